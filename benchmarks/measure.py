@@ -1,0 +1,59 @@
+"""Timing that is the same for this package and for its peers."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+Sampler = Callable[[float], float]
+"""Runs for about the given seconds, and returns a rate per second."""
+
+
+def side_by_side(samplers: Mapping[str, Sampler], seconds: float, rounds: int) -> dict[str, float]:
+    """The median rate of each. They take turns, so that a slow spell of the machine hits all."""
+    for sampler in samplers.values():
+        sampler(seconds)
+    rates = [{name: sample(seconds) for name, sample in samplers.items()} for _ in range(rounds)]
+    return {name: statistics.median(rate[name] for rate in rates) for name in samplers}
+
+
+def random_legal(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A uniform legal action for each row of a mask."""
+    counts = np.cumsum(mask, axis=1, dtype=np.int16)
+    return (counts > (rng.random(len(mask)) * counts[:, -1]).astype(np.int16)[:, None]).argmax(1)
+
+
+def batch_sampler(timed_step: Callable[[], float], slots: int) -> Sampler:
+    """Decisions per second of a step that times itself, leaving out the choice of actions."""
+
+    def sample(seconds: float) -> float:
+        spent, steps, end = 0.0, 0, time.perf_counter() + seconds
+        while time.perf_counter() < end:
+            spent += timed_step()
+            steps += 1
+        return steps * slots / spent
+
+    return sample
+
+
+def aec_sampler(env) -> Sampler:
+    """Decisions per second of the whole AEC loop: resets, `last`, a random legal action, `step`."""
+    rng = np.random.default_rng(0)
+    env.reset(seed=0)
+
+    def sample(seconds: float) -> float:
+        decisions, start = 0, time.perf_counter()
+        while time.perf_counter() < start + seconds:
+            env.reset()
+            for _ in env.agent_iter():
+                observation, _, terminated, truncated, _ = env.last()
+                if terminated or truncated:
+                    env.step(None)
+                else:
+                    legal = observation["action_mask"].nonzero()[0]
+                    env.step(int(legal[int(rng.random() * len(legal))]))
+                    decisions += 1
+        return decisions / (time.perf_counter() - start)
+
+    return sample

@@ -1,0 +1,70 @@
+"""`Bot`: an agent whose choice is compiled, so that a batch can play it without leaving the loop."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numba import int64
+
+from gravity_env.agents.agent import Agent
+from gravity_env.engine.compiler import Record, entry, routine
+from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array, best_actions
+from gravity_env.engine.randomness import any_of
+from gravity_env.errors import one_of
+from gravity_env.games.game import BotKind, Game
+from gravity_env.games.state import State, States, members
+
+
+@routine(ANY_RULES, ANY_STATE, BOT, int64)
+def _random(rules: Record, state: Record, bot: Record, key: int) -> int:
+    return state.legal
+
+
+@entry
+def _ask(rules: Array, bots: Array, states: Array, keys: Array, best: Array, chosen: Array) -> None:
+    for index in range(len(states)):
+        best[index] = best_actions(rules[0], states[index], bots[0], keys[index])
+        chosen[index] = any_of(keys[index], best[index])
+
+
+def bot_kinds(game: Game) -> dict[str, BotKind]:
+    """Every compiled bot that plays `game`, by name."""
+    return {"random": BotKind(_random), **game.bots}
+
+
+class Bot(Agent):
+    """A scripted bot. It picks uniformly among the actions that it finds best."""
+
+    def __init__(
+        self,
+        game: Game,
+        kind: str,
+        parameters: Mapping[str, Any] | None = None,
+        name: str | None = None,
+        seed: int | None = None,
+    ):
+        super().__init__(game, name or kind, seed)
+        self.kind = one_of("bot", kind, bot_kinds(game))
+        schema = bot_kinds(game)[kind].parameters
+        self.parameters = schema.parse(parameters or {}, f"Parameters of {kind}").model_dump()
+
+    def record(self) -> Array:
+        """This bot as compiled code sees it, in an array of one."""
+        bots = np.zeros(1, BOT)
+        bots["routine"] = bot_kinds(self.game)[self.kind].routine.address
+        bots["parameters"][0, : len(self.parameters)] = list(self.parameters.values())
+        return bots
+
+    def choose(self, states: States, keys: Array) -> Array:
+        return self._ask(states, keys)[1]
+
+    def best_actions(self, state: State) -> list[int]:
+        """The actions among which the bot would pick."""
+        return members(int(self._ask([state], self._keys(1))[0][0]))
+
+    def _ask(self, states: Any, keys: Array) -> tuple[Array, Array]:
+        decisions = self._decisions(states)
+        keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)
+        best, chosen = np.empty((2, len(decisions)), np.int64)
+        _ask(self.game.rules, self.record(), decisions.array, keys, best, chosen)
+        return best, chosen

@@ -1,0 +1,115 @@
+"""The game interface as compiled code sees it.
+
+Every game's state begins with the fields of `HEADER`, and its rules with those of `ANY_RULES`. Code
+that is written once for all games reads only these, and does the rest through routines.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gravity_env.engine.compiler import Record, entry, inlined
+from gravity_env.engine.intrinsics import call
+from gravity_env.engine.randomness import any_of
+
+Array = NDArray[Any]
+
+CHANCE, DECISION, WON, TRUNCATED, FORFEITED = range(5)  # phases; from WON on the game is over
+NOBODY = -1
+MAX_PLAYERS = 4
+STATE_BYTES = 256
+OBSERVATION_BOUND = 4.0
+
+HEADER: list[Any] = [
+    ("legal", "i8"),  # the legal actions as a bit set; empty except at a decision
+    ("phase", "i1"),
+    ("mover", "i1"),
+    ("winner", "i1"),
+    ("reason", "i1"),  # an index into the game's ways to win, once it is won
+]
+ANY_STATE = np.dtype([*HEADER, ("body", "u1", STATE_BYTES - np.dtype(HEADER).itemsize)], align=True)
+
+RULES_HEADER: list[Any] = [
+    ("players", "i8"),
+    ("apply_routine", "i8"),  # (rules, state, action or chance outcome)
+    ("draw_routine", "i8"),  # (rules, state, key) -> the outcome of this chance node
+    ("initial", ANY_STATE),
+]
+ANY_RULES = np.dtype(RULES_HEADER, align=True)
+
+BOT = np.dtype(
+    [
+        ("routine", "i8"),  # (rules, state, bot, key) -> its best actions as a bit set
+        ("parameters", "f8", 4),
+    ],
+    align=True,
+)
+
+
+@inlined
+def apply(rules: Record, state: Record, move: int) -> None:
+    """Apply a legal action at a decision, or a possible outcome at a chance node."""
+    call(rules.apply_routine, (rules, state, move))
+
+
+@inlined
+def draw(rules: Record, state: Record, key: int) -> int:
+    """The outcome that this chance node has in the game whose dice are `key`."""
+    return call(rules.draw_routine, (rules, state, key))
+
+
+@inlined
+def best_actions(rules: Record, state: Record, bot: Record, key: int) -> int:
+    return call(bot.routine, (rules, state, bot, key))
+
+
+@inlined
+def bot_action(rules: Record, state: Record, bot: Record, key: int) -> int:
+    return any_of(key, best_actions(rules, state, bot, key))
+
+
+@inlined
+def is_legal(state: Record, action: int) -> bool:
+    return 0 <= action < 63 and state.legal >> action & 1 == 1
+
+
+@inlined
+def reward(rules: Record, state: Record, player: int) -> float:
+    """What a finished game pays. It always sums to zero."""
+    loss = -1 / (rules.players - 1)
+    if state.phase == WON:
+        return 1.0 if player == state.winner else loss
+    if state.phase == FORFEITED:
+        return loss if player == state.mover else loss * loss
+    return 0.0
+
+
+@inlined
+def write_mask(legal: int, mask: Array) -> None:
+    for action in range(len(mask)):
+        mask[action] = legal >> action & 1
+
+
+@inlined
+def bounded(value: float) -> float:
+    """Clip a value that unusual options could carry out of the observation space."""
+    return max(-OBSERVATION_BOUND, min(OBSERVATION_BOUND, value))
+
+
+@entry
+def run_routine(address: int, rules: Array, states: Array, argument: int) -> int:
+    """Run a routine of the form (rules, state, integer) on the one state in `states`."""
+    return call(address, (rules[0], states[0], argument))
+
+
+@entry
+def write_returns(rules: Array, states: Array, returns: Array) -> None:
+    for player in range(len(returns)):
+        returns[player] = reward(rules[0], states[0], player)
+
+
+@entry
+def observe_each(address: int, rules: Array, states: Array, players: Array, out: Array) -> None:
+    for index in range(len(states)):
+        call(address, (rules[0], states[index], players[index], out[index]))

@@ -1,0 +1,85 @@
+"""Machine operations that Numba has no spelling for. Only compiled code can call them."""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import extending, types
+from numba.core import cgutils
+
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
+
+_INT64 = ir.IntType(64)
+
+
+@intrinsic
+def clone(_: Any, record: Any) -> Any:
+    """A copy of a record on the stack. It lasts until the calling function returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        copy = cgutils.alloca_once(builder, arguments[0].type.pointee)
+        copy.align = 32
+        cgutils.raw_memcpy(builder, copy, arguments[0], _INT64(record.size), 1)
+        return copy
+
+    return record(record), generate
+
+
+@intrinsic
+def overwrite(_: Any, target: Any, source: Any) -> Any:
+    """Copy a record over another, or as much of it as fits."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        cgutils.raw_memcpy(builder, *arguments, _INT64(min(target.size, source.size)), 1)
+
+    return types.void(target, source), generate
+
+
+@intrinsic
+def call(_: Any, address: Any, arguments: Any) -> Any:
+    """Call the `Routine` at an address with a tuple of records, arrays and integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        passed = []
+        for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True):
+            if isinstance(kind, types.Array):
+                value = context.make_array(kind)(context, builder, value).data
+            elif isinstance(kind, types.Integer):
+                value = context.cast(builder, value, kind, types.int64)
+            passed.append(value)
+        function = ir.FunctionType(_INT64, [value.type for value in passed])
+        return builder.call(builder.inttoptr(values[0], function.as_pointer()), passed)
+
+    return types.int64(types.int64, arguments), generate
+
+
+@intrinsic
+def count_bits(_: Any, bits: Any) -> Any:
+    """The number of members of a bit set."""
+    return types.int64(types.int64), lambda _c, builder, _s, values: builder.ctpop(values[0])
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The smallest member of a bit set that is not empty."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.true_bit)
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def array_at(_: Any, pointer: Any, length: Any) -> Any:
+    """The array that starts at a pointer. Numba's own `carray` needs its runtime."""
+    kind = types.Array(pointer.dtype, 1, "C")
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(kind)(context, builder)
+        size = _INT64(context.get_abi_sizeof(context.get_data_type(pointer.dtype)))
+        context.populate_array(
+            array, data=values[0], shape=[values[1]], strides=[size], itemsize=size, meminfo=None
+        )
+        return array._getvalue()
+
+    return kind(pointer, types.int64), generate

@@ -1,0 +1,38 @@
+"""Randomness without generators: a key is 64 random bits, and keys are derived from keys.
+
+A draw therefore depends on what it is for, not on how many draws came before it or on which
+thread makes it.
+"""
+
+import numpy as np
+
+from gravity_env.engine.compiler import inlined
+from gravity_env.engine.intrinsics import count_bits, lowest_bit
+
+# The constants of SplitMix64 (Steele, Lea and Flood, 2014).
+_STRIDE = np.uint64(0x9E3779B97F4A7C15)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
+
+
+@inlined
+def derive(key: int, label: int) -> int:
+    """A new key, unrelated to those for any other `key` or `label`."""
+    bits = np.uint64(key) + np.uint64(label + 1) * _STRIDE
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
+
+
+@inlined
+def below(key: int, count: int) -> int:
+    """A uniform integer from 0 to `count` - 1."""
+    return ((key & 0xFFFFFFFFFFFF) * count) >> 48
+
+
+@inlined
+def any_of(key: int, bits: int) -> int:
+    """A uniform member of a bit set that is not empty."""
+    for _ in range(below(key, count_bits(bits))):
+        bits &= bits - 1
+    return lowest_bit(bits)

@@ -1,0 +1,248 @@
+"""`Batch`: many games stepped at once, with any mix of bots, agents and seats for the caller."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.bot import Bot
+from gravity_env.agents.registry import AgentLike, make_agent
+from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
+from gravity_env.envs import loop
+from gravity_env.envs.seeding import Seed, slot_seeds
+from gravity_env.envs.threads import MAX_THREADS, spread
+from gravity_env.errors import InputError, brief, one_of, whole_number
+from gravity_env.games.game import Game
+from gravity_env.games.state import States, illegal_action
+
+MAX_SLOTS = 2**20
+
+
+class Step(NamedTuple):
+    """What a batch shows after `reset` or `step`: new arrays, with a row for each slot."""
+
+    current_player: Array  # the seat to act; -1 where a finished game is waiting to be reset
+    observation: Array  # float32, as that seat sees it
+    action_mask: Array  # bool
+    rewards: Array  # float32, a column for each seat, for the game that has just ended
+    terminated: Array
+    truncated: Array
+
+
+class Batch:
+    """Many games of one kind. Slot `i` plays the dice of `seed + i`.
+
+    Args:
+        seats: for each seat, `None` if the caller plays it, or else an agent or its name. Compiled
+            bots move inside the step; other agents are asked for all their slots at once.
+        observation: `board`, `features`, or `None` for none.
+        autoreset: `same_step` deals a finished slot's next game at once, `next_step` on the step
+            after (ignoring that action), and `disabled` leaves that to `reset(mask=...)`.
+        illegal_action: `raise` a `ValueError`, play a `random` legal action, or `lose` the game.
+        rotate: turn `seats` by a random number of places for each game.
+        keep_final: under `same_step`, fill `final_observation`.
+        threads: how many threads share a step. The results do not depend on it.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        num_envs: int,
+        seed: Seed = None,
+        *,
+        seats: Sequence[AgentLike | None] | None = None,
+        observation: str | None = "board",
+        autoreset: str = "same_step",
+        illegal_action: str = "raise",
+        rotate: bool = False,
+        keep_final: bool = False,
+        threads: int = 1,
+    ):
+        self.game = game
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
+        self.threads = whole_number("threads", threads, 1, MAX_THREADS)
+        self._observation = observation
+        self._size = 0 if observation is None else game.observation(observation).size
+        self._autoreset = one_of("autoreset", autoreset, loop.AUTORESET_MODES)
+        self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
+        self._rotate = bool(rotate)
+        self._keep_final = bool(keep_final and self._size and autoreset == "same_step")
+        self._agents = self._resolve([None] * game.num_players if seats is None else seats)
+        if None not in self._agents and (observation, autoreset) != (None, "disabled"):
+            raise InputError(
+                "No seat is left for the caller. Set one to None, or to let agents play whole "
+                "games in reset(), pass observation=None and autoreset='disabled'."
+            )
+        self._everywhere = np.arange(self.num_envs)
+        self._states = np.zeros(self.num_envs, ANY_STATE)
+        self._slots = np.zeros(self.num_envs, loop.SLOT)
+        self._slots["roles"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
+        loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs))
+        self._table: Array | None = None
+        self._dealt = self._interrupted = False
+        self.final_observation: Array | None = None
+        """With `keep_final`: where a game has just ended, what the caller's last seat saw."""
+
+    def reset(self, seed: Seed = None, *, mask: Any = None, position: Any = None) -> Step:
+        """Deal new games: in every slot, or in those where `mask` is true.
+
+        A `seed` starts the dice afresh; without one each slot goes on to its next episode. With a
+        `position` the games start there, and under `rotate` the first of `seats` is its mover.
+        """
+        chosen = self._everywhere if mask is None else np.flatnonzero(self._checked_mask(mask))
+        start = None if position is None else self.game.state_to_play(position).to_array()
+        if seed is not None:
+            slots = self._slots[chosen]
+            loop.seed_slots(slots, slot_seeds(seed, self.num_envs)[chosen])
+            self._slots[chosen] = slots
+        if start is not None:
+            self._states[chosen] = start
+        step = self._run(loop.DEAL if start is None else loop.BEGIN, chosen, self._everywhere)
+        self._dealt = True
+        if mask is not None:
+            self._order(loop.LOOK, self._everywhere, self._everywhere, step)
+        return step
+
+    def step(self, actions: Any) -> Step:
+        """Take one action in every slot, and play on to the caller's next decision.
+
+        Bad actions raise `ValueError` before any slot changes.
+        """
+        self._ready()
+        given = np.asarray(actions)
+        if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
+            raise InputError(
+                f"Actions must be integers of shape ({self.num_envs},), "
+                f"not {given.dtype} of shape {given.shape}."
+            )
+        taken = given.astype(np.int64)
+        strict = self._illegal_action == "raise"
+        slot = loop.first_refused(self._states, taken, self.game.num_actions, strict)
+        if slot >= 0:
+            where = f" in slot {slot}" if self.num_envs > 1 else ""
+            raise illegal_action(given[slot], self.states[slot].legal_actions(), where)
+        return self._run(loop.STEP, self._everywhere, taken)
+
+    def observe(self) -> Step:
+        """The current decisions again, with no rewards or flags. It changes nothing."""
+        self._ready()
+        step = self._blank_step()
+        self._order(loop.LOOK, self._everywhere, self._everywhere, step)
+        return step
+
+    @property
+    def states(self) -> States:
+        """A copy of every slot's state."""
+        self._ready()
+        return States(self.game, self._states.take(self._everywhere))
+
+    @property
+    def seats(self) -> tuple[Agent | None, ...]:
+        """Who plays. Assign to swap agents, in the games in progress too."""
+        return self._agents
+
+    @seats.setter
+    def seats(self, seats: Sequence[AgentLike | None]) -> None:
+        agents = self._resolve(seats)
+        if [agent is None for agent in agents] != [agent is None for agent in self._agents]:
+            raise InputError("Agents can be swapped, but the caller's seats must stay the same.")
+        self._agents, self._table = agents, None
+
+    @property
+    def illegal(self) -> Array:
+        """Whether each slot's latest action was illegal."""
+        return self._slots["illegal"].copy()
+
+    @property
+    def redeals(self) -> Array:
+        """How many games the latest call dealt again, as they ended before the caller could act."""
+        return self._slots["redeals"].astype(np.int64)
+
+    @property
+    def lengths(self) -> Array:
+        """How long each slot's game has lasted, in `game.length_unit`."""
+        return self.game.length(self._slots["draws"].astype(np.int64))
+
+    def _resolve(self, seats: Sequence[AgentLike | None]) -> tuple[Agent | None, ...]:
+        players = self.game.num_players
+        if not isinstance(seats, list | tuple) or len(seats) != players:
+            raise InputError(f"seats must list {players} agents or None, not {brief(seats)}.")
+        return tuple(None if seat is None else make_agent(seat, self.game) for seat in seats)
+
+    def _ready(self) -> None:
+        if self._interrupted:
+            raise RuntimeError("The last step was cut short by an error. Call reset() to go on.")
+        if not self._dealt:
+            self.reset()
+
+    def _checked_mask(self, mask: Any) -> Array:
+        mask = np.asarray(mask)
+        if mask.shape != (self.num_envs,) or mask.dtype != bool:
+            raise InputError(
+                f"A reset mask must be booleans of shape ({self.num_envs},), "
+                f"not {mask.dtype} of shape {mask.shape}."
+            )
+        if not mask.all():
+            self._ready()
+        return mask  # type: ignore[no-any-return]
+
+    def _blank_step(self) -> Step:
+        count = self.num_envs
+        return Step(
+            np.empty(count, np.int64),
+            np.empty((count, self._size), np.float32),
+            np.empty((count, self.game.num_actions), bool),
+            np.zeros((count, self.game.num_players), np.float32),
+            np.zeros(count, bool),
+            np.zeros(count, bool),
+        )
+
+    def _run(self, order: int, indices: Array, actions: Array) -> Step:
+        """Give the loop an order, and then answer for Python agents until none is waited for."""
+        step = self._blank_step()
+        if self._keep_final:
+            self.final_observation = np.zeros_like(step.observation)
+        self._interrupted = True
+        self._order(order, indices, actions, step)
+        while self._asks_python and (waiting := np.flatnonzero(self._slots["waiting"] >= 0)).size:
+            self._order(loop.ANSWER, waiting, self._answers(), step)
+        self._interrupted = False
+        return step
+
+    def _answers(self) -> Array:
+        actions, keys = np.empty((2, self.num_envs), np.int64)
+        loop.write_choice_keys(self._slots, keys)
+        for agent in dict.fromkeys(self._agents):
+            roles = [role for role, other in enumerate(self._agents) if other is agent]
+            asked = np.flatnonzero(np.isin(self._slots["waiting"], roles))
+            if agent is not None and asked.size:
+                states = States(self.game, self._states.take(asked))
+                actions[asked] = agent.answer(states, keys[asked])
+        return actions
+
+    def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
+        if self._table is None:
+            self._table = self._build_table()
+        final = step.observation[:0] if self.final_observation is None else self.final_observation
+        arrays = (self.game.rules, self._table, self._slots, self._states, *step, final)
+        spread(lambda share: loop.run(order, share, actions, *arrays), indices, self.threads)
+
+    def _build_table(self) -> Array:
+        table = np.zeros(1, loop.TABLE)
+        for role, agent in enumerate(self._agents):
+            if isinstance(agent, Bot):
+                table["answered_by"][0, role] = loop.COMPILED
+                table["bots"][0, role] = agent.record()[0]
+            elif agent is not None:
+                table["answered_by"][0, role] = loop.PYTHON
+        self._asks_python = loop.PYTHON in table["answered_by"]
+        if self._observation is not None:
+            table["observe_routine"] = self.game.observation(self._observation).routine.address
+        table["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
+        table["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
+        table["rotate"], table["has_caller"] = self._rotate, None in self._agents
+        return table
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_table": None}  # it holds addresses in this process

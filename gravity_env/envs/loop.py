@@ -1,0 +1,253 @@
+"""The compiled loop that plays games: it deals, throws the dice, and lets the bots move."""
+
+from typing import Any
+
+import numpy as np
+
+from gravity_env.engine.compiler import Record, entry, inlined
+from gravity_env.engine.interface import (
+    BOT,
+    CHANCE,
+    DECISION,
+    FORFEITED,
+    MAX_PLAYERS,
+    NOBODY,
+    TRUNCATED,
+    WON,
+    Array,
+    apply,
+    bot_action,
+    draw,
+    is_legal,
+    reward,
+    write_mask,
+)
+from gravity_env.engine.intrinsics import call, overwrite
+from gravity_env.engine.randomness import any_of, below, derive
+
+CALLER, COMPILED, PYTHON = range(3)  # who answers for a role
+STEP, ANSWER, DEAL, BEGIN, LOOK = range(5)  # orders; see `run`
+AUTORESET_MODES = ("same_step", "next_step", "disabled")
+SAME_STEP, NEXT_STEP, DISABLED = range(3)
+ILLEGAL_ACTION_MODES = ("raise", "random", "lose")
+RAISE, REPLACE, LOSE = range(3)
+
+_DICE, _CHOICES, _SEATS = range(3)  # an episode's separate streams
+
+SLOT = np.dtype(
+    [
+        ("seed", "i8"),
+        ("episodes", "i8"),  # begun since the slot was seeded
+        ("dice_key", "i8"),
+        ("choice_key", "i8"),
+        ("decisions", "i4"),  # in this episode
+        ("draws", "i4"),
+        ("redeals", "i4"),  # games that ended unseen since the caller last acted
+        ("roles", "i1", MAX_PLAYERS),  # by seat, an index into the table's roles
+        ("observer", "i1"),  # the seat of the caller's latest decision in this episode, or NOBODY
+        ("waiting", "i1"),  # the role whose Python agent is to act, or NOBODY
+        ("illegal", "?"),  # whether the caller's latest action was
+    ],
+    align=True,
+)
+
+TABLE = np.dtype(
+    [
+        ("bots", BOT, MAX_PLAYERS),  # by role
+        ("answered_by", "i1", MAX_PLAYERS),
+        ("observe_routine", "i8"),
+        ("autoreset", "i1"),
+        ("illegal_action", "i1"),
+        ("rotate", "?"),  # whether each episode turns the roles by a random number of seats
+        ("has_caller", "?"),
+    ],
+    align=True,
+)
+
+
+def seed_slots(slots: Array, seeds: Any) -> None:
+    """Start each slot's episodes afresh from its seed, a uint64."""
+    slots["seed"], slots["episodes"] = np.asarray(seeds, np.uint64).view(np.int64), 0
+
+
+@inlined
+def begin_episode(slot: Record) -> int:
+    """Take the keys of the slot's next episode, and return the one for its seating."""
+    key = derive(derive(slot.seed, 0), slot.episodes)
+    slot.episodes += 1
+    slot.dice_key, slot.choice_key = derive(key, _DICE), derive(key, _CHOICES)
+    slot.decisions = slot.draws = 0
+    slot.observer = NOBODY
+    return derive(key, _SEATS)
+
+
+@inlined
+def seat_first_role(rules: Record, slot: Record, first: int) -> None:
+    for seat in range(rules.players):
+        slot.roles[seat] = (seat - first) % rules.players
+
+
+@inlined
+def deal(rules: Record, table: Record, slot: Record, state: Record) -> None:
+    overwrite(state, rules.initial)
+    key = begin_episode(slot)
+    if table.rotate:
+        seat_first_role(rules, slot, below(key, rules.players))
+
+
+@inlined
+def throw_dice(rules: Record, slot: Record, state: Record) -> None:
+    while state.phase == CHANCE:
+        apply(rules, state, draw(rules, state, slot.dice_key))
+        slot.draws += 1
+
+
+@inlined
+def choice_key(slot: Record) -> int:
+    """The random bits for the decision at hand."""
+    return derive(slot.choice_key, slot.decisions)
+
+
+@inlined
+def act(rules: Record, slot: Record, state: Record, action: int) -> None:
+    apply(rules, state, action)
+    slot.decisions += 1
+
+
+@inlined
+def play_on(rules: Record, table: Record, slot: Record, state: Record) -> None:
+    """Play until the game is over or somebody outside has to act."""
+    slot.waiting = NOBODY
+    while True:
+        throw_dice(rules, slot, state)
+        if state.phase != DECISION:
+            return
+        role = slot.roles[state.mover]
+        if table.answered_by[role] == CALLER:
+            slot.observer = state.mover
+            return
+        if table.answered_by[role] == PYTHON:
+            slot.waiting = role
+            return
+        act(rules, slot, state, bot_action(rules, state, table.bots[role], choice_key(slot)))
+
+
+@inlined
+def take_step(rules: Record, table: Record, slot: Record, state: Record, action: int) -> None:
+    slot.illegal = not is_legal(state, action)
+    if slot.illegal and table.illegal_action == LOSE:
+        state.phase, state.legal = FORFEITED, 0
+    else:
+        act(rules, slot, state, any_of(choice_key(slot), state.legal) if slot.illegal else action)
+
+
+@entry
+def run(
+    order: int,
+    indices: Array,
+    actions: Array,
+    game: Array,
+    tables: Array,
+    slots: Array,
+    states: Array,
+    current_player: Array,
+    observation: Array,
+    action_mask: Array,
+    rewards: Array,
+    terminated: Array,
+    truncated: Array,
+    final_observation: Array,
+) -> None:
+    """Carry out an order in the slots at `indices`, play on, and write what the caller sees.
+
+    STEP takes the caller's actions and ANSWER those of Python agents. DEAL starts a new game, and
+    BEGIN an episode from the position that is already in place. LOOK changes nothing. Rewards and
+    flags come in as zeros; they and `final_observation` are written only where a game ends.
+    """
+    rules, table = game[0], tables[0]
+    for index in indices:
+        slot, state = slots[index], states[index]
+        was_over = state.phase >= WON
+        if order != ANSWER and order != LOOK:
+            slot.redeals, slot.illegal = 0, False
+        if order == DEAL or (order == STEP and was_over and table.autoreset == NEXT_STEP):
+            deal(rules, table, slot, state)
+            was_over = False
+        elif order == BEGIN:
+            begin_episode(slot)
+            if table.rotate:
+                seat_first_role(rules, slot, state.mover)
+        elif order == ANSWER:
+            act(rules, slot, state, actions[index])
+        elif order == STEP and not was_over:
+            take_step(rules, table, slot, state, actions[index])
+
+        while not was_over:
+            play_on(rules, table, slot, state)
+            if state.phase == DECISION:
+                break
+            if slot.observer == NOBODY and table.has_caller:
+                slot.redeals += 1
+            else:
+                terminated[index], truncated[index] = state.phase != TRUNCATED, state.phase == TRUNCATED
+                for player in range(rules.players):
+                    rewards[index, player] = reward(rules, state, player)
+                if table.autoreset != SAME_STEP:
+                    break
+                if len(final_observation):
+                    seen = (rules, state, slot.observer, final_observation[index])
+                    call(table.observe_routine, seen)
+            deal(rules, table, slot, state)
+
+        if slot.waiting == NOBODY:
+            current_player[index] = state.mover if state.phase == DECISION else NOBODY
+            write_mask(state.legal, action_mask[index])
+            if table.observe_routine:
+                call(table.observe_routine, (rules, state, slot.observer, observation[index]))
+
+
+@entry
+def first_refused(states: Array, actions: Array, num_actions: int, must_be_legal: bool) -> int:
+    """The first slot at a decision whose action is out of range, or illegal, or else -1."""
+    for index in range(len(states)):
+        state, action = states[index], actions[index]
+        allowed = is_legal(state, action) if must_be_legal else 0 <= action < num_actions
+        if state.phase == DECISION and not allowed:
+            return index
+    return -1
+
+
+@entry
+def write_choice_keys(slots: Array, keys: Array) -> None:
+    for index in range(len(slots)):
+        keys[index] = choice_key(slots[index])
+
+
+# One game with no bots, for the AEC environment: fewer arguments make a call four times cheaper.
+REFUSED, OVER = -2, -1
+
+
+@entry
+def begin_one(game: Array, slots: Array, states: Array) -> int:
+    """Begin an episode from the state in place. Returns the mover, or OVER."""
+    begin_episode(slots[0])
+    throw_dice(game[0], slots[0], states[0])
+    return states[0].mover if states[0].phase == DECISION else OVER
+
+
+@entry
+def step_one(game: Array, slots: Array, states: Array, action: int) -> int:
+    """Take an action. Returns the next mover, OVER, or REFUSED if the action is illegal."""
+    if not is_legal(states[0], action):
+        return REFUSED
+    act(game[0], slots[0], states[0], action)
+    throw_dice(game[0], slots[0], states[0])
+    return states[0].mover if states[0].phase == DECISION else OVER
+
+
+@entry
+def observe_one(
+    address: int, game: Array, states: Array, player: int, observation: Array, mask: Array
+) -> None:
+    call(address, (game[0], states[0], player, observation))
+    write_mask(states[0].legal if states[0].mover == player else 0, mask)

@@ -1,0 +1,31 @@
+"""Seeds as users give them, turned into the 64 bits that a slot holds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gravity_env.engine.interface import Array
+from gravity_env.errors import InputError, whole_number
+
+Seed = int | Sequence[int | None] | None
+
+
+def slot_seeds(seed: Seed, count: int) -> Array:
+    """A seed for each slot: `seed + i`, the listed ones, or for `None` fresh entropy."""
+    if isinstance(seed, list | tuple | range | np.ndarray):
+        if len(seed) != count:
+            raise InputError(f"{count} slots need as many seeds, not {len(seed)}.")
+        return np.array([_bits(one) for one in seed], np.uint64)
+    return np.uint64(_bits(seed)) + np.arange(count, dtype=np.uint64)
+
+
+def derive_seed(seed: int, purpose: str) -> int:
+    """A seed for one purpose, such as `training`, whose dice no other purpose or seed shares."""
+    sequence = np.random.SeedSequence(whole_number("seed", seed, 0), spawn_key=list(purpose.encode()))
+    return int(sequence.generate_state(1, np.uint64)[0]) >> 1
+
+
+def _bits(seed: object) -> int:
+    if seed is None:
+        return int(np.random.SeedSequence().generate_state(1, np.uint64)[0])
+    return whole_number("seed", seed, 0) % 2**64

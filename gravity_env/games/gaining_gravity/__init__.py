@@ -1,0 +1,53 @@
+"""Gaining Gravity: two players gather prey on a see-saw."""
+
+from typing import Any
+
+from gravity_env.engine.compiler import Record
+from gravity_env.engine.interface import NOBODY, Array, run_routine
+from gravity_env.games.gaining_gravity import board, dice, drawing, observation, position, rules
+from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
+from gravity_env.games.gaining_gravity.options import Options
+from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
+from gravity_env.games.game import BotKind, Game
+from gravity_env.games.state import State
+
+
+class GainingGravity(Game):
+    name = "gaining_gravity"
+    title = "Gaining Gravity"
+    version = 0
+    Options = Options
+    episode_options = ("sets_to_win", "max_turns")
+    ways_to_win = WAYS_TO_WIN
+    length_unit = "turns"
+    state_dtype = STATE
+    apply_routine = rules.apply
+    draw_routine = dice.draw
+    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead, Lookahead)}
+
+    def __init__(self, options: Any):
+        super().__init__(options)
+        self.num_players = 2
+        self.num_actions = 16 * len(options.pieces)
+        self.observations = observation.observations(options)
+
+    def build_rules(self) -> Array:
+        return board.build_rules(self.options)
+
+    def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
+        return list(dice.OPENINGS if record["mover"] == NOBODY else dice.THROWS)
+
+    def read_position(self, data: object, states: Array) -> None:
+        position.read(self.options, data, self.fields(states))
+        run_routine(rules.resume.address, self.rules, states, 0)
+        position.check_resumed(self.options, self.fields(states))
+
+    def write_position(self, record: Record) -> dict[str, Any]:
+        return position.write(self.options, record)
+
+    def draw_text(self, state: State) -> str:
+        moment = int(self.fields(state.to_array())["moment"])
+        return drawing.draw_text(self.options, state.to_dict(), moment)
+
+    def length(self, draws: Array) -> Array:
+        return draws

@@ -1,0 +1,25 @@
+"""The throws of Gaining Gravity. An outcome is two digits: 31 is a three and a one."""
+
+from numba import int64
+
+from gravity_env.engine.compiler import Record, routine
+from gravity_env.engine.interface import NOBODY
+from gravity_env.engine.randomness import below, derive
+from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
+
+_FACES = range(1, FACES + 1)
+OPENINGS = [(10 * one + other, 1 / 30) for one in _FACES for other in _FACES if one != other]
+THROWS = [
+    (10 * high + low, (1 if high == low else 2) / 36) for high in _FACES for low in _FACES[:high]
+]
+
+
+@routine(RULES, STATE, int64)
+def draw(rules: Record, state: Record, key: int) -> int:
+    """The throw for this set and turn, whatever has been played."""
+    key = derive(derive(key, state.sets[0] + state.sets[1]), state.turn)
+    one = below(key, FACES)
+    if state.mover == NOBODY:  # ties are thrown again, so the other die shows another face
+        return 10 * (one + 1) + (one + 1 + below(derive(key, 0), FACES - 1)) % FACES + 1
+    other = below(derive(key, 0), FACES)
+    return 10 * (max(one, other) + 1) + min(one, other) + 1

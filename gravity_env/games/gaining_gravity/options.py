@@ -1,0 +1,94 @@
+"""The options of Gaining Gravity, and the reading of a layout."""
+
+from typing import Any
+
+from pydantic import Field, field_validator
+
+from gravity_env.errors import brief
+from gravity_env.schema import Schema, Whole
+
+ROWS = 5
+MIN_WIDTH, MAX_WIDTH = 3, 12
+MAX_PIECES = 3
+MAX_PREY = 2 * MAX_WIDTH
+
+DEFAULT_LAYOUT = (
+    "...P...",
+    ".2.2.2.",
+    "1.1.1.1",
+    ".1.1.1.",
+    ".......",
+)
+
+
+class Options(Schema):
+    """The rule options. docs/gaining-gravity.md explains each."""
+
+    layout: tuple[str, ...] = DEFAULT_LAYOUT
+    piece_weight: Whole = Field(1, ge=1, le=9)
+    counterweight: Whole = Field(7, ge=1, le=99)
+    sideways: bool = False
+    split_dice: bool = False
+    carry: bool = True
+    sets_to_win: Whole = Field(3, ge=1, le=9)
+    max_turns: Whole = Field(1000, ge=10, le=30_000)
+
+    @field_validator("layout", mode="before")
+    @classmethod
+    def _rows_of_text(cls, layout: Any) -> Any:
+        if isinstance(layout, str):
+            return [row for row in layout.splitlines() if row.strip()]
+        for row in layout if isinstance(layout, list | tuple) else ():
+            if not isinstance(row, str):
+                raise ValueError(f"a row must be text, not {brief(row)}: put each row in quotes.")
+        return layout
+
+    @field_validator("layout")
+    @classmethod
+    def _playable(cls, layout: tuple[str, ...]) -> tuple[str, ...]:
+        # No layout is stuck: line 0 starts empty, and a straight leg reaches it from any piece.
+        rows = tuple("".join(row.split()) for row in layout)
+        if len(rows) != ROWS:
+            raise ValueError(f"needs {ROWS} rows, for lines -5 to -1, not {len(rows)}.")
+        width = len(rows[0])
+        for number, row in enumerate(rows, 1):
+            if strange := sorted(set(row) - set(".P123456789")):
+                raise ValueError(
+                    f"row {number} holds {strange[0]!r}; a square is '.' (empty), "
+                    "'P' (a piece) or a weight from 1 to 9 (prey)."
+                )
+            if len(row) != width:
+                raise ValueError(f"row {number} has {len(row)} squares, but row 1 has {width}.")
+        if not MIN_WIDTH <= width <= MAX_WIDTH:
+            raise ValueError(f"the width must be {MIN_WIDTH} to {MAX_WIDTH} squares, not {width}.")
+        pieces, prey = "".join(rows).count("P"), sum(map(str.isdigit, "".join(rows)))
+        if not 1 <= pieces <= MAX_PIECES:
+            raise ValueError(f"needs 1 to {MAX_PIECES} pieces ('P'), not {pieces}.")
+        if not 1 <= prey <= 2 * width:
+            raise ValueError(f"needs 1 to {2 * width} prey (two blue lines), not {prey}.")
+        return rows
+
+    @property
+    def width(self) -> int:
+        return len(self.layout[0])
+
+    @property
+    def squares(self) -> int:
+        return (2 * ROWS + 1) * self.width
+
+    @property
+    def limit(self) -> int:
+        """The largest moment that the counterweight, out on line 7, can level."""
+        return 7 * self.counterweight
+
+    @property
+    def prey(self) -> dict[int, int]:
+        """The weight of each of a player's prey, by its square from that player's seat."""
+        marks = enumerate("".join(self.layout))
+        return {square: int(mark) for square, mark in marks if mark.isdigit()}
+
+    @property
+    def pieces(self) -> list[int]:
+        """Where a player's pieces start, as squares from that player's seat."""
+        marks = enumerate("".join(self.layout))
+        return [self.squares - 1 - square for square, mark in marks if mark == "P"]

@@ -1,0 +1,54 @@
+"""Gravity Delta: three or four players draft dice and race by each other's gravity."""
+
+from typing import Any
+
+from gravity_env.engine.compiler import Record
+from gravity_env.engine.interface import Array, run_routine
+from gravity_env.games.game import BotKind, Game
+from gravity_env.games.gravity_delta import dice, drawing, observation, position, records, rules
+from gravity_env.games.gravity_delta.bots import greedy, lookahead
+from gravity_env.games.gravity_delta.options import Options
+from gravity_env.games.state import State
+
+
+class GravityDelta(Game):
+    name = "gravity_delta"
+    title = "Gravity Delta"
+    version = 0
+    Options = Options
+    episode_options = ("max_rounds",)
+    ways_to_win = records.WAYS_TO_WIN
+    length_unit = "rounds"
+    state_dtype = records.STATE
+    apply_routine = rules.apply
+    draw_routine = dice.draw
+    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead)}
+
+    def __init__(self, options: Any):
+        super().__init__(options)
+        self.num_players = options.players
+        self.num_actions = records.ACTIONS
+        self.observations = observation.observations(options)
+
+    def build_rules(self) -> Array:
+        return records.build_rules(self.options)
+
+    def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
+        return dice.outcomes(self.num_players, record)
+
+    def read_position(self, data: object, states: Array) -> None:
+        position.read(self.options, data, self.fields(states))
+        run_routine(rules.resume.address, self.rules, states, 0)
+
+    def write_position(self, record: Record) -> dict[str, Any]:
+        return position.write(self.options, record)
+
+    def pull(self, state: State) -> int:
+        """The mover's pull: 1 toward the Home Ship, -1 toward the Black Hole, 0 if cancelled."""
+        return run_routine(rules.resume.address, self.rules, state.to_array(), 0)
+
+    def draw_text(self, state: State) -> str:
+        return drawing.draw_text(self.options, state.to_dict(), self.pull(state))
+
+    def length(self, draws: Array) -> Array:
+        return (draws - 1) // (2 * self.num_players)

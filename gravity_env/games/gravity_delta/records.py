@@ -1,0 +1,48 @@
+"""The state and the rules of Gravity Delta as fixed-size records.
+
+    Black Hole         2                      Home Ship
+       1 3             0        <- height 0
+        0    1    2    3    ...   track_length
+
+With three players the fourth marker stays in the Black Hole, where it affects nothing. Loops can
+then have a fixed length, and unroll.
+"""
+
+import numpy as np
+
+from gravity_env.engine.interface import CHANCE, HEADER, MAX_PLAYERS, NOBODY, RULES_HEADER, Array
+from gravity_env.games.gravity_delta.options import Options
+
+GREEN_DICE = (6, 8, 10, 12)
+YELLOW_DICE = (4, 6, 8, 10)
+BLACK_HOLE = 0
+
+FIRST_SHOVE, FIRST_PUSH, ACTIONS = 16, 22, 24
+
+WAYS_TO_WIN = ("arrived", "sent")  # on the winner's own turn, or by another's shove or push
+ARRIVED, SENT = range(2)
+
+STATE = np.dtype(
+    [
+        *HEADER,
+        ("round", "i2"),
+        ("starter", "i1"),
+        ("doubles", "i1"),  # their value while the second decision is due, else 0
+        ("spaces", "i2", MAX_PLAYERS),
+        ("heights", "i2", MAX_PLAYERS),
+        ("green", "i1", MAX_PLAYERS),  # a die that is taken, or not yet thrown, is 0
+        ("yellow", "i1", MAX_PLAYERS),
+        ("thrown", "i1"),  # how many dice have been thrown, while a round's throw lasts
+    ],
+    align=True,
+)
+
+RULES = np.dtype([*RULES_HEADER, ("home_ship", "i8"), ("max_rounds", "i8")], align=True)
+
+
+def build_rules(options: Options) -> Array:
+    rules = np.zeros(1, RULES)
+    rules["home_ship"], rules["max_rounds"] = options.track_length, options.max_rounds
+    initial = rules["initial"]
+    initial["phase"], initial["mover"], initial["winner"] = CHANCE, NOBODY, NOBODY
+    return rules

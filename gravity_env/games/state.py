@@ -1,0 +1,221 @@
+"""`State`, one immutable moment of a game, and `States`, many of them in one array."""
+
+import operator
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+import numpy as np
+
+from gravity_env.engine import interface
+from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, TRUNCATED, WON, Array
+from gravity_env.errors import InputError, brief, whole_number
+
+if TYPE_CHECKING:
+    from gravity_env.games.game import Game
+
+
+def members(bits: int) -> list[int]:
+    """The members of a bit set, in order."""
+    return [member for member in range(bits.bit_length()) if bits >> member & 1]
+
+
+def as_action(action: Any) -> int:
+    """`action` as an `int` that compiled code can take, or -1 if it could be no action."""
+    try:
+        number = operator.index(action)
+    except TypeError:
+        return -1
+    return number if 0 <= number < 2**31 and not isinstance(action, bool) else -1
+
+
+def illegal_action(action: object, legal: Sequence[int], where: str = "") -> InputError:
+    shown = brief(action.item() if isinstance(action, np.generic) else action)
+    return InputError(f"Action {shown} is illegal{where}. The legal actions are {list(legal)}.")
+
+
+def impossible(why: str) -> InputError:
+    return InputError(f"Impossible position: {why}.")
+
+
+class State:
+    """A decision, a chance node or a finished game. Immutable, hashable and picklable.
+
+    It holds no seed and no generator, so nothing in it tells what the dice will show.
+    """
+
+    __slots__ = ("_array", "game")
+    game: "Game"
+    _array: Array
+
+    def __init__(self, game: "Game", array: Array):
+        """Not for users: states come from a `Game` and from other states."""
+        object.__setattr__(self, "game", game)
+        object.__setattr__(self, "_array", array)
+
+    @property
+    def is_chance(self) -> bool:
+        """Whether a throw is due."""
+        return self._field("phase") == CHANCE
+
+    @property
+    def is_terminal(self) -> bool:
+        """Whether the game has been decided. A truncated game has not."""
+        return self._field("phase") in (WON, interface.FORFEITED)
+
+    @property
+    def is_truncated(self) -> bool:
+        """Whether the game was stopped at its cap."""
+        return self._field("phase") == TRUNCATED
+
+    @property
+    def current_player(self) -> int | None:
+        """The player to act; `None` at a chance node and when the game is over."""
+        return self._field("mover") if self._field("phase") == DECISION else None
+
+    @property
+    def winner(self) -> int | None:
+        return self._field("winner") if self._field("phase") == WON else None
+
+    @property
+    def reason(self) -> str | None:
+        """How the game was won: one of `game.ways_to_win`."""
+        return None if self.winner is None else self.game.ways_to_win[self._field("reason")]
+
+    @property
+    def returns(self) -> tuple[float, ...]:
+        """Each player's reward: zeros until the game is decided."""
+        returns = np.empty(self.game.num_players)
+        interface.write_returns(self.game.rules, self._array, returns)
+        return tuple(returns.tolist())
+
+    def legal_actions(self) -> list[int]:
+        """The legal actions in order; none at a chance node or when the game is over."""
+        return members(self._field("legal"))
+
+    def chance_outcomes(self) -> list[tuple[int, float]]:
+        """The (outcome, probability) pairs of a chance node; none for any other state."""
+        return self.game.chance_outcomes(self.game.fields(self._array)) if self.is_chance else []
+
+    def apply(self, action: int) -> "State":
+        """The state after a legal action, or after an outcome of a chance node."""
+        move = as_action(action)
+        if self.is_chance:
+            outcomes = [outcome for outcome, _ in self.chance_outcomes()]
+            if move not in outcomes:
+                raise InputError(f"{brief(action)} is no outcome of this throw: use {outcomes}.")
+        elif self.current_player is None:
+            raise InputError("The game is over, so no action can be applied.")
+        elif move < 0 or not self._field("legal") >> move & 1:
+            raise illegal_action(action, self.legal_actions())
+        array = self.to_array()
+        interface.run_routine(self.game.apply_routine.address, self.game.rules, array, move)
+        return State(self.game, array)
+
+    def sample_chance(self, rng: np.random.Generator | int | None = None) -> "State":
+        """Throw dice with `rng`, a generator or a seed, up to the next decision or the end."""
+        generator, state = np.random.default_rng(rng), self
+        while state.is_chance:
+            state = state.apply(state.outcome_for(int(generator.integers(2**63))))
+        return state
+
+    def outcome_for(self, key: int) -> int:
+        """The outcome of this chance node in the game whose dice are the 64-bit `key`."""
+        if not self.is_chance:
+            raise InputError("No throw is due in this state.")
+        address = self.game.draw_routine.address
+        return interface.run_routine(address, self.game.rules, self._array, key)
+
+    def observe(self, player: int | None = None, observation: str = "board") -> Array:
+        """What `player` (by default the mover) sees, as a flat float32 array."""
+        players = None if player is None else [player]
+        return States(self.game, self._array).observe(observation, players)[0]  # type: ignore[no-any-return]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The position in plain form, which `state_from_dict` and `reset` accept."""
+        if self.is_chance:
+            raise InputError("A chance node has no position: apply a throw or sample_chance first.")
+        return self.game.write_position(self.game.fields(self._array))
+
+    def to_array(self) -> Array:
+        """A copy of the engine's own record, as an array of one. Its layout may change."""
+        return self._array.take([0])
+
+    def _field(self, name: str) -> int:
+        return int(self._array[name].item())
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError("A State is immutable: apply() returns a new one.")
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, State):
+            return NotImplemented
+        return self._array.tobytes() == other._array.tobytes() and self.game == other.game
+
+    def __hash__(self) -> int:
+        return hash(self._array.tobytes())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.game, self._array.tobytes())
+
+    def __str__(self) -> str:
+        return f"{self.game.title}: a throw is due" if self.is_chance else self.game.draw_text(self)
+
+    def __repr__(self) -> str:
+        return f"<State of {self.game!r}: {'chance' if self.is_chance else self.to_dict()}>"
+
+
+def _restore(game: "Game", data: bytes) -> State:
+    return State(game, np.frombuffer(data, ANY_STATE).copy())
+
+
+class States(Sequence[State]):
+    """Many states of one game: what an agent acts on. Build one with `States.of`."""
+
+    def __init__(self, game: "Game", array: Array):
+        self.game, self.array = game, array
+
+    @classmethod
+    def of(cls, game: "Game", states: Iterable[State]) -> "States":
+        """Gather states of `game`."""
+        gathered = list(states)
+        for state in gathered:
+            if not isinstance(state, State) or state.game != game:
+                found = state.game if isinstance(state, State) else state
+                raise InputError(f"Expected a State of {game!r}, not of {brief(found)}.")
+        data = b"".join(state._array.tobytes() for state in gathered)
+        return cls(game, np.frombuffer(data, ANY_STATE).copy())
+
+    @property
+    def current_player(self) -> Array:
+        """The player to act in each state, or -1."""
+        return np.where(self.array["phase"] == DECISION, self.array["mover"], np.int64(NOBODY))
+
+    @property
+    def action_mask(self) -> Array:
+        """Booleans, a row for each state."""
+        return (self.array["legal"][:, None] >> np.arange(self.game.num_actions) & 1).astype(bool)
+
+    def observe(self, observation: str = "board", players: Iterable[int] | None = None) -> Array:
+        """A row for each state, as its mover sees it or as the given player does."""
+        shape, last = self.game.observation(observation), self.game.num_players - 1
+        if players is None:
+            seats = np.maximum(self.array["mover"], 0).astype(np.int64)
+        else:
+            seats = np.array([whole_number("player", seat, 0, last) for seat in players], np.int64)
+        if len(seats) != len(self):
+            raise InputError(f"{len(self)} states need as many players, not {len(seats)}.")
+        out = np.empty((len(self), shape.size), np.float32)
+        interface.observe_each(shape.routine.address, self.game.rules, self.array, seats, out)
+        return out
+
+    def __len__(self) -> int:
+        return len(self.array)
+
+    @overload
+    def __getitem__(self, index: int) -> State: ...
+    @overload
+    def __getitem__(self, index: slice | Array) -> "States": ...
+    def __getitem__(self, index: int | slice | Array) -> "State | States":
+        if isinstance(index, int | np.integer):
+            return State(self.game, self.array.take([index]))
+        return States(self.game, self.array.take(np.arange(len(self))[index]))
