@@ -1,2 +1,32 @@
+"""Gaining Gravity and Gravity Delta as fast reinforcement-learning environments.
+
+Importing the package registers its environments with PettingZoo and Gymnasium.
+"""
+
+from gravity_env import gaining_gravity_v0, gravity_delta_v0
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.registry import make_agent, make_bot
+from gravity_env.envs.batch import Batch, Step
+from gravity_env.envs.registration import register_all
+from gravity_env.errors import AgentError, InputError
 from gravity_env.games import load_game
-from gravity_env.agents.registry import make_bot
+from gravity_env.games.game import Game
+from gravity_env.games.state import State, States
+
+__all__ = [
+    "Agent",
+    "AgentError",
+    "Batch",
+    "Game",
+    "InputError",
+    "State",
+    "States",
+    "Step",
+    "gaining_gravity_v0",
+    "gravity_delta_v0",
+    "load_game",
+    "make_agent",
+    "make_bot",
+]
+
+register_all()

@@ -19,6 +19,10 @@ class Agent(ABC):
     """The SHA-256 of the file that the agent came from, if it came from one."""
     observation: str | None = None
     """The observation that the agent acts on, if it uses one."""
+    thread_safe = False
+    """Whether several threads may call `choose` at once."""
+    slow = False
+    """Whether it thinks so long that the arena should give it few games at a time."""
 
     def __init__(self, game: Game, name: str | None = None, seed: int | None = None):
         self.game = game
@@ -43,7 +47,7 @@ class Agent(ABC):
         return self.answer(decisions, self._keys(len(decisions)))
 
     def answer(self, states: States, keys: Array) -> Array:
-        """`choose`, checked: an `AgentError` names this agent and the position that it failed in."""
+        """`choose`, checked: an `AgentError` names this agent and the position at fault."""
         try:
             actions = np.asarray(self.choose(states, keys))
         except AgentError:

@@ -1,4 +1,4 @@
-"""`Bot`: an agent whose choice is compiled, so that a batch can play it without leaving the loop."""
+"""`Bot`: an agent whose choice is compiled, so that a batch plays it inside its loop."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -35,6 +35,8 @@ def bot_kinds(game: Game) -> dict[str, BotKind]:
 class Bot(Agent):
     """A scripted bot. It picks uniformly among the actions that it finds best."""
 
+    thread_safe = True
+
     def __init__(
         self,
         game: Game,
@@ -45,6 +47,7 @@ class Bot(Agent):
     ):
         super().__init__(game, name or kind, seed)
         self.kind = one_of("bot", kind, bot_kinds(game))
+        self.slow = bot_kinds(game)[kind].slow
         schema = bot_kinds(game)[kind].parameters
         self.parameters = schema.parse(parameters or {}, f"Parameters of {kind}").model_dump()
 

@@ -1,81 +1,147 @@
-"""Agents by name. Every place that takes an agent resolves it here."""
+"""Agents by name. Every place that takes an agent resolves it here.
 
-import os
+This layer knows bots, functions and `module:attribute`. Layers above it add a `Source` for theirs.
+"""
+
+import copy
+import pkgutil
 import re
-from collections.abc import Callable
-from importlib import import_module
+from collections.abc import Iterable
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot, bot_kinds
+from gravity_env.agents.outside import Actor, FunctionAgent
+from gravity_env.agents.spec import Spec
 from gravity_env.errors import InputError, brief, unknown
-from gravity_env.games.game import Game
+from gravity_env.games.game import Game, NoParameters
+from gravity_env.schema import Schema
 
 AgentLike = Any
-"""An `Agent`, or a name or path that stands for one."""
+"""An `Agent`, or anything that `make_agent` turns into one."""
 
 
-class Spec(NamedTuple):
-    """An agent's name taken apart, as in `mcts:simulations=400`."""
+class Source:
+    """More kinds of agent. Each method answers `None` for what is not its own."""
 
-    text: str
-    target: str
-    parameters: dict[str, str]
+    def names(self, game: Game) -> Iterable[str]:
+        """The names that it offers for `game`."""
+        return ()
 
-    @classmethod
-    def parse(cls, name: str | Path) -> "Spec":
-        text = str(name).strip()
-        match = re.fullmatch(r"(.+?):\s*(\w+\s*=[^/\\]*)", text)
-        if not match or _exists(text):
-            return cls(text, text, {})
-        parameters = {}
-        for part in re.split("[,:]", match[2]):
-            key, equals, value = (word.strip() for word in part.partition("="))
-            if not equals or key in parameters:
-                raise InputError(
-                    f"In the agent {brief(text)}, give each parameter once, as name:key=value,key=value."
-                )
-            parameters[key] = value
-        return cls(text, match[1], parameters)
+    def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
+        """The agent for a name or a path."""
+        return None
 
-    @property
-    def path(self) -> Path | None:
-        """The file or folder that the name points at, if it is written as one or one exists."""
-        written_as_path = re.search(r"[/\\]|\.(safetensors|zip)$", self.target)
-        return Path(self.target).expanduser() if written_as_path or _exists(self.target) else None
+    def adopt(self, thing: object, spec: Spec, game: Game, seed: int | None) -> Agent | None:
+        """The agent for an object, such as a model of some library."""
+        return None
+
+    def trained_on(self, spec: Spec) -> Game | None:
+        """The game that a stored agent was made for."""
+        return None
 
 
-def _exists(name: str) -> bool:
-    return bool(name) and os.path.exists(os.path.expanduser(name))
+class _FunctionParameters(Schema):
+    observation: str = "board"
+
+
+_SOURCES: list[Source] = []
+
+
+def register_source(source: Source) -> None:
+    _SOURCES.append(source)
 
 
 def make_bot(name: str, game: Game, seed: int | None = None) -> Bot:
     """The scripted bot called `name`, such as `greedy` or `lookahead:depth=3`."""
-    spec = Spec.parse(name)
+    spec = Spec.parse(str(name))
     return Bot(_checked(game), spec.target, spec.parameters, spec.text, seed)
 
 
-def make_agent(agent: AgentLike, game: Game, seed: int | None = None) -> Agent:
-    """The agent that `agent` stands for: a bot's name, a checkpoint, a run folder or an `Agent`."""
+def make_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: bool = False) -> Agent:
+    """The `Agent` that `agent` stands for.
+
+    That may be a bot's or a shipped agent's name, a checkpoint, a run folder, `module:attribute`,
+    a function from observation and mask to action, an object with `act(state)`, or an SB3 model.
+    Loading an SB3 `.zip` can run code, so it needs `trust`.
+    """
     _checked(game)
-    if isinstance(agent, Agent):
-        if agent.game != game:
-            raise InputError(f"Agent {agent.name!r} was made for {agent.game!r}, not for {game!r}.")
-        return agent
     if not isinstance(agent, str | Path):
-        raise InputError(f"An agent is a name, a path or an Agent, not {brief(agent)}.")
+        return _adopt(agent, Spec("", "", {}), game, seed)
     spec = Spec.parse(agent)
-    if isinstance(agent, str) and spec.target in bot_kinds(game):
-        return make_bot(agent, game, seed)
-    if spec.path or isinstance(agent, Path):
-        return _file_loader()(spec, game, seed)
-    raise unknown("agent", spec.target, bot_kinds(game))
+    if spec.target in bot_kinds(game):
+        return make_bot(spec.text, game, seed)
+    for source in _sources():
+        if loaded := source.load(spec, game, seed, trust):
+            return loaded
+    if re.fullmatch(r"[\w.]+:[\w.]+", spec.target):
+        return _adopt(_import(spec.target), spec, game, seed)
+    names = [name for source in _sources() for name in source.names(game)]
+    raise unknown("agent", spec.target, [*bot_kinds(game), *names])
 
 
-def _file_loader() -> Callable[[Spec, Game, int | None], Agent]:
-    """Reading files is the training layer's work, and torch is imported only for that."""
-    return import_module("gravity_training.loading").load_file  # type: ignore[no-any-return]
+def trained_on(agent: str | Path) -> Game | None:
+    """The game that a checkpoint was trained on; `None` for any other agent."""
+    spec = Spec.parse(agent)
+    return next(filter(None, (source.trained_on(spec) for source in _sources())), None)
+
+
+def _adopt(thing: Any, spec: Spec, game: Game, seed: int | None) -> Agent:
+    if isinstance(thing, type):
+        thing = _construct(thing, spec, game)
+        spec = spec._replace(parameters={})
+    for source in () if isinstance(thing, Agent) else _sources():
+        if adopted := source.adopt(thing, spec, game, seed):
+            return adopted
+    if callable(thing) and not hasattr(thing, "act"):
+        parameters = _FunctionParameters.parse(spec.parameters, f"Parameters of {spec.target}")
+        return FunctionAgent(game, thing, spec.text, parameters.observation)
+    if not hasattr(thing, "act"):
+        raise InputError(
+            f"{spec.text or brief(thing)} is no agent: give a name, a path, an Agent, "
+            "a function of observation and mask, an object with act(state), or an SB3 model."
+        )
+    NoParameters.parse(spec.parameters, f"Parameters of {spec.target}")
+    if not isinstance(thing, Agent):
+        return Actor(game, thing, spec.text)
+    if thing.game != game:
+        raise InputError(f"Agent {thing.name!r} was made for {thing.game!r}, not for {game!r}.")
+    if spec.text:
+        thing = copy.copy(thing)
+        thing.name = spec.text
+    return thing
+
+
+def _construct(kind: type, spec: Spec, game: Game) -> Any:
+    try:
+        return kind(game, **spec.parameters)
+    except Exception as error:
+        raise InputError(f"Could not build the agent {kind.__name__}(game): {error!r}") from error
+
+
+def _import(target: str) -> Any:
+    try:
+        return pkgutil.resolve_name(target)
+    except Exception as error:
+        raise InputError(
+            f"Could not import the agent {target!r} as module:attribute: {error!r}. "
+            "A bot's parameters are written name:key=value."
+        ) from error
+
+
+def _sources() -> list[Source]:
+    _import_plugins()
+    return _SOURCES
+
+
+@cache
+def _import_plugins() -> None:
+    """Import the packages that register a source, so that this layer need not know them."""
+    for plugin in entry_points(group="gravity_env.agents"):
+        plugin.load()
 
 
 def _checked(game: Game) -> Game:

@@ -16,6 +16,8 @@ import numba
 import numpy as np
 from numba import types
 
+from gravity_env.engine.pipeline import GamePipeline
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 """One element of a NumPy structured array. Compiled code passes it by reference."""
@@ -24,7 +26,7 @@ FLOATS = types.CPointer(types.float32)
 
 _PACKAGE = Path(__file__).parent.parent
 # Without the runtime there is no reference counting, and no allocation either.
-_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "pipeline_class": GamePipeline}
 
 
 def inlined(function: Function) -> Function:
@@ -73,7 +75,7 @@ def _stamped(function: Function) -> Function:
     """
     folder = Path(function.__code__.co_filename).parent
     digests = [_digest(path) for path in (_PACKAGE / "engine", _PACKAGE / "games", folder)]
-    settings = f"{digests} {numba.config.BOUNDSCHECK}"  # type: ignore[attr-defined]
+    settings = f"{digests} {numba.config.BOUNDSCHECK}"
     function.__qualname__ += "_" + hashlib.sha256(settings.encode()).hexdigest()[:10]
     return function
 

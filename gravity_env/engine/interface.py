@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gravity_env.engine.compiler import Record, entry, inlined
-from gravity_env.engine.intrinsics import call
+from gravity_env.engine.intrinsics import call, lowest_bit
 from gravity_env.engine.randomness import any_of
 
 Array = NDArray[Any]
@@ -88,7 +88,10 @@ def reward(rules: Record, state: Record, player: int) -> float:
 @inlined
 def write_mask(legal: int, mask: Array) -> None:
     for action in range(len(mask)):
-        mask[action] = legal >> action & 1
+        mask[action] = 0
+    while legal:
+        mask[lowest_bit(legal)] = 1
+        legal &= legal - 1
 
 
 @inlined

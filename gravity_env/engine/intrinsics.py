@@ -70,16 +70,27 @@ def lowest_bit(_: Any, bits: Any) -> Any:
 
 
 @intrinsic
-def array_at(_: Any, pointer: Any, length: Any) -> Any:
-    """The array that starts at a pointer. Numba's own `carray` needs its runtime."""
+def array_at(_: Any, pointer: Any, start: Any, length: Any) -> Any:
+    """The array from `start` items after a pointer. Numba's `carray` needs its runtime."""
     kind = types.Array(pointer.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(kind)(context, builder)
         size = _INT64(context.get_abi_sizeof(context.get_data_type(pointer.dtype)))
+        data = builder.gep(values[0], [values[1]])
         context.populate_array(
-            array, data=values[0], shape=[values[1]], strides=[size], itemsize=size, meminfo=None
+            array, data=data, shape=[values[2]], strides=[size], itemsize=size, meminfo=None
         )
         return array._getvalue()
 
-    return kind(pointer, types.int64), generate
+    return kind(pointer, types.int64, types.int64), generate
+
+
+@intrinsic
+def highest_bit(_: Any, bits: Any) -> Any:
+    """The largest member of a bit set that is not empty."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.sub(_INT64(63), builder.ctlz(values[0], cgutils.true_bit))
+
+    return types.int64(types.int64), generate

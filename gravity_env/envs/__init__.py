@@ -1,1 +1,1 @@
-"""The batch, and the PettingZoo and Gymnasium environments on it, each written once for all games."""
+"""The batch, and the PettingZoo and Gymnasium environments on it, written once for all games."""

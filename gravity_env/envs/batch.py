@@ -1,6 +1,6 @@
 """`Batch`: many games stepped at once, with any mix of bots, agents and seats for the caller."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,6 +41,8 @@ class Batch:
             after (ignoring that action), and `disabled` leaves that to `reset(mask=...)`.
         illegal_action: `raise` a `ValueError`, play a `random` legal action, or `lose` the game.
         rotate: turn `seats` by a random number of places for each game.
+        seatings: for each slot, which of `seats` sits in each seat, if not in the order given.
+        watch: called with slots and actions for every move of an agent. It slows bots down.
         keep_final: under `same_step`, fill `final_observation`.
         threads: how many threads share a step. The results do not depend on it.
     """
@@ -56,6 +58,8 @@ class Batch:
         autoreset: str = "same_step",
         illegal_action: str = "raise",
         rotate: bool = False,
+        seatings: Any = None,
+        watch: Callable[[Array, Array], None] | None = None,
         keep_final: bool = False,
         threads: int = 1,
     ):
@@ -66,7 +70,7 @@ class Batch:
         self._size = 0 if observation is None else game.observation(observation).size
         self._autoreset = one_of("autoreset", autoreset, loop.AUTORESET_MODES)
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
-        self._rotate = bool(rotate)
+        self._rotate, self._watch = bool(rotate), watch
         self._keep_final = bool(keep_final and self._size and autoreset == "same_step")
         self._agents = self._resolve([None] * game.num_players if seats is None else seats)
         if None not in self._agents and (observation, autoreset) != (None, "disabled"):
@@ -78,6 +82,8 @@ class Batch:
         self._states = np.zeros(self.num_envs, ANY_STATE)
         self._slots = np.zeros(self.num_envs, loop.SLOT)
         self._slots["roles"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
+        if seatings is not None:
+            self._slots["roles"][:, : game.num_players] = self._checked_seatings(seatings)
         loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs))
         self._table: Array | None = None
         self._dealt = self._interrupted = False
@@ -164,6 +170,11 @@ class Batch:
         """How long each slot's game has lasted, in `game.length_unit`."""
         return self.game.length(self._slots["draws"].astype(np.int64))
 
+    @property
+    def dice_keys(self) -> Array:
+        """For each slot, the key from which `State.outcome_for` gives its game's throws."""
+        return self._slots["dice_key"].copy()
+
     def _resolve(self, seats: Sequence[AgentLike | None]) -> tuple[Agent | None, ...]:
         players = self.game.num_players
         if not isinstance(seats, list | tuple) or len(seats) != players:
@@ -185,7 +196,15 @@ class Batch:
             )
         if not mask.all():
             self._ready()
-        return mask  # type: ignore[no-any-return]
+        return mask
+
+    def _checked_seatings(self, seatings: Any) -> Array:
+        orders, players = np.asarray(seatings), self.game.num_players
+        if orders.shape != (self.num_envs, players) or (np.sort(orders) != range(players)).any():
+            raise InputError(f"seatings must order 0 to {players - 1} once for each slot.")
+        if self._rotate:
+            raise InputError("Give either seatings or rotate, not both.")
+        return orders
 
     def _blank_step(self) -> Step:
         count = self.num_envs
@@ -206,7 +225,10 @@ class Batch:
         self._interrupted = True
         self._order(order, indices, actions, step)
         while self._asks_python and (waiting := np.flatnonzero(self._slots["waiting"] >= 0)).size:
-            self._order(loop.ANSWER, waiting, self._answers(), step)
+            answers = self._answers()
+            if self._watch:
+                self._watch(waiting, answers[waiting])
+            self._order(loop.ANSWER, waiting, answers, step)
         self._interrupted = False
         return step
 
@@ -231,7 +253,7 @@ class Batch:
     def _build_table(self) -> Array:
         table = np.zeros(1, loop.TABLE)
         for role, agent in enumerate(self._agents):
-            if isinstance(agent, Bot):
+            if type(agent) is Bot and not self._watch:
                 table["answered_by"][0, role] = loop.COMPILED
                 table["bots"][0, role] = agent.record()[0]
             elif agent is not None:

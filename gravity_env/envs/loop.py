@@ -189,7 +189,10 @@ def run(
             if slot.observer == NOBODY and table.has_caller:
                 slot.redeals += 1
             else:
-                terminated[index], truncated[index] = state.phase != TRUNCATED, state.phase == TRUNCATED
+                terminated[index], truncated[index] = (
+                    state.phase != TRUNCATED,
+                    state.phase == TRUNCATED,
+                )
                 for player in range(rules.players):
                     rewards[index, player] = reward(rules, state, player)
                 if table.autoreset != SAME_STEP:

@@ -7,7 +7,7 @@ import numpy as np
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError, whole_number
 
-Seed = int | Sequence[int | None] | None
+Seed = int | Sequence[int | None] | Array | None
 
 
 def slot_seeds(seed: Seed, count: int) -> Array:
@@ -15,13 +15,17 @@ def slot_seeds(seed: Seed, count: int) -> Array:
     if isinstance(seed, list | tuple | range | np.ndarray):
         if len(seed) != count:
             raise InputError(f"{count} slots need as many seeds, not {len(seed)}.")
+        if isinstance(seed, np.ndarray) and seed.dtype == np.uint64 and seed.ndim == 1:
+            return seed.copy()
         return np.array([_bits(one) for one in seed], np.uint64)
     return np.uint64(_bits(seed)) + np.arange(count, dtype=np.uint64)
 
 
 def derive_seed(seed: int, purpose: str) -> int:
     """A seed for one purpose, such as `training`, whose dice no other purpose or seed shares."""
-    sequence = np.random.SeedSequence(whole_number("seed", seed, 0), spawn_key=list(purpose.encode()))
+    sequence = np.random.SeedSequence(
+        whole_number("seed", seed, 0), spawn_key=list(purpose.encode())
+    )
     return int(sequence.generate_state(1, np.uint64)[0]) >> 1
 
 

@@ -43,6 +43,7 @@ class BotKind:
 
     routine: Routine  # (rules, state, bot, key) -> the best actions as a bit set
     parameters: type[Schema] = NoParameters
+    slow: bool = False  # whether a move takes more than some microseconds
 
 
 class Game(ABC):

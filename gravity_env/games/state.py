@@ -128,7 +128,7 @@ class State:
     def observe(self, player: int | None = None, observation: str = "board") -> Array:
         """What `player` (by default the mover) sees, as a flat float32 array."""
         players = None if player is None else [player]
-        return States(self.game, self._array).observe(observation, players)[0]  # type: ignore[no-any-return]
+        return States(self.game, self._array).observe(observation, players)[0]
 
     def to_dict(self) -> dict[str, Any]:
         """The position in plain form, which `state_from_dict` and `reset` accept."""

@@ -23,7 +23,7 @@ class GainingGravity(Game):
     state_dtype = STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
-    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead, Lookahead)}
+    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead, Lookahead, slow=True)}
 
     def __init__(self, options: Any):
         super().__init__(options)

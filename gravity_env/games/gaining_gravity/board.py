@@ -6,8 +6,8 @@ import numpy as np
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import CHANCE, NOBODY, Array
-from gravity_env.games.gaining_gravity.options import MAX_PREY, ROWS, Options
-from gravity_env.games.gaining_gravity.records import FACES, PREY_GROUP, RULES, STATE
+from gravity_env.games.gaining_gravity.options import ROWS, Options
+from gravity_env.games.gaining_gravity.records import FACES, MAX_GROUPS, PREY_GROUP, RULES, STATE
 
 # The steps in (line, column) of each direction, clockwise from forward.
 STEPS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
@@ -20,6 +20,7 @@ def build_rules(options: Options) -> Array:
         rules[name] = getattr(options, name)
     rules["carry"], rules["last_square"] = options.carry, squares - 1
     rules["pieces"], rules["prey"] = len(options.pieces), len(options.prey)
+    rules["prey_groups"] = -(-len(options.prey) // PREY_GROUP)
     rules["heaviest_prey"] = max(options.prey.values())
     rows, rules["column"][:squares] = np.divmod(np.arange(squares), options.width)
     rules["line"][:squares] = rows - ROWS
@@ -37,31 +38,42 @@ def build_rules(options: Options) -> Array:
 
 
 def _table_legs(rules: Record, options: Options) -> Array:
-    """Fill the tables of legs, and return whether each die joins each pair of squares."""
-    joins = np.zeros((FACES + 1, options.squares, options.squares), np.float32)
-    lines, columns = rules["line"][: options.squares], rules["column"][: options.squares]
-    for die, (direction, (down, across)) in itertools.product(range(1, FACES + 1), enumerate(STEPS)):
+    """Fill the tables of legs, and return whether each face joins each pair of squares."""
+    squares = options.squares
+    lines, columns = rules["line"][:squares], rules["column"][:squares]
+    for face, (direction, (down, across)) in itertools.product(
+        range(1, FACES + 1), enumerate(STEPS)
+    ):
         if down == 0 and not options.sideways:
             continue
-        line, column = lines + die * down, columns + die * across
+        line, column = lines + face * down, columns + face * across
         start = np.flatnonzero((abs(line) <= ROWS) & (column >= 0) & (column < options.width))
-        target = start + die * (down * options.width + across)
-        rules["on_board"][start, die] |= 1 << direction
-        rules["target"][start, die, direction] = target
-        rules["rival_prey"][start, die, direction] = rules["prey_bit"][options.squares - 1 - target]
-        rules["leg_between"][start, target] = 8 * die + direction
+        target = start + face * (down * options.width + across)
+        rules["target"][start, face, direction] = target
+        rules["leg_between"][start, target] = 8 * face + direction
         rules["prey_in_line"][start] |= rules["prey_bit"][target]
-        joins[die, start, target] = 1
-    return joins
+
+    legs = rules["leg_between"][:squares, :squares].astype(np.int64)
+    leg_bits, joins = (legs > 0) << legs, legs >> 3 == np.arange(FACES + 1)[:, None, None]
+    rival_prey = [squares - 1 - square for square in options.prey]
+    rules["on_board"][:squares] = leg_bits.sum(axis=1)
+    rules["onto_rival_prey"][:squares] = _subset_sums(leg_bits[:, rival_prey])
+    clear_legs = np.delete(joins, rival_prey, axis=2).sum(axis=2)
+    rules["roomy"][:squares] = leg_bits @ (clear_legs >= 2 * len(options.pieces)).T
+    return joins[1:].astype(np.float32)
 
 
 def _table_chances(rules: Record, options: Options, joins: Array) -> None:
-    squares = options.squares
-    throws = itertools.product(joins[1:], repeat=2)
+    throws = itertools.product(joins, repeat=2)
     reach = np.mean([one + other + one @ other + other @ one > 0 for one, other in throws], axis=0)
-    rules["reach"][:squares, :squares] = reach
-    worth = np.zeros((squares, MAX_PREY))
-    weights = np.array(list(options.prey.values()))
-    worth[:, : len(weights)] = reach[:, list(options.prey)] * (weights + 1) / (weights.max() + 1)
+    rules["reach"][: options.squares, : options.squares] = reach
+    work = np.array(list(options.prey.values())) + 1
+    worth = reach[:, list(options.prey)] * work / work.max()
+    rules["prospects"][: options.squares] = _subset_sums(worth)
+
+
+def _subset_sums(by_prey: Array) -> Array:
+    """Turn a table by square and prey into its sums by square, group and subset of the group."""
+    padded = np.pad(by_prey, [(0, 0), (0, MAX_GROUPS * PREY_GROUP - by_prey.shape[1])])
     subsets = np.arange(1 << PREY_GROUP) >> np.arange(PREY_GROUP)[:, None] & 1
-    rules["prospects"][:squares] = worth.reshape(squares, -1, PREY_GROUP) @ subsets
+    return np.asarray(padded.reshape(-1, MAX_GROUPS, PREY_GROUP) @ subsets)

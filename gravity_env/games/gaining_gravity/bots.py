@@ -6,15 +6,15 @@ from pydantic import Field
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit
-from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
+from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import (
     Landing,
     begin_turn,
     landing,
-    legs,
     move_piece,
     other_die,
     play_leg,
+    second_legs,
     side,
     tilt,
 )
@@ -34,7 +34,7 @@ def work_left(rules: Record, state: Record, player: int) -> float:
     for prey in range(rules.prey):
         if state.lying[player] >> prey & 1:
             work += rules.prey_weight[rules.prey_square[prey]] + 1
-    for piece in range(rules.pieces):
+    for piece in range(pieces(rules)):
         work += CARRIED * (state.load[player, piece] + state.carried_count[player, piece])
     return work
 
@@ -71,7 +71,7 @@ def turn_value(rules: Record, state: Record, action: int, lead: float) -> float:
         return turn_end_worth(rules, leg, lead)
     after = clone(state)
     move_piece(rules, after, action, leg)
-    rest = legs(rules, after, other_die(action))
+    rest = second_legs(rules, after, other_die(action))
     best = WORST if rest else turn_end_worth(rules, leg, lead)
     while rest:
         last = landing(rules, after, lowest_bit(rest))

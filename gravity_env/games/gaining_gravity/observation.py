@@ -12,13 +12,13 @@ from gravity_env.engine.intrinsics import array_at, clone, lowest_bit
 from gravity_env.games.gaining_gravity.bots import work_done
 from gravity_env.games.gaining_gravity.options import ROWS, Options
 from gravity_env.games.gaining_gravity.outlook import danger, prospects, threat
-from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE
+from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import (
     Landing,
     landing,
-    legs,
     move_piece,
     other_die,
+    second_legs,
     side,
     tilt,
 )
@@ -45,12 +45,12 @@ ROW_SIZE = len(ROW)
 
 
 def observations(options: Options) -> dict[str, Observation]:
-    pieces, prey = len(options.pieces), len(options.prey)
-    size = board_size.py_func(pieces, options.width, prey)  # type: ignore[attr-defined]
+    actions = 16 * len(options.pieces)
+    size = board_size.py_func(len(options.pieces), options.width, len(options.prey))  # type: ignore[attr-defined]
     score = (size - 2, size - 1)
     return {
-        "board": Observation(board, size, 16 * pieces, score=score),
-        "features": Observation(features, size, 16 * pieces, ROW, score),
+        "board": Observation(board, size, actions, score=score),
+        "features": Observation(features, size, actions, ROW, score),
     }
 
 
@@ -64,7 +64,7 @@ def board_size(pieces: int, width: int, prey: int) -> int:
 def write_player(rules: Record, state: Record, player: int, out: Array, at: int) -> int:
     """Write a player's block into zeros from index `at` on, and return where it ends."""
     per_weight = 1 / rules.heaviest_prey
-    for piece in range(rules.pieces):
+    for piece in range(pieces(rules)):
         square = state.square[player, piece]
         out[at + ROWS + rules.line[square]] = 1
         out[at + LINES + rules.column[square]] = 1
@@ -73,8 +73,11 @@ def write_player(rules: Record, state: Record, player: int, out: Array, at: int)
         for prey in range(state.carried_count[player, piece]):
             out[at + 1 + prey] = state.carried[player, piece, prey] * per_weight
         at += 1 + rules.prey
-    for prey in range(rules.prey):
-        out[at + prey] = state.lying[player] >> prey & 1
+    lying = int64(state.lying[player])
+    while lying:
+        out[at + lowest_bit(lying)] = 1
+        lying &= lying - 1
+    for prey in range(state.banked_count[player]):
         out[at + rules.prey + prey] = state.banked[player, prey] * per_weight
     return at + 2 * rules.prey
 
@@ -114,7 +117,7 @@ def write_row(rules: Record, state: Record, action: int, row: Array) -> None:
     after = clone(state)
     if state.dice[other_die(action)] and not (leg.knock or leg.home):
         move_piece(rules, after, action, leg)
-        rest = legs(rules, after, other_die(action))
+        rest = second_legs(rules, after, other_die(action))
     risk = least_risk = 1.0 if rest else danger(rules, state, mover, leg.square, leg.load)
     best = WORST
     while rest:
@@ -147,19 +150,18 @@ def write_row(rules: Record, state: Record, action: int, row: Array) -> None:
 @routine(RULES, STATE, int64, FLOATS)
 def board(rules: Record, state: Record, player: int, pointer: Array) -> int:
     size = board_size(rules.pieces, rules.width, rules.prey)
-    write_board(rules, state, player, array_at(pointer, size))
+    write_board(rules, state, player, array_at(pointer, 0, size))
     return 0
 
 
 @routine(RULES, STATE, int64, FLOATS)
 def features(rules: Record, state: Record, player: int, pointer: Array) -> int:
     size = board_size(rules.pieces, rules.width, rules.prey)
-    out = array_at(pointer, size + 16 * rules.pieces * ROW_SIZE)
+    out = array_at(pointer, 0, size + 16 * rules.pieces * ROW_SIZE)
     write_board(rules, state, player, out)
     rest = state.legal if state.phase == DECISION and state.mover == player else 0
     while rest:
         action = lowest_bit(rest)
         rest &= rest - 1
-        at = size + action * ROW_SIZE
-        write_row(rules, state, action, out[at : at + ROW_SIZE])
+        write_row(rules, state, action, array_at(pointer, size + action * ROW_SIZE, ROW_SIZE))
     return 0

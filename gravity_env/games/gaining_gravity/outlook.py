@@ -5,7 +5,7 @@ They take their chances from an otherwise empty board.
 
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.intrinsics import lowest_bit
-from gravity_env.games.gaining_gravity.records import PREY_GROUP
+from gravity_env.games.gaining_gravity.records import in_group, pieces, prey_groups
 
 
 @inlined
@@ -31,7 +31,7 @@ def knock_chance(
 def danger(rules: Record, state: Record, player: int, square: int, load: int) -> float:
     """About how likely a piece of `player`'s, on `square` with `load`, is to be knocked."""
     rival, seen, chance = 1 - player, rules.last_square - square, 0.0
-    for piece in range(rules.pieces):
+    for piece in range(pieces(rules)):
         hunter, hunter_load = state.square[rival, piece], state.load[rival, piece]
         chance += knock_chance(rules, hunter, hunter_load, state.lying[rival], seen, load)
     return chance
@@ -42,7 +42,7 @@ def threat(rules: Record, state: Record, player: int, square: int, load: int) ->
     """About how likely that piece is to knock an opposing one that stays where it is."""
     rival, chance = 1 - player, 0.0
     lying = state.lying[player] & ~rules.prey_bit[square]
-    for piece in range(rules.pieces):
+    for piece in range(pieces(rules)):
         quarry = rules.last_square - state.square[rival, piece]
         chance += knock_chance(rules, square, load, lying, quarry, state.load[rival, piece])
     return chance
@@ -53,6 +53,6 @@ def prospects(rules: Record, lying: int, square: int) -> float:
     """The sum, over the other prey in `lying`, of the chance to reach it times its worth."""
     lying &= ~rules.prey_bit[square]
     total = 0.0
-    for group in range((rules.prey + PREY_GROUP - 1) // PREY_GROUP):
-        total += rules.prospects[square, group, lying >> PREY_GROUP * group & (1 << PREY_GROUP) - 1]
+    for group in range(prey_groups(rules)):
+        total += rules.prospects[square, group, in_group(lying, group)]
     return total

@@ -11,6 +11,7 @@ The square that one player calls `s`, the other calls `last_square - s`.
 
 import numpy as np
 
+from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import HEADER, RULES_HEADER
 from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, MAX_WIDTH, ROWS
 
@@ -18,7 +19,8 @@ LINES = 2 * ROWS + 1
 MAX_SQUARES = LINES * MAX_WIDTH
 FACES = 6
 DIRECTIONS = 8
-PREY_GROUP = 4  # `prospects` is tabled for the prey in groups of this many
+PREY_GROUP = 5  # a table on sets of prey covers every subset of each group of this many
+MAX_GROUPS = -(-MAX_PREY // PREY_GROUP)
 
 WAYS_TO_WIN = ("knock", "home", "tilt")
 KNOCK, HOME, TILT = range(3)
@@ -49,6 +51,7 @@ RULES = np.dtype(
         ("last_square", "i8"),
         ("pieces", "i8"),
         ("prey", "i8"),
+        ("prey_groups", "i8"),
         ("piece_weight", "i8"),
         ("limit", "i8"),
         ("sets_to_win", "i8"),
@@ -60,17 +63,34 @@ RULES = np.dtype(
         ("prey_square", "i2", MAX_PREY),
         ("prey_bit", "i4", MAX_SQUARES),  # the own prey that starts here, or 0
         ("prey_weight", "i1", MAX_SQUARES),
-        # Legs, by square and die.
-        ("on_board", "i2", (MAX_SQUARES, FACES + 1)),  # a bit set of directions
+        # A leg from a square is the number 8 * face + direction, and 0 stands for none.
         ("target", "i2", (MAX_SQUARES, FACES + 1, DIRECTIONS)),
-        ("rival_prey", "i4", (MAX_SQUARES, FACES + 1, DIRECTIONS)),  # the bit of one on the target
-        # Legs, by both ends: 8 * die + direction, or 0 if no leg joins them.
         ("leg_between", "i1", (MAX_SQUARES, MAX_SQUARES)),
+        ("on_board", "i8", MAX_SQUARES),  # a bit set of legs, as are the next two
+        ("onto_rival_prey", "i8", (MAX_SQUARES, MAX_GROUPS, 1 << PREY_GROUP)),
+        ("roomy", "i8", (MAX_SQUARES, FACES + 1)),  # after these, nothing could block that face
         # For observations and bots. The chances are those of an otherwise empty board.
         ("heaviest_prey", "i8"),
         ("reach", "f4", (MAX_SQUARES, MAX_SQUARES)),  # of landing there within one turn
         ("prey_in_line", "i4", MAX_SQUARES),  # a bit set of the own prey one leg away
-        ("prospects", "f4", (MAX_SQUARES, MAX_PREY // PREY_GROUP, 1 << PREY_GROUP)),
+        ("prospects", "f4", (MAX_SQUARES, MAX_GROUPS, 1 << PREY_GROUP)),
     ],
     align=True,
 )
+
+
+@inlined
+def pieces(rules: Record) -> int:
+    """How many pieces a player has. The bound lets the compiler unroll a loop over them."""
+    return max(1, min(rules.pieces, MAX_PIECES))
+
+
+@inlined
+def prey_groups(rules: Record) -> int:
+    return max(1, min(rules.prey_groups, MAX_GROUPS))
+
+
+@inlined
+def in_group(prey: int, group: int) -> int:
+    """The part of a bit set of prey that lies in one group."""
+    return prey >> PREY_GROUP * group & (1 << PREY_GROUP) - 1

@@ -11,7 +11,16 @@ from numba import int64
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, TRUNCATED, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit, overwrite
-from gravity_env.games.gaining_gravity.records import DIRECTIONS, HOME, KNOCK, RULES, STATE, TILT
+from gravity_env.games.gaining_gravity.records import (
+    HOME,
+    KNOCK,
+    RULES,
+    STATE,
+    TILT,
+    in_group,
+    pieces,
+    prey_groups,
+)
 
 
 class Landing(NamedTuple):
@@ -52,38 +61,34 @@ def tilt(rules: Record, moment: int) -> int:
 
 
 @inlined
-def direction_to(rules: Record, square: int, other: int, die: int) -> int:
-    """The direction in which `die` leads from `square` to `other`, as a bit set of one or none."""
-    leg = rules.leg_between[square, other]
-    return (leg >> 3 == die) << (leg & 7)
-
-
-@inlined
-def open_directions(
-    rules: Record, state: Record, piece: int, square: int, load: int, die: int
-) -> int:
-    """The directions in which the mover's piece could go by `die`, were it on `square` with `load`."""
+def open_legs(rules: Record, state: Record, piece: int, square: int, load: int) -> int:
+    """The legs, by any face, that the mover's piece could make were it on `square` with `load`."""
     mover, rival = state.mover, 1 - state.mover
     blocked = 0
-    for direction in range(DIRECTIONS):
-        blocked |= (state.lying[rival] & rules.rival_prey[square, die, direction] != 0) << direction
-    for other in range(rules.pieces):
+    for group in range(prey_groups(rules)):
+        blocked |= rules.onto_rival_prey[square, group, in_group(state.lying[rival], group)]
+    for other in range(pieces(rules)):
         if other != piece:
-            blocked |= direction_to(rules, square, state.square[mover, other], die)
+            blocked |= 1 << rules.leg_between[square, state.square[mover, other]]
         too_heavy = state.load[rival, other] >= load
-        blocked |= too_heavy * direction_to(rules, square, rival_square(rules, state, other), die)
-    return rules.on_board[square, die] & ~blocked
+        blocked |= too_heavy << rules.leg_between[square, rival_square(rules, state, other)]
+    return rules.on_board[square] & ~blocked
 
 
 @inlined
-def legs(rules: Record, state: Record, die: int) -> int:
-    """The actions that move a piece by die number `die`, as a bit set."""
+def as_actions(state: Record, piece: int, die: int, legs: int) -> int:
+    """Those of a piece's `legs` that die number `die` allows, as a bit set of actions."""
+    return (legs >> 8 * state.dice[die] & 0xFF) << 16 * piece + 8 * die
+
+
+@inlined
+def second_legs(rules: Record, state: Record, die: int) -> int:
+    """The legal actions when only die number `die` is left."""
     actions = 0
-    for piece in range(rules.pieces):
-        if state.moved_piece in (NOBODY, piece) or rules.split_dice:
+    for piece in range(pieces(rules)):
+        if piece == state.moved_piece or rules.split_dice:
             square, load = state.square[state.mover, piece], state.load[state.mover, piece]
-            directions = open_directions(rules, state, piece, square, load, state.dice[die])
-            actions |= directions << (16 * piece + 8 * die)
+            actions |= as_actions(state, piece, die, open_legs(rules, state, piece, square, load))
     return actions
 
 
@@ -93,8 +98,9 @@ def moment_when_banked(rules: Record, state: Record, piece: int, taken: int) -> 
     mover = state.mover
     first, count = state.banked_count[mover], state.carried_count[mover, piece]
     moment = 6 * state.load[mover, piece] + taken * blue_line(rules, first + count)
-    for place in range(max(first, rules.width), first + count):  # these go on to line 7
-        moment += state.carried[mover, piece, place - first]
+    while count and first + count > rules.width:  # the newest go on to line 7
+        count -= 1
+        moment += state.carried[mover, piece, count]
     return moment
 
 
@@ -106,7 +112,7 @@ def landing(rules: Record, state: Record, action: int) -> Landing:
     square = rules.target[start, state.dice[action >> 3 & 1], action & 7]
     line = rules.line[square]
     knock = False
-    for other in range(rules.pieces):
+    for other in range(pieces(rules)):
         knock |= square == rival_square(rules, state, other)
     taken = rules.prey_weight[square] * (state.lying[mover] & rules.prey_bit[square] != 0)
     # `&` and `*` in place of branches, which random dice would make the processor mispredict.
@@ -148,18 +154,28 @@ def other_die(action: int) -> int:
 def is_complete(rules: Record, state: Record, action: int) -> bool:
     """Whether a first leg wins at once or leaves a leg for the other die."""
     leg = landing(rules, state, action)
+    if leg.knock or leg.home:
+        return True
+    if not rules.split_dice:  # only this piece matters, which spares a copy of the state
+        legs = open_legs(rules, state, leg.piece, leg.square, leg.load)
+        return as_actions(state, leg.piece, other_die(action), legs) != 0
     after = clone(state)
     move_piece(rules, after, action, leg)
-    return leg.knock or leg.home or legs(rules, after, other_die(action)) != 0
+    return second_legs(rules, after, other_die(action)) != 0
 
 
 @compiled
 def first_legs(rules: Record, state: Record) -> int:
     """The legal actions of a fresh throw: the complete first legs, if there are any."""
-    offered = legs(rules, state, 0)
-    if state.dice[0] != state.dice[1]:
-        offered |= legs(rules, state, 1)
-    complete, rest = 0, offered
+    offered = roomy = 0
+    for piece in range(pieces(rules)):
+        square = state.square[state.mover, piece]
+        legs = open_legs(rules, state, piece, square, state.load[state.mover, piece])
+        for die in range(2):
+            allowed = die == 0 or state.dice[0] != state.dice[1]
+            offered |= allowed * as_actions(state, piece, die, legs)
+            roomy |= as_actions(state, piece, die, rules.roomy[square, state.dice[1 - die]])
+    complete, rest = offered & roomy, offered & ~roomy
     while rest:
         action = lowest_bit(rest)
         rest &= rest - 1
@@ -195,7 +211,8 @@ def play_leg(rules: Record, state: Record, action: int) -> None:
     if leg.knock or leg.home:
         end_turn(state, mover, KNOCK if leg.knock else HOME)
         return
-    state.legal = legs(rules, state, other_die(action)) if state.dice[other_die(action)] else 0
+    left = other_die(action)
+    state.legal = second_legs(rules, state, left) if state.dice[left] else 0
     if not state.legal:
         heavy = tilt(rules, leg.moment)
         end_turn(state, NOBODY if heavy == 0 else mover if heavy > 0 else 1 - mover, TILT)
@@ -234,7 +251,7 @@ def apply(rules: Record, state: Record, move: int) -> int:
 def weigh(rules: Record, state: Record, player: int) -> int:
     """The moment of all that a player owns, toward its own half."""
     moment = 0
-    for piece in range(rules.pieces):
+    for piece in range(pieces(rules)):
         weight = rules.piece_weight + state.load[player, piece]
         moment += weight * rules.line[state.square[player, piece]]
     for prey in range(rules.prey):
@@ -251,5 +268,5 @@ def resume(rules: Record, state: Record, _: int) -> int:
     if state.phase == DECISION and state.moved_piece == NOBODY:
         state.legal = first_legs(rules, state)
     elif state.phase == DECISION:
-        state.legal = legs(rules, state, 0 if state.dice[0] else 1)
+        state.legal = second_legs(rules, state, 0 if state.dice[0] else 1)
     return 0

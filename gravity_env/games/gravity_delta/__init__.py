@@ -22,7 +22,7 @@ class GravityDelta(Game):
     state_dtype = records.STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
-    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead)}
+    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead, slow=True)}
 
     def __init__(self, options: Any):
         super().__init__(options)

@@ -7,6 +7,7 @@ from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import play
+from gravity_env.games.gravity_delta.track import space
 from gravity_env.games.ties import TIE, WORST, keep_best
 
 WIN = 1000.0
@@ -19,10 +20,10 @@ def score(rules: Record, state: Record, player: int) -> float:
     """A player's space less the mean of the others'."""
     if state.phase == WON:
         return WIN if state.winner == player else -WIN
-    others = -state.spaces[player]
+    others = -space(state.track, player)
     for other in range(MAX_PLAYERS):
-        others += state.spaces[other]
-    return state.spaces[player] - others / (rules.players - 1)
+        others += space(state.track, other)
+    return space(state.track, player) - others / (rules.players - 1)
 
 
 @compiled

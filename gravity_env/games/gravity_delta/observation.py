@@ -3,138 +3,119 @@
 Players come in seat order from the observer on. docs/gravity-delta.md lists every entry.
 """
 
-from numba import int64
+from numba import float32, int64
 
-from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
-from gravity_env.engine.interface import DECISION, MAX_PLAYERS, WON, Array, bounded
-from gravity_env.engine.intrinsics import array_at, clone, lowest_bit
+from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
+from gravity_env.engine.interface import MAX_PLAYERS, NOBODY, OBSERVATION_BOUND, Array
+from gravity_env.engine.intrinsics import array_at, lowest_bit
 from gravity_env.games.game import Observation
 from gravity_env.games.gravity_delta.options import Options
+from gravity_env.games.gravity_delta.outlook import faces, pool, pool_bit, rush
 from gravity_env.games.gravity_delta.records import ACTIONS, FIRST_SHOVE, RULES, STATE
-from gravity_env.games.gravity_delta.rules import (
-    fly,
-    pull,
-    resolve_doubles,
-    seat_after,
-)
+from gravity_env.games.gravity_delta.rules import after_doubles, seat_after, winner
+from gravity_env.games.gravity_delta.track import fly, height, pull, space
 
-PER_SPACE = 1 / 8  # the scale of dice and of distances
+SPACES = 8  # dice and distances are in units of this many spaces
 PER_PLAYER = 8
-ROW = ("legal", "wins", "loses", "doubles", "moved", "doubles_left", "end_result", "end_height")
+ROW = (
+    "legal",
+    "result",
+    "doubles",
+    "moved",
+    "doubles_left",
+    "end_result",
+    "end_height",
+    "end_pull",
+)
 ROW_START = len(ROW)
-ROW_PER_PLAYER = ("end_gap", "end_pull")
-EMPTY = 99  # sorts after every face
+_FURTHEST = int(OBSERVATION_BOUND * SPACES)
 
 
 def observations(options: Options) -> dict[str, Observation]:
     size = PER_PLAYER * options.players + 1
-    players = [f"{name}_{seat}" for seat in range(options.players) for name in ROW_PER_PLAYER]
+    gaps = [f"end_gap_{seats}" for seats in range(1, options.players)]
     return {
         "board": Observation(board, size, ACTIONS),
-        "features": Observation(features, size, ACTIONS, (*ROW, *players)),
+        "features": Observation(features, size, ACTIONS, (*ROW, "end_moved", *gaps)),
     }
 
 
 @inlined
+def scaled(spaces: int) -> float:
+    return float32(spaces) * float32(1 / SPACES)
+
+
+@inlined
+def gap(spaces: int) -> float:
+    return scaled(max(-_FURTHEST, min(_FURTHEST, spaces)))
+
+
+@inlined
 def write_board(rules: Record, state: Record, player: int, out: Array) -> None:
-    per_track = 1 / rules.home_ship
-    for seats in range(rules.players):
+    track, per_track = state.track, float32(1 / rules.home_ship)
+    for seats in range(min(rules.players, MAX_PLAYERS)):
         other, at = seat_after(rules, player, seats), PER_PLAYER * seats
-        out[at] = state.spaces[other] * per_track
-        out[at + 1] = bounded((state.spaces[other] - state.spaces[player]) * PER_SPACE)
-        out[at + 2] = state.heights[other]
-        out[at + 3] = pull(rules, state, other)
+        out[at] = float32(space(track, other)) * per_track
+        out[at + 1] = gap(space(track, other) - space(track, player))
+        out[at + 2] = height(track, other)
+        out[at + 3] = pull(track, rules.home_ship, other)
         out[at + 4] = other == state.mover
-        out[at + 5] = other == state.starter and state.mover >= 0
-        out[at + 6] = state.green[seats] * PER_SPACE
-        out[at + 7] = state.yellow[seats] * PER_SPACE
-    out[PER_PLAYER * rules.players] = state.doubles * PER_SPACE
+        out[at + 5] = (other == state.starter) & (state.mover != NOBODY)
+        out[at + 6] = scaled(int64(state.green[seats]))
+        out[at + 7] = scaled(int64(state.yellow[seats]))
+    out[PER_PLAYER * rules.players] = scaled(int64(state.doubles))
 
 
 @inlined
-def extremes(dice: Array) -> tuple[int, int]:
-    """Which of the unused dice of a colour are the lowest and the highest."""
-    lowest, highest = 4 * EMPTY, 0
-    for die in range(MAX_PLAYERS):  # the die's number rides in the low bits, to spare branches
-        lowest = min(lowest, 4 * (dice[die] if dice[die] else EMPTY) + die)
-        highest = max(highest, 4 * dice[die] + die)
-    return lowest & 3, highest & 3
+def result(rules: Record, track: int, player: int) -> int:
+    won = winner(rules, track)
+    return 0 if won == NOBODY else 1 if won == player else -1
 
 
 @inlined
-def rush(rules: Record, state: Record) -> None:
-    """Guess the rest of the round: each later player takes the pair that carries it furthest."""
-    player = seat_after(rules, state.mover, 1)
-    while player != state.starter and state.phase != WON:
-        direction = pull(rules, state, player)
-        low_green, high_green = extremes(state.green)
-        low_yellow, high_yellow = extremes(state.yellow)
-        green = high_green if direction >= 0 else low_green
-        yellow = low_yellow if direction >= 0 else high_yellow
-        distance = (state.green[green] - state.yellow[yellow]) * direction
-        state.green[green] = state.yellow[yellow] = 0
-        fly(rules, state, player, distance)
-        player = seat_after(rules, player, 1)
-
-
-@inlined
-def result(state: Record, player: int) -> int:
-    return (state.phase == WON) * (1 if state.winner == player else -1)
-
-
-@inlined
-def doubles_left(state: Record) -> bool:
-    greens = yellows = 0
-    for die in range(MAX_PLAYERS):
-        greens |= 1 << state.green[die]
-        yellows |= 1 << state.yellow[die]
-    return greens & yellows > 1
-
-
-@inlined
-def write_row(rules: Record, state: Record, action: int, direction: int, row: Array) -> None:
-    """Describe what an action does, and where a guess at the rest of the round leaves everyone."""
-    mover, after = int64(state.mover), clone(state)
-    if action >= FIRST_SHOVE:
-        resolve_doubles(rules, after, action, int64(state.doubles))
-    else:
-        green, yellow = state.green[action >> 2], state.yellow[action & 3]
-        after.green[action >> 2] = after.yellow[action & 3] = 0
-        fly(rules, after, mover, (green - yellow) * direction)
-        row[3] = green * PER_SPACE * (green == yellow)
-    row[0] = 1
-    row[1] = result(after, mover) > 0
-    row[2] = result(after, mover) < 0
-    row[4] = (after.spaces[mover] - state.spaces[mover]) * PER_SPACE
-    row[5] = doubles_left(after)
-    rush(rules, after)
-    row[6] = result(after, mover)
-    row[7] = after.heights[mover]
-    for seats in range(rules.players):
-        other = seat_after(rules, mover, seats)
-        since = after.spaces[mover] if seats else state.spaces[mover]
-        row[ROW_START + 2 * seats] = bounded((after.spaces[other] - since) * PER_SPACE)
-        row[ROW_START + 2 * seats + 1] = pull(rules, after, other)
+def write_rows(rules: Record, state: Record, out: Array, start: int, row_size: int) -> None:
+    """Describe what each action does, and where the rest of the round may leave everyone."""
+    mover, track, rest = int64(state.mover), state.track, state.legal
+    own, direction = space(track, mover), pull(track, rules.home_ship, mover)
+    all_greens, all_yellows = pool(state.green), pool(state.yellow)
+    while rest:
+        action = lowest_bit(rest)
+        rest &= rest - 1
+        row = array_at(out, start + action * row_size, row_size)
+        greens, yellows = all_greens, all_yellows
+        if action >= FIRST_SHOVE:
+            after = after_doubles(rules, track, mover, action, int64(state.doubles))
+        else:
+            green, yellow = state.green[action >> 2], state.yellow[action & 3]
+            greens ^= pool_bit(state.green, action >> 2)
+            yellows ^= pool_bit(state.yellow, action & 3)
+            after = fly(track, rules.home_ship, mover, (green - yellow) * direction)
+            row[2] = scaled(green * (green == yellow))
+        end = rush(rules, after, mover, greens, yellows)
+        row[0] = 1
+        row[1] = result(rules, after, mover)
+        row[3] = scaled(space(after, mover) - own)
+        row[4] = faces(greens) & faces(yellows) != 0
+        row[5] = result(rules, end, mover)
+        row[6] = height(end, mover)
+        row[7] = pull(end, rules.home_ship, mover)
+        row[ROW_START] = gap(space(end, mover) - own)
+        for seats in range(1, min(rules.players, MAX_PLAYERS)):
+            other = seat_after(rules, mover, seats)
+            row[ROW_START + seats] = gap(space(end, other) - space(end, mover))
 
 
 @routine(RULES, STATE, int64, FLOATS)
-def board(rules: Record, state: Record, player: int, pointer: Array) -> int:
-    write_board(rules, state, player, array_at(pointer, PER_PLAYER * rules.players + 1))
+def board(rules: Record, state: Record, player: int, out: Array) -> int:
+    write_board(rules, state, player, array_at(out, 0, PER_PLAYER * rules.players + 1))
     return 0
 
 
 @routine(RULES, STATE, int64, FLOATS)
-def features(rules: Record, state: Record, player: int, pointer: Array) -> int:
-    size, row_size = PER_PLAYER * rules.players + 1, ROW_START + 2 * rules.players
-    out = array_at(pointer, size + ACTIONS * row_size)
-    for index in range(len(out)):
-        out[index] = 0
-    write_board(rules, state, player, out)
-    direction = pull(rules, state, player)
-    rest = state.legal if state.phase == DECISION and state.mover == player else 0
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        at = size + action * row_size
-        write_row(rules, state, action, direction, out[at : at + row_size])
+def features(rules: Record, state: Record, player: int, out: Array) -> int:
+    size, row_size = PER_PLAYER * rules.players + 1, ROW_START + rules.players
+    write_board(rules, state, player, array_at(out, 0, size))
+    array_at(out, size, ACTIONS * row_size)[:] = 0
+    if state.mover == player:
+        write_rows(rules, state, out, size, row_size)
     return 0

@@ -9,16 +9,16 @@ from gravity_env.engine.interface import DECISION, NOBODY, TRUNCATED, WON
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import (
     ARRIVED,
-    BLACK_HOLE,
     GREEN_DICE,
     SENT,
     YELLOW_DICE,
 )
+from gravity_env.games.gravity_delta.track import BLACK_HOLE, pack, unpack
 from gravity_env.games.state import impossible
 from gravity_env.schema import Schema, Whole
 
 _Count = Annotated[Whole, Field(ge=0)]
-_LISTS = ("spaces", "heights", "green", "yellow")
+_DICE = ("green", "yellow")
 _NUMBERS = ("starter", "mover", "doubles", "round")
 
 
@@ -35,8 +35,11 @@ class Position(Schema):
 
 
 def write(options: Options, state: Record) -> dict[str, Any]:
+    spaces, heights = unpack(int(state["track"]), options.players)
     return {
-        **{name: state[name][: options.players].tolist() for name in _LISTS},
+        "spaces": spaces,
+        "heights": heights,
+        **{name: state[name][: options.players].tolist() for name in _DICE},
         **{name: int(state[name]) for name in _NUMBERS},
         "winner": int(state["winner"]) if state["phase"] == WON else None,
     }
@@ -45,7 +48,7 @@ def write(options: Options, state: Record) -> dict[str, Any]:
 def read(options: Options, data: object, state: Record) -> None:
     """Write a position into a blank state, all but the legal actions."""
     position, players = Position.parse(data, "Position"), options.players
-    for name in _LISTS:
+    for name in ("spaces", "heights", *_DICE):
         if (count := len(getattr(position, name))) != players:
             raise impossible(f"{name} has {count} entries, but there are {players} players")
     for name in ("starter", "mover", "winner"):
@@ -57,7 +60,8 @@ def read(options: Options, data: object, state: Record) -> None:
     _check_track(options, position)
     _check_dice(players, position, truncated)
 
-    for name in _LISTS:
+    state["track"] = pack(position.spaces, position.heights)
+    for name in _DICE:
         state[name][:players] = getattr(position, name)
     for name in _NUMBERS:
         state[name] = getattr(position, name)

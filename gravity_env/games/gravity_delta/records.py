@@ -1,12 +1,4 @@
-"""The state and the rules of Gravity Delta as fixed-size records.
-
-    Black Hole         2                      Home Ship
-       1 3             0        <- height 0
-        0    1    2    3    ...   track_length
-
-With three players the fourth marker stays in the Black Hole, where it affects nothing. Loops can
-then have a fixed length, and unroll.
-"""
+"""The state and the rules of Gravity Delta as fixed-size records."""
 
 import numpy as np
 
@@ -15,7 +7,6 @@ from gravity_env.games.gravity_delta.options import Options
 
 GREEN_DICE = (6, 8, 10, 12)
 YELLOW_DICE = (4, 6, 8, 10)
-BLACK_HOLE = 0
 
 FIRST_SHOVE, FIRST_PUSH, ACTIONS = 16, 22, 24
 
@@ -28,8 +19,7 @@ STATE = np.dtype(
         ("round", "i2"),
         ("starter", "i1"),
         ("doubles", "i1"),  # their value while the second decision is due, else 0
-        ("spaces", "i2", MAX_PLAYERS),
-        ("heights", "i2", MAX_PLAYERS),
+        ("track", "i8"),  # see track.py
         ("green", "i1", MAX_PLAYERS),  # a die that is taken, or not yet thrown, is 0
         ("yellow", "i1", MAX_PLAYERS),
         ("thrown", "i1"),  # how many dice have been thrown, while a round's throw lasts

@@ -7,79 +7,31 @@ from numba import int64
 
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import CHANCE, DECISION, MAX_PLAYERS, NOBODY, TRUNCATED, WON
-from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.games.gravity_delta.records import (
     ARRIVED,
-    BLACK_HOLE,
     FIRST_PUSH,
     FIRST_SHOVE,
     RULES,
     SENT,
     STATE,
 )
-
-FAR = 1000
+from gravity_env.games.gravity_delta.track import (
+    BLACK_HOLE,
+    bottom_of,
+    fly,
+    has_arrived,
+    pull,
+    push,
+    riders,
+    shove,
+    space,
+)
 
 
 @inlined
 def seat_after(rules: Record, player: int, seats: int) -> int:
     seat = player + seats
     return seat if seat < rules.players else seat - rules.players
-
-
-@inlined
-def sign(number: int) -> int:
-    return (number > 0) - (number < 0)
-
-
-@inlined
-def pull(rules: Record, state: Record, player: int) -> int:
-    """1 toward the Home Ship, -1 toward the Black Hole, or 0 if the masses cancel."""
-    space = state.spaces[player]
-    ahead, behind, excess_ahead = rules.home_ship - space, FAR, 1
-    for other in range(MAX_PLAYERS):
-        gap = (state.spaces[other] - space) * (state.spaces[other] != BLACK_HOLE)
-        ahead = min(ahead, gap if gap > 0 else FAR)
-        behind = min(behind, -gap if gap < 0 else FAR)
-        excess_ahead += sign(gap)
-    return sign(behind - ahead if behind != ahead else excess_ahead)
-
-
-@inlined
-def riders(state: Record, player: int) -> int:
-    """The players above `player` in its stack, as a bit set."""
-    above = 0
-    for other in range(MAX_PLAYERS):
-        together = state.spaces[other] == state.spaces[player]
-        above |= (together & (state.heights[other] > state.heights[player])) << other
-    return above
-
-
-@inlined
-def move_markers(rules: Record, state: Record, markers: int, lowest: int, distance: int) -> None:
-    """Move a bit set of markers that lie one on another, from player `lowest` up."""
-    start, base = state.spaces[lowest], state.heights[lowest]
-    end = max(BLACK_HOLE, min(rules.home_ship, start + distance))
-    if end == start:
-        return
-    underneath = 0
-    for other in range(MAX_PLAYERS):
-        underneath += state.spaces[other] == end
-    for player in range(MAX_PLAYERS):
-        moves, space, height = markers >> player & 1, state.spaces[player], state.heights[player]
-        on_top = (underneath + height - base) * (end != BLACK_HOLE)
-        closed_up = height - count_bits(markers) * ((space == start) & (height > base))
-        state.spaces[player] = end if moves else space
-        state.heights[player] = on_top if moves else closed_up
-    if end == rules.home_ship:
-        state.phase, state.winner = WON, lowest
-        state.reason = ARRIVED if lowest == state.mover else SENT
-
-
-@inlined
-def fly(rules: Record, state: Record, player: int, distance: int) -> None:
-    """A player's own move, which carries its riders."""
-    move_markers(rules, state, 1 << player | riders(state, player), player, distance)
 
 
 @inlined
@@ -94,28 +46,35 @@ def drafts(state: Record) -> int:
 
 
 @inlined
-def shoves_and_pushes(rules: Record, state: Record) -> int:
+def shoves_and_pushes(rules: Record, track: int, mover: int) -> int:
     """The ways to resolve doubles, as a bit set of actions."""
-    actions = 0b11 << FIRST_PUSH if riders(state, state.mover) else 0
+    actions = 0b11 << FIRST_PUSH if riders(track, mover) else 0
     for seats in range(1, rules.players):
-        in_hole = state.spaces[seat_after(rules, state.mover, seats)] == BLACK_HOLE
+        in_hole = space(track, seat_after(rules, mover, seats)) == BLACK_HOLE
         actions |= (0b01 if in_hole else 0b11) << FIRST_SHOVE + 2 * (seats - 1)
     return actions
 
 
-@compiled
-def resolve_doubles(rules: Record, state: Record, action: int, value: int) -> None:
-    """Shove a marker or push the riders by `value` spaces. Even actions send them forward."""
-    mover, distance = int64(state.mover), -value if action & 1 else value
-    if action < FIRST_PUSH:
-        shoved = seat_after(rules, mover, (action - FIRST_SHOVE) // 2 + 1)
-        move_markers(rules, state, 1 << shoved, shoved, distance)
-        return
-    pushed = rest = riders(state, mover)
-    while state.heights[lowest_bit(rest)] != state.heights[mover] + 1:
-        rest &= rest - 1
-    move_markers(rules, state, pushed, lowest_bit(rest), distance)
-    move_markers(rules, state, 1 << mover, mover, -distance)
+@inlined
+def after_doubles(rules: Record, track: int, mover: int, action: int, value: int) -> int:
+    """The track after a shove or a push by `value` spaces. Even actions send others forward."""
+    distance = -value if action & 1 else value
+    if action >= FIRST_PUSH:
+        return push(track, rules.home_ship, mover, distance)
+    shoved = seat_after(rules, mover, (action - FIRST_SHOVE >> 1) + 1)
+    return shove(track, rules.home_ship, shoved, distance)
+
+
+@inlined
+def after_move(rules: Record, track: int, mover: int, difference: int) -> int:
+    """The track after a draft in which green less yellow is `difference`."""
+    return fly(track, rules.home_ship, mover, difference * pull(track, rules.home_ship, mover))
+
+
+@inlined
+def winner(rules: Record, track: int) -> int:
+    """The lowest marker at the Home Ship, or NOBODY."""
+    return bottom_of(track, rules.home_ship) if has_arrived(track, rules.home_ship) else NOBODY
 
 
 @inlined
@@ -131,20 +90,22 @@ def end_turn(rules: Record, state: Record) -> None:
 @compiled
 def play(rules: Record, state: Record, action: int) -> None:
     """Take a legal action, and end the turn, the round or the game if that is due."""
+    mover = int64(state.mover)
     if action >= FIRST_SHOVE:
-        resolve_doubles(rules, state, action, int64(state.doubles))
+        state.track = after_doubles(rules, state.track, mover, action, int64(state.doubles))
         state.doubles = 0
     else:
-        green, yellow, mover = state.green[action >> 2], state.yellow[action & 3], int64(state.mover)
+        green, yellow = state.green[action >> 2], state.yellow[action & 3]
         state.green[action >> 2] = state.yellow[action & 3] = 0
         if green == yellow:
-            state.doubles, state.legal = green, shoves_and_pushes(rules, state)
+            state.doubles, state.legal = green, shoves_and_pushes(rules, state.track, mover)
             return
-        fly(rules, state, mover, (green - yellow) * pull(rules, state, mover))
-    if state.phase == WON:
-        state.legal = 0
-    else:
+        state.track = after_move(rules, state.track, mover, green - yellow)
+    state.winner = winner(rules, state.track)
+    if state.winner == NOBODY:
         end_turn(rules, state)
+    else:
+        state.phase, state.legal, state.reason = WON, 0, ARRIVED if state.winner == mover else SENT
 
 
 @inlined
@@ -175,7 +136,10 @@ def apply(rules: Record, state: Record, move: int) -> int:
 
 @routine(RULES, STATE, int64)
 def resume(rules: Record, state: Record, _: int) -> int:
-    """Work out the legal actions of a position that was set up by hand. Returns the mover's pull."""
-    if state.phase == DECISION:
-        state.legal = shoves_and_pushes(rules, state) if state.doubles else drafts(state)
-    return pull(rules, state, int64(state.mover))
+    """Work out the legal actions of a position set up by hand. Returns the mover's pull."""
+    mover = int64(state.mover)
+    if state.phase == DECISION and state.doubles:
+        state.legal = shoves_and_pushes(rules, state.track, mover)
+    elif state.phase == DECISION:
+        state.legal = drafts(state)
+    return pull(state.track, rules.home_ship, mover)

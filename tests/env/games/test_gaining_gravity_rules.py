@@ -204,7 +204,7 @@ class TestLegs:
 
     def test_an_illegal_leg_is_refused(self):
         state = state_of(piece(5, 3), piece(-5, 3), [2, 1])
-        with pytest.raises(ValueError):
+        with pytest.raises(gravity_env.InputError):
             state.apply(HIGH + BACK)
 
     @pytest.mark.parametrize(("row", "actions"), [("P..", 16), ("PP.", 32), ("PPP", 48)])
@@ -541,7 +541,7 @@ class TestOptions:
         ],
     )
     def test_a_layout_outside_the_limits_is_refused(self, layout):
-        with pytest.raises(ValueError):
+        with pytest.raises(gravity_env.InputError):
             load(layout=layout)
 
 
@@ -560,7 +560,7 @@ class TestPosition:
         }
 
     def test_the_worked_example_is_already_tilted_under_a_limit_of_7(self):
-        with pytest.raises(ValueError):
+        with pytest.raises(gravity_env.InputError):
             load(counterweight=1).state_from_dict(EXAMPLE)
 
     @pytest.mark.parametrize(
@@ -582,7 +582,7 @@ class TestPosition:
         ],
     )
     def test_a_position_that_does_not_fit_the_layout_is_refused(self, changes):
-        with pytest.raises(ValueError):
+        with pytest.raises(gravity_env.InputError):
             load().state_from_dict(EXAMPLE | changes)
 
 

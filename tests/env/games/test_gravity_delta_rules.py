@@ -120,7 +120,7 @@ class TestRound:
         state = state_of([0, 0, 0], green=[3, 4, 5]).apply(6)
         assert (state.to_dict()["green"], state.to_dict()["yellow"]) == ([3, 0, 5], [1, 1, 0])
         assert state.legal_actions() == [0, 1, 8, 9]
-        with pytest.raises(ValueError):
+        with pytest.raises(gravity_env.InputError):
             state.apply(4)
 
     def test_players_draft_in_seat_order_from_the_starter(self):
@@ -393,7 +393,7 @@ class TestPosition:
         ],
     )
     def test_an_inconsistent_position_is_refused(self, changes):
-        with pytest.raises(ValueError):
+        with pytest.raises(gravity_env.InputError):
             load().state_from_dict(EXAMPLE | changes)
 
 

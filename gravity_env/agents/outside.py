@@ -1,0 +1,53 @@
+"""Agents that users wrote without subclassing `Agent`."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.engine.interface import Array
+from gravity_env.games.game import Game
+from gravity_env.games.state import State, States, as_action
+
+
+class _OneAtATime(Agent):
+    def _checked(self, state: State, decide: Callable[..., Any], *arguments: Any) -> int:
+        try:
+            action = decide(*arguments)
+        except Exception as error:
+            raise self.fault(f"raised {error!r}", state) from error
+        if as_action(action) < 0:
+            raise self.fault(f"played the illegal action {action!r}", state)
+        return as_action(action)
+
+
+class FunctionAgent(_OneAtATime):
+    """A plain function from an observation and a boolean mask to an action."""
+
+    def __init__(
+        self,
+        game: Game,
+        function: Callable[[Array, Array], Any],
+        name: str | None = None,
+        observation: str = "board",
+    ):
+        super().__init__(game, name or getattr(function, "__name__", type(function).__name__))
+        game.observation(observation)
+        self.function = function
+        self.observation: str = observation
+
+    def choose(self, states: States, keys: Array) -> Array:
+        seen = zip(states, states.observe(self.observation), states.action_mask, strict=True)
+        return np.array([self._checked(state, self.function, *view) for state, *view in seen], int)
+
+
+class Actor(_OneAtATime):
+    """Any object with a method `act(state)`."""
+
+    def __init__(self, game: Game, actor: Any, name: str | None = None):
+        super().__init__(game, name or type(actor).__name__)
+        self.actor = actor
+
+    def choose(self, states: States, keys: Array) -> Array:
+        return np.array([self._checked(state, self.actor.act, state) for state in states], int)

@@ -1,0 +1,158 @@
+"""The PettingZoo AEC environment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from gymnasium import logger, spaces
+from pettingzoo import AECEnv
+
+from gravity_env.engine.interface import ANY_STATE, Array
+from gravity_env.envs import loop
+from gravity_env.envs.seeding import slot_seeds
+from gravity_env.envs.spaces import RENDERING, checked_render_mode, observation_box, reset_option
+from gravity_env.errors import unknown
+from gravity_env.games import as_game
+from gravity_env.games.game import Game
+from gravity_env.games.state import State, as_action, illegal_action
+
+
+class GravityAEC(AECEnv):  # type: ignore[misc]
+    """A game for agents `player_0`, `player_1`, ... who act in turn.
+
+    An observation is `{"observation", "action_mask"}`. Order and bounds checks are built in, so it
+    needs no wrappers: an illegal action raises `ValueError` and changes nothing.
+
+    Args:
+        game: a game or its name.
+        observation: `board` or `features`.
+        render_mode: `ansi`, or `None`.
+        options: the game's rule options.
+    """
+
+    def __init__(
+        self,
+        game: str | Game,
+        observation: str = "board",
+        render_mode: str | None = None,
+        **options: Any,
+    ):
+        super().__init__()
+        self.game = game = as_game(game, options)
+        self.metadata = RENDERING | {"name": game.id, "is_parallelizable": False}
+        self.render_mode = checked_render_mode(render_mode)
+        self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
+        self.action_spaces = {
+            agent: spaces.Discrete(game.num_actions) for agent in self.possible_agents
+        }
+        self.observation_spaces = {
+            agent: spaces.Dict(
+                observation=observation_box(game, observation),
+                action_mask=spaces.Box(0, 1, (game.num_actions,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+        self.state_space = observation_box(game, "board")
+        self.agents: list[str] = []
+        self.agent_selection = self.possible_agents[0]
+        self._observation, self._size = observation, game.observation(observation).size
+        self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._slots, self._states = np.zeros(1, loop.SLOT), np.zeros(1, ANY_STATE)
+        loop.seed_slots(self._slots, slot_seeds(None, 1))
+        self._calls = 0  # of reset and step
+        self._over = False
+
+    def observation_space(self, agent: str) -> spaces.Space[Any]:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        """Deal a new game, or start from `options["position"]`."""
+        position = reset_option(options, "position")
+        start = self.game.initial_state() if position is None else self.game.state_to_play(position)
+        if seed is not None:
+            loop.seed_slots(self._slots, slot_seeds(seed, 1))
+        mover = loop.OVER
+        while mover == loop.OVER:  # passes alone can use up a very low cap
+            self._states = start.to_array()
+            mover = loop.begin_one(self.game.rules, self._slots, self._states)
+        self.agents, self.agent_selection = self.possible_agents[:], self.possible_agents[mover]
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
+        self._calls, self._over = self._calls + 1, False
+
+    def step(self, action: Any) -> None:
+        """Play the selected agent's action; once the game is over, `None` for each agent."""
+        if not self.agents:
+            raise RuntimeError("No game is in progress: call reset() before step().")
+        if self._over:
+            self._was_dead_step(action)
+        else:
+            mover = loop.step_one(self.game.rules, self._slots, self._states, as_action(action))
+            if mover == loop.REFUSED:
+                legal = self.game_state().legal_actions()
+                raise illegal_action(action, legal, f" for {self.agent_selection}")
+            if mover == loop.OVER:
+                self._finish()
+            else:
+                self.agent_selection = self.possible_agents[mover]
+        self._calls += 1
+
+    def observe(self, agent: str) -> dict[str, Array]:
+        """What `agent` sees from its own seat. Its mask is all zeros unless it is to act."""
+        self._check_reset()
+        if agent not in self._seats:
+            raise unknown("agent", agent, self._seats)
+        game = self.game
+        observation, mask = np.empty(self._size, np.float32), np.empty(game.num_actions, np.int8)
+        address = game.observations[self._observation].routine.address
+        loop.observe_one(address, game.rules, self._states, self._seats[agent], observation, mask)
+        return {"observation": observation, "action_mask": mask}
+
+    def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
+        """Yield the agent to act, until the game is over and every agent has left."""
+        self._check_reset()
+        while self.agents and max_iter > 0:
+            calls, max_iter = self._calls, max_iter - 1
+            yield self.agent_selection
+            if calls == self._calls:
+                raise RuntimeError("Call step() or reset() in each pass of an agent_iter() loop.")
+
+    def game_state(self) -> State:
+        """The game as a `State`, which is what agents act on."""
+        self._check_reset()
+        return State(self.game, self._states.take([0]))
+
+    def position(self) -> dict[str, Any]:
+        """The position in plain form."""
+        return self.game_state().to_dict()
+
+    def state(self) -> Array:
+        """The whole game as one array: the `board` observation of `player_0`."""
+        return self.game_state().observe(0)
+
+    def render(self) -> str | None:
+        if self.render_mode is None:
+            logger.warn("There is nothing to render: pass render_mode='ansi' to the environment.")
+            return None
+        return str(self.game_state())
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _check_reset(self) -> None:
+        if not self._calls:
+            raise RuntimeError("No game has been dealt yet: call reset() first.")
+
+    def _finish(self) -> None:
+        state, self._over = self.game_state(), True
+        self.rewards = dict(zip(self.agents, state.returns, strict=True))
+        self.terminations = dict.fromkeys(self.agents, state.is_terminal)
+        self.truncations = dict.fromkeys(self.agents, state.is_truncated)
+        self._accumulate_rewards()
+        self.agent_selection = self.agents[0]

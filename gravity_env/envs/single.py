@@ -1,0 +1,75 @@
+"""The Gymnasium single-agent environment: a vector environment of one."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.registry import AgentLike
+from gravity_env.engine.interface import Array
+from gravity_env.envs.spaces import RENDERING, reset_option
+from gravity_env.envs.vector import GravityVectorEnv
+from gravity_env.games.game import Game
+from gravity_env.games.state import State, as_action, illegal_action
+
+
+class GravityEnv(gymnasium.Env[Array, Any]):
+    """One learner, whose opponents move inside `step`. `GravityVectorEnv` lists the settings."""
+
+    metadata = RENDERING
+
+    def __init__(self, game: str | Game, **settings: Any):
+        self._vector = GravityVectorEnv(game, 1, autoreset_mode="disabled", **settings)
+        self.game, self.render_mode = self._vector.game, self._vector.render_mode
+        self.observation_space = self._vector.single_observation_space
+        self.action_space = self._vector.single_action_space
+
+    @property
+    def opponents(self) -> list[Agent]:
+        """The agents after the learner, in turn order. Assign to swap them at once."""
+        return self._vector.opponents
+
+    @opponents.setter
+    def opponents(self, opponents: AgentLike) -> None:
+        self._vector.opponents = opponents
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """Deal a new game, or start from `options["position"]`."""
+        position = reset_option(options, "position")
+        observation, info = self._vector.reset(seed=seed, options={"position": position})
+        super().reset(seed=None if seed is None else int(seed))
+        return observation[0], _only(info)
+
+    def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        if (number := as_action(action)) < 0:
+            raise illegal_action(action, np.flatnonzero(self.action_masks()).tolist())
+        observation, reward, terminated, truncated, info = self._vector.step(np.array([number]))
+        return observation[0], reward.item(), terminated.item(), truncated.item(), _only(info)
+
+    def action_masks(self) -> Array:
+        """The legal actions, as booleans."""
+        return np.asarray(self._vector.action_masks()[0])
+
+    def game_state(self) -> State:
+        """The game as a `State`, which is what agents act on."""
+        self.action_masks()
+        return self._vector.batch.states[0]
+
+    def position(self) -> dict[str, Any]:
+        """The position in plain form."""
+        return self.game_state().to_dict()
+
+    def render(self) -> Any:
+        frames = self._vector.render()
+        return frames and frames[0]
+
+
+def _only(info: dict[str, Array]) -> dict[str, Any]:
+    return {
+        key: values[0] if values.ndim > 1 else values.item()
+        for key, values in info.items()
+        if not key.startswith("_")
+    }

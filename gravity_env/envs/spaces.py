@@ -1,0 +1,29 @@
+"""What the PettingZoo and Gymnasium environments have in common."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from gravity_env.engine.interface import OBSERVATION_BOUND
+from gravity_env.errors import InputError, brief, one_of
+from gravity_env.games.game import Game
+
+RENDERING: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 2}
+
+
+def observation_box(game: Game, observation: str) -> spaces.Box:
+    size = game.observation(observation).size
+    return spaces.Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, (size,), np.float32)
+
+
+def checked_render_mode(mode: str | None) -> str | None:
+    return None if mode is None else one_of("render_mode", mode, RENDERING["render_modes"])
+
+
+def reset_option(options: object, key: str) -> Any:
+    """One of `reset`'s options. Other keys are let through, as the libraries demand."""
+    if options is not None and not isinstance(options, Mapping):
+        raise InputError(f"The options of reset() must be a dict, not {brief(options)}.")
+    return None if options is None else options.get(key)

@@ -1,0 +1,157 @@
+"""The Gymnasium vector environment: one learner in each slot of a batch, against its opponents."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import logger, spaces
+from gymnasium.error import ResetNeeded
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.registry import AgentLike, make_agent
+from gravity_env.engine.interface import Array
+from gravity_env.envs import loop
+from gravity_env.envs.batch import MAX_SLOTS, Batch, Step
+from gravity_env.envs.seeding import Seed
+from gravity_env.envs.spaces import RENDERING, checked_render_mode, observation_box, reset_option
+from gravity_env.errors import InputError, one_of, whole_number
+from gravity_env.games import as_game
+from gravity_env.games.game import Game
+from gravity_env.schema import canonical
+
+
+class GravityVectorEnv(VectorEnv[Array, Array, Array]):
+    """Many single-agent games in one compiled batch.
+
+    `info` holds, for each slot, the `action_mask` (int8), the learner's `seat`, whether its last
+    action was an `illegal_action`, and how many `redeals` ended before it could act.
+
+    Args:
+        game: a game or its name.
+        opponents: an agent or its name; or a list, for the seats after the learner's in turn order.
+        seat: the learner's seat, or `None` to draw one for each game.
+        observation: `board` or `features`.
+        illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
+        autoreset_mode: any `AutoresetMode`.
+        threads: how many threads share a step. The results do not depend on it.
+        options: the game's rule options.
+    """
+
+    metadata: dict[str, Any] = RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+
+    def __init__(
+        self,
+        game: str | Game,
+        num_envs: int = 1,
+        opponents: AgentLike = "greedy",
+        seat: int | None = None,
+        observation: str = "board",
+        illegal_action: str = "random",
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        threads: int = 1,
+        render_mode: str | None = None,
+        **options: Any,
+    ):
+        self.game = game = as_game(game, options)
+        self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
+        self.render_mode = checked_render_mode(render_mode)
+        self._seat = 0 if seat is None else whole_number("seat", seat, 0, game.num_players - 1)
+        mode = canonical(getattr(autoreset_mode, "value", autoreset_mode))
+        self._mode = one_of("autoreset_mode", mode, loop.AUTORESET_MODES)
+        self.metadata = RENDERING | {"autoreset_mode": AutoresetMode[self._mode.upper()]}
+        self.single_observation_space = observation_box(game, observation)
+        self.single_action_space = spaces.Discrete(game.num_actions)
+        self.batch = Batch(
+            game,
+            num_envs,
+            seats=self._seats(opponents),
+            observation=observation,
+            autoreset=self._mode,
+            illegal_action=illegal_action,
+            rotate=seat is None,
+            keep_final=True,
+            threads=threads,
+        )
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._learner = np.zeros(self.num_envs, np.int64)
+        self._masks: Array | None = None
+
+    @property
+    def opponents(self) -> list[Agent]:
+        """The agents after the learner, in turn order. Assign to swap them at once."""
+        seats = self.batch.seats[self._seat :] + self.batch.seats[: self._seat]
+        return [agent for agent in seats if agent is not None]
+
+    @opponents.setter
+    def opponents(self, opponents: AgentLike) -> None:
+        self.batch.seats = self._seats(opponents)
+
+    def reset(
+        self, *, seed: Seed = None, options: dict[str, Any] | None = None
+    ) -> tuple[Array, dict[str, Any]]:
+        """Deal new games. `options` may hold a `reset_mask`, and a `position` to start from."""
+        mask, position = reset_option(options, "reset_mask"), reset_option(options, "position")
+        step = self.batch.reset(seed, mask=mask, position=position)
+        if isinstance(seed, int):
+            super().reset(seed=seed)
+        return step.observation, self._info(step)
+
+    def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        masks = self.action_masks()
+        if self._mode == "disabled" and not (playing := masks.any(axis=1)).all():
+            raise ResetNeeded(f"The game in slot {playing.argmin()} is over: call reset() first.")
+        step, played = self.batch.step(actions), self._learner
+        rewards = np.take_along_axis(step.rewards, played[:, None], axis=1)[:, 0]
+        info, done = self._info(step), step.terminated | step.truncated
+        if self._mode == "same_step" and done.any():
+            ending = {
+                "action_mask": np.zeros_like(info["action_mask"]),
+                "seat": played * done,
+                "illegal_action": info["illegal_action"] & done,
+                "redeals": np.zeros_like(played),
+            }
+            final = {"final_obs": self.batch.final_observation, "final_info": _marked(ending, done)}
+            info |= _marked(final, done)
+            info["illegal_action"] &= ~done
+        return step.observation, rewards, step.terminated, step.truncated, info
+
+    def action_masks(self) -> Array:
+        """The legal actions in each slot, as booleans."""
+        if self._masks is None:
+            raise ResetNeeded("No game has been dealt yet: call reset() first.")
+        return self._masks.copy()
+
+    def render(self) -> tuple[Any, ...] | None:
+        if self.render_mode is None:
+            logger.warn("There is nothing to render: pass render_mode='ansi' to the environment.")
+            return None
+        self.action_masks()
+        return tuple(map(str, self.batch.states))
+
+    def _seats(self, opponents: AgentLike) -> list[Agent | None]:
+        count = self.game.num_players - 1
+        if not isinstance(opponents, list | tuple):
+            opponents = [opponents]
+        if len(opponents) not in (1, count):
+            raise InputError(f"Give one opponent for all seats or {count}, not {len(opponents)}.")
+        agents = [make_agent(opponent, self.game) for opponent in opponents]
+        seats = [None, *agents * (count // len(agents))]
+        return seats[-self._seat :] + seats[: -self._seat]
+
+    def _info(self, step: Step) -> dict[str, Any]:
+        self._masks = step.action_mask
+        self._learner = np.where(step.current_player < 0, self._learner, step.current_player)
+        info = {
+            "action_mask": step.action_mask.astype(np.int8),
+            "seat": self._learner.copy(),
+            "illegal_action": self.batch.illegal,
+            "redeals": self.batch.redeals,
+        }
+        return _marked(info, np.ones(self.num_envs, bool))
+
+
+def _marked(info: dict[str, Any], present: Array) -> dict[str, Any]:
+    """Add the `_key` arrays by which Gymnasium says which slots have a value."""
+    return info | {f"_{key}": present.copy() for key in info}

@@ -1,0 +1,31 @@
+"""Writing files so that a crash or a full disk never leaves half of one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from gravity_env.errors import InputError
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write. It takes the place of `path` only if the block succeeds."""
+    draft = path.with_name(f".{path.stem}.{os.getpid()}.draft{path.suffix}")
+    try:
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def new_file(path: str | Path) -> Path:
+    """Check, before long work, that a result can go to `path` and would overwrite nothing."""
+    path = Path(os.path.expanduser(path))
+    if path.exists():
+        raise InputError(f"{path} exists already. Choose another name, or remove it.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    return path
