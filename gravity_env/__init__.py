@@ -5,7 +5,11 @@ Importing the package registers its environments with PettingZoo and Gymnasium.
 
 from gravity_env import gaining_gravity_v0, gravity_delta_v0
 from gravity_env.agents.agent import Agent
+from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
+from gravity_env.arena.evaluation import compare, evaluate
+from gravity_env.arena.replay import read_record
+from gravity_env.arena.tournaments import tournament
 from gravity_env.envs.batch import Batch, Step
 from gravity_env.envs.registration import register_all
 from gravity_env.errors import AgentError, InputError
@@ -17,16 +21,21 @@ __all__ = [
     "Agent",
     "AgentError",
     "Batch",
+    "FunctionAgent",
     "Game",
     "InputError",
     "State",
     "States",
     "Step",
+    "compare",
+    "evaluate",
     "gaining_gravity_v0",
     "gravity_delta_v0",
     "load_game",
     "make_agent",
     "make_bot",
+    "read_record",
+    "tournament",
 ]
 
 register_all()

@@ -3,14 +3,19 @@
 import difflib
 import numbers
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
-class InputError(ValueError):
+class GravityError(Exception):
+    """An error whose message is written for users."""
+
+
+class InputError(GravityError, ValueError):
     """Something that a user gave is wrong. The message says what, and what would be right."""
 
 
-class AgentError(RuntimeError):
+class AgentError(GravityError, RuntimeError):
     """An agent raised or chose an illegal action. The message names it and the position."""
 
 
@@ -46,3 +51,19 @@ def whole_number(name: str, value: object, low: int, high: int | None = None) ->
             return number
     span = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
     raise InputError(f"{name} must be a whole number {span}, not {brief(value)}.")
+
+
+class MissingExtraError(GravityError, ImportError):
+    """An optional part of the package is not installed. The message says how to install it."""
+
+
+@contextmanager
+def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+    """Turn a failed import into advice."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise MissingExtraError(
+            f"{purpose} needs {error.name}, which comes with the {extra!r} extra. "
+            f'In a clone of gravity-env, run: pip install ".[{extra}]"'
+        ) from error

@@ -17,8 +17,9 @@ from gravity_env.agents.bot import Bot, bot_kinds
 from gravity_env.agents.outside import Actor, FunctionAgent
 from gravity_env.agents.spec import Spec
 from gravity_env.errors import InputError, brief, unknown
+from gravity_env.games import as_game, game_names
 from gravity_env.games.game import Game, NoParameters
-from gravity_env.schema import Schema
+from gravity_env.schema import Schema, canonical
 
 AgentLike = Any
 """An `Agent`, or anything that `make_agent` turns into one."""
@@ -41,6 +42,10 @@ class Source:
 
     def trained_on(self, spec: Spec) -> Game | None:
         """The game that a stored agent was made for."""
+        return None
+
+    def members(self, spec: Spec) -> list[str] | None:
+        """The names of all the agents in a folder."""
         return None
 
 
@@ -83,8 +88,29 @@ def make_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: boo
     raise unknown("agent", spec.target, [*bot_kinds(game), *names])
 
 
-def trained_on(agent: str | Path) -> Game | None:
-    """The game that a checkpoint was trained on; `None` for any other agent."""
+def game_for(
+    agents: Iterable[AgentLike], game: Game | str | None, options: dict[str, Any] | None = None
+) -> Game:
+    """The game to play: `game` with `options`, each defaulting to what an agent was made for."""
+    if isinstance(game, Game):
+        return as_game(game, options or {})
+    known = next(filter(None, map(_made_for, agents)), None)
+    if game is None and known is None:
+        raise InputError(f"Say which game to play. Choose from: {', '.join(game_names())}.")
+    if known is not None and (game is None or canonical(game) in (known.name, known.id)):
+        return as_game(known, options or {})
+    return as_game(str(game), options or {})
+
+
+def members_of(agent: AgentLike) -> list[AgentLike]:
+    """Every checkpoint, if `agent` is a run folder, and else just `agent`."""
+    sources = _sources() if isinstance(agent, str | Path) else ()
+    return next(filter(None, (source.members(Spec.parse(agent)) for source in sources)), [agent])
+
+
+def _made_for(agent: AgentLike) -> Game | None:
+    if not isinstance(agent, str | Path):
+        return agent.game if isinstance(agent, Agent) else None
     spec = Spec.parse(agent)
     return next(filter(None, (source.trained_on(spec) for source in _sources())), None)
 

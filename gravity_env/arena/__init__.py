@@ -1,0 +1,1 @@
+"""Matches between agents, and the statistics, ratings and records that come of them."""

@@ -1,8 +1,9 @@
 """The games, by name. To add one, give it a folder here and an entry in `GAMES`."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
+from gravity_env.documents import read_yaml, shipped
 from gravity_env.errors import unknown
 from gravity_env.games.gaining_gravity import GainingGravity
 from gravity_env.games.game import Game
@@ -12,22 +13,33 @@ from gravity_env.schema import Schema, canonical
 GAMES: tuple[type[Game], ...] = (GainingGravity, GravityDelta)
 
 
-def find_game(name: object) -> type[Game]:
-    """The game called `gravity_delta_v0`, say. A name without a version always means v0."""
-    for kind in GAMES:
-        if f"{kind.name}_v{kind.version}" in (canonical(name), f"{canonical(name)}_v0"):
-            return kind
-    raise unknown("game", name, dict.fromkeys(kind.name for kind in GAMES))
+class _Variant(Schema):
+    version: Literal[1]
+    game: str
+    options: dict[str, Any] = {}
+
+
+def game_names() -> list[str]:
+    """The games, and then the shipped variants."""
+    return [*dict.fromkeys(kind.name for kind in GAMES), *shipped("variants")]
 
 
 def load_game(name: str, /, **options: Any) -> Game:
-    """A game with the given rule options.
+    """A game, or a named variant of one, with the given rule options.
+
+    A name may end in a version, as in `gravity_delta_v0`. Without one it always means v0.
 
     >>> load_game("gravity_delta", players=3)
     gravity_delta_v0(players=3)
     """
-    kind = find_game(name)
-    return _build(kind, kind.Options.parse(options, f"{kind.title} options"))
+    spelling = str(canonical(name))
+    for kind in GAMES:
+        if f"{kind.name}_v{kind.version}" in (spelling, f"{spelling}_v0"):
+            return _build(kind, kind.Options.parse(options, f"{kind.title} options"))
+    if path := shipped("variants").get(spelling):
+        variant = _Variant.parse(read_yaml(path), str(path))
+        return load_game(variant.game, **variant.options | options)
+    raise unknown("game", name, game_names())
 
 
 def as_game(game: str | Game, options: dict[str, Any]) -> Game:

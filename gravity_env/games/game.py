@@ -89,6 +89,10 @@ class Game(ABC):
         """A picture in plain text of a state that is no chance node."""
 
     @abstractmethod
+    def describe(self, state: State, move: int) -> str:
+        """An action or a chance outcome in the rulebook's words; empty in the midst of a throw."""
+
+    @abstractmethod
     def length(self, draws: Array) -> Array:
         """The lengths, in `length_unit`, of games that met these numbers of chance nodes."""
 

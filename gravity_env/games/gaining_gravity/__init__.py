@@ -4,7 +4,15 @@ from typing import Any
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, Array, run_routine
-from gravity_env.games.gaining_gravity import board, dice, drawing, observation, position, rules
+from gravity_env.games.gaining_gravity import (
+    board,
+    dice,
+    drawing,
+    narration,
+    observation,
+    position,
+    rules,
+)
 from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
@@ -48,6 +56,11 @@ class GainingGravity(Game):
     def draw_text(self, state: State) -> str:
         moment = int(self.fields(state.to_array())["moment"])
         return drawing.draw_text(self.options, state.to_dict(), moment)
+
+    def describe(self, state: State, move: int) -> str:
+        if state.is_chance:
+            return narration.describe_throw(state, move)
+        return narration.describe_leg(state, move)
 
     def length(self, draws: Array) -> Array:
         return draws

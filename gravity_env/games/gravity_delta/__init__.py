@@ -5,7 +5,15 @@ from typing import Any
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import Array, run_routine
 from gravity_env.games.game import BotKind, Game
-from gravity_env.games.gravity_delta import dice, drawing, observation, position, records, rules
+from gravity_env.games.gravity_delta import (
+    dice,
+    drawing,
+    narration,
+    observation,
+    position,
+    records,
+    rules,
+)
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.state import State
@@ -49,6 +57,11 @@ class GravityDelta(Game):
 
     def draw_text(self, state: State) -> str:
         return drawing.draw_text(self.options, state.to_dict(), self.pull(state))
+
+    def describe(self, state: State, move: int) -> str:
+        if state.is_chance:
+            return narration.describe_throw(state, move)
+        return narration.describe_action(state, move, self.pull(state))
 
     def length(self, draws: Array) -> Array:
         return (draws - 1) // (2 * self.num_players)

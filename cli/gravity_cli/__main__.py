@@ -1,0 +1,3 @@
+from gravity_cli.main import main
+
+main()

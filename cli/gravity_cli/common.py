@@ -1,0 +1,101 @@
+"""The options and the output that the subcommands share."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+    from gravity_env import Game
+
+GameOption = Annotated[
+    str | None,
+    Option("--game", help="A game or a variant. By default, what a checkpoint was trained on."),
+]
+SetOption = Annotated[
+    list[str] | None,
+    Option("--set", metavar="OPTION=VALUE", help="A rule option. Repeat it for more."),
+]
+SeedOption = Annotated[int, Option(help="The same seed gives the same result.")]
+ThreadsOption = Annotated[int | None, Option(help="By default, all cores.")]
+JsonOption = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
+RecordOption = Annotated[Path | None, Option(help="Write every game to this new file.")]
+TrustOption = Annotated[
+    bool, Option("--trust", help="Allow SB3 .zip files. Loading one can run code.")
+]
+
+
+def chosen_game(agents: Iterable[str], name: str | None, settings: list[str] | None) -> "Game":
+    """The game that `--game` and `--set` describe, defaulting to what the agents were made for."""
+    from gravity_env.agents.registry import game_for
+    from gravity_env.documents import parse_settings
+
+    return game_for(agents, name, parse_settings(settings or ()))
+
+
+def console(stderr: bool = False) -> "Console":
+    """A console that prints text as it is, so that names cannot be taken for markup."""
+    from rich.console import Console
+
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_json(data: Any) -> None:
+    print(json.dumps(data, indent=2, allow_nan=False))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """Print a table whose first column is names. No cell is ever cut short."""
+    from rich import box
+    from rich.table import Table
+
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    for number, column in enumerate(columns):
+        table.add_column(printable(column), justify="right" if number else "left")
+    for row in rows:
+        table.add_row(*map(printable, row))
+    output = console()
+    output.width = 10_000
+    output.print(table)
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelled out, so that it cannot steer the terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def interval(ends: Sequence[float], style: str = ".1%") -> str:
+    return f"{ends[0]:{style}} to {ends[1]:{style}}"
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float, float], None]]:
+    """A bar on a terminal's standard error. Yields a function of label, done and total.
+
+    Meanwhile standard output goes there too, so that an agent's prints cannot spoil the result.
+    """
+    import sys
+    from contextlib import redirect_stdout
+
+    from rich import progress
+
+    output = console(stderr=True)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.TaskProgressColumn(),
+        progress.TimeRemainingColumn(),
+        console=output,
+        transient=True,
+        disable=not output.is_terminal,
+    )
+    with bar, redirect_stdout(sys.stderr):
+        task = bar.add_task("starting", total=None)
+        yield lambda label, done, total: bar.update(
+            task, description=printable(label), completed=done, total=total
+        )

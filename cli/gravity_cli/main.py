@@ -1,0 +1,37 @@
+"""The `gravity` command: its subcommands, and how a failure ends."""
+
+import os
+import sys
+
+import typer
+
+from gravity_cli.evaluate import evaluate
+from gravity_cli.replay import replay
+from gravity_cli.tournament import tournament
+from gravity_cli.train import train
+
+app = typer.Typer(
+    help="Train, evaluate and rate agents for Gaining Gravity and Gravity Delta.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for command in (train, evaluate, tournament, replay):
+    app.command()(command)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Run a command. Bad input ends in one message and exit status 2; a failed run, in status 1."""
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # for agents given as module:attribute
+    try:
+        app(arguments, prog_name="gravity")
+    except Exception as error:
+        from gravity_env.errors import GravityError, InputError
+
+        if not isinstance(error, GravityError | OSError):
+            raise
+        named = isinstance(error, OSError) and error.filename
+        message = f"{error.filename}: {error.strerror}." if named else str(error)  # type: ignore[union-attr]
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,86 @@
+"""`gravity tournament`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from gravity_cli import common
+
+if TYPE_CHECKING:
+    from gravity_env.arena.standings import Standings
+
+
+def tournament(
+    agents: Annotated[
+        list[str] | None,
+        Argument(help="Agents; a run folder enters all its checkpoints. By default, every bot."),
+    ] = None,
+    game: common.GameOption = None,
+    settings: common.SetOption = None,
+    games: Annotated[int, Option(help="At each table.")] = 1000,
+    seed: common.SeedOption = 0,
+    threads: common.ThreadsOption = None,
+    csv: Annotated[Path | None, Option(help="Write the results to this new file.")] = None,
+    plot: Annotated[Path | None, Option(help="Draw them in a new .png, .svg or .pdf.")] = None,
+    record: common.RecordOption = None,
+    trust: common.TrustOption = False,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Rate agents on the Elo scale, with greedy at 0."""
+    import gravity_env
+    from gravity_env.arena.standings import figure_for
+    from gravity_env.files import new_file
+
+    csv, plot, record = outputs = [path and new_file(path) for path in (csv, plot, record)]
+    named = [path.resolve() for path in outputs if path]
+    if len(set(named)) < len(named):
+        raise gravity_env.InputError("Give --csv, --plot and --record a file each.")
+    if plot:
+        figure_for(plot)
+    with common.progress_bar() as progress:
+        rules = common.chosen_game(agents or (), game, settings)
+        standings = gravity_env.tournament(
+            agents,
+            rules,
+            games=games,
+            seed=seed,
+            threads=threads,
+            record=record,
+            trust=trust,
+            progress=progress,
+        )
+    if as_json:
+        common.print_json(standings.to_dict())
+    else:
+        played = f"{standings.games:,} games, {standings.truncations:,} truncated"
+        print(f"{rules!r}, seed {seed}: {played}")
+        _print_standings(standings)
+    if csv:
+        standings.write_csv(csv)
+    if plot:
+        standings.write_plot(plot)
+
+
+def _print_standings(standings: "Standings") -> None:
+    names = [f"{rank} {entry.agent}" for rank, entry in enumerate(standings.ratings, 1)]
+    common.print_table(
+        ["Agent", "Elo", "95% interval", "Games", "Wins"],
+        (
+            [
+                name,
+                f"{entry.rating:+.0f}",
+                common.interval(entry.interval, "+.0f"),
+                f"{entry.games:,}",
+                f"{entry.wins:,}",
+            ]
+            for name, entry in zip(names, standings.ratings, strict=True)
+        ),
+    )
+    common.print_table(
+        ["Share of wins against", *(str(rank + 1) for rank in range(len(names)))],
+        (
+            [name, *("-" if share is None else f"{share:.1%}" for share in row)]
+            for name, row in zip(names, standings.cross_table, strict=True)
+        ),
+    )

@@ -1,0 +1,153 @@
+"""`evaluate` and `compare`: how often an agent wins against opponents, and how sure that is."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.bot import bot_kinds
+from gravity_env.agents.registry import AgentLike, game_for, make_agent
+from gravity_env.agents.spec import exists
+from gravity_env.arena import statistics
+from gravity_env.arena.matches import MAX_GAMES, Table, checked_threads, jobs_for, run_jobs
+from gravity_env.arena.records import Recorder, recording
+from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
+from gravity_env.envs.seeding import derive_seed
+from gravity_env.errors import InputError, brief, whole_number
+from gravity_env.games.game import Game
+
+DEFAULT_GAMES = 1000
+FINEST_PRECISION = 0.0001
+_FIRST_DEALS = 100  # under `precision`: fewer would judge the variance too poorly
+
+Progress = Callable[[str, int, int], None]
+"""Told what is being played, the games finished, and the games now expected."""
+
+
+def evaluate(
+    agent: AgentLike, game: Game | str | None = None, against: Any = None, **settings: Any
+) -> Evaluation:
+    """Play `agent` against each opponent, with every set of throws in every distinct seating.
+
+    Args:
+        agent: anything that `make_agent` takes.
+        game: a game or its name; by default the one that a checkpoint was trained on.
+        against: an opponent or a list of them; by default every scripted bot. An opponent fills
+            all the other seats, unless it is a tuple or `a+b` with an agent for each.
+        games: how many to play against each, rounded up to whole deals. With `precision`, the most.
+        precision: play until the interval, from end to end, is no wider than this.
+        seed: the same seed gives the same throws, to any agent and with any number of threads.
+        threads: by default, all cores.
+        record: a new file to which every game is written.
+        trust: allow SB3 `.zip` files, which can run code.
+        progress: see `Progress`.
+    """
+    return _Session([agent], game, against, **settings).run()[0][0]
+
+
+def compare(
+    first: AgentLike,
+    second: AgentLike,
+    game: Game | str | None = None,
+    against: Any = None,
+    **settings: Any,
+) -> Comparison:
+    """Evaluate two agents on the same throws. `precision` applies to their difference."""
+    (one, other), differences = _Session([first, second], game, against, **settings).run()
+    return Comparison(one, other, differences)
+
+
+@dataclass
+class _Session:
+    candidates: Sequence[AgentLike]
+    named_game: Game | str | None
+    against: Any
+    games: int | None = None
+    precision: float | None = None
+    seed: int = 0
+    threads: int | None = None
+    record: str | Path | None = None
+    trust: bool = False
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        self.game = game_for(self.candidates, self.named_game)
+        self.dice = derive_seed(self.seed, "evaluation")
+        self.workers = checked_threads(self.threads)
+        default = DEFAULT_GAMES if self.precision is None else MAX_GAMES
+        self.most = whole_number(
+            "games", default if self.games is None else self.games, 1, MAX_GAMES
+        )
+        if self.precision is not None and not FINEST_PRECISION <= self.precision < 1:
+            raise InputError(
+                f"precision is the interval's width as a fraction, from {FINEST_PRECISION} "
+                f"up to 1, such as 0.01; not {brief(self.precision)}."
+            )
+
+    def run(self) -> tuple[list[Evaluation], list[Difference]]:
+        agents = [self._agent(candidate) for candidate in self.candidates]
+        against = list(bot_kinds(self.game)) if self.against is None else self.against
+        fields = [self._field(one) for one in (against if isinstance(against, list) else [against])]
+        if not fields:
+            raise InputError("Give at least one opponent, or None for every scripted bot.")
+        evaluations = [Evaluation.start(agent, self.game, self.seed) for agent in agents]
+        differences = []
+        with recording(self.record, self.game) as recorder:
+            for field in fields:
+                tallies, joint = self._play(agents, field, recorder)
+                for evaluation, tally in zip(evaluations, tallies, strict=True):
+                    evaluation.results.append(tally.result())
+                if len(agents) == 2:
+                    differences.append(Difference.of(tallies, joint))
+        return evaluations, differences
+
+    def _agent(self, agent: AgentLike) -> Agent:
+        return make_agent(agent, self.game, self.seed, self.trust)
+
+    def _field(self, opponent: Any) -> list[Agent]:
+        """The agents for the other seats. Equal names are one agent, which spares seatings."""
+        seats = self.game.num_players - 1
+        if isinstance(opponent, str) and not exists(opponent):
+            opponent = tuple(name.strip() for name in opponent.split("+"))
+        names = opponent if isinstance(opponent, tuple | list) else (opponent,)
+        if len(names) not in (1, seats):
+            raise InputError(f"Give one opponent for all seats or {seats}, not {len(names)}.")
+        agents = [self._agent(name) for name in names]
+        return [agents[names.index(name)] for name in names] * (seats // len(names))
+
+    def _play(
+        self, agents: list[Agent], field: list[Agent], recorder: Recorder | None
+    ) -> tuple[list[Tally], Any]:
+        # An agent that is among its own opponents needs a seat that can be told from theirs.
+        seated = [copy.copy(agent) if agent in field else agent for agent in agents]
+        tables = [Table(self.game, [agent, *field]) for agent in seated]
+        tallies = [Tally(table) for table in tables]
+        seatings, most = len(tables[0].seatings()), tables[0].deals_for(self.most)
+        joint = np.zeros((seatings + 1,) * len(agents), np.int64)  # deals, by each agent's wins
+        done, goal = 0, most if self.precision is None else min(most, _FIRST_DEALS)
+        while done < goal:
+            jobs = jobs_for(tables, self.dice, range(done, goal), recorder is not None)
+            wins: list[Any] = []
+            for job, results in run_jobs(jobs, self.workers):
+                wins.append(tallies[len(wins)].add(results))
+                if recorder:
+                    recorder.write(results.played)
+                if len(wins) == len(agents):
+                    np.add.at(joint, tuple(wins), 1)
+                    done, wins = job.deals.stop, []
+                    if self.progress:
+                        self.progress(tallies[0].opponent, done * seatings, goal * seatings)
+            goal = min(most, self._deals_needed(joint, done))
+        return tallies, joint
+
+    def _deals_needed(self, joint: Any, done: int) -> int:
+        width = (statistics.win_rate if joint.ndim == 1 else statistics.difference)(joint).width
+        if self.precision is None or width <= self.precision:
+            return done
+        # At most double: a small sample may overstate how many are needed.
+        return math.ceil(done * min(2.0, max(1.01, (width / self.precision) ** 2)))

@@ -1,0 +1,131 @@
+"""Playing tables of agents. A *deal* is one set of throws, replayed in every distinct seating."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.arena.records import Played
+from gravity_env.engine.interface import NOBODY, WON, Array
+from gravity_env.envs.batch import Batch
+from gravity_env.envs.threads import MAX_THREADS
+from gravity_env.errors import whole_number
+from gravity_env.games.game import Game
+
+MAX_GAMES = 10**9
+# A job has at most this many games, so memory is bounded and an interruption is prompt.
+QUICK_JOB, SLOW_JOB = 4096, 48
+
+
+class Results(NamedTuple):
+    """How games ended: arrays with a row for each deal and a column for each seating."""
+
+    winner: Array  # an index into the table's agents, or -1 if the game was truncated
+    reason: Array
+    length: Array
+    played: list[Played]  # every game, if the job recorded them
+
+
+@dataclass(frozen=True)
+class Table:
+    """Agents who play each other. The same object may fill several seats."""
+
+    game: Game
+    agents: Sequence[Agent]
+
+    def seatings(self) -> Array:
+        """A row for each distinct way to seat the agents: which of them sits in each seat."""
+        distinct: dict[tuple[int, ...], tuple[int, ...]] = {}
+        for order in itertools.permutations(range(len(self.agents))):
+            distinct.setdefault(tuple(id(self.agents[index]) for index in order), order)
+        return np.array(list(distinct.values()))
+
+    def deals_for(self, games: int) -> int:
+        """The fewest deals that make at least so many games."""
+        return -(-games // len(self.seatings()))
+
+    def deals_per_job(self) -> int:
+        return self.deals_for(SLOW_JOB if any(agent.slow for agent in self.agents) else QUICK_JOB)
+
+
+@dataclass(frozen=True)
+class Job:
+    """Some deals at one table. Deal `i` has the dice of `seed + i`, wherever it runs."""
+
+    table: Table
+    seed: int
+    deals: range
+    record: bool = False
+
+    def __call__(self, threads: int = 1) -> Results:
+        orders, agents = self.table.seatings(), self.table.agents
+        seatings = np.tile(orders, (len(self.deals), 1))
+        seeds = np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), len(orders))
+        moves: list[list[int]] = [[] for _ in seatings if self.record]
+
+        def watch(slots: Array, actions: Array) -> None:
+            for slot, action in zip(slots.tolist(), actions.tolist(), strict=True):
+                moves[slot].append(action)
+
+        batch = Batch(
+            self.table.game,
+            len(seatings),
+            seeds,
+            seats=agents,
+            seatings=seatings,
+            observation=None,
+            autoreset="disabled",
+            watch=watch if self.record else None,
+            threads=threads,
+        )
+        batch.reset()
+        ends = batch.states.array
+        winner = np.where(ends["phase"] == WON, seatings[range(len(ends)), ends["winner"]], NOBODY)
+        played = [
+            Played([agents[index] for index in seating], int(key), actions)
+            for actions, seating, key in zip(moves, seatings, batch.dice_keys, strict=False)
+        ]
+        by_deal = (x.reshape(-1, len(orders)) for x in (winner, ends["reason"], batch.lengths))
+        return Results(next(by_deal), next(by_deal).copy(), next(by_deal), played)
+
+
+def jobs_for(tables: Sequence[Table], seed: int, deals: range, record: bool) -> Iterator[Job]:
+    """Jobs that play the same deals at each table, a few deals at a time and table by table."""
+    size = min(table.deals_per_job() for table in tables)
+    for start in range(0, len(deals), size):
+        for table in tables:
+            yield Job(table, seed, deals[start : start + size], record)
+
+
+def checked_threads(threads: int | None) -> int:
+    """`threads`, or for `None` the number of cores that this process may use."""
+    if threads is not None:
+        return whole_number("threads", threads, 1, MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, MAX_THREADS)
+
+
+def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]:
+    """Run jobs on several threads, and yield their results in order."""
+    running: deque[tuple[Job, Future[Results]]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for job in jobs:
+            alone = threads == 1 or not all(agent.thread_safe for agent in job.table.agents)
+            while len(running) > (0 if alone else 2 * threads):
+                done, future = running.popleft()
+                yield done, future.result()
+            if alone:  # only its compiled bots can use the other threads
+                yield job, job(threads)
+            else:
+                running.append((job, pool.submit(job)))
+        for done, future in running:
+            yield done, future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)

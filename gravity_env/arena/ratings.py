@@ -1,0 +1,48 @@
+"""Elo ratings from who won each table, by Luce's choice model.
+
+At a table each agent wins in proportion to its strength, and a rating is 400 * log10(strength).
+With two players that is Elo's own model.
+"""
+
+import choix
+import numpy as np
+
+from gravity_env.engine.interface import Array
+
+ELO = 400 / np.log(10)
+PRIOR_GAMES = 1.0  # shared evenly at each table, so that an unbeaten agent has a finite rating
+RESAMPLES = 1000
+
+
+def fit(tables: Array, wins: Array, start: Array | None = None) -> Array:
+    """Ratings of greatest likelihood, with mean 0.
+
+    `tables` holds the agent in each place of each table, and `wins` the games won from that place.
+    """
+    count, places = tables.max() + 1, tables.shape[1]
+    winners, losers = np.broadcast_arrays(tables[:, :, None], tables[:, None, :])
+    wins = wins + PRIOR_GAMES / places
+    logs = np.zeros(count) if start is None else start / ELO
+    # choix takes table results only one game at a time, which is too slow to bootstrap. Its step
+    # for counted pairs is the same step once each pair is scaled by its share of the table.
+    for _ in range(200):
+        strengths = np.exp(logs)
+        share = (strengths[winners] + strengths[losers]) / strengths[losers].sum(2, keepdims=True)
+        pairs = np.zeros((count, count))
+        np.add.at(pairs, (winners, losers), wins[:, :, None] * share * (winners != losers))
+        before, logs = logs, choix.lsr_pairwise_dense(pairs, initial_params=logs)
+        if np.abs(logs - before).max() < 1e-6:
+            return ELO * logs
+    raise RuntimeError("The ratings did not converge.")
+
+
+def rate(tables: Array, wins: Array, anchor: int, seed: int) -> tuple[Array, Array]:
+    """Ratings with `anchor` at 0, and their 95% intervals.
+
+    `wins` has a first axis over independent groups of deals, which the bootstrap resamples whole.
+    """
+    ratings, groups = fit(tables, wins.sum(axis=0)), len(wins)
+    draws = np.random.default_rng(seed).multinomial(groups, [1 / groups] * groups, RESAMPLES)
+    again = np.array([fit(tables, sample, ratings) for sample in np.tensordot(draws, wins, 1)])
+    intervals = np.quantile(again - again[:, [anchor]], [0.025, 0.975], axis=0).T
+    return ratings - ratings[anchor], intervals

@@ -1,0 +1,171 @@
+"""Reading a game record back: every line is checked against the rules."""
+
+import json
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from pydantic import Field, StrictInt
+
+from gravity_env.arena import records
+from gravity_env.errors import InputError, brief
+from gravity_env.games import load_game
+from gravity_env.games.game import Game
+from gravity_env.games.state import State
+from gravity_env.schema import Schema
+
+MAX_LINE = 100_000
+Line = TypeVar("Line", bound=Schema)
+
+
+class _Header(Schema):
+    format: str
+    version: Literal[1]
+    game: str
+    environment_version: StrictInt
+    options: dict[str, Any]
+
+
+class Seat(Schema):
+    name: str
+    sha256: str | None = None
+
+
+class _Start(Schema):
+    number: StrictInt
+    agents: list[Seat]
+
+
+class _Throw(Schema):
+    throw: list[StrictInt] = Field(min_length=1)
+
+
+class _Action(Schema):
+    player: StrictInt
+    action: StrictInt
+
+
+class _Result(Schema):
+    winner: StrictInt | None
+    reason: str | None
+
+
+class _End(Schema):
+    games: StrictInt
+
+
+@dataclass(frozen=True)
+class RecordedGame:
+    """One checked game: `moves[i]`, an action or a chance outcome, leads on from `states[i]`."""
+
+    number: int
+    agents: list[Seat]
+    states: list[State]
+    moves: list[int]
+
+    def narrate(self, boards: bool = False) -> Iterator[str]:
+        """The game move by move, and its last position; with `boards`, the one at each decision."""
+        last = self.states[-1]
+        yield f"Game {self.number} of {last.game!r}"
+        for seat, agent in enumerate(self.agents):
+            yield f"player_{seat} is {agent.name!r}"
+        for state, move in zip(self.states, self.moves, strict=False):
+            if boards and not state.is_chance:
+                yield f"\n{state}\n"
+            if words := last.game.describe(state, move):
+                yield words
+        yield f"\n{last}"
+
+
+def read_record(path: str | Path) -> Iterator[RecordedGame]:
+    """The games of a record, one at a time. Damage raises `ValueError` with its line number."""
+    path = Path(os.path.expanduser(path))
+    reader = _Reader(path)
+    try:
+        yield from reader.games()
+    except InputError as error:
+        raise InputError(f"{path}, line {reader.line_number}: {error}") from None
+
+
+class _Reader:
+    def __init__(self, path: Path):
+        self.line_number = 1
+        self._lines = self._objects(path)
+
+    def games(self) -> Iterator[RecordedGame]:
+        game, count = self._header(), 0
+        while "games" not in (data := self._next("another game or the closing line")):
+            start, count = _Start.parse(data, "expected a game's first line"), count + 1
+            if start.number != count:
+                raise InputError(f"expected game {count}, not {start.number}.")
+            if len(start.agents) != game.num_players:
+                raise InputError(f"expected {game.num_players} agents, not {len(start.agents)}.")
+            yield self._game(game, start)
+        if (claimed := _End.parse(data, "expected the closing line").games) != count:
+            raise InputError(f"the record should hold {claimed} games, but holds {count}.")
+        if next(self._lines, None) is not None:
+            raise InputError("the record goes on after its closing line.")
+
+    def _header(self) -> Game:
+        data = self._next("the header")
+        if data.get("format") != records.FORMAT:
+            raise InputError(f"this is no game record, which starts with {records.FORMAT!r}.")
+        if data.get("version") != records.VERSION:
+            raise InputError(
+                f"the record has format version {brief(data.get('version'))}, and this release "
+                f"reads version {records.VERSION}. Upgrade gravity-env."
+            )
+        header = _Header.parse(data, "the header")
+        return load_game(f"{header.game}_v{header.environment_version}", **header.options)
+
+    def _game(self, game: Game, start: _Start) -> RecordedGame:
+        states, moves = [game.initial_state()], []
+        while (state := states[-1]).is_chance or state.current_player is not None:
+            if state.is_chance:
+                more = self._expect(_Throw, "a throw").throw
+            else:
+                line = self._expect(_Action, f"an action of player {state.current_player}")
+                if line.player != state.current_player:
+                    raise InputError(f"player {state.current_player} is to act, not {line.player}.")
+                more = [line.action]
+            for move in more:
+                if states[-1].is_chance != state.is_chance:
+                    raise InputError("the throw holds more outcomes than are due.")
+                states.append(states[-1].apply(move))
+                moves.append(move)
+        claimed, actual = self._expect(_Result, "the result").model_dump(), records.result_of(state)
+        if claimed != actual:
+            raise InputError(f"the moves lead to {json.dumps(actual)}, not {json.dumps(claimed)}.")
+        return RecordedGame(start.number, start.agents, states, moves)
+
+    def _expect(self, kind: type[Line], what: str) -> Line:
+        data = self._next(what)
+        if not data.keys() & kind.model_fields:
+            raise InputError(f"expected {what}, not {brief(data)}.")
+        return kind.parse(data, f"expected {what}")
+
+    def _next(self, what: str) -> dict[str, Any]:
+        if (data := next(self._lines, None)) is None:
+            raise InputError(f"the record is cut short: {what} should follow.")
+        return data
+
+    def _objects(self, path: Path) -> Iterator[dict[str, Any]]:
+        with path.open("rb") as file:
+            for self.line_number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
+                if len(line) == MAX_LINE:
+                    raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
+                if line.strip():
+                    yield _parse(line)
+
+
+def _parse(line: bytes) -> dict[str, Any]:
+    try:
+        data = json.loads(line.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        reason = getattr(error, "msg", error)
+        raise InputError(f"expected one JSON object on a line, in UTF-8 ({reason}).") from None
+    if not isinstance(data, dict):
+        raise InputError(f"expected a JSON object, not {brief(data)}.")
+    return data

@@ -1,0 +1,141 @@
+"""What an evaluation reports, and the running totals behind it."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.arena import statistics
+from gravity_env.arena.matches import Results, Table
+from gravity_env.engine.interface import NOBODY, Array
+from gravity_env.games.game import Game
+
+
+@dataclass
+class Result:
+    """An agent's games against one opponent. A truncated game is played and not won."""
+
+    opponent: str
+    games: int
+    deals: int
+    wins: int
+    win_rate: float
+    interval: tuple[float, float]
+    by_seat: list[float]  # the win rate in each seat
+    wins_by: dict[str, int]  # by way of winning
+    losses_by: dict[str, int]
+    truncations: int
+    length: dict[str, Any]  # its unit, mean and median
+    pairing_gain: float | None  # how many times as many unpaired games would be as precise
+    opponent_sha256: list[str | None]  # for each other seat, if it holds a checkpoint
+
+
+@dataclass
+class Evaluation:
+    """One agent's results against each opponent."""
+
+    agent: str
+    sha256: str | None
+    observation: str | None
+    game: str
+    environment_version: int
+    options: dict[str, Any]
+    seed: int
+    results: list[Result] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, agent: Agent, game: Game, seed: int) -> Self:
+        rules = (game.name, game.version, game.options_dict())
+        return cls(agent.name, agent.digest, agent.observation, *rules, int(seed))
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+class Tally:
+    """Totals for the first agent of a table. Its size does not grow with the number of games."""
+
+    def __init__(self, table: Table):
+        self.game, self.field = table.game, table.agents[1:]
+        names = [agent.name for agent in self.field]
+        self.opponent = names[0] if len(set(names)) == 1 else "+".join(names)
+        self.seats = table.seatings().argmin(axis=1)
+        self.deals_by_wins = np.zeros(len(self.seats) + 1, np.int64)
+        self.wins_by_seating = np.zeros(len(self.seats), np.int64)
+        self.wins_by, self.losses_by = np.zeros((2, len(self.game.ways_to_win)), np.int64)
+        self.lengths: Counter[int] = Counter()
+
+    def add(self, results: Results) -> Array:
+        """Count some deals, and return the agent's wins in each."""
+        won, lost = results.winner == 0, (results.winner != 0) & (results.winner != NOBODY)
+        np.add.at(self.deals_by_wins, won.sum(axis=1), 1)
+        np.add.at(self.wins_by, results.reason[won], 1)
+        np.add.at(self.losses_by, results.reason[lost], 1)
+        self.wins_by_seating += won.sum(axis=0)
+        self.lengths.update(results.length.ravel().tolist())
+        return won.sum(axis=1)
+
+    def estimate(self) -> statistics.Estimate:
+        return statistics.win_rate(self.deals_by_wins)
+
+    def unpaired_variance(self) -> float:
+        """The variance that the win rate would have if every game had its own throws."""
+        rate = self.estimate().value
+        return rate * (1 - rate) / self.lengths.total()
+
+    def result(self) -> Result:
+        estimate, games, deals = self.estimate(), self.lengths.total(), self.deals_by_wins.sum()
+        by_seat = np.bincount(self.seats, self.wins_by_seating) / np.bincount(self.seats) / deals
+        lengths, counts = np.array(sorted(self.lengths.items())).T
+        return Result(
+            opponent=self.opponent,
+            games=games,
+            deals=int(deals),
+            wins=int(self.wins_by.sum()),
+            win_rate=estimate.value,
+            interval=estimate.interval,
+            by_seat=by_seat.tolist(),
+            wins_by=dict(zip(self.game.ways_to_win, self.wins_by.tolist(), strict=True)),
+            losses_by=dict(zip(self.game.ways_to_win, self.losses_by.tolist(), strict=True)),
+            truncations=games - int(self.wins_by.sum() + self.losses_by.sum()),
+            length={
+                "unit": self.game.length_unit,
+                "mean": float(lengths @ counts / games),
+                "median": int(lengths[np.searchsorted(counts.cumsum(), games / 2)]),
+            },
+            pairing_gain=self.unpaired_variance() / estimate.variance or None,
+            opponent_sha256=[agent.digest for agent in self.field],
+        )
+
+
+@dataclass
+class Difference:
+    """The first agent's win rate less the second's, against one opponent and on the same throws."""
+
+    opponent: str
+    games: int  # of each agent
+    difference: float
+    interval: tuple[float, float]
+    pairing_gain: float | None
+
+    @classmethod
+    def of(cls, tallies: list[Tally], deals_by_wins: Array) -> Self:
+        estimate, first = statistics.difference(deals_by_wins), tallies[0]
+        gain = sum(tally.unpaired_variance() for tally in tallies) / estimate.variance or None
+        return cls(first.opponent, first.lengths.total(), estimate.value, estimate.interval, gain)
+
+
+@dataclass
+class Comparison:
+    """Two agents' evaluations, and their differences."""
+
+    first: Evaluation
+    second: Evaluation
+    differences: list[Difference]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The first agent's evaluation, with the keys `compared_with` and `differences` added."""
+        data = asdict(self)
+        return data["first"] | {"compared_with": data["second"], "differences": data["differences"]}

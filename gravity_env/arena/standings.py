@@ -1,0 +1,92 @@
+"""A tournament's outcome, and the files that it can be written to."""
+
+import csv
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from gravity_env.errors import InputError, needs_extra
+from gravity_env.files import replacing
+
+PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+@dataclass
+class Rating:
+    agent: str
+    rating: float
+    interval: tuple[float, float]
+    games: int
+    wins: int
+    sha256: str | None
+    observation: str | None
+
+
+@dataclass
+class Standings:
+    """Ratings, best first, and a cross-table in the same order."""
+
+    game: str
+    environment_version: int
+    options: dict[str, Any]
+    seed: int
+    anchor: str
+    tables: int
+    deals: int
+    games: int
+    truncations: int
+    ratings: list[Rating]
+    cross_table: list[list[float | None]]
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def write_csv(self, path: str | Path) -> None:
+        """A row for each agent: its rating, and then its row of the cross-table."""
+        columns = ["agent", "rating", "low", "high", "games", "wins", "sha256", "observation"]
+        with replacing(Path(path)) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow([*columns, *(f"vs {entry.agent}" for entry in self.ratings)])
+            for entry, row in zip(self.ratings, self.cross_table, strict=True):
+                counts = [entry.games, entry.wins, entry.sha256, entry.observation]
+                writer.writerow(
+                    [_as_text(entry.agent), entry.rating, *entry.interval, *counts, *row]
+                )
+
+    def write_plot(self, path: str | Path) -> None:
+        """The ratings with their intervals, as PNG, SVG or PDF. Needs the `plot` extra."""
+        figure = figure_for(path)
+        names = [_shortened(entry.agent) for entry in self.ratings]
+        figure.set_size_inches(5.5 + 0.08 * max(map(len, names)), 1.4 + 0.35 * len(names))
+        axes = figure.subplots()
+        axes.axvline(0, color="0.6", linewidth=1)
+        for row, entry in enumerate(self.ratings):
+            axes.plot(entry.interval, [row, row], color="tab:blue", marker="|")
+            axes.plot(entry.rating, row, "o", color="tab:blue", markersize=4)
+            label, beside = f"{entry.rating:+.0f}", (entry.interval[1], row)
+            axes.annotate(label, beside, (6, 0), textcoords="offset points", va="center")
+        axes.set_yticks(range(len(names)), names, parse_math=False)
+        axes.set(ylim=(len(names) - 0.5, -0.5), title=f"{self.game}, {self.games:,} games")
+        axes.set_xlabel(f"Elo above {self.anchor}, with 95% interval")
+        axes.margins(x=0.12)
+        axes.spines[["top", "right"]].set_visible(False)
+        with replacing(Path(path)) as draft:
+            figure.savefig(draft, dpi=150)
+
+
+def figure_for(path: str | Path) -> Any:
+    """An empty figure, if one could be saved under this name."""
+    if Path(path).suffix.lower() not in PLOT_FORMATS:
+        raise InputError(f"A plot's name must end in {', '.join(PLOT_FORMATS)}; not {path}.")
+    with needs_extra("plot", "Plotting"):
+        from matplotlib.figure import Figure
+    return Figure(layout="constrained")
+
+
+def _as_text(name: str) -> str:
+    """Keep a spreadsheet from taking a name for a formula."""
+    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+
+
+def _shortened(name: str) -> str:
+    return name if len(name) <= 60 else f"...{name[-57:]}"

@@ -1,0 +1,62 @@
+"""95% intervals for win rates. The unit is the deal, since games with the same dice are related."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from gravity_env.engine.interface import Array
+
+CONFIDENCE = 0.95
+_UPPER = (1 + CONFIDENCE) / 2
+_Z = float(special.ndtri(_UPPER))
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    variance: float  # of the value
+
+    @property
+    def width(self) -> float:
+        return self.high - self.low
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.low, self.high
+
+
+def win_rate(deals_by_wins: Array) -> Estimate:
+    """The win rate, from how many deals gave 0, 1, ... and all of their games as wins.
+
+    The interval is Jeffreys' for the number of independent games that would be as precise, which
+    is Korn and Graubard's way with clustered samples. It stays sound near 0 and 1.
+    """
+    seatings, deals = len(deals_by_wins) - 1, int(deals_by_wins.sum())
+    rate, variance = _mean(np.arange(seatings + 1), deals_by_wins, seatings)
+    if deals < 2:
+        return Estimate(rate, 0.0, 1.0, variance)
+    inside = (rate * deals * seatings + 1) / (deals * seatings + 2)
+    games = inside * (1 - inside) / variance * (_Z / special.stdtrit(deals - 1, _UPPER)) ** 2
+    ends = special.betaincinv(rate * games + 0.5, (1 - rate) * games + 0.5, [1 - _UPPER, _UPPER])
+    return Estimate(rate, min(rate, float(ends[0])), max(rate, float(ends[1])), variance)
+
+
+def difference(deals_by_wins: Array) -> Estimate:
+    """The first agent's win rate less the second's, from the count of deals by the wins of each."""
+    seatings, deals = len(deals_by_wins) - 1, int(deals_by_wins.sum())
+    margins = np.subtract.outer(range(seatings + 1), range(seatings + 1))
+    mean, variance = _mean(margins.ravel(), deals_by_wins.ravel(), seatings)
+    reach = float(special.stdtrit(deals - 1, _UPPER) * np.sqrt(variance)) if deals > 1 else 2.0
+    return Estimate(mean, max(-1.0, mean - reach), min(1.0, mean + reach), variance)
+
+
+def _mean(wins: Array, deals: Array, seatings: int) -> tuple[float, float]:
+    """The mean per game of wins per deal, and the variance of that mean."""
+    count = int(deals.sum())
+    mean = wins @ deals / count
+    # Pretend that a deal or two differed by a game. Otherwise deals that happen all to end alike
+    # would give an interval of no width; this way it is about that of the rule of three.
+    squares = (wins - mean) ** 2 @ deals + _Z**2 / 2
+    return float(mean / seatings), float(squares / max(count - 1, 1) / count / seatings**2)

@@ -1,0 +1,140 @@
+"""`tournament`: many agents at shared tables, rated on one scale."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.bot import bot_kinds
+from gravity_env.agents.registry import AgentLike, game_for, make_agent, members_of
+from gravity_env.arena.evaluation import Progress
+from gravity_env.arena.matches import MAX_GAMES, Table, checked_threads, jobs_for, run_jobs
+from gravity_env.arena.records import recording
+from gravity_env.arena.standings import Rating, Standings
+from gravity_env.engine.interface import Array
+from gravity_env.envs.seeding import derive_seed
+from gravity_env.errors import InputError, whole_number
+from gravity_env.games.game import Game
+
+ANCHOR = "greedy"
+MAX_AGENTS = 100
+MAX_TABLES = 300
+MIN_DEALS = 10  # a bootstrap over fewer says nothing
+MAX_GROUPS = 1000  # deals are kept in so many groups, which bounds memory
+
+
+def tournament(
+    agents: Sequence[AgentLike] | None = None,
+    game: Game | str | None = None,
+    *,
+    games: int = 1000,
+    seed: int = 0,
+    threads: int | None = None,
+    record: str | Path | None = None,
+    trust: bool = False,
+    progress: Progress | None = None,
+) -> Standings:
+    """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
+
+    A run folder stands for all its checkpoints. Each table plays `games`, rounded up to whole
+    deals, and all tables play the same deals. The other settings are those of `evaluate`.
+    """
+    from gravity_env.arena.ratings import rate  # its imports take most of a second
+
+    given = [agents] if isinstance(agents, str | Path) else list(agents or ())
+    game = game_for(given, game)
+    entrants = _entrants(given or list(bot_kinds(game)), game, seed, trust)
+    lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
+    tables = [Table(game, [entrants[index] for index in lineup]) for lineup in lineups]
+    games = whole_number("games", games, 1, MAX_GAMES)
+    deals = max(MIN_DEALS, *(table.deals_for(games) for table in tables))
+    total, played = deals * sum(len(table.seatings()) for table in tables), 0
+
+    numbers = {id(table): number for number, table in enumerate(tables)}
+    dice, groups = derive_seed(seed, "tournament"), min(deals, MAX_GROUPS)
+    counts = np.zeros(
+        (groups, len(tables), game.num_players + 1)
+    )  # wins by place, then truncations
+    with recording(record, game) as recorder:
+        jobs = (jobs_for([table], dice, range(deals), bool(recorder)) for table in tables)
+        for job, results in run_jobs(itertools.chain.from_iterable(jobs), checked_threads(threads)):
+            group = np.array(job.deals)[:, None] % groups
+            np.add.at(counts[:, numbers[id(job.table)]], (group, results.winner), 1)
+            played += results.winner.size
+            if recorder:
+                recorder.write(results.played)
+            if progress:
+                progress("tournament", played, total)
+
+    anchor = [agent.name for agent in entrants].index(ANCHOR)
+    elo, intervals = rate(lineups, counts[..., :-1], anchor, derive_seed(seed, "bootstrap"))
+    totals, order = counts.sum(axis=0), np.argsort(-elo, kind="stable")
+    ratings = [
+        Rating(
+            agent=entrants[index].name,
+            rating=float(elo[index]),
+            interval=(float(intervals[index, 0]), float(intervals[index, 1])),
+            games=int(totals[(lineups == index).any(axis=1)].sum()),
+            wins=int(totals[:, :-1][lineups == index].sum()),
+            sha256=entrants[index].digest,
+            observation=entrants[index].observation,
+        )
+        for index in order
+    ]
+    return Standings(
+        game=game.name,
+        environment_version=game.version,
+        options=game.options_dict(),
+        seed=int(seed),
+        anchor=ANCHOR,
+        tables=len(tables),
+        deals=deals,
+        games=total,
+        truncations=int(totals[:, -1].sum()),
+        ratings=ratings,
+        cross_table=_cross_table(lineups, totals[:, :-1], order),
+    )
+
+
+def _entrants(given: Sequence[AgentLike], game: Game, seed: int, trust: bool) -> list[Agent]:
+    named = [member for agent in given for member in members_of(agent)]
+    if len(named) > MAX_AGENTS:
+        raise InputError(f"A tournament takes at most {MAX_AGENTS} agents, not {len(named)}.")
+    entrants = [make_agent(agent, game, seed, trust) for agent in named]
+    names = [agent.name for agent in entrants]
+    if twice := [name for name in names if names.count(name) > 1]:
+        raise InputError(f"Two agents are called {twice[0]!r}. Enter each once, by its own name.")
+    if ANCHOR not in names:
+        entrants.append(make_agent(ANCHOR, game))
+    if len(entrants) < 2:
+        raise InputError(f"A tournament needs an agent besides {ANCHOR}.")
+    return entrants
+
+
+def _lineups(agents: int, players: int, seed: int) -> Array:
+    """Who meets whom: every group of different agents, or a balanced sample if that is too many."""
+    if agents < players:  # some must sit twice
+        lineups = itertools.combinations_with_replacement(range(agents), players)
+        return np.array([lineup for lineup in lineups if len(set(lineup)) == agents])
+    if math.comb(agents, players) <= MAX_TABLES:
+        return np.array(list(itertools.combinations(range(agents), players)))
+    # Every run of neighbours round a ring: that links all agents, and seats each equally often.
+    rng, neighbours = np.random.default_rng(seed), np.add.outer(range(agents), range(players))
+    rings = [rng.permutation(agents)[neighbours % agents] for _ in range(MAX_TABLES // agents)]
+    return np.unique(np.sort(np.concatenate(rings)), axis=0)
+
+
+def _cross_table(lineups: Array, wins: Array, order: Array) -> list[list[float | None]]:
+    """Of the games that one or the other won at their shared tables, the row's share per seat."""
+    beats = np.zeros((len(order), len(order)))
+    for lineup, won in zip(lineups, wins, strict=True):
+        agents, places, seats = np.unique(lineup, return_inverse=True, return_counts=True)
+        beats[np.ix_(agents, agents)] += (np.bincount(places, won) / seats)[:, None]
+    decided = (beats + beats.T) * (1 - np.eye(len(order)))
+    return [
+        [float(beats[row, col] / decided[row, col]) if decided[row, col] else None for col in order]
+        for row in order
+    ]

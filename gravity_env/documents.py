@@ -1,0 +1,84 @@
+"""YAML 1.2 files and `key=value` settings, as people write them."""
+
+from collections.abc import Iterable
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.constructor import DuplicateKeyError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+
+from gravity_env.errors import InputError, brief
+
+MAX_BYTES = 100_000
+MAX_VALUES = 10_000  # counted with every alias written out
+MAX_DEPTH = 20
+
+
+def shipped(folder: str = "") -> dict[str, Path]:
+    """The YAML files that ship in a folder of configs/, by name."""
+    paths = Path(str(resources.files("gravity_configs")), folder).glob("*.yaml")
+    return {path.stem: path for path in sorted(paths)}
+
+
+def read_yaml(path: Path) -> Any:
+    """The data in a file. The loader knows UTF-8 and UTF-16, with or without a byte-order mark."""
+    with path.open("rb") as file:
+        return parse_yaml(file.read(MAX_BYTES + 1), str(path))
+
+
+def parse_yaml(text: str | bytes, source: str) -> Any:
+    if len(text) > MAX_BYTES:
+        raise InputError(f"{source} is larger than the limit of {MAX_BYTES:,} bytes.")
+    yaml = YAML(typ="safe", pure=True)
+    try:
+        _check_size(yaml.compose(text), source)
+        return yaml.load(text)
+    except RecursionError:
+        raise InputError(f"{source} is nested deeper than {MAX_DEPTH} levels.") from None
+    except MarkedYAMLError as error:
+        problem = str(error.problem).split(" with value")[0]
+        if "'\\t'" in problem:
+            problem = "YAML allows no tab here; indent with spaces"
+        elif isinstance(error, DuplicateKeyError):
+            problem += "; keep only one"
+        raise InputError(f"{source}, line {error.problem_mark.line + 1}: {problem}.") from None
+    except InputError:
+        raise
+    except (YAMLError, ValueError, TypeError) as error:
+        reason = str(error).splitlines()[0]
+        raise InputError(f"{source} is not YAML in UTF-8: {reason}.") from None
+
+
+def write_yaml(data: Any, path: Path) -> None:
+    yaml = YAML()
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(data, path)
+
+
+def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
+    """The values of `key=value` arguments, each read as YAML. A later one wins."""
+    parsed = {}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"Write a setting as key=value, not {brief(setting)}.")
+        parsed[key.strip()] = parse_yaml(value, f"The value of {key.strip()}")
+    return parsed
+
+
+def _check_size(root: Any, source: str) -> None:
+    """Refuse a document that its aliases would blow up, before anything is built from it."""
+    waiting, count = [(root, 0)], 0
+    while waiting:
+        node, depth = waiting.pop()
+        count += 1
+        if depth > MAX_DEPTH:
+            raise InputError(f"{source} is nested deeper than {MAX_DEPTH} levels.")
+        if count + len(waiting) > MAX_VALUES:
+            raise InputError(f"{source} holds more than {MAX_VALUES:,} values, aliases included.")
+        for child in node.value if isinstance(getattr(node, "value", None), list) else ():
+            waiting += [
+                (part, depth + 1) for part in (child if isinstance(child, tuple) else [child])
+            ]

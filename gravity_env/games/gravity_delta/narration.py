@@ -1,0 +1,54 @@
+"""Throws and actions of Gravity Delta in the rulebook's words."""
+
+from gravity_env.engine.interface import NOBODY
+from gravity_env.games.gravity_delta.drawing import PULLS
+from gravity_env.games.gravity_delta.records import (
+    FIRST_PUSH,
+    FIRST_SHOVE,
+    GREEN_DICE,
+    YELLOW_DICE,
+)
+from gravity_env.games.gravity_delta.track import BLACK_HOLE, unpack
+from gravity_env.games.state import State
+
+
+def describe_throw(state: State, outcome: int) -> str:
+    after = state.apply(outcome)
+    if state.game.fields(state.to_array())["mover"] == NOBODY:
+        return f"player_{outcome} takes the starting marker."
+    if after.is_chance:
+        return ""
+    position = after.to_dict()
+    dice = (f"{colour} {' '.join(map(str, position[colour]))}" for colour in ("green", "yellow"))
+    return f"Round {position['round'] + 1}: player_{position['starter']} throws {', '.join(dice)}."
+
+
+def describe_action(state: State, action: int, pull: int) -> str:
+    before, after, players = state.to_dict(), state.apply(action), state.game.num_players
+    mover, way = before["mover"], PULLS[-1 if action % 2 else 1]
+    if action >= FIRST_PUSH:
+        deed = f"pushes its riders {before['doubles']} {way}"
+    elif action >= FIRST_SHOVE:
+        shoved = (mover + (action - FIRST_SHOVE) // 2 + 1) % players
+        deed = f"shoves player_{shoved} {before['doubles']} {way}"
+    else:
+        green, yellow = before["green"][action // 4], before["yellow"][action % 4]
+        deed = f"takes green {green} (d{GREEN_DICE[action // 4]}) "
+        deed += f"and yellow {yellow} (d{YELLOW_DICE[action % 4]})"
+        if green == yellow:
+            return f"  player_{mover} {deed}: doubles."
+        deed += f", {green - yellow:+} with the pull {PULLS[pull]}"
+    won = "" if after.winner is None else f"\nplayer_{after.winner} reaches the Home Ship and wins."
+    return f"  player_{mover} {deed}: {_moves(before['spaces'], after) or 'nobody moves'}.{won}"
+
+
+def _moves(before: list[int], after: State) -> str:
+    track = int(after.game.fields(after.to_array())["track"])
+    markers = list(zip(*unpack(track, len(before)), strict=True))
+    moves = []
+    for player, (space, height) in sorted(enumerate(markers), key=lambda pair: pair[1]):
+        if space != before[player]:
+            place = "the Black Hole" if space == BLACK_HOLE else str(space)
+            carrier = f", riding player_{markers.index((space, height - 1))}" if height else ""
+            moves.append(f"player_{player} goes from {before[player]} to {place}{carrier}")
+    return "; ".join(moves)
