@@ -7,6 +7,7 @@ import numpy as np
 from numba import int64
 
 from gravity_env.agents.agent import Agent
+from gravity_env.agents.mcts import Mcts, mcts
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array, best_actions
 from gravity_env.engine.randomness import any_of
@@ -29,7 +30,8 @@ def _ask(rules: Array, bots: Array, states: Array, keys: Array, best: Array, cho
 
 def bot_kinds(game: Game) -> dict[str, BotKind]:
     """Every compiled bot that plays `game`, by name."""
-    return {"random": BotKind(_random), **game.bots}
+    search = BotKind(mcts, Mcts, slow=True, uses_estimate=True)
+    return {"random": BotKind(_random), **game.bots, "mcts": search}
 
 
 class Bot(Agent):
@@ -53,8 +55,10 @@ class Bot(Agent):
 
     def record(self) -> Array:
         """This bot as compiled code sees it, in an array of one."""
-        bots = np.zeros(1, BOT)
-        bots["routine"] = bot_kinds(self.game)[self.kind].routine.address
+        bots, kind = np.zeros(1, BOT), bot_kinds(self.game)[self.kind]
+        bots["routine"] = kind.routine.address
+        if kind.uses_estimate and self.game.estimate_routine:
+            bots["estimate_routine"] = self.game.estimate_routine.address
         bots["parameters"][0, : len(self.parameters)] = list(self.parameters.values())
         return bots
 

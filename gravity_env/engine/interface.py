@@ -41,6 +41,7 @@ ANY_RULES = np.dtype(RULES_HEADER, align=True)
 BOT = np.dtype(
     [
         ("routine", "i8"),  # (rules, state, bot, key) -> its best actions as a bit set
+        ("estimate_routine", "i8"),  # the game's, for a bot that asks for it; else 0
         ("parameters", "f8", 4),
     ],
     align=True,

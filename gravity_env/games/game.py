@@ -44,6 +44,7 @@ class BotKind:
     routine: Routine  # (rules, state, bot, key) -> the best actions as a bit set
     parameters: type[Schema] = NoParameters
     slow: bool = False  # whether a move takes more than some microseconds
+    uses_estimate: bool = False  # whether it calls the game's `estimate_routine`, if there is one
 
 
 class Game(ABC):
@@ -59,6 +60,8 @@ class Game(ABC):
     state_dtype: ClassVar[np.dtype[Any]]
     apply_routine: ClassVar[Routine]
     draw_routine: ClassVar[Routine]
+    # Optional: (rules, state, float32 pointer) guesses the rewards at a chance node after a move.
+    estimate_routine: ClassVar[Routine | None] = None
     bots: ClassVar[Mapping[str, BotKind]]
 
     num_players: int

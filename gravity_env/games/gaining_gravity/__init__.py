@@ -8,10 +8,12 @@ from gravity_env.games.gaining_gravity import (
     board,
     dice,
     drawing,
+    expert,
     narration,
     observation,
     position,
     rules,
+    value,
 )
 from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
 from gravity_env.games.gaining_gravity.options import Options
@@ -31,7 +33,12 @@ class GainingGravity(Game):
     state_dtype = STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
-    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead, Lookahead, slow=True)}
+    estimate_routine = value.estimate
+    bots = {
+        "greedy": BotKind(greedy),
+        "lookahead": BotKind(lookahead, Lookahead, slow=True),
+        "expert": BotKind(expert.expert, expert.Expert, slow=True),
+    }
 
     def __init__(self, options: Any):
         super().__init__(options)

@@ -8,11 +8,13 @@ from gravity_env.games.game import BotKind, Game
 from gravity_env.games.gravity_delta import (
     dice,
     drawing,
+    expert,
     narration,
     observation,
     position,
     records,
     rules,
+    value,
 )
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.options import Options
@@ -30,7 +32,12 @@ class GravityDelta(Game):
     state_dtype = records.STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
-    bots = {"greedy": BotKind(greedy), "lookahead": BotKind(lookahead, slow=True)}
+    estimate_routine = value.estimate
+    bots = {
+        "greedy": BotKind(greedy),
+        "lookahead": BotKind(lookahead, slow=True),
+        "expert": BotKind(expert.expert, expert.Expert, slow=True),
+    }
 
     def __init__(self, options: Any):
         super().__init__(options)

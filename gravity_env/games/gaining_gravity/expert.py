@@ -1,0 +1,147 @@
+"""The `expert` of Gaining Gravity: a pruned expectimax over the value function of value.py.
+
+It ranks the ways to finish its turn by their value, and looks at the leading ones again, one turn
+deeper each time, while its budget lasts. Deeper down, each throw is played by value alone.
+"""
+
+import numpy as np
+from numba import int64
+from pydantic import Field
+
+from gravity_env.engine.compiler import Record, compiled, inlined, routine
+from gravity_env.engine.interface import BOT, DECISION, WON, Array
+from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit, overwrite
+from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
+from gravity_env.games.gaining_gravity.rules import begin_turn, play_leg
+from gravity_env.games.gaining_gravity.value import WEIGHTS, as_chance, log_odds
+from gravity_env.games.ties import TIE, WORST
+from gravity_env.schema import Schema, Whole
+
+THROWS = 21
+SHORTLIST = 6
+MARGIN = 0.12  # how far a plan's chance may trail the best and still be searched one turn deep
+
+# A way to finish the turn: the action that starts it, where it ends, and the chance to win there.
+PLAN = np.dtype([("chance", "f8"), ("action", "i8"), ("end", STATE)], align=True)
+
+
+class Expert(Schema):
+    positions: Whole = Field(30_000, ge=0, le=10_000_000)  # about how many it may value for a move
+
+
+@compiled
+def finish_turn(rules: Record, state: Record, weights: Array) -> tuple[float, int]:
+    """Play the rest of the turn by value. Returns the mover's log-odds and the positions valued."""
+    mover, start = int64(state.mover), clone(state)
+    if start.phase != DECISION:
+        return WORST, 0
+    best, valued, rest = WORST, 0, start.legal
+    while rest:
+        after = clone(start)
+        play_leg(rules, after, lowest_bit(rest))
+        rest &= rest - 1
+        if after.phase == DECISION:
+            odds, cost = finish_turn(rules, after, weights)
+        else:
+            odds, cost = log_odds(rules, after, mover, weights), 1
+        valued += cost
+        if odds > best:
+            best = odds
+            overwrite(state, after)
+    return best, valued
+
+
+@compiled
+def win_chance(
+    rules: Record, state: Record, player: int, turns: int, weights: Array
+) -> tuple[float, int]:
+    """The mean value to `player` after `turns` more turns, and the positions valued."""
+    if turns == 0 or state.phase == WON:
+        return as_chance(log_odds(rules, state, player, weights)), 1
+    mean, valued = 0.0, 0
+    for high in range(1, FACES + 1):
+        for low in range(1, high + 1):
+            after = clone(state)
+            begin_turn(rules, after, high, low)
+            valued += finish_turn(rules, after, weights)[1]
+            chance, cost = win_chance(rules, after, player, turns - 1, weights)
+            mean += chance * (1 if high == low else 2) / 36
+            valued += cost
+    return mean, valued
+
+
+@inlined
+def promote(plans: Array, place: int) -> None:
+    """Move a plan up to its rank among those before it."""
+    plan = clone(plans[place])
+    while place and plans[place - 1].chance < plan.chance:
+        overwrite(plans[place], plans[place - 1])
+        place -= 1
+    overwrite(plans[place], plan)
+
+
+@compiled
+def consider(plans: Array, action: int, end: Record, chance: float) -> None:
+    """Put a plan on the shortlist, whose last place is spare."""
+    for place in range(SHORTLIST):
+        if abs(plans[place].chance - chance) < TIE:  # mostly the same legs in the other order
+            return
+    plans[SHORTLIST].chance, plans[SHORTLIST].action = chance, action
+    overwrite(plans[SHORTLIST].end, end)
+    promote(plans, SHORTLIST)
+
+
+@inlined
+def shortlist(rules: Record, state: Record, plans: Array, weights: Array) -> None:
+    """Fill `plans` with the best ways to finish the turn, the best first."""
+    for place in range(SHORTLIST):
+        plans[place].chance = WORST
+    mover, rest = int64(state.mover), state.legal
+    while rest:
+        action, after = lowest_bit(rest), clone(state)
+        rest &= rest - 1
+        play_leg(rules, after, action)
+        last_legs = after.legal
+        if not last_legs:
+            consider(plans, action, after, as_chance(log_odds(rules, after, mover, weights)))
+        while last_legs:
+            end = clone(after)
+            play_leg(rules, end, lowest_bit(last_legs))
+            last_legs &= last_legs - 1
+            consider(plans, action, end, as_chance(log_odds(rules, end, mover, weights)))
+
+
+@inlined
+def contenders(plans: Array, count: int, margin: float) -> int:
+    """How many of the first `count` plans are within `margin` of the best."""
+    while plans[count - 1].chance < plans[0].chance - margin:
+        count -= 1
+    return count
+
+
+@inlined
+def deepen(rules: Record, plans: Array, player: int, budget: int, weights: Array) -> None:
+    """Rank the leading plans by ever deeper searches, which value about `budget` positions."""
+    count, margin, turns, cost = SHORTLIST, MARGIN, 1, 1
+    while plans[0].end.phase != WON:
+        count = contenders(plans, count, margin)
+        if count < 2 or 2 * THROWS * cost > budget:
+            return
+        for place in range(count):
+            if place and cost > budget:
+                count = place
+                break
+            plans[place].chance, cost = win_chance(rules, plans[place].end, player, turns, weights)
+            budget -= cost
+            promote(plans, place)
+        margin, turns = margin / 4, turns + 1
+
+
+@routine(RULES, STATE, BOT, int64, allocates=True)
+def expert(rules: Record, state: Record, bot: Record, key: int) -> int:
+    if count_bits(state.legal) == 1:
+        return state.legal
+    plans = np.empty(SHORTLIST + 1, PLAN)
+    shortlist(rules, state, plans, WEIGHTS)
+    deepen(rules, plans, int64(state.mover), int(bot.parameters[0]), WEIGHTS)
+    return 1 << plans[0].action
