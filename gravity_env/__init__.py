@@ -12,6 +12,7 @@ from gravity_env.arena.replay import read_record
 from gravity_env.arena.tournaments import tournament
 from gravity_env.envs.batch import Batch, Step
 from gravity_env.envs.registration import register_all
+from gravity_env.envs.roster import Pool
 from gravity_env.errors import AgentError, InputError
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
@@ -24,6 +25,7 @@ __all__ = [
     "FunctionAgent",
     "Game",
     "InputError",
+    "Pool",
     "State",
     "States",
     "Step",

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from gravity_cli import common
 
 if TYPE_CHECKING:
-    from gravity_training.monitor import Status
+    from gravity_training.trainer import Status
 
 
 def train(
@@ -21,12 +21,15 @@ def train(
     out: Annotated[
         Path | None, Option(help="The run folder. By default a new one under runs/.")
     ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Continue the run in --out, or else this config's latest.")
+    ] = False,
 ) -> None:
     """Train an agent."""
     import gravity_training
 
     settings = gravity_training.load_config(config, overrides or ())
-    folder = out or gravity_training.run_folder.unused(Path("runs", Path(config).stem))
+    folder = out or _default_folder(config, resume)
     output, tenths = common.console(stderr=True), -1
     with common.progress_bar() as bar:
 
@@ -38,13 +41,25 @@ def train(
             ):
                 output.print(f"{min(tenths, 10) / 10:4.0%} {_summary(status)}")
 
-        run = gravity_training.train(settings, folder, progress=show)
+        run = gravity_training.train(settings, folder, resume, show)
 
     verb = "Trained" if run.finished else "Stopped after"
     print(f"{verb} {run.timesteps:,} steps in {run.seconds:.0f} s; saved in {run.folder}")
     print(f"To evaluate it: gravity evaluate {shlex.quote(str(run.folder))} --against greedy")
     if not run.finished:
+        print(f"To continue: gravity train {shlex.quote(str(run.folder))} --resume")
         raise Exit(130)
+
+
+def _default_folder(config: str, resume: bool) -> Path:
+    from gravity_training.run_folder import CONFIG, RunFolder, numbered
+
+    given = Path(config)
+    own = RunFolder(given.parent if given.name == CONFIG else given)
+    if resume and own.command.exists():
+        return own.path
+    latest, unused = numbered(Path("runs", given.stem))
+    return latest if resume and latest else unused
 
 
 def _summary(status: "Status") -> str:

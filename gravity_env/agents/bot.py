@@ -1,5 +1,6 @@
-"""`Bot`: an agent whose choice is compiled, so that a batch plays it inside its loop."""
+"""Agents whose choice is compiled, and the scripted bots among them."""
 
+from abc import abstractmethod
 from collections.abc import Mapping
 from typing import Any
 
@@ -34,10 +35,32 @@ def bot_kinds(game: Game) -> dict[str, BotKind]:
     return {"random": BotKind(_random), **game.bots, "mcts": search}
 
 
-class Bot(Agent):
-    """A scripted bot. It picks uniformly among the actions that it finds best."""
+class Compiled(Agent):
+    """An agent that a batch plays inside its compiled loop. It picks uniformly among its best."""
 
     thread_safe = True
+
+    @abstractmethod
+    def record(self) -> Array:
+        """A BOT record, in an array of one."""
+
+    def choose(self, states: States, keys: Array) -> Array:
+        return self._ask(states, keys)[1]
+
+    def best_actions(self, state: State) -> list[int]:
+        """The actions among which it would pick."""
+        return members(int(self._ask([state], self._keys(1))[0][0]))
+
+    def _ask(self, states: Any, keys: Array) -> tuple[Array, Array]:
+        decisions = self._decisions(states)
+        keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)
+        best, chosen = np.empty((2, len(decisions)), np.int64)
+        _ask(self.game.rules, self.record(), decisions.array, keys, best, chosen)
+        return best, chosen
+
+
+class Bot(Compiled):
+    """A scripted bot."""
 
     def __init__(
         self,
@@ -54,24 +77,9 @@ class Bot(Agent):
         self.parameters = schema.parse(parameters or {}, f"Parameters of {kind}").model_dump()
 
     def record(self) -> Array:
-        """This bot as compiled code sees it, in an array of one."""
         bots, kind = np.zeros(1, BOT), bot_kinds(self.game)[self.kind]
         bots["routine"] = kind.routine.address
         if kind.uses_estimate and self.game.estimate_routine:
             bots["estimate_routine"] = self.game.estimate_routine.address
         bots["parameters"][0, : len(self.parameters)] = list(self.parameters.values())
         return bots
-
-    def choose(self, states: States, keys: Array) -> Array:
-        return self._ask(states, keys)[1]
-
-    def best_actions(self, state: State) -> list[int]:
-        """The actions among which the bot would pick."""
-        return members(int(self._ask([state], self._keys(1))[0][0]))
-
-    def _ask(self, states: Any, keys: Array) -> tuple[Array, Array]:
-        decisions = self._decisions(states)
-        keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)
-        best, chosen = np.empty((2, len(decisions)), np.int64)
-        _ask(self.game.rules, self.record(), decisions.array, keys, best, chosen)
-        return best, chosen

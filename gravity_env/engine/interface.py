@@ -42,6 +42,7 @@ BOT = np.dtype(
     [
         ("routine", "i8"),  # (rules, state, bot, key) -> its best actions as a bit set
         ("estimate_routine", "i8"),  # the game's, for a bot that asks for it; else 0
+        ("data", "i8"),  # the address of whatever else the routine reads
         ("parameters", "f8", 4),
     ],
     align=True,

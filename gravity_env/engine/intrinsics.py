@@ -94,3 +94,37 @@ def highest_bit(_: Any, bits: Any) -> Any:
         return builder.sub(_INT64(63), builder.ctlz(values[0], cgutils.true_bit))
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def on_stack(_: Any, dtype: Any) -> Any:
+    """A record of the given dtype, not initialised. It lasts until the calling function returns."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        with builder.goto_entry_block():
+            record = builder.alloca(context.get_data_type(dtype.dtype))
+        record.align = 64
+        return record
+
+    return dtype.dtype(dtype), generate
+
+
+@intrinsic
+def word(_: Any, record: Any, index: Any) -> Any:
+    """Eight bytes of a record as an integer."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        words = builder.bitcast(values[0], _INT64.as_pointer())
+        return builder.load(builder.gep(words, [values[1]]), align=1)
+
+    return types.int64(record, types.int64), generate
+
+
+@intrinsic
+def record_at(_: Any, address: Any, dtype: Any) -> Any:
+    """The record of the given dtype that lies at an address."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.inttoptr(values[0], context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(types.int64, dtype), generate

@@ -1,18 +1,19 @@
 """`Batch`: many games stepped at once, with any mix of bots, agents and seats for the caller."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.bot import Bot
-from gravity_env.agents.registry import AgentLike, make_agent
+from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
-from gravity_env.envs import loop
+from gravity_env.envs import loop, saving
+from gravity_env.envs.roster import Pool, Roster
 from gravity_env.envs.seeding import Seed, slot_seeds
 from gravity_env.envs.threads import MAX_THREADS, spread
-from gravity_env.errors import InputError, brief, one_of, whole_number
+from gravity_env.errors import InputError, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.state import States, illegal_action
 
@@ -34,7 +35,7 @@ class Batch:
     """Many games of one kind. Slot `i` plays the dice of `seed + i`.
 
     Args:
-        seats: for each seat, `None` if the caller plays it, or else an agent or its name. Compiled
+        seats: for each seat, `None` if the caller plays it, or else an agent or a `Pool`. Compiled
             bots move inside the step; other agents are asked for all their slots at once.
         observation: `board`, `features`, or `None` for none.
         autoreset: `same_step` deals a finished slot's next game at once, `next_step` on the step
@@ -72,8 +73,9 @@ class Batch:
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
         self._rotate, self._watch = bool(rotate), watch
         self._keep_final = bool(keep_final and self._size and autoreset == "same_step")
-        self._agents = self._resolve([None] * game.num_players if seats is None else seats)
-        if None not in self._agents and (observation, autoreset) != (None, "disabled"):
+        seats = [None] * game.num_players if seats is None else seats
+        self._roster = Roster(game, seats, watch is not None)
+        if None not in self.seats and (observation, autoreset) != (None, "disabled"):
             raise InputError(
                 "No seat is left for the caller. Set one to None, or to let agents play whole "
                 "games in reset(), pass observation=None and autoreset='disabled'."
@@ -81,11 +83,10 @@ class Batch:
         self._everywhere = np.arange(self.num_envs)
         self._states = np.zeros(self.num_envs, ANY_STATE)
         self._slots = np.zeros(self.num_envs, loop.SLOT)
-        self._slots["roles"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
+        self._slots["seating"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
         if seatings is not None:
-            self._slots["roles"][:, : game.num_players] = self._checked_seatings(seatings)
+            self._slots["seating"][:, : game.num_players] = self._checked_seatings(seatings)
         loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs))
-        self._table: Array | None = None
         self._dealt = self._interrupted = False
         self.final_observation: Array | None = None
         """With `keep_final`: where a game has just ended, what the caller's last seat saw."""
@@ -144,16 +145,19 @@ class Batch:
         return States(self.game, self._states.take(self._everywhere))
 
     @property
-    def seats(self) -> tuple[Agent | None, ...]:
-        """Who plays. Assign to swap agents, in the games in progress too."""
-        return self._agents
+    def seats(self) -> tuple[Agent | Pool | None, ...]:
+        """Who plays. Assign to swap agents or a pool's weights, in the games in progress too."""
+        return self._roster.seats
 
     @seats.setter
     def seats(self, seats: Sequence[AgentLike | None]) -> None:
-        agents = self._resolve(seats)
-        if [agent is None for agent in agents] != [agent is None for agent in self._agents]:
-            raise InputError("Agents can be swapped, but the caller's seats must stay the same.")
-        self._agents, self._table = agents, None
+        roster = Roster(self.game, seats, self._watch is not None)
+        if roster.shape() != self._roster.shape():
+            raise InputError(
+                "Agents can be swapped, but the caller's seats, and a pool's seats and size, stay."
+            )
+        self._roster = roster
+        self.__dict__.pop("_table", None)
 
     @property
     def illegal(self) -> Array:
@@ -175,11 +179,21 @@ class Batch:
         """For each slot, the key from which `State.outcome_for` gives its game's throws."""
         return self._slots["dice_key"].copy()
 
-    def _resolve(self, seats: Sequence[AgentLike | None]) -> tuple[Agent | None, ...]:
-        players = self.game.num_players
-        if not isinstance(seats, list | tuple) or len(seats) != players:
-            raise InputError(f"seats must list {players} agents or None, not {brief(seats)}.")
-        return tuple(None if seat is None else make_agent(seat, self.game) for seat in seats)
+    @property
+    def pool_members(self) -> Array:
+        """For each slot and seat, the index of the pool's agent that sits there, or -1."""
+        roles = self._slots["roles"][:, : self.game.num_players].astype(np.int64)
+        return np.maximum(roles - MAX_PLAYERS, -1)
+
+    def save(self) -> list[dict[str, Any]]:
+        """The games in progress and the place in each slot's dice, as data fit for JSON."""
+        return saving.save(self.game, self._slots, self.states)
+
+    def restore(self, saved: Any) -> Step:
+        """Go on from what `save` gave, in a batch with the same game and seats."""
+        self._slots, self._states = saving.restore(self.game, saved, self._slots, self._table)
+        self._dealt, self._interrupted = True, False
+        return self.observe()
 
     def _ready(self) -> None:
         if self._interrupted:
@@ -224,47 +238,33 @@ class Batch:
             self.final_observation = np.zeros_like(step.observation)
         self._interrupted = True
         self._order(order, indices, actions, step)
-        while self._asks_python and (waiting := np.flatnonzero(self._slots["waiting"] >= 0)).size:
-            answers = self._answers()
+        while self._roster.asks_python and (waiting := self._waiting()).size:
+            answers = self._roster.answers(self._slots, self._states)
             if self._watch:
                 self._watch(waiting, answers[waiting])
             self._order(loop.ANSWER, waiting, answers, step)
         self._interrupted = False
         return step
 
-    def _answers(self) -> Array:
-        actions, keys = np.empty((2, self.num_envs), np.int64)
-        loop.write_choice_keys(self._slots, keys)
-        for agent in dict.fromkeys(self._agents):
-            roles = [role for role, other in enumerate(self._agents) if other is agent]
-            asked = np.flatnonzero(np.isin(self._slots["waiting"], roles))
-            if agent is not None and asked.size:
-                states = States(self.game, self._states.take(asked))
-                actions[asked] = agent.answer(states, keys[asked])
-        return actions
+    def _waiting(self) -> Array:
+        return np.flatnonzero(self._slots["waiting"] != NOBODY)
 
     def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
-        if self._table is None:
-            self._table = self._build_table()
         final = step.observation[:0] if self.final_observation is None else self.final_observation
         arrays = (self.game.rules, self._table, self._slots, self._states, *step, final)
         spread(lambda share: loop.run(order, share, actions, *arrays), indices, self.threads)
 
-    def _build_table(self) -> Array:
+    @cached_property
+    def _table(self) -> Array:
         table = np.zeros(1, loop.TABLE)
-        for role, agent in enumerate(self._agents):
-            if type(agent) is Bot and not self._watch:
-                table["answered_by"][0, role] = loop.COMPILED
-                table["bots"][0, role] = agent.record()[0]
-            elif agent is not None:
-                table["answered_by"][0, role] = loop.PYTHON
-        self._asks_python = loop.PYTHON in table["answered_by"]
+        self._roster.fill(table)
         if self._observation is not None:
             table["observe_routine"] = self.game.observation(self._observation).routine.address
         table["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
         table["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
-        table["rotate"], table["has_caller"] = self._rotate, None in self._agents
+        table["rotate"] = self._rotate
         return table
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_table": None}  # it holds addresses in this process
+        """Everything but the table, which holds addresses in this process."""
+        return {name: value for name, value in self.__dict__.items() if name != "_table"}

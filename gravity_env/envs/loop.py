@@ -3,8 +3,9 @@
 from typing import Any
 
 import numpy as np
+from numba import int64
 
-from gravity_env.engine.compiler import Record, entry, inlined
+from gravity_env.engine.compiler import Record, compiled, entry, inlined
 from gravity_env.engine.interface import (
     BOT,
     CHANCE,
@@ -25,7 +26,9 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import call, overwrite
 from gravity_env.engine.randomness import any_of, below, derive
 
-CALLER, COMPILED, PYTHON = range(3)  # who answers for a role
+MAX_POOL = 32
+MAX_ROLES = MAX_PLAYERS + MAX_POOL
+CALLER, COMPILED, PYTHON, POOL = range(4)  # who answers for a role
 STEP, ANSWER, DEAL, BEGIN, LOOK = range(5)  # orders; see `run`
 AUTORESET_MODES = ("same_step", "next_step", "disabled")
 SAME_STEP, NEXT_STEP, DISABLED = range(3)
@@ -43,7 +46,8 @@ SLOT = np.dtype(
         ("decisions", "i4"),  # in this episode
         ("draws", "i4"),
         ("redeals", "i4"),  # games that ended unseen since the caller last acted
-        ("roles", "i1", MAX_PLAYERS),  # by seat, an index into the table's roles
+        ("seating", "i1", MAX_PLAYERS),  # by seat, a role, before rotation and the pool's draw
+        ("roles", "i1", MAX_PLAYERS),  # by seat, the role in this episode
         ("observer", "i1"),  # the seat of the caller's latest decision in this episode, or NOBODY
         ("waiting", "i1"),  # the role whose Python agent is to act, or NOBODY
         ("illegal", "?"),  # whether the caller's latest action was
@@ -53,8 +57,9 @@ SLOT = np.dtype(
 
 TABLE = np.dtype(
     [
-        ("bots", BOT, MAX_PLAYERS),  # by role
-        ("answered_by", "i1", MAX_PLAYERS),
+        ("bots", BOT, MAX_ROLES),  # by role
+        ("answered_by", "i1", MAX_ROLES),
+        ("pool_totals", "f8", MAX_POOL),  # running sums of the pool's weights, up to 1
         ("observe_routine", "i8"),
         ("autoreset", "i1"),
         ("illegal_action", "i1"),
@@ -81,18 +86,22 @@ def begin_episode(slot: Record) -> int:
     return derive(key, _SEATS)
 
 
-@inlined
-def seat_first_role(rules: Record, slot: Record, first: int) -> None:
+@compiled
+def take_seats(rules: Record, table: Record, slot: Record, turn_by: int, key: int) -> None:
     for seat in range(rules.players):
-        slot.roles[seat] = (seat - first) % rules.players
+        role = slot.seating[(seat - turn_by * table.rotate) % rules.players]
+        if table.answered_by[role] == POOL:
+            drawn, role = below(derive(key, seat), 1 << 14) / (1 << 14), MAX_PLAYERS
+            while table.pool_totals[role - MAX_PLAYERS] <= drawn:
+                role += 1
+        slot.roles[seat] = role
 
 
 @inlined
 def deal(rules: Record, table: Record, slot: Record, state: Record) -> None:
     overwrite(state, rules.initial)
     key = begin_episode(slot)
-    if table.rotate:
-        seat_first_role(rules, slot, below(key, rules.players))
+    take_seats(rules, table, slot, below(key, rules.players), key)
 
 
 @inlined
@@ -174,9 +183,7 @@ def run(
             deal(rules, table, slot, state)
             was_over = False
         elif order == BEGIN:
-            begin_episode(slot)
-            if table.rotate:
-                seat_first_role(rules, slot, state.mover)
+            take_seats(rules, table, slot, int64(state.mover), begin_episode(slot))
         elif order == ANSWER:
             act(rules, slot, state, actions[index])
         elif order == STEP and not was_over:

@@ -8,6 +8,7 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
+from gravity_env.envs.roster import Pool
 from gravity_env.envs.spaces import RENDERING, reset_option
 from gravity_env.envs.vector import GravityVectorEnv
 from gravity_env.games.game import Game
@@ -26,7 +27,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         self.action_space = self._vector.single_action_space
 
     @property
-    def opponents(self) -> list[Agent]:
+    def opponents(self) -> list[Agent | Pool]:
         """The agents after the learner, in turn order. Assign to swap them at once."""
         return self._vector.opponents
 

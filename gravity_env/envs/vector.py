@@ -9,10 +9,11 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.registry import AgentLike, make_agent
+from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
 from gravity_env.envs import loop
 from gravity_env.envs.batch import MAX_SLOTS, Batch, Step
+from gravity_env.envs.roster import Pool, resolve
 from gravity_env.envs.seeding import Seed
 from gravity_env.envs.spaces import RENDERING, checked_render_mode, observation_box, reset_option
 from gravity_env.errors import InputError, one_of, whole_number
@@ -29,7 +30,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
 
     Args:
         game: a game or its name.
-        opponents: an agent or its name; or a list, for the seats after the learner's in turn order.
+        opponents: an agent, its name or a `Pool`; or a list, for the seats after the learner's.
         seat: the learner's seat, or `None` to draw one for each game.
         observation: `board` or `features`.
         illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
@@ -79,7 +80,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self._masks: Array | None = None
 
     @property
-    def opponents(self) -> list[Agent]:
+    def opponents(self) -> list[Agent | Pool]:
         """The agents after the learner, in turn order. Assign to swap them at once."""
         seats = self.batch.seats[self._seat :] + self.batch.seats[: self._seat]
         return [agent for agent in seats if agent is not None]
@@ -117,6 +118,11 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             info["illegal_action"] &= ~done
         return step.observation, rewards, step.terminated, step.truncated, info
 
+    def restore(self, saved: Any) -> tuple[Array, dict[str, Any]]:
+        """Like `reset`, but go on with the games that `batch.save()` gave."""
+        step = self.batch.restore(saved)
+        return step.observation, self._info(step)
+
     def action_masks(self) -> Array:
         """The legal actions in each slot, as booleans."""
         if self._masks is None:
@@ -130,13 +136,13 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self.action_masks()
         return tuple(map(str, self.batch.states))
 
-    def _seats(self, opponents: AgentLike) -> list[Agent | None]:
+    def _seats(self, opponents: AgentLike) -> list[Agent | Pool | None]:
         count = self.game.num_players - 1
         if not isinstance(opponents, list | tuple):
             opponents = [opponents]
         if len(opponents) not in (1, count):
             raise InputError(f"Give one opponent for all seats or {count}, not {len(opponents)}.")
-        agents = [make_agent(opponent, self.game) for opponent in opponents]
+        agents = [resolve(opponent, self.game) for opponent in opponents]
         seats = [None, *agents * (count // len(agents))]
         return seats[-self._seat :] + seats[: -self._seat]
 

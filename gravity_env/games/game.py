@@ -25,12 +25,24 @@ class Observation:
     routine: Routine  # (rules, state, player, float32 pointer)
     board_size: int
     num_actions: int
+    progress: int  # an entry that grows as the observer nears a win, for reward shaping
     row: Sequence[str] = ()  # what each entry of an action's row means
     score: Sequence[int] = ()  # the entries that show the match score
 
     @property
     def size(self) -> int:
         return self.board_size + self.num_actions * len(self.row)
+
+
+@dataclass(frozen=True)
+class Afterstates:
+    """What a search over learned values needs of a game."""
+
+    play: Routine  # like `apply_routine`, but a game ends where the values do: with the set
+    encode: Routine  # (rules, state, inputs) sets a network's inputs, and returns `size`
+    size: int
+    active: int  # the most inputs that it sets at once
+    throws: Sequence[tuple[int, float]] = ()  # every throw, if one chance node is a whole throw
 
 
 class NoParameters(Schema):
@@ -67,6 +79,7 @@ class Game(ABC):
     num_players: int
     num_actions: int
     observations: Mapping[str, Observation]
+    afterstates: Afterstates
 
     def __init__(self, options: Any):
         self.options = options

@@ -15,6 +15,7 @@ from gravity_env.games.gaining_gravity import (
     rules,
     value,
 )
+from gravity_env.games.gaining_gravity.afterstate import afterstates
 from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
@@ -45,6 +46,7 @@ class GainingGravity(Game):
         self.num_players = 2
         self.num_actions = 16 * len(options.pieces)
         self.observations = observation.observations(options)
+        self.afterstates = afterstates(options)
 
     def build_rules(self) -> Array:
         return board.build_rules(self.options)

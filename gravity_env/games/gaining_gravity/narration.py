@@ -2,11 +2,8 @@
 
 from typing import Any
 
-from gravity_env.engine.compiler import Record, entry
-from gravity_env.engine.interface import NOBODY, WON, Array
-from gravity_env.games.gaining_gravity.position import write
-from gravity_env.games.gaining_gravity.records import STATE
-from gravity_env.games.gaining_gravity.rules import play_leg
+from gravity_env.engine.compiler import Record
+from gravity_env.engine.interface import NOBODY, WON, run_routine
 from gravity_env.games.state import State
 
 DIRECTIONS = (
@@ -26,11 +23,6 @@ ENDINGS = {
 }
 
 
-@entry
-def _play_within_set(rules: Array, states: Array, action: int) -> None:
-    play_leg(rules[0], states[0], action)
-
-
 def describe_throw(state: State, outcome: int) -> str:
     (one, other), before, after = divmod(outcome, 10), _fields(state), state.apply(outcome)
     if before["mover"] == NOBODY:
@@ -44,9 +36,10 @@ def describe_throw(state: State, outcome: int) -> str:
 def describe_leg(state: State, action: int) -> str:
     state.apply(action)  # refuses an illegal action
     game, before, (piece, leg) = state.game, state.to_dict(), divmod(action, 16)
-    states = state.to_array().view("u1")[: STATE.itemsize].view(STATE)
-    _play_within_set(game.own_rules, states, int(action))  # `apply` would clear a won set away
-    after, mover = write(game.options, states[0]), before["mover"]
+    states = state.to_array()  # played within the set, since `apply` would clear a won one away
+    run_routine(game.afterstates.play.address, game.rules, states, int(action))
+    fields = game.fields(states)
+    after, mover = game.write_position(fields), before["mover"]
     landed, which = after["pieces"][mover][piece], f"piece {piece} " * (game.num_actions > 16)
     deeds = [
         f"moves {which}{before['dice'][leg // 8]} {DIRECTIONS[leg % 8]} "
@@ -59,10 +52,10 @@ def describe_leg(state: State, action: int) -> str:
     ]
     if banked := after["banked"][mover][len(before["banked"][mover]) :]:
         deeds.append(f"puts {' + '.join(map(str, banked))} on the blue squares")
-    if states[0]["phase"] == WON:
+    if fields["phase"] == WON:
         deeds.append(ENDINGS[after["reason"]])
     told = deeds[0] if len(deeds) == 1 else f"{', '.join(deeds[:-1])}, and {deeds[-1]}"
-    return f"  player_{mover} {told}.{_aftermath(after, states[0], all(before['dice']))}"
+    return f"  player_{mover} {told}.{_aftermath(after, fields, all(before['dice']))}"
 
 
 def _aftermath(after: dict[str, Any], fields: Record, was_first_leg: bool) -> str:

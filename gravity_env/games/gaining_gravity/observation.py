@@ -47,10 +47,10 @@ ROW_SIZE = len(ROW)
 def observations(options: Options) -> dict[str, Observation]:
     actions = 16 * len(options.pieces)
     size = board_size.py_func(len(options.pieces), options.width, len(options.prey))  # type: ignore[attr-defined]
-    score = (size - 2, size - 1)
+    moment, score = size - 3, (size - 2, size - 1)
     return {
-        "board": Observation(board, size, actions, score=score),
-        "features": Observation(features, size, actions, ROW, score),
+        "board": Observation(board, size, actions, moment, score=score),
+        "features": Observation(features, size, actions, moment, ROW, score),
     }
 
 

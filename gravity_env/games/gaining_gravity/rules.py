@@ -230,8 +230,8 @@ def score_set(rules: Record, state: Record) -> None:
         state.mover = 1 - winner
 
 
-@routine(RULES, STATE, int64)
-def apply(rules: Record, state: Record, move: int) -> int:
+@inlined
+def play_within_set(rules: Record, state: Record, move: int) -> None:
     """Apply an action, or a throw written as two digits."""
     if state.phase == DECISION:
         play_leg(rules, state, move)
@@ -240,6 +240,11 @@ def apply(rules: Record, state: Record, move: int) -> int:
         if state.mover == NOBODY:  # the opening: player 0 threw one die, and player 1 the other
             state.mover = 0 if one > other else 1
         begin_turn(rules, state, one, other)
+
+
+@routine(RULES, STATE, int64)
+def apply(rules: Record, state: Record, move: int) -> int:
+    play_within_set(rules, state, move)
     if state.phase == WON:
         score_set(rules, state)
     elif state.turn >= rules.max_turns:

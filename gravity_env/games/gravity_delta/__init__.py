@@ -16,6 +16,7 @@ from gravity_env.games.gravity_delta import (
     rules,
     value,
 )
+from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.state import State
@@ -44,6 +45,7 @@ class GravityDelta(Game):
         self.num_players = options.players
         self.num_actions = records.ACTIONS
         self.observations = observation.observations(options)
+        self.afterstates = afterstates(options)
 
     def build_rules(self) -> Array:
         return records.build_rules(self.options)

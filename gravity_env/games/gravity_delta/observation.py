@@ -35,8 +35,8 @@ def observations(options: Options) -> dict[str, Observation]:
     size = PER_PLAYER * options.players + 1
     gaps = [f"end_gap_{seats}" for seats in range(1, options.players)]
     return {
-        "board": Observation(board, size, ACTIONS),
-        "features": Observation(features, size, ACTIONS, (*ROW, "end_moved", *gaps)),
+        "board": Observation(board, size, ACTIONS, progress=0),
+        "features": Observation(features, size, ACTIONS, 0, (*ROW, "end_moved", *gaps)),
     }
 
 

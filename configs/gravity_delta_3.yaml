@@ -1,0 +1,5 @@
+# MaskablePPO against `greedy` in three-player Gravity Delta.
+game: gravity_delta
+options:
+  players: 3
+total_timesteps: 2_000_000

@@ -1,0 +1,5 @@
+# MaskablePPO against `greedy` in four-player Gravity Delta.
+game: gravity_delta
+options:
+  players: 4
+total_timesteps: 2_000_000

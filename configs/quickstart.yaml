@@ -1,0 +1,5 @@
+# MaskablePPO learns to beat `greedy` at single sets of Gaining Gravity.
+game: gaining_gravity
+options:
+  sets_to_win: 1
+total_timesteps: 1_000_000

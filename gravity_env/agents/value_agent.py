@@ -1,0 +1,140 @@
+"""`ValueAgent`: a value network and the search over it, as a compiled agent."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numba import int64
+from pydantic import Field
+
+from gravity_env.agents import value_search
+from gravity_env.agents.bot import Compiled
+from gravity_env.agents.registry import make_bot
+from gravity_env.agents.value_search import SEARCH, WORK
+from gravity_env.engine import sparse_network
+from gravity_env.engine.compiler import Record, entry, routine
+from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
+from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, record_at
+from gravity_env.errors import InputError
+from gravity_env.games.game import Game
+from gravity_env.games.state import State
+from gravity_env.schema import Real, Schema, Whole
+
+
+class SearchParameters(Schema):
+    depth: Whole = Field(1, ge=1, le=3)  # in afterstates
+    throws: Whole = Field(16, ge=1, le=1000)  # samples, where there are too many to list
+    replies: str = "greedy"  # the bot that it expects of the others...
+    reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of their decisions
+
+
+@routine(ANY_RULES, ANY_STATE, BOT, int64)
+def _best(rules: Record, state: Record, bot: Record, key: int) -> int:
+    if count_bits(state.legal) == 1:
+        return state.legal
+    search, work = record_at(bot.data, SEARCH), on_stack(WORK)
+    value_search.begin(work, int64(state.mover), key)
+    return value_search.value(rules, search, work, state, search.depth)[1]
+
+
+@routine(ANY_RULES, ANY_STATE, BOT, int64)
+def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
+    """The searcher's chance to win, in billionths, since a routine returns an integer."""
+    search, work = record_at(bot.data, SEARCH), on_stack(WORK)
+    value_search.begin(work, searcher, 0)
+    return round(1e9 * value_search.value(rules, search, work, state, search.depth)[0][searcher])
+
+
+@entry
+def _action_values(address: int, game: Array, bots: Array, states: Array, out: Array) -> None:
+    rules, search = game[0], record_at(bots[0].data, SEARCH)
+    for index in range(len(states)):
+        rest = states[index].legal
+        while rest:
+            action, after = lowest_bit(rest), clone(states[index])
+            rest &= rest - 1
+            value_search.play(rules, search, after, action)
+            out[index, action] = call(address, (rules, after, bots[0], states[index].mover)) / 1e9
+
+
+def input_size(game: Game) -> int:
+    """The game's encoding, and then the searcher's seat."""
+    return game.afterstates.size + game.num_players
+
+
+class ValueAgent(Compiled):
+    """Plays to the afterstate that its network likes best.
+
+    Args:
+        layers: the (outputs by inputs) weights and the biases of each layer.
+        knows_seat: whether the network was trained with the searcher's seat among its inputs.
+    """
+
+    observation = "afterstate"
+
+    def __init__(
+        self,
+        game: Game,
+        layers: Sequence[tuple[Array, Array]],
+        parameters: SearchParameters,
+        knows_seat: bool,
+        name: str,
+        seed: int | None = None,
+    ):
+        super().__init__(game, name, seed)
+        widths = [input_size(game), *(len(biases) for _, biases in layers[:-1]), game.num_players]
+        shapes = [((out, size), (out,)) for size, out in pairwise(widths)]
+        if [(weights.shape, biases.shape) for weights, biases in layers] != shapes:
+            raise InputError(f"The tensors of {name} do not fit a value network for {game!r}.")
+        if (
+            len(widths) - 2 > sparse_network.MAX_LAYERS
+            or max(widths[1:]) > sparse_network.MAX_UNITS
+        ):
+            raise InputError(
+                f"A value network has at most {sparse_network.MAX_LAYERS} hidden layers, "
+                f"of at most {sparse_network.MAX_UNITS} units."
+            )
+        self.parameters, self.slow = parameters, parameters.depth > 1
+        self._layers, self._knows_seat = list(layers), knows_seat
+        self._replies = make_bot(parameters.replies, game)
+
+    def action_values(self, states: Iterable[State]) -> Array:
+        """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
+        decisions = self._decisions(states)
+        out = np.full((len(decisions), self.game.num_actions), np.nan)
+        _action_values(_worth.address, self.game.rules, self.record(), decisions.array, out)
+        return out
+
+    def record(self) -> Array:
+        bots = np.zeros(1, BOT)
+        bots["routine"], bots["data"] = _best.address, self.search.ctypes.data
+        return bots
+
+    @property
+    def search(self) -> Array:
+        """The SEARCH record, in an array of one."""
+        return self._memory[0]
+
+    @cached_property
+    def _memory(self) -> tuple[Array, list[Array]]:
+        array, matrices = np.zeros(1, SEARCH), sparse_network.padded_matrices(self._layers)
+        search, afterstates = array[0], self.game.afterstates
+        sparse_network.describe(search["network"], matrices)
+        search["play_routine"] = afterstates.play.address
+        search["encode_routine"] = afterstates.encode.address
+        search["state_words"] = self.game.state_dtype.itemsize // 8
+        search["depth"], search["seat_input"] = self.parameters.depth, self._knows_seat
+        if self.parameters.reply_share:
+            search["replies"] = self._replies.record()[0]
+            search["reply_share"] = self.parameters.reply_share
+        search["listed"] = bool(afterstates.throws)
+        search["throws"] = len(afterstates.throws) or self.parameters.throws
+        for number, (outcome, chance) in enumerate(afterstates.throws):
+            search["outcome"][number], search["chance"][number] = outcome, chance
+        return array, matrices
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Everything but the record, which holds addresses in this process."""
+        return {name: value for name, value in self.__dict__.items() if name != "_memory"}

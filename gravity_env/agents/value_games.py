@@ -1,0 +1,125 @@
+"""Games that a `ValueAgent` plays to learn from: afterstates, each with its TD(lambda) target."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64
+
+from gravity_env.agents.value_agent import ValueAgent
+from gravity_env.agents.value_search import WORK, begin, encode, estimate, play, throw, value
+from gravity_env.engine.compiler import Record, entry, inlined
+from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
+from gravity_env.engine.intrinsics import clone, on_stack
+from gravity_env.engine.randomness import any_of, below, derive
+
+LONGEST_GAME = 300  # in afterstates; an untrained network can dither for ever
+
+
+class Experience(NamedTuple):
+    """A row for each afterstate. Players are counted from the one about to move."""
+
+    indices: Array  # of the inputs that are not zero, padded with zeros
+    values: Array
+    targets: Array  # each player's chance to win
+    games: int
+    wins: int
+
+
+def gather(
+    agent: ValueAgent, count: int, key: int, exploration: float, td_lambda: float
+) -> Experience:
+    """Play new games, with the dice of `key`, until they have given `count` afterstates."""
+    game, active = agent.game, agent.game.afterstates.active + 1
+    indices, values = np.zeros((count, active), np.int64), np.zeros((count, active), np.float32)
+    targets, estimates = np.empty((2, count, game.num_players))
+    movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)
+    rows = (indices, values, targets, estimates, movers, follows)
+    games, wins = _play(game.rules, agent.search, key, float(exploration), *rows)
+    _trace_back(float(td_lambda), targets, estimates, follows)
+    seats = (movers[:, None] + np.arange(game.num_players)) % game.num_players
+    return Experience(
+        indices, values, np.take_along_axis(targets, seats, 1).astype(np.float32), games, wins
+    )
+
+
+@inlined
+def _happens(key: int, chance: float) -> bool:
+    return below(key, 1 << 14) < chance * (1 << 14)
+
+
+@inlined
+def _play_to_afterstate(
+    rules: Record,
+    search: Record,
+    work: Record,
+    state: Record,
+    best: int,
+    key: int,
+    exploration: float,
+) -> bool:
+    """Play as the search expects, from a decision with this `best`. Returns if it explored."""
+    explored = False
+    while state.phase == DECISION:
+        key, other = derive(key, 0), state.mover != work.searcher
+        if other and _happens(derive(key, 1), search.reply_share):
+            action = bot_action(rules, state, search.replies, key)
+        elif _happens(derive(key, 2), exploration):
+            action, explored = any_of(key, state.legal), True
+        else:
+            action = any_of(key, best if best else value(rules, search, work, state, int64(1))[1])
+        play(rules, search, state, action)
+        best = 0
+    return explored
+
+
+@entry
+def _play(
+    game: Array,
+    searches: Array,
+    key: int,
+    exploration: float,
+    indices: Array,
+    values: Array,
+    targets: Array,
+    estimates: Array,
+    movers: Array,
+    follows: Array,
+) -> tuple[int, int]:
+    """Fill the rows. `follows[row]` says that unexplored play led there from the row before."""
+    rules, search, work = game[0], searches[0], on_stack(WORK)
+    row = games = wins = 0
+    while row < len(targets):
+        key, state = derive(key, 0), clone(rules.initial)
+        searcher, follows[row] = below(derive(key, 1), rules.players), False
+        for turn in range(LONGEST_GAME):
+            begin(work, searcher, derive(derive(key, 2), turn))
+            # The opening is no afterstate: nobody is to move in it yet.
+            if kept := state.mover != NOBODY:
+                encode(rules, search, work, state)
+                for place in range(work.inputs.count):
+                    indices[row, place] = work.inputs.index[place]
+                    values[row, place] = work.inputs.value[place]
+                movers[row], guess = state.mover, estimate(rules, search, work, state)
+                for seat in range(rules.players):
+                    estimates[row, seat] = guess[seat]
+            throw(rules, search, state, derive(key, 3))
+            found, best = value(rules, search, work, state, int64(1))
+            explored = _play_to_afterstate(rules, search, work, state, best, work.key, exploration)
+            if kept:
+                for seat in range(rules.players):
+                    targets[row, seat] = found[seat]
+                row += 1
+                follows[row] = not explored
+            if state.phase != CHANCE or row == len(targets):
+                break
+        games += state.phase == WON
+        wins += state.phase == WON and state.winner == searcher
+    return games, wins
+
+
+@entry
+def _trace_back(td_lambda: float, targets: Array, estimates: Array, follows: Array) -> None:
+    """Add to each one-step target a share of how wrong the next afterstate's estimate proved."""
+    for row in range(len(targets) - 1, 0, -1):
+        for seat in range(targets.shape[1] * follows[row]):
+            targets[row - 1, seat] += td_lambda * (targets[row, seat] - estimates[row, seat])

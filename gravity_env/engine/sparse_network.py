@@ -1,0 +1,129 @@
+"""A small ReLU network on sparse inputs, run inside compiled code.
+
+A search asks for one position at a time, and most inputs and half the hidden units are zero. So a
+layer is a weighted sum of a few rows of its matrix, kept in vector registers.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+
+from gravity_env.engine.compiler import Record, compiled, inlined
+from gravity_env.engine.interface import Array
+from gravity_env.engine.intrinsics import intrinsic
+
+MAX_UNITS = 512  # in a hidden layer; also the most inputs that can be nonzero at once
+MAX_LAYERS = 8
+_HIDDEN_LANES, _OUTPUT_LANES = 64, 8
+
+INPUTS = np.dtype(
+    [("count", "i8"), ("index", "i4", MAX_UNITS + 2), ("value", "f4", MAX_UNITS + 2)], align=True
+)
+NETWORK = np.dtype(
+    [
+        ("hidden_layers", "i8"),
+        ("matrix", "i8", MAX_LAYERS + 1),  # addresses; a row for each input, then one of biases
+        ("rows", "i8", MAX_LAYERS + 1),
+        ("width", "i8", MAX_LAYERS + 1),
+    ],
+    align=True,
+)
+
+
+def padded_matrices(layers: Sequence[tuple[Array, Array]]) -> list[Array]:
+    """Each layer's (outputs by inputs) weights and biases as one matrix, padded to whole lanes."""
+    matrices, rows = [], layers[0][0].shape[1]
+    for number, (weights, biases) in enumerate(layers, 1):
+        lanes = _OUTPUT_LANES if number == len(layers) else _HIDDEN_LANES
+        width = -(-len(biases) // lanes) * lanes
+        memory = np.zeros((rows + 1) * width + 16, np.float32)
+        start = -memory.ctypes.data % 64 // 4  # a row that straddles cache lines loads slower
+        matrix = memory[start : start + (rows + 1) * width].reshape(rows + 1, width)
+        matrix[: weights.shape[1], : len(biases)], matrix[rows, : len(biases)] = weights.T, biases
+        matrices.append(matrix)
+        rows = width
+    return matrices
+
+
+def describe(network: Record, matrices: Sequence[Array]) -> None:
+    """Point a NETWORK record at matrices, which the caller must keep alive."""
+    network["hidden_layers"] = len(matrices) - 1
+    for layer, matrix in enumerate(matrices):
+        network["matrix"][layer] = matrix.ctypes.data
+        network["rows"][layer], network["width"][layer] = len(matrix) - 1, matrix.shape[1]
+
+
+def _row_summer(lanes: int) -> Any:
+    """An intrinsic that sums `lanes` columns, from `column` on, of the rows that inputs name."""
+    vector, int32 = ir.VectorType(ir.FloatType(), lanes), ir.IntType(32)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address, width, column, count = values[:4]
+        index, value, out = (
+            context.make_array(kind)(context, builder, array).data
+            for kind, array in zip(signature.args[4:], values[4:], strict=True)
+        )
+
+        def lanes_at(floats: Any, offset: Any) -> Any:
+            return builder.bitcast(builder.gep(floats, [offset]), vector.as_pointer())
+
+        matrix = builder.inttoptr(address, ir.FloatType().as_pointer())
+        total = cgutils.alloca_once_value(builder, vector(None))
+        with cgutils.for_range(builder, count) as loop:
+            row = builder.zext(builder.load(builder.gep(index, [loop.index])), count.type)
+            weights = builder.load(
+                lanes_at(matrix, builder.add(builder.mul(row, width), column)), align=4
+            )
+            first = builder.insert_element(
+                vector(None), builder.load(builder.gep(value, [loop.index])), int32(0)
+            )
+            every = builder.shuffle_vector(first, first, ir.VectorType(int32, lanes)(None))
+            product = builder.fmul(every, weights, flags=["contract"])
+            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
+        builder.store(builder.load(total), lanes_at(out, column), align=4)
+
+    def sum_rows(
+        _: Any, address: Any, width: Any, column: Any, count: Any, index: Any, value: Any, out: Any
+    ) -> Any:
+        return types.void(*[types.int64] * 4, index, value, out), generate
+
+    return intrinsic(sum_rows)
+
+
+_sum_hidden, _sum_outputs = _row_summer(_HIDDEN_LANES), _row_summer(_OUTPUT_LANES)
+
+
+@inlined
+def put(inputs: Record, index: int, value: float) -> None:
+    """Set one input. Setting the same one again adds to it."""
+    inputs.index[inputs.count], inputs.value[inputs.count] = index, value
+    inputs.count += value != 0
+
+
+@inlined
+def put_one_of(inputs: Record, start: int, size: int, choice: int) -> int:
+    """Mark the one of `size` inputs that is nearest to `choice`. Returns where they end."""
+    put(inputs, start + max(0, min(size - 1, choice)), 1.0)
+    return start + size
+
+
+@compiled
+def forward(network: Record, inputs: Record, out: Array) -> None:
+    """Write the outputs to the start of `out`, which holds MAX_UNITS. It uses up `inputs`."""
+    index, value, count = inputs.index, inputs.value, inputs.count
+    for layer in range(network.hidden_layers + 1):
+        matrix, width = network.matrix[layer], network.width[layer]
+        index[count], value[count] = network.rows[layer], 1
+        if layer == network.hidden_layers:
+            _sum_outputs(matrix, width, 0, count + 1, index, value, out)
+            return
+        for column in range(0, width, _HIDDEN_LANES):
+            _sum_hidden(matrix, width, column, count + 1, index, value, out)
+        count = 0
+        for unit in range(width):
+            index[count], value[count] = unit, out[unit]
+            count += out[unit] > 0

@@ -1,0 +1,95 @@
+"""Who plays in a batch: the caller, compiled bots, Python agents, or draws from a `Pool`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.bot import Compiled
+from gravity_env.agents.registry import AgentLike, make_agent
+from gravity_env.engine.interface import MAX_PLAYERS, Array
+from gravity_env.envs import loop
+from gravity_env.errors import InputError, brief
+from gravity_env.games.game import Game
+from gravity_env.games.state import States
+
+
+class Pool:
+    """Stands in a seat for several agents. Each game draws one of them for that seat, by weight."""
+
+    def __init__(self, agents: Sequence[AgentLike], weights: Sequence[float] | None = None):
+        self.agents = tuple(agents)
+        if isinstance(agents, str) or not 1 <= len(agents) <= loop.MAX_POOL:
+            raise InputError(f"A pool lists 1 to {loop.MAX_POOL} agents, not {brief(agents)}.")
+        given = np.ones(len(agents)) if weights is None else np.array(weights, float)
+        if given.shape != (len(agents),) or (given < 0).any() or not 0 < given.sum() < np.inf:
+            raise InputError(
+                f"A pool needs a weight per agent, none below 0, not all 0: {brief(weights)}"
+            )
+        self.weights = tuple((given / given.sum()).tolist())
+
+
+def resolve(seat: Any, game: Game) -> Agent | Pool:
+    """An agent or a pool, with every name in it made into an `Agent`."""
+    if not isinstance(seat, Pool):
+        return make_agent(seat, game)
+    agents = tuple(make_agent(agent, game) for agent in seat.agents)
+    return seat if agents == seat.agents else Pool(agents, seat.weights)
+
+
+class Roster:
+    """A batch's seats. A *role* is an index into them, or from MAX_PLAYERS on into the pool."""
+
+    def __init__(self, game: Game, seats: Sequence[Any], watched: bool):
+        if not isinstance(seats, list | tuple) or len(seats) != game.num_players:
+            raise InputError(
+                f"seats must list {game.num_players} agents or None, not {brief(seats)}."
+            )
+        self.game = game
+        resolved = {id(seat): None if seat is None else resolve(seat, game) for seat in seats}
+        self.seats = tuple(resolved[id(seat)] for seat in seats)
+        pools = {seat for seat in self.seats if isinstance(seat, Pool)}
+        if len(pools) > 1:
+            raise InputError("A batch takes one Pool, which may stand in several seats.")
+        self.pool = next(iter(pools), None)
+        self._agents = dict(enumerate(self.pool.agents if self.pool else (), MAX_PLAYERS))
+        self._agents |= {
+            role: seat for role, seat in enumerate(self.seats) if isinstance(seat, Agent)
+        }
+        self._asked: dict[Agent, Array] = {}  # by Python agent, whether it has each role
+        for role, agent in self._agents.items():
+            if watched or not isinstance(agent, Compiled):
+                self._asked.setdefault(agent, np.zeros(loop.MAX_ROLES + 1, bool))[role] = True
+
+    @property
+    def asks_python(self) -> bool:
+        return bool(self._asked)
+
+    def shape(self) -> list[int | None]:
+        """What must not change during games: the caller's seats, and the pool's with its size."""
+        return [seat and (len(seat.agents) if isinstance(seat, Pool) else 0) for seat in self.seats]
+
+    def fill(self, table: Array) -> None:
+        """Write who answers for each role into the loop's table."""
+        for role, agent in self._agents.items():
+            table["answered_by"][0, role] = loop.PYTHON if agent in self._asked else loop.COMPILED
+            if isinstance(agent, Compiled):
+                table["bots"][0, role] = agent.record()[0]
+        if self.pool:
+            table["answered_by"][0, np.flatnonzero([s is self.pool for s in self.seats])] = (
+                loop.POOL
+            )
+            totals = np.cumsum(self.pool.weights)
+            table["pool_totals"][0, : len(totals)] = totals / totals[-1]
+        table["has_caller"] = None in self.seats
+
+    def answers(self, slots: Array, states: Array) -> Array:
+        """An action for each slot that waits for a Python agent, asking each agent once."""
+        actions, keys = np.empty((2, len(slots)), np.int64)
+        loop.write_choice_keys(slots, keys)
+        waiting = slots["waiting"].astype(np.intp)
+        for agent, has_role in self._asked.items():
+            if (asked := np.flatnonzero(has_role[waiting])).size:
+                actions[asked] = agent.answer(States(self.game, states.take(asked)), keys[asked])
+        return actions

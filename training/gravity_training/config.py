@@ -1,0 +1,189 @@
+"""A training run's settings: their schema, and reading them from YAML with overrides."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    BeforeValidator,
+    Field,
+    SerializeAsAny,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
+
+from gravity_env import Game, InputError, load_game
+from gravity_env.documents import parse_settings, read_yaml, shipped
+from gravity_env.envs.batch import MAX_SLOTS
+from gravity_env.envs.threads import MAX_THREADS
+from gravity_env.errors import brief, unknown
+from gravity_env.schema import Real, Schema, Whole, canonical
+from gravity_training.hyperparameters import (
+    BY_ALGORITHM,
+    Fraction,
+    Hyperparameters,
+    Network,
+    Weight,
+)
+from gravity_training.run_folder import CONFIG
+
+SELF = "self"
+MAX_LEAGUE = MAX_NAMED_OPPONENTS = 16
+
+
+def _as_weights(opponents: Any) -> Any:
+    """Read one name, or a list of names, as a mapping from name to weight."""
+    names = [opponents] if isinstance(opponents, str) else opponents
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: names.count(name) for name in names}
+    if not isinstance(opponents, dict):
+        raise ValueError(
+            f"must be a name, a list of names or names with weights, not {brief(opponents)}."
+        )
+    return opponents
+
+
+Opponents = Annotated[
+    dict[str, Annotated[Real, Field(gt=0, le=10**6)]],
+    BeforeValidator(_as_weights),
+    Field(min_length=1),
+]
+
+
+class Stage(Schema):
+    """Once the share `after` of the run is done, these opponents take over."""
+
+    after: Fraction
+    opponents: Opponents
+
+
+class League(Schema):
+    """The frozen snapshots that the opponent `self` stands for."""
+
+    size: Whole = Field(4, ge=1, le=MAX_LEAGUE)
+    snapshot_every: Whole = Field(200_000, ge=1)
+    focus: Weight = 1.0  # a member's weight is multiplied by the learner's loss rate to this power
+
+
+class Selection(Schema):
+    """The arena games by which `best` is chosen. `every` is a tenth of the run unless given."""
+
+    every: Annotated[Whole, Field(ge=1)] | None = None
+    games: Whole = Field(2000, ge=1, le=10**7)
+    against: str = "greedy"
+
+
+class Config(Schema):
+    """Everything that defines a run. docs/training.md explains each key."""
+
+    version: Literal[1] = 1
+    game: str
+    options: dict[str, Any] = {}
+    algorithm: Literal["maskable_ppo", "ppo", "a2c", "dqn", "td"] = "maskable_ppo"
+    seed: Whole = Field(0, ge=0, lt=2**63)
+    total_timesteps: Whole = Field(1_000_000, ge=1, le=10**13)
+    observation: Literal["board", "features"] = "features"
+    opponents: Opponents = {"greedy": 1.0}
+    curriculum: tuple[Stage, ...] = ()
+    league: League = League()
+    network: Network = Field({}, validate_default=True)  # type: ignore[assignment]
+    hyperparameters: SerializeAsAny[Hyperparameters] = Field({}, validate_default=True)  # type: ignore[assignment]
+    reward_shaping: Weight = 0.0
+    evaluation: Selection = Selection()
+    start_from: str | None = None
+    num_envs: Whole = Field(512, ge=1, le=MAX_SLOTS)
+    threads: Whole = Field(1, ge=1, le=MAX_THREADS)
+    device: str = "cpu"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_typed(cls, data: Any) -> Any:
+        """Let a section be empty, and names be spelled as in `MaskablePPO`."""
+        if not isinstance(data, dict):
+            return data
+        given = {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+        if isinstance(algorithm := given.get("algorithm"), str):
+            given["algorithm"] = canonical(algorithm)
+        return given
+
+    @field_validator("network", mode="before")
+    @classmethod
+    def _default_kind(cls, network: Any, info: ValidationInfo) -> Any:
+        kind = "shared_head" if info.data.get("observation") == "features" else "mlp"
+        kind = "afterstate" if info.data.get("algorithm") == "td" else kind
+        trunk = [64] if kind == "shared_head" else [64, 64]
+        return {"kind": kind, "trunk": trunk} | network if isinstance(network, dict) else network
+
+    @field_validator("hyperparameters", mode="plain")
+    @classmethod
+    def _for_algorithm(cls, given: Any, info: ValidationInfo) -> Hyperparameters:
+        return BY_ALGORITHM[info.data.get("algorithm", "ppo")].model_validate(given)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        self.load_game()
+        if (self.network.kind == "afterstate") != (self.algorithm == "td"):
+            raise ValueError("network.kind is 'afterstate' for td, and for no other algorithm.")
+        if self.network.kind == "shared_head" and self.observation != "features":
+            raise ValueError(
+                "network.kind 'shared_head' needs the observation 'features'; or use 'mlp'."
+            )
+        if len(self.named_opponents()) > MAX_NAMED_OPPONENTS:
+            raise ValueError(f"a run can name at most {MAX_NAMED_OPPONENTS} opponents.")
+        if (starts := [stage.after for stage in self.curriculum]) != sorted(set(starts)):
+            raise ValueError(f"the curriculum's `after` values must rise, unlike {starts}.")
+        return self
+
+    def load_game(self) -> Game:
+        return load_game(self.game, **self.options)
+
+    def stages(self) -> list[Stage]:
+        return [Stage(after=0, opponents=self.opponents), *self.curriculum]
+
+    def named_opponents(self) -> list[str]:
+        """Every opponent of any stage but `self`, once each."""
+        names = (name for stage in self.stages() for name in stage.opponents if name != SELF)
+        return list(dict.fromkeys(names))
+
+    def resolved(self) -> dict[str, Any]:
+        """As plain data, with every default and every rule option written out."""
+        game = self.load_game()
+        name = game.id if game.version else game.name
+        return self.model_dump(mode="json") | {"game": name, "options": game.options_dict()}
+
+
+def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
+    """Read a YAML file, a shipped config or a run folder's, with `key=value` overrides.
+
+    A key inside a section is written with dots, as in `options.players=3`.
+    """
+    path = _find(config)
+    data = read_yaml(path)
+    data = {} if data is None else data
+    settings = parse_settings(overrides)
+    for key, value in settings.items() if isinstance(data, dict) else ():
+        data = _with(data, key.split("."), value, key)
+    return Config.parse(data, f"{config} with its overrides" if settings else str(config))
+
+
+def _find(config: str | Path) -> Path:
+    path = Path(os.path.expanduser(config))
+    if (path / CONFIG).is_file() and str(config) not in shipped():
+        return path / CONFIG
+    if path.is_file():
+        return path
+    if str(config) in shipped():
+        return shipped()[str(config)]
+    raise InputError(
+        f"There is no config file {path}. {unknown('shipped config', path.stem, shipped())}"
+    )
+
+
+def _with(section: Any, path: list[str], value: Any, key: str) -> dict[str, Any]:
+    """A copy of `section` with a value set, since a YAML anchor may share the original."""
+    if not isinstance(section := {} if section is None else section, dict):
+        raise InputError(f"Cannot set {key}: what it lies in is {brief(section)}, not a section.")
+    first, *rest = path
+    return section | {first: _with(section.get(first), rest, value, key) if rest else value}

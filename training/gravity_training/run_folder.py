@@ -1,0 +1,54 @@
+"""The names in a run folder."""
+
+import os
+from itertools import count
+from pathlib import Path
+
+from gravity_env import InputError
+
+CONFIG = "config.yaml"
+
+
+class RunFolder:
+    def __init__(self, path: str | Path):
+        self.path = path = Path(os.path.expanduser(path))
+        self.config = path / CONFIG
+        self.command = path / "command.txt"
+        self.best = path / "best.safetensors"
+        self.final = path / "final.safetensors"
+        self.export = path / "final.zip"
+        self.resume = path / "resume.safetensors"
+        self.csv = path / "progress.csv"
+        self.tensorboard = path / "tensorboard"
+        self.snapshots = path / "snapshots"
+        self.lock = path / ".lock"
+
+    def snapshot(self, timesteps: int) -> Path:
+        return self.snapshots / f"{timesteps:012d}.safetensors"
+
+    def holds_a_run(self) -> bool:
+        """Whether it holds anything that a run would write over."""
+        files = (self.config, self.best, self.final, self.export, self.resume, self.csv)
+        return any(path.exists() for path in (*files, self.command, self.snapshots))
+
+    def agent(self) -> Path:
+        """The checkpoint that the folder stands for."""
+        for path in (self.best, self.final):
+            if path.is_file():
+                return path
+        raise InputError(f"{self.path} holds neither {self.best.name} nor {self.final.name}.")
+
+    def all_agents(self) -> list[Path]:
+        """The snapshots, oldest first. `best` and `final` are among them."""
+        return sorted(self.snapshots.glob("[0-9]*.safetensors")) or [self.agent()]
+
+
+def numbered(base: Path) -> tuple[Path | None, Path]:
+    """Of `base`, `base-2`, `base-3`, ...: the last that exists, and the first that does not."""
+    last = None
+    for number in count(1):
+        path = base if number == 1 else base.with_name(f"{base.name}-{number}")
+        if not path.exists():
+            break
+        last = path
+    return last, path

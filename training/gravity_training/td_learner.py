@@ -1,0 +1,98 @@
+"""`td`: TD(lambda) on the values of afterstates, in the manner of TD-Gammon."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from stable_baselines3.common.utils import get_device
+from torch import nn
+
+from gravity_env import Game, InputError
+from gravity_env.agents.spec import Spec
+from gravity_env.agents.value_agent import input_size
+from gravity_env.agents.value_games import Experience, gather
+from gravity_training.checkpoint import Checkpoint
+from gravity_training.config import SELF, Config
+from gravity_training.hyperparameters import TD
+from gravity_training.learner import Learner, check_buffer
+from gravity_training.networks import layers
+from gravity_training.policies import adam
+from gravity_training.td_agent import value_agent
+
+SHARES = 4  # an update's games are played in so many parts, whatever the number of threads
+
+
+class TDLearner(Learner):
+    """A timestep is one afterstate: a turn of Gaining Gravity, or a round of Gravity Delta.
+
+    The opponents are part of what it knows. `self` maximises its own value under the same network,
+    and a bot answers for the others in the share of their decisions that its weight gives it.
+    """
+
+    metrics = ("learning_rate", "loss", "exploration")
+
+    def __init__(self, config: Config, game: Game):
+        super().__init__(config, game)
+        bots = config.named_opponents()
+        if len(bots) > 1 or config.curriculum or config.reward_shaping:
+            raise InputError(
+                "td learns win chances against one model of its opponents: `self`, one scripted "
+                "bot, or both with weights. It takes no curriculum and no reward_shaping."
+            )
+        assert isinstance(config.hyperparameters, TD)
+        self._settings = config.hyperparameters
+        self._share = -(-config.num_envs * self._settings.n_steps // SHARES)
+        check_buffer(SHARES * self._share, 6 * game.afterstates.active, "num_envs or n_steps")
+        check_buffer(self._settings.batch_size, input_size(game), "hyperparameters.batch_size")
+        scripted = 1 - config.opponents.get(SELF, 0) / sum(config.opponents.values())
+        self._search = {"replies": bots[0], "reply_share": scripted} if bots else {}
+        self._device, trunk = get_device(config.device), config.network.trunk
+        hidden = layers([input_size(game), *trunk])
+        self.network = hidden.append(nn.Linear(trunk[-1], game.num_players)).to(self._device)
+        self.optimizer = adam(self.network, self._settings.learning_rate.start)
+        value_agent(self.checkpoint({}), Spec.parse(SELF), game)  # refuses what it could not play
+
+    def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
+        return replace(super().checkpoint(training), observation="afterstate", search=self._search)
+
+    def advance(self) -> tuple[int, int, dict[str, float]]:
+        settings = self._settings
+        rate, exploration = (
+            s.at(self.progress) for s in (settings.learning_rate, settings.exploration)
+        )
+        agent = value_agent(self.checkpoint({}), Spec.parse(SELF), self.game)
+        agent.search  # noqa: B018 (built once, before the threads need it)
+        with ThreadPoolExecutor(self.config.threads) as pool:
+            keys = np.random.randint(2**63, size=SHARES, dtype=np.int64).tolist()
+            parts = list(
+                pool.map(
+                    lambda key: gather(agent, self._share, key, exploration, settings.td_lambda),
+                    keys,
+                )
+            )
+        self.optimizer.param_groups[0]["lr"] = rate
+        loss = self._learn(parts)
+        self.timesteps += SHARES * self._share
+        metrics = {"learning_rate": rate, "loss": loss, "exploration": exploration}
+        return sum(part.games for part in parts), sum(part.wins for part in parts), metrics
+
+    def _learn(self, parts: list[Experience]) -> float:
+        """Fit the targets by cross-entropy, and return its mean."""
+        indices, values, targets = (
+            torch.from_numpy(np.concatenate([part[field] for part in parts])).to(self._device)
+            for field in range(3)
+        )
+        losses = []
+        for _ in range(self._settings.n_epochs):
+            for rows in torch.randperm(len(targets)).split(self._settings.batch_size):
+                inputs = values.new_zeros(len(rows), input_size(self.game))
+                logits = self.network(inputs.scatter_add_(1, indices[rows], values[rows]))
+                loss = nn.functional.cross_entropy(logits, targets[rows])
+                self.optimizer.zero_grad()
+                loss.backward()
+                nn.utils.clip_grad_norm_(self.network.parameters(), self._settings.max_grad_norm)
+                self.optimizer.step()
+                losses.append(loss.item())
+        return float(np.mean(losses))

@@ -1,0 +1,119 @@
+"""The native Stable-Baselines3 `VecEnv`."""
+
+from itertools import repeat
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.vec_env.base_vec_env import VecEnv, VecEnvIndices, VecEnvStepReturn
+
+from gravity_env import Game, InputError
+from gravity_env.engine.interface import Array
+from gravity_env.envs.spaces import reset_option
+from gravity_env.envs.vector import GravityVectorEnv
+from gravity_env.errors import whole_number
+
+_SHARED = ("game", "opponents", "render_mode", "metadata", "spec")
+_METHODS = ("action_masks", "render", "position")
+
+
+class GravityVecEnv(VecEnv):
+    """SB3's view of a `GravityVectorEnv`. Every step returns new arrays, as SB3 needs."""
+
+    def __init__(self, game: str | Game, num_envs: int, **settings: Any):
+        self.env = env = GravityVectorEnv(game, num_envs, autoreset_mode="same_step", **settings)
+        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+        self._actions = np.empty(0)
+
+    def reset(self) -> Array:
+        positions = [reset_option(options, "position") for options in self._options]
+        same = positions.count(positions[0]) == len(positions)
+        for slot, position in enumerate(positions[:1] if same else positions):
+            mask = None if same else np.arange(self.num_envs) == slot
+            seeds = None if self._seeds[0] is None else self._seeds
+            options = {"position": position, "reset_mask": mask}
+            observation, info = self.env.reset(seed=seeds, options=options)
+        self._reset_seeds()
+        self._reset_options()
+        self.reset_infos = _by_slot(info)
+        return observation
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observation, rewards, terminated, truncated, info = self.env.step(self._actions)
+        done = terminated | truncated
+        if "final_info" in info:
+            info["illegal_action"] |= info["final_info"]["illegal_action"]
+        infos = _by_slot(info | {"TimeLimit.truncated": truncated})
+        # As in SB3's own vector environments, a finished slot's info tells of the finished game.
+        for slot in np.flatnonzero(done).tolist():
+            self.reset_infos[slot] = infos[slot].copy()
+            infos[slot]["seat"] = int(info["final_info"]["seat"][slot])
+            infos[slot]["terminal_observation"] = info["final_obs"][slot].copy()
+        return observation, rewards, done, infos
+
+    def action_masks(self) -> Array:
+        """The legal actions in each slot, as booleans."""
+        return self.env.action_masks()
+
+    def has_attr(self, attr_name: str) -> bool:
+        return attr_name in (*_SHARED, *_METHODS, "observation_space", "action_space")
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        if not self.has_attr(attr_name):
+            raise AttributeError(f"The environments have no attribute {attr_name!r}.")
+        slots = list(self._get_indices(indices))
+        if attr_name in _METHODS:
+            return [lambda slot=slot: self.env_method(attr_name, indices=slot)[0] for slot in slots]
+        return [getattr(self.env if attr_name in _SHARED else self, attr_name)] * len(slots)
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        """Swap the `opponents` of all slots, in the games in progress too."""
+        if attr_name != "opponents":
+            raise AttributeError(f"Only 'opponents' can be set, not {attr_name!r}.")
+        if set(self._get_indices(indices)) != set(range(self.num_envs)):
+            raise InputError("Opponents are set for all slots at once. For a mix, use a Pool.")
+        self.env.opponents = value
+
+    def env_method(
+        self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **kwargs: Any
+    ) -> list[Any]:
+        if method_name not in _METHODS:
+            raise AttributeError(f"The environments have no method {method_name!r}.")
+        if method_name == "position":
+            states = self.env.batch.states
+            return [states[slot].to_dict() for slot in self._get_indices(indices)]
+        results = getattr(self.env, method_name)(*method_args, **kwargs)
+        results = [None] * self.num_envs if results is None else list(results)
+        return results if indices is None else [results[i] for i in self._get_indices(indices)]
+
+    def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]
+
+    def close(self) -> None:
+        self.env.close()
+
+
+def _by_slot(info: dict[str, Any]) -> list[dict[str, Any]]:
+    """A dict for each slot. `map` and `zip` keep the loop over the slots out of Python."""
+    columns = (
+        zip(repeat(key), values if values.ndim > 1 else values.tolist())
+        for key, values in info.items()
+        if not key.startswith(("_", "final_"))
+    )
+    return list(map(dict, zip(*columns, strict=True)))
+
+
+def make_vec_env(
+    game: str | Game, num_envs: int = 1, seed: int | None = None, **settings: Any
+) -> GravityVecEnv:
+    """An SB3 `VecEnv` of single-agent games, with masks for MaskablePPO.
+
+    `settings` are `opponents`, `seat`, `observation`, `illegal_action`, `threads`, `render_mode`
+    and the game's rule options, as for `gymnasium.make`.
+    """
+    env = GravityVecEnv(game, num_envs, **settings)
+    if seed is not None:
+        env.seed(whole_number("seed", seed, 0))
+    return env
