@@ -94,7 +94,8 @@ def _play(
         for turn in range(LONGEST_GAME):
             begin(work, searcher, derive(derive(key, 2), turn))
             # The opening is no afterstate: nobody is to move in it yet.
-            if kept := state.mover != NOBODY:
+            kept = state.mover != NOBODY
+            if kept:
                 encode(rules, search, work, state)
                 for place in range(work.inputs.count):
                     indices[row, place] = work.inputs.index[place]
