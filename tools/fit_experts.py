@@ -32,7 +32,6 @@ from gravity_env.games.tables import starts
 from gravity_env.games.ties import WORST, keep_best
 
 SEED = 0
-POSITIONS = (20_000,) * 6 + (60_000,) * 4 + (150_000, 400_000)  # for each generation and table
 LAMBDA = 0.6
 RIDGE = 2.0
 STRAY = 40  # one action in this many is random
@@ -56,32 +55,44 @@ def best_legs(rules: Record, state: Record, weights: Array) -> int:
 @inlined
 def best_drafts(rules: Record, state: Record, weights: Array) -> int:
     """The best actions if the rest of the round is greedy, which is the cheapest search."""
-    return delta_expert.best_plays(rules, state, 1.0, weights)
+    return delta_expert.best_plays(rules, state, delta_expert.Styles(1.0, 0.0, 0.0), weights)
 
 
 class Recipe(NamedTuple):
     value: ModuleType
     policy: Callable[[Record, Record, Array], int]
-    greedy_seats: int  # in every hundred
+    bots: tuple[str, ...]  # each seat is one of these with the probability 1 / `seat_kinds`,
+    seat_kinds: int  # and is otherwise played by `policy`
     options: list[dict[str, Any]]
+    positions: list[int]  # for each generation, to be played under each of `options`
 
 
 RECIPES = {
     "gaining_gravity": Recipe(
-        gaining_value, best_legs, 10, [{"sets_to_win": 1, "max_turns": LONGEST}]
+        gaining_value,
+        best_legs,
+        ("greedy",),
+        10,
+        [{"sets_to_win": 1, "max_turns": LONGEST}],
+        [15_000] * 8 + [50_000] * 6 + [150_000, 400_000],
     ),
     "gravity_delta": Recipe(
-        delta_value, best_drafts, 30, [{"players": n, "max_rounds": LONGEST} for n in (3, 4)]
+        delta_value,
+        best_drafts,
+        ("greedy", "lookahead"),
+        4,
+        [{"players": players, "max_rounds": LONGEST} for players in (3, 4)],
+        [15_000] * 5 + [60_000, 300_000],
     ),
 }
 
 
 def compile_player(recipe: Recipe) -> Callable[..., int]:
     """A function that plays one game, writes the terms of its positions, and counts those."""
-    policy, terms, greedy_seats = recipe.policy, recipe.value.terms, recipe.greedy_seats
+    policy, terms, seat_kinds = recipe.policy, recipe.value.terms, recipe.seat_kinds
 
     @numba.njit
-    def play(rules, state, greedy, weights, key, indices, amounts):
+    def play(rules, state, bots, weights, key, indices, amounts):
         overwrite(state, rules.initial)
         count = decisions = 0
         while state.phase < WON:
@@ -90,10 +101,11 @@ def compile_player(recipe: Recipe) -> Callable[..., int]:
                 continue
             decisions += 1
             choice = derive(derive(key, 1), decisions)
+            kind = below(derive(derive(key, 2), state.mover), seat_kinds)
             if below(derive(choice, 0), STRAY) == 0:
                 action = any_of(choice, state.legal)
-            elif below(derive(derive(key, 2), state.mover), 100) < greedy_seats:
-                action = bot_action(rules, state, greedy, choice)
+            elif kind < len(bots):
+                action = bot_action(rules, state, bots[kind], choice)
             else:
                 action = any_of(choice, policy(rules, state, weights))
             apply(rules, state, action)
@@ -129,16 +141,20 @@ class Sample(NamedTuple):
 
 
 def sample(
-    play: Callable[..., int], game: Game, weights: Array, positions: int, rng: np.random.Generator
+    play: Callable[..., int],
+    game: Game,
+    bots: Array,
+    weights: Array,
+    positions: int,
+    rng: np.random.Generator,
 ) -> Sample:
     shape = (positions + LONGEST, game.num_players, 20)  # no value function has more terms
     indices, amounts = np.zeros(shape, np.int16), np.zeros(shape, np.float32)
     rules, state = game.own_rules[0], np.zeros(1, game.state_dtype)[0]
-    greedy = make_bot("greedy", game).record()[0]
     count, ends, winners = 0, [], []
     while count < positions:
         key = rng.integers(2**63)
-        count += play(rules, state, greedy, weights, key, indices[count:], amounts[count:])
+        count += play(rules, state, bots, weights, key, indices[count:], amounts[count:])
         ends.append(count)
         winners.append(state["winner"])
     used = amounts[:count] != 0
@@ -184,9 +200,10 @@ def as_source(value: ModuleType, weights: Array) -> str:
 def fit_game(name: str) -> None:
     recipe, rng = RECIPES[name], np.random.default_rng(SEED)
     games = [load_game(name, **options) for options in recipe.options]
+    bots = np.concatenate([make_bot(bot, games[0]).record() for bot in recipe.bots])
     play, weights = compile_player(recipe), np.zeros(recipe.value.SIZE)
-    for generation, positions in enumerate(POSITIONS):
-        samples = [sample(play, game, weights, positions, rng) for game in games]
+    for generation, positions in enumerate(recipe.positions):
+        samples = [sample(play, game, bots, weights, positions, rng) for game in games]
         weights, loss = fit(samples, weights)
         print(f"{name}: generation {generation}, cross-entropy {loss:.4f}", flush=True)
     Path(recipe.value.__file__).with_name("weights.py").write_text(as_source(recipe.value, weights))

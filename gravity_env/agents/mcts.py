@@ -53,7 +53,7 @@ NODE = np.dtype(
 class Mcts(Schema):
     simulations: Whole = Field(1000, ge=1, le=1_000_000)
     playout: Whole = Field(0, ge=0, le=1_000_000)  # random actions before the game's estimate
-    exploration: Real = Field(1.0, ge=0, le=100)  # in standard deviations of the rewards
+    exploration: Real = Field(3.0, ge=0, le=100)  # in standard deviations of the rewards
 
 
 @inlined
@@ -162,7 +162,7 @@ def back_up(tree: Array, at: int, rewards: Array) -> None:
 def simulate(rules: Record, root: Record, bot: Record, tree: Array, key: int, out: Array) -> None:
     state, spare, exploration = clone(root), tree[ROOT].visits + 1, bot.parameters[2]
     choices = derive(derive(key, _CHOICES), spare)
-    at = step_down(rules, state, tree, ROOT, spare, exploration, choices)
+    at = step_down(rules, state, tree, int64(ROOT), spare, exploration, choices)
     # Every action's nth simulation meets the same dice, which takes luck out of comparing them.
     dice = derive(derive(key, _DICE), tree[at].visits)
     while at != spare and state.phase < WON:

@@ -20,21 +20,22 @@ from gravity_env.schema import Schema, Whole
 THROWS = 21
 SHORTLIST = 6
 MARGIN = 0.12  # how far a plan's chance may trail the best and still be searched one turn deep
+NARROWING = 12  # by what the margin shrinks with each further turn
 
 # A way to finish the turn: the action that starts it, where it ends, and the chance to win there.
 PLAN = np.dtype([("chance", "f8"), ("action", "i8"), ("end", STATE)], align=True)
 
 
 class Expert(Schema):
-    positions: Whole = Field(30_000, ge=0, le=10_000_000)  # about how many it may value for a move
+    positions: Whole = Field(16_000, ge=0, le=10_000_000)  # about how many it may value for a move
 
 
 @compiled
 def finish_turn(rules: Record, state: Record, weights: Array) -> tuple[float, int]:
-    """Play the rest of the turn by value. Returns the mover's log-odds and the positions valued."""
-    mover, start = int64(state.mover), clone(state)
-    if start.phase != DECISION:
+    """Play any rest of a turn by value. Returns the mover's log-odds and the positions valued."""
+    if state.phase != DECISION:
         return WORST, 0
+    mover, start = int64(state.mover), clone(state)
     best, valued, rest = WORST, 0, start.legal
     while rest:
         after = clone(start)
@@ -88,7 +89,7 @@ def consider(plans: Array, action: int, end: Record, chance: float) -> None:
             return
     plans[SHORTLIST].chance, plans[SHORTLIST].action = chance, action
     overwrite(plans[SHORTLIST].end, end)
-    promote(plans, SHORTLIST)
+    promote(plans, int64(SHORTLIST))
 
 
 @inlined
@@ -122,7 +123,7 @@ def contenders(plans: Array, count: int, margin: float) -> int:
 @inlined
 def deepen(rules: Record, plans: Array, player: int, budget: int, weights: Array) -> None:
     """Rank the leading plans by ever deeper searches, which value about `budget` positions."""
-    count, margin, turns, cost = SHORTLIST, MARGIN, 1, 1
+    count, margin, turns, cost = int64(SHORTLIST), MARGIN, int64(1), 1
     while plans[0].end.phase != WON:
         count = contenders(plans, count, margin)
         if count < 2 or 2 * THROWS * cost > budget:
@@ -134,7 +135,7 @@ def deepen(rules: Record, plans: Array, player: int, budget: int, weights: Array
             plans[place].chance, cost = win_chance(rules, plans[place].end, player, turns, weights)
             budget -= cost
             promote(plans, place)
-        margin, turns = margin / 4, turns + 1
+        margin, turns = margin / NARROWING, turns + 1
 
 
 @routine(RULES, STATE, BOT, int64, allocates=True)

@@ -5,12 +5,13 @@ who is about to throw, and for the one who waits.
 """
 
 import math
+from typing import NamedTuple
 
 from numba import int64
 
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
 from gravity_env.engine.interface import WON, Array
-from gravity_env.engine.intrinsics import count_bits
+from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.games.gaining_gravity.options import ROWS
 from gravity_env.games.gaining_gravity.outlook import prospects, threat
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
@@ -22,70 +23,146 @@ PREY_BANDS = bands(1, 2, 3, 4, 6, 8)
 LOAD_BANDS = bands(1, 2, 3, 4, 6)
 MARGIN_BANDS = bands(1, 5, 9, 13, 18, 24, 31, 40, 50, 62)
 CERTAIN = 30.0  # the log-odds of a set that is won
+LIKELIEST = 18.0  # and the most for one that is not, which extreme options would overshoot
 
 SHAPES = {
     "lying": (2, 7, 2),  # by its prey left lying, and whether it carries any
+    "race": (2, 7, 7),  # by its prey left lying, and its rival's
     "prospects": (2, 7),  # times its prospects, by its prey left lying
+    "margin": (2, 3, 11),  # by how it stands to bank, and the moment then lacking for a tilt
+    "tilting_prey": (2, 11),  # times its prospects, by that moment
     "loads": (2, 6, 6),  # by its load and its rival's
     "line": (2, 3, LINES),  # by whether it is empty, laden or the heavier, and its line
-    "margin": (2, 3, 11),  # by how it stands to bank, and the moment then lacking for a tilt
-    "amounts": (2, 9),  # times the plain amounts at the end of `terms`
+    "chase": (2, 3, LINES),  # by the same, and its rival's line
+    "amounts": (2, 11),  # times the plain amounts of `amount_terms`
 }
-LYING, PROSPECTS, LOADS, LINE, MARGIN, AMOUNTS, SIZE = starts(SHAPES)
+LYING, RACE, PROSPECTS, MARGIN, TILTING_PREY, LOADS, LINE, CHASE, AMOUNTS, SIZE = starts(SHAPES)
 WEIGHTS = read_weights(FITTED)
 
 
-@inlined
-def heaviest_piece(rules: Record, state: Record, player: int) -> int:
-    heaviest = 0
-    for piece in range(1, pieces(rules)):
-        if state.load[player, piece] > state.load[player, heaviest]:
-            heaviest = piece
-    return heaviest
+class Standing(NamedTuple):
+    """What the terms need to know of one player."""
+
+    waits: int  # 1 if the other player throws next, else 0
+    lying: int  # how many of its prey
+    lying_weight: float  # scaled by `per_weight`
+    lying_depth: int  # the sum of their distances from line 0
+    carried: int  # how many of its prey
+    banking: int  # the moment that it would gain with all its pieces on line 0
+    prospects: float  # of its best placed piece
+    knock: float  # about how likely it is to knock a piece that stays where it is
+    load: int  # of its heaviest piece, as are the next two
+    line: int
+    off_centre: float
 
 
 @inlined
-def terms(rules: Record, state: Record, player: int) -> Terms:
-    """The terms of a player's score. Where a term needs one piece, that is its heaviest."""
-    waits, lying = int64(player != state.mover), int64(state.lying[player])
+def per_weight(rules: Record) -> float:
+    """The unit that makes the tables of the default layout serve for heavier or lighter prey."""
+    return 2 / rules.heaviest_prey
+
+
+@inlined
+def lying_prey(rules: Record, lying: int) -> tuple[int, int]:
+    """The total weight of a set of prey, and the sum of their distances from line 0."""
+    weight = depth = 0
+    while lying:
+        square = rules.prey_square[lowest_bit(lying)]
+        lying &= lying - 1
+        weight, depth = weight + rules.prey_weight[square], depth - rules.line[square]
+    return weight, depth
+
+
+@inlined
+def standing(rules: Record, state: Record, player: int) -> Standing:
+    lying = int64(state.lying[player])
     knock = near_prey = 0.0
-    carried = banking = 0
+    carried = banking = heaviest = 0
     for piece in range(pieces(rules)):
         square, load = state.square[player, piece], state.load[player, piece]
         knock += threat(rules, state, player, square, load)
         near_prey = max(near_prey, prospects(rules, lying, square))
         carried += state.carried_count[player, piece]
         banking += load * (6 - rules.line[square]) - rules.piece_weight * rules.line[square]
+        heaviest = piece if load > state.load[player, heaviest] else heaviest
+    square, (weight, depth) = state.square[player, heaviest], lying_prey(rules, lying)
+    return Standing(
+        int64(player != state.mover),
+        count_bits(lying),
+        weight * per_weight(rules),
+        depth,
+        carried,
+        banking,
+        near_prey,
+        min(knock, 1.0),
+        int64(state.load[player, heaviest]),
+        int64(rules.line[square]),
+        abs(2 * rules.column[square] + 1 - rules.width) / rules.width,
+    )
 
-    piece = heaviest_piece(rules, state, player)
-    square, load = state.square[player, piece], state.load[player, piece]
-    rival_load = state.load[1 - player, heaviest_piece(rules, state, 1 - player)]
-    line, laden, heavier = rules.line[square], int64(load > 0), int64(load > rival_load)
-    off_centre = abs(2 * rules.column[square] + 1 - rules.width) / rules.width
-    moment, knock = side(player) * state.moment, min(knock, 1.0)
 
-    per_weight = 2 / rules.heaviest_prey  # the bands are for layouts whose heaviest prey weighs 2
-    left = 7 * waits + band(PREY_BANDS, count_bits(lying))
-    own_band = band(LOAD_BANDS, math.ceil(load * per_weight))
-    rival_band = band(LOAD_BANDS, math.ceil(rival_load * per_weight))
-    margin = band(MARGIN_BANDS, int((rules.limit - moment - banking) * per_weight))
-    to_bank = laden + laden * (line < -2)
-    amounts = AMOUNTS + 9 * waits
+@inlined
+def prey_terms(rules: Record, own: Standing, rival: Standing, moment: int) -> Terms:
+    """How near a player is to winning by home or by tilt."""
+    left, laden = 7 * own.waits + band(PREY_BANDS, own.lying), int64(own.load > 0)
+    margin = band(MARGIN_BANDS, int((rules.limit - moment - own.banking) * per_weight(rules)))
+    to_bank = laden + laden * (own.line < -2)
     return (
         (LYING + 2 * left + laden, 1.0),
-        (PROSPECTS + left, near_prey),
-        (LOADS + 6 * (6 * waits + own_band) + rival_band, 1.0),
-        (LINE + LINES * (3 * waits + laden + heavier) + line + ROWS, 1.0),
-        (MARGIN + 11 * (3 * waits + to_bank) + margin, 1.0),
-        (amounts, count_bits(lying) / 4),
-        (amounts + 1, carried / 4),
-        (amounts + 2, moment / rules.limit),
-        (amounts + 3, banking / rules.limit),
-        (amounts + 4, knock),
-        (amounts + 5, knock * moment / rules.limit),
-        (amounts + 6, knock * (count_bits(lying) - count_bits(state.lying[1 - player])) / 4),
-        (amounts + 7, off_centre),
-        (amounts + 8, off_centre * heavier),
+        (RACE + 7 * left + band(PREY_BANDS, rival.lying), 1.0),
+        (PROSPECTS + left, own.prospects),
+        (MARGIN + 11 * (3 * own.waits + to_bank) + margin, 1.0),
+        (TILTING_PREY + 11 * own.waits + margin, own.prospects),
+    )
+
+
+@inlined
+def piece_terms(rules: Record, own: Standing, rival: Standing) -> Terms:
+    """How a player's heaviest piece stands against its rival's."""
+    load = band(LOAD_BANDS, math.ceil(own.load * per_weight(rules)))
+    rival_load = band(LOAD_BANDS, math.ceil(rival.load * per_weight(rules)))
+    row = LINES * (3 * own.waits + (own.load > 0) + (own.load > rival.load)) + ROWS
+    return (
+        (LOADS + 6 * (6 * own.waits + load) + rival_load, 1.0),
+        (LINE + row + own.line, 1.0),
+        (CHASE + row + rival.line, 1.0),
+    )
+
+
+@inlined
+def amount_terms(rules: Record, own: Standing, rival: Standing, moment: int) -> Terms:
+    first, per_moment = AMOUNTS + 11 * own.waits, 1 / rules.limit
+    return (
+        (first, own.lying / 4),
+        (first + 1, own.lying_weight / 4),
+        (first + 2, own.lying_depth / 16),
+        (first + 3, own.carried / 4),
+        (first + 4, moment * per_moment),
+        (first + 5, own.banking * per_moment),
+        (first + 6, own.knock),
+        (first + 7, own.knock * (moment + own.banking - rival.banking) * per_moment),
+        (first + 8, own.knock * (own.lying - rival.lying) / 4),
+        (first + 9, own.off_centre),
+        (first + 10, own.off_centre * (own.load > rival.load)),
+    )
+
+
+@inlined
+def terms(rules: Record, state: Record, player: int) -> Terms:
+    """The terms of a player's score, one by one."""
+    own, rival = standing(rules, state, player), standing(rules, state, 1 - player)
+    moment = side(player) * state.moment
+    tabled = prey_terms(rules, own, rival, moment) + piece_terms(rules, own, rival)
+    return tabled + amount_terms(rules, own, rival, moment)
+
+
+@inlined
+def score(rules: Record, own: Standing, rival: Standing, moment: int, weights: Array) -> float:
+    """The weighted sum of `terms`, from standings that both players' scores can share."""
+    return (
+        total(weights, prey_terms(rules, own, rival, moment))
+        + total(weights, piece_terms(rules, own, rival))
+        + total(weights, amount_terms(rules, own, rival, moment))
     )
 
 
@@ -94,8 +171,10 @@ def log_odds(rules: Record, state: Record, player: int, weights: Array) -> float
     """The log-odds that `player` wins a set that is between two turns, or over."""
     if state.phase == WON:
         return CERTAIN if state.winner == player else -CERTAIN
-    own, rival = terms(rules, state, player), terms(rules, state, 1 - player)
-    return total(weights, own) - total(weights, rival)
+    own, rival = standing(rules, state, player), standing(rules, state, 1 - player)
+    moment = side(player) * state.moment
+    odds = score(rules, own, rival, moment, weights) - score(rules, rival, own, -moment, weights)
+    return max(-LIKELIEST, min(LIKELIEST, odds))
 
 
 @inlined

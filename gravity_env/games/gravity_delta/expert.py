@@ -1,8 +1,10 @@
 """The `expert` of Gravity Delta: an expectimax to the round's end over the values of value.py.
 
-It cannot know who its rivals are. So it expects each later player to draft as `greedy` does with
-some probability, and otherwise to maximise its own chance to win.
+It cannot know who its rivals are. So it hedges: a later player may draft as `greedy` does, or as
+`lookahead` does, or so as to maximise its own chance to win.
 """
+
+from typing import NamedTuple
 
 from numba import int64
 from pydantic import Field
@@ -10,7 +12,7 @@ from pydantic import Field
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
-from gravity_env.games.gravity_delta.bots import turn_score
+from gravity_env.games.gravity_delta.bots import round_scores, turn_score
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import play
 from gravity_env.games.gravity_delta.value import WEIGHTS, Chances, win_chances
@@ -22,7 +24,16 @@ _GREENS = 0x000F  # the drafts of green die 0
 
 
 class Expert(Schema):
-    greed: Real = Field(0.5, ge=0, le=1)  # the probability that a rival plays as `greedy` does
+    greedy: Real = Field(0.4, ge=0, le=1)  # the probability that a rival plays as that bot does
+    lookahead: Real = Field(0.5, ge=0, le=1)  # the same, given that it does not play as `greedy`
+
+
+class Styles(NamedTuple):
+    """The probabilities of the ways in which a player may choose."""
+
+    greedy: float
+    lookahead: float
+    expert: float
 
 
 @inlined
@@ -37,14 +48,26 @@ def distinct_actions(state: Record) -> int:
 
 
 @inlined
-def greediest(rules: Record, state: Record, choices: int) -> int:
-    """Those of `choices` that `greedy` likes best."""
+def favourites(rules: Record, state: Record, choices: int, looks_ahead: bool) -> int:
+    """Those of `choices` that `greedy` likes best, or `lookahead` if it `looks_ahead`."""
     actions, best = 0, WORST
     while choices:
         action = lowest_bit(choices)
         choices &= choices - 1
-        actions, best = keep_best(actions, best, action, turn_score(rules, state, action))
+        if looks_ahead:
+            after = clone(state)
+            play(rules, after, action)
+            score = round_scores(rules, after)[state.mover]
+        else:
+            score = turn_score(rules, state, action)
+        actions, best = keep_best(actions, best, action, score)
     return actions
+
+
+@inlined
+def share_of(action: int, actions: int) -> float:
+    """The probability of `action` in a uniform choice among `actions`."""
+    return 1 / count_bits(actions) if actions >> action & 1 else 0.0
 
 
 @inlined
@@ -55,41 +78,43 @@ def plus(chances: Chances, share: float, more: Chances) -> Chances:
 
 @compiled
 def round_chances(
-    rules: Record, state: Record, player: int, greed: float, weights: Array
+    rules: Record, state: Record, player: int, rivals: Styles, weights: Array
 ) -> Chances:
     """Everyone's chance to win, as `player` expects the round to go on."""
     if state.phase != DECISION:
         return win_chances(rules, state, weights)
-    rest, share = distinct_actions(state), 0.0 if state.mover == player else greed
-    greedy = greediest(rules, state, rest) if share and rest & rest - 1 else rest
-    if share == 1:
-        rest = greedy
+    choices = distinct_actions(state)
+    styles = rivals if state.mover != player and count_bits(choices) > 1 else Styles(0.0, 0.0, 1.0)
+    greedy = favourites(rules, state, choices, False) if styles.greedy else 0
+    lookahead = favourites(rules, state, choices, True) if styles.lookahead else 0
     mean = best = (0.0, 0.0, 0.0, 0.0)
-    most = WORST
+    most, rest = WORST, choices if styles.expert else greedy | lookahead
     while rest:
         action, after = lowest_bit(rest), clone(state)
         rest &= rest - 1
         play(rules, after, action)
-        chances = round_chances(rules, after, player, greed, weights)
-        if greedy >> action & 1:
-            mean = plus(mean, share / count_bits(greedy), chances)
+        chances = round_chances(rules, after, player, rivals, weights)
+        mean = plus(mean, styles.greedy * share_of(action, greedy), chances)
+        mean = plus(mean, styles.lookahead * share_of(action, lookahead), chances)
         if chances[state.mover] > most:
             best, most = chances, chances[state.mover]
-    return plus(mean, 1 - share, best)
+    return plus(mean, styles.expert, best)
 
 
 @inlined
-def best_plays(rules: Record, state: Record, greed: float, weights: Array) -> int:
+def best_plays(rules: Record, state: Record, rivals: Styles, weights: Array) -> int:
     mover, actions, best, rest = int64(state.mover), 0, WORST, distinct_actions(state)
     while rest:
         action, after = lowest_bit(rest), clone(state)
         rest &= rest - 1
         play(rules, after, action)
-        chance = round_chances(rules, after, mover, greed, weights)[mover]
+        chance = round_chances(rules, after, mover, rivals, weights)[mover]
         actions, best = keep_best(actions, best, action, chance)
     return actions
 
 
 @routine(RULES, STATE, BOT, int64)
 def expert(rules: Record, state: Record, bot: Record, key: int) -> int:
-    return best_plays(rules, state, bot.parameters[0], WEIGHTS)
+    greedy, lookahead = bot.parameters[0], bot.parameters[1]
+    rivals = Styles(greedy, (1 - greedy) * lookahead, (1 - greedy) * (1 - lookahead))
+    return best_plays(rules, state, rivals, WEIGHTS)

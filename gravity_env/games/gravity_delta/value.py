@@ -76,7 +76,7 @@ def rival_term(
 
 @inlined
 def terms(rules: Record, state: Record, player: int) -> Terms:
-    """The terms of a player's score."""
+    """The terms of a player's score. Without `int64`, Numba compiles a callee for each literal."""
     table, place = rules.players - 3, place_of(rules, state, player)
     to_go, stage = rules.home_ship - space(state.track, player), stage_of(rules, state.track)
     homeward = int64(pull(state.track, rules.home_ship, player) > 0)
@@ -86,9 +86,9 @@ def terms(rules: Record, state: Record, player: int) -> Terms:
         (PLACE + 4 * row + place, 1.0),
         (STACK + 5 * row + part_in_stack(rules, state, player), 1.0),
         (LAG + 5 * table + stage, math.sqrt(to_go)),
-        rival_term(rules, state, player, 1, rival_row),
-        rival_term(rules, state, player, 2, rival_row),
-        rival_term(rules, state, player, 3, rival_row),
+        rival_term(rules, state, player, int64(1), rival_row),
+        rival_term(rules, state, player, int64(2), rival_row),
+        rival_term(rules, state, player, int64(3), rival_row),
     )
 
 
@@ -103,8 +103,10 @@ def strength(rules: Record, state: Record, player: int, weights: Array) -> float
 @compiled
 def win_chances(rules: Record, state: Record, weights: Array) -> Chances:
     """The chances by seat in a game that is between two rounds, or over."""
-    a, b = strength(rules, state, 0, weights), strength(rules, state, 1, weights)
-    c, d = strength(rules, state, 2, weights), strength(rules, state, 3, weights)
+    a = strength(rules, state, int64(0), weights)
+    b = strength(rules, state, int64(1), weights)
+    c = strength(rules, state, int64(2), weights)
+    d = strength(rules, state, int64(3), weights)
     share = 1 / (a + b + c + d)
     return a * share, b * share, c * share, d * share
 
