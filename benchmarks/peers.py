@@ -49,3 +49,43 @@ def envpool_backgammon(slots: int) -> Sampler:
         return time.perf_counter() - start
 
     return batch_sampler(timed_step, slots)
+
+
+def tutorial_training() -> Sampler:
+    """MaskablePPO as PettingZoo's tutorial sets it up: its defaults, on one Connect Four `env()` in
+    which the learner takes both sides. A sample is one rollout and its update."""
+    import gymnasium
+    import torch
+    from sb3_contrib import MaskablePPO
+
+    class BothSides(gymnasium.Env):
+        def __init__(self):
+            self.game = connect_four()
+            self.observation_space = self.game.observation_space("player_0")["observation"]
+            self.action_space = self.game.action_space("player_0")
+
+        def seen(self):
+            return self.game.observe(self.game.agent_selection)
+
+        def reset(self, *, seed=None, options=None):
+            self.game.reset(seed)
+            return self.seen()["observation"], {}
+
+        def step(self, action):
+            mover = self.game.agent_selection
+            self.game.step(action)
+            flags = self.game.terminations[mover], self.game.truncations[mover]
+            return self.seen()["observation"], self.game.rewards[mover], *flags, {}
+
+        def action_masks(self):
+            return self.seen()["action_mask"]
+
+    torch.set_num_threads(1)
+    model = MaskablePPO("MlpPolicy", BothSides(), seed=0, device="cpu")
+
+    def sample(_: float) -> float:
+        start = time.perf_counter()
+        model.learn(model.n_steps, reset_num_timesteps=False)
+        return model.n_steps / (time.perf_counter() - start)
+
+    return sample

@@ -1,7 +1,6 @@
 """`evaluate` and `compare`: how often an agent wins against opponents, and how sure that is."""
 
 import copy
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +22,6 @@ from gravity_env.games.game import Game
 
 DEFAULT_GAMES = 1000
 FINEST_PRECISION = 0.0001
-_FIRST_DEALS = 100  # under `precision`: fewer would judge the variance too poorly
 
 Progress = Callable[[str, int, int], None]
 """Told what is being played, the games finished, and the games now expected."""
@@ -129,7 +127,7 @@ class _Session:
         tallies = [Tally(table) for table in tables]
         seatings, most = len(tables[0].seatings()), tables[0].deals_for(self.most)
         joint = np.zeros((seatings + 1,) * len(agents), np.int64)  # deals, by each agent's wins
-        done, goal = 0, most if self.precision is None else min(most, _FIRST_DEALS)
+        done, goal = 0, most if self.precision is None else min(most, statistics.FIRST_DEALS)
         while done < goal:
             jobs = jobs_for(tables, self.dice, range(done, goal), recorder is not None)
             wins: list[Any] = []
@@ -142,12 +140,6 @@ class _Session:
                     done, wins = job.deals.stop, []
                     if self.progress:
                         self.progress(tallies[0].opponent, done * seatings, goal * seatings)
-            goal = min(most, self._deals_needed(joint, done))
+            if self.precision is not None:
+                goal = min(most, statistics.deals_needed(joint, self.precision))
         return tallies, joint
-
-    def _deals_needed(self, joint: Any, done: int) -> int:
-        width = (statistics.win_rate if joint.ndim == 1 else statistics.difference)(joint).width
-        if self.precision is None or width <= self.precision:
-            return done
-        # At most double: a small sample may overstate how many are needed.
-        return math.ceil(done * min(2.0, max(1.01, (width / self.precision) ** 2)))

@@ -1,5 +1,6 @@
 """95% intervals for win rates. The unit is the deal, since games with the same dice are related."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from scipy import special
 from gravity_env.engine.interface import Array
 
 CONFIDENCE = 0.95
+FIRST_DEALS = 100  # on the way to a precision; fewer would judge the variance too poorly
 _UPPER = (1 + CONFIDENCE) / 2
 _Z = float(special.ndtri(_UPPER))
 
@@ -50,6 +52,14 @@ def difference(deals_by_wins: Array) -> Estimate:
     mean, variance = _mean(margins.ravel(), deals_by_wins.ravel(), seatings)
     reach = float(special.stdtrit(deals - 1, _UPPER) * np.sqrt(variance)) if deals > 1 else 2.0
     return Estimate(mean, max(-1.0, mean - reach), min(1.0, mean + reach), variance)
+
+
+def deals_needed(deals_by_wins: Array, precision: float) -> int:
+    """How many deals to have played at the next look: those so far, if the interval is narrow."""
+    estimate = win_rate(deals_by_wins) if deals_by_wins.ndim == 1 else difference(deals_by_wins)
+    shortfall = (estimate.width / precision) ** 2
+    # At most double, since a small sample may overstate how many are needed.
+    return math.ceil(deals_by_wins.sum() * (1 if shortfall <= 1 else min(2, max(1.01, shortfall))))
 
 
 def _mean(wins: Array, deals: Array, seatings: int) -> tuple[float, float]:

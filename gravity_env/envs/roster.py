@@ -68,7 +68,10 @@ class Roster:
 
     def shape(self) -> list[int | None]:
         """What must not change during games: the caller's seats, and the pool's with its size."""
-        return [seat and (len(seat.agents) if isinstance(seat, Pool) else 0) for seat in self.seats]
+        return [
+            None if seat is None else len(seat.agents) if isinstance(seat, Pool) else 0
+            for seat in self.seats
+        ]
 
     def fill(self, table: Array) -> None:
         """Write who answers for each role into the loop's table."""

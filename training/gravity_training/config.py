@@ -62,8 +62,8 @@ class Stage(Schema):
 class League(Schema):
     """The frozen snapshots that the opponent `self` stands for."""
 
-    size: Whole = Field(4, ge=1, le=MAX_LEAGUE)
-    snapshot_every: Whole = Field(200_000, ge=1)
+    size: Whole = Field(default=4, ge=1, le=MAX_LEAGUE)
+    snapshot_every: Whole = Field(default=200_000, ge=1)
     focus: Weight = 1.0  # a member's weight is multiplied by the learner's loss rate to this power
 
 
@@ -71,7 +71,7 @@ class Selection(Schema):
     """The arena games by which `best` is chosen. `every` is a tenth of the run unless given."""
 
     every: Annotated[Whole, Field(ge=1)] | None = None
-    games: Whole = Field(2000, ge=1, le=10**7)
+    games: Whole = Field(default=2000, ge=1, le=10**7)
     against: str = "greedy"
 
 
@@ -88,8 +88,8 @@ class Config(Schema):
     opponents: Opponents = {"greedy": 1.0}
     curriculum: tuple[Stage, ...] = ()
     league: League = League()
-    network: Network = Field({}, validate_default=True)  # type: ignore[assignment]
-    hyperparameters: SerializeAsAny[Hyperparameters] = Field({}, validate_default=True)  # type: ignore[assignment]
+    network: Network = Field({}, validate_default=True)
+    hyperparameters: SerializeAsAny[Hyperparameters] = Field({}, validate_default=True)
     reward_shaping: Weight = 0.0
     evaluation: Selection = Selection()
     start_from: str | None = None

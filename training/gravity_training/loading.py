@@ -76,7 +76,7 @@ class Checkpoints(Source):
     def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
         if not _is_zip(spec):
             checkpoint = find_checkpoint(spec, game)
-            return checkpoint and agent_from(checkpoint, spec, game, seed)
+            return agent_from(checkpoint, spec, game, seed) if checkpoint else None
         if not trust:
             raise InputError(
                 f"{spec.target} is an SB3 .zip, and loading one can run code. If you trust its "
@@ -99,7 +99,7 @@ class Checkpoints(Source):
         if _is_zip(spec) or _is_shipped(spec) or not (stored or written_as_path):
             return None
         path = _file_at(spec)
-        return path and Checkpoint.describe(path).game
+        return Checkpoint.describe(path).game if path else None
 
     def members(self, spec: Spec) -> list[str] | None:
         if spec.path is None or _is_shipped(spec) or not RunFolder(spec.path).holds_a_run():

@@ -133,7 +133,7 @@ class MaskedDQN(DQN):
         explores = np.random.random(actions.shape) < self.exploration_rate
         return np.where(explores, self._random_legal(observation), actions), state
 
-    def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Array, Array]:  # type: ignore[override]
+    def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Array, Array]:
         warming_up = self.num_timesteps < learning_starts
         actions = (
             self._random_legal(self._last_obs) if warming_up else self.predict(self._last_obs)[0]

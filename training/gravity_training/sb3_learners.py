@@ -69,7 +69,7 @@ class SB3Learner(Learner):
             )
         if algorithm is A2C:
             settings |= {"use_rms_prop": False, "normalize_advantage": True}
-        model: Any = algorithm(policy, self.env, **settings)  # type: ignore[arg-type]
+        model: Any = algorithm(policy, self.env, **settings)
         self.network = model.policy.network
         return model
 

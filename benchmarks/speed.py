@@ -1,0 +1,155 @@
+"""Speed and memory beside the peers, as the tables of docs/speed.md. Run it on an idle Linux machine.
+
+python benchmarks/speed.py [aec] [batch] [training] [threads] [arena] [memory] [start]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+
+import numpy as np
+import peers
+from measure import Sampler, aec_sampler, batch_sampler, random_legal, side_by_side
+
+import gravity_env
+import gravity_training
+from gravity_env.envs.aec import GravityAEC
+
+CORES = sorted(os.sched_getaffinity(0))
+GAMES = [gravity_env.load_game(name) for name in ("gaining_gravity", "gravity_delta")]
+SLOTS = 4096
+
+
+def row(what: str, ours: float, peer: str, theirs: float) -> None:
+    print(f"| {what} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:.2f}x |", flush=True)
+
+
+def our_batch(game, observation: str, slots: int = SLOTS, threads: int = 1) -> Sampler:
+    batch, rng = (
+        game.batch(slots, 0, observation=observation, threads=threads),
+        np.random.default_rng(0),
+    )
+    step = batch.reset()
+
+    def timed_step() -> float:
+        nonlocal step
+        actions = random_legal(step.action_mask, rng)
+        start = time.perf_counter()
+        step = batch.step(actions)
+        return time.perf_counter() - start
+
+    return batch_sampler(timed_step, slots)
+
+
+def our_training(*overrides: str) -> Sampler:
+    """A whole run, with its logs, its checkpoints and the games that choose `best`."""
+
+    def sample(_: float) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            run = gravity_training.train(gravity_training.load_config(*overrides), folder)
+            return run.timesteps / (time.perf_counter() - start)
+
+    return sample
+
+
+def aec() -> None:
+    ours = {game.title: aec_sampler(GravityAEC(game)) for game in GAMES}
+    rates = side_by_side(ours | {"peer": aec_sampler(peers.connect_four())}, 0.3, 9)
+    for name in ours:
+        row(f"AEC loop, {name}", rates[name], "PettingZoo Connect Four", rates["peer"])
+
+
+def batch() -> None:
+    ours = {(g.title, kind): our_batch(g, kind) for kind in ("board", "features") for g in GAMES}
+    theirs = {
+        "Pgx Connect Four": peers.pgx_connect_four(SLOTS),
+        "EnvPool Backgammon": peers.envpool_backgammon(SLOTS),
+    }
+    rates = side_by_side(ours | theirs, 0.3, 9)
+    for title, kind in ours:
+        for peer in theirs:
+            row(f"Batch with `{kind}`, {title}", rates[title, kind], peer, rates[peer])
+
+
+def training() -> None:
+    short = ["total_timesteps=500000", "evaluation.every=100000"]
+    ours = {
+        "Training `quickstart`": our_training("quickstart"),
+        "Training `gravity_delta_4`": our_training("gravity_delta_4", short),
+        "Training in self-play": our_training("quickstart", ["opponents=self"]),
+    }
+    rates = side_by_side(ours | {"peer": peers.tutorial_training()}, 0, 3)
+    for name in ours:
+        row(name, rates[name], "PettingZoo's tutorial", rates["peer"])
+
+
+def threads() -> None:
+    os.sched_setaffinity(0, CORES)
+    for game in GAMES:
+        for kind, slots in (("board", SLOTS), ("features", SLOTS), ("board", 65_536)):
+            rates = side_by_side({n: our_batch(game, kind, slots, n) for n in (1, 2)}, 0.15, 9)
+            row(
+                f"Two threads, {slots:,} with `{kind}`, {game.title}",
+                rates[2],
+                "one thread",
+                rates[1],
+            )
+
+
+def arena() -> None:
+    game = gravity_env.load_game("gaining_gravity", sets_to_win=1)
+    gravity_env.evaluate("greedy", game, "greedy", games=2)
+    start = time.perf_counter()
+    gravity_env.evaluate("greedy", game, "greedy", games=100_000, threads=1)
+    print(f"100,000 sets of greedy against greedy: {time.perf_counter() - start:.1f} s")
+    for games in (20_000, 400_000):
+        peak = peak_megabytes(
+            f"evaluate('greedy', load_game('gravity_delta'), 'greedy', games={games})"
+        )
+        print(f"Peak memory of {games:,} games of Gravity Delta: {peak} MB")
+
+
+def in_new_process(code: str, **environment: str) -> str:
+    command = [sys.executable, "-c", f"from gravity_env import *\n{code}"]
+    return subprocess.check_output(command, env=os.environ | environment, text=True)
+
+
+def peak_megabytes(code: str) -> int:
+    status = in_new_process(f"{code}\nprint(open('/proc/self/status').read())")
+    return int(status.split("VmHWM:")[1].split()[0]) // 1024
+
+
+def memory() -> None:
+    for game in GAMES:
+        for kind in game.observations:
+            code = f"batch = load_game({game.id!r}).batch(65_536, 0, observation={kind!r})\n"
+            code += "step = batch.reset()\n"
+            code += "for _ in range(20): step = batch.step(step.action_mask.argmax(1))"
+            print(f"Peak memory of 65,536 slots, {game.title}, {kind}: {peak_megabytes(code)} MB")
+
+
+def start() -> None:
+    for game in GAMES:
+        code = "import gymnasium\n"
+        code += f"env = gymnasium.make('gravity_env/{game.title.replace(' ', '')}-v0', observation='features')\n"
+        code += "env.step(env.reset()[1]['action_mask'].argmax())"
+        with tempfile.TemporaryDirectory() as cache:
+            for which in ("first", "second"):
+                began = time.perf_counter()
+                in_new_process(code, NUMBA_CACHE_DIR=cache)
+                print(
+                    f"To the first step, {game.title}, {which} process: {time.perf_counter() - began:.1f} s"
+                )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (aec, batch, training, threads, arena, memory, start)}
+    if strange := set(sys.argv[1:]) - set(parts):
+        sys.exit(f"Unknown part {strange.pop()!r}. Choose from: {', '.join(parts)}.")
+    print("| What | Ours, per second | Peer | Per second | Ratio |\n|---|--:|---|--:|--:|")
+    for name in sys.argv[1:] or parts:
+        os.sched_setaffinity(0, CORES[:1])  # the peers' threads are started later, and inherit it
+        parts[name]()

@@ -1,0 +1,50 @@
+import numpy as np
+import pytest
+
+import gravity_env
+from gravity_cli.main import main
+
+GAMES = {
+    "sets": ("gaining_gravity", {"sets_to_win": 1}),
+    "match": ("gaining_gravity", {"sets_to_win": 2, "max_turns": 60, "counterweight": 3}),
+    "three": ("gravity_delta", {"players": 3, "track_length": 14}),
+    "four": ("gravity_delta", {"max_rounds": 9, "track_length": 20}),
+}
+
+
+@pytest.fixture(params=GAMES)
+def game(request):
+    """Each game, in forms that end soon and in every way."""
+    name, options = GAMES[request.param]
+    return gravity_env.load_game(name, **options)
+
+
+@pytest.fixture
+def gravity(capsys, tmp_path, monkeypatch):
+    """Run the command in an empty folder. Returns its exit status, output and errors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+
+    def run(*arguments):
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        return stopped.value.code, *capsys.readouterr()
+
+    return run
+
+
+def gym_id(game):
+    return f"gravity_env/{game.title.replace(' ', '')}-v0"
+
+
+def random_legal(mask, rng):
+    return (np.asarray(mask) + rng.random(np.shape(mask)) / 2).argmax(-1)
+
+
+def decisions(game, count=64, steps=7, seed=0):
+    """Some states from the middle of random games."""
+    batch, rng = game.batch(count, seed), np.random.default_rng(seed)
+    step = batch.reset()
+    for _ in range(steps):
+        step = batch.step(random_legal(step.action_mask, rng))
+    return batch.states
