@@ -8,6 +8,7 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
 from gravity_env.arena.evaluation import compare, evaluate
+from gravity_env.arena.grading import grade
 from gravity_env.arena.replay import read_record
 from gravity_env.arena.tournaments import tournament
 from gravity_env.envs.batch import Batch, Step
@@ -17,6 +18,7 @@ from gravity_env.errors import AgentError, InputError
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
+from gravity_env.solver import Solution, exploitability, load_solution, solve
 
 __all__ = [
     "Agent",
@@ -26,17 +28,22 @@ __all__ = [
     "Game",
     "InputError",
     "Pool",
+    "Solution",
     "State",
     "States",
     "Step",
     "compare",
     "evaluate",
+    "exploitability",
     "gaining_gravity_v0",
+    "grade",
     "gravity_delta_v0",
     "load_game",
+    "load_solution",
     "make_agent",
     "make_bot",
     "read_record",
+    "solve",
     "tournament",
 ]
 

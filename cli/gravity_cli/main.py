@@ -6,7 +6,9 @@ import sys
 import typer
 
 from gravity_cli.evaluate import evaluate
+from gravity_cli.grade import grade
 from gravity_cli.replay import replay
+from gravity_cli.solve import solve
 from gravity_cli.tournament import tournament
 from gravity_cli.train import train
 
@@ -16,7 +18,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, evaluate, tournament, replay):
+for command in (train, evaluate, tournament, replay, solve, grade):
     app.command()(command)
 
 

@@ -1,0 +1,87 @@
+"""Playing deals while noting what each of an agent's decisions gives away."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gravity_env.arena.matches import Job
+from gravity_env.engine.interface import TRUNCATED, WON, Array
+from gravity_env.envs.batch import Batch
+from gravity_env.games.state import State, States
+from gravity_env.solver import Solution
+
+CHOICE = np.dtype([("game", "i8"), ("kind", "i8"), ("clock", "i8"), ("regret", "f8")])
+
+
+class Mistake(NamedTuple):
+    regret: float
+    state: State
+    action: int
+
+
+class Regrets(NamedTuple):
+    """What came of some games. Those of one deal are next to each other."""
+
+    choices: Array  # the agent's decisions that had more than one legal action
+    won: Array  # by game
+    lost_to_cap: Array  # by game, the chance that was left when it was truncated
+    worst: list[Mistake]
+
+
+def worst_of(mistakes: list[Mistake], count: int) -> list[Mistake]:
+    """The costliest mistakes, each once."""
+    return sorted(dict.fromkeys(mistakes), key=lambda mistake: -mistake.regret)[:count]
+
+
+@dataclass(frozen=True, kw_only=True)
+class GradedJob(Job):
+    """A job whose result is the `Regrets` of the table's first agent."""
+
+    solution: Solution
+    blunders: int
+
+    def __call__(self, threads: int = 1) -> Any:
+        seats = self.table.seatings().argmin(axis=1)
+        heroes = np.tile(seats, len(self.deals))
+        seeds = np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), len(seats))
+        batch = Batch(self.table.game, len(seeds), seeds, observation=None, autoreset="disabled")
+        choices, worst = self._play(batch, heroes)
+
+        ends, lost_to_cap = batch.states, np.zeros(len(seeds))
+        capped = np.flatnonzero(ends.array["phase"] == TRUNCATED)
+        lost_to_cap[capped] = self.solution.values_at_cap(ends[capped], heroes[capped])
+        won = (ends.array["phase"] == WON) & (ends.array["winner"] == heroes)
+        return Regrets(choices, won, lost_to_cap, worst)
+
+    def _play(self, batch: Batch, heroes: Array) -> tuple[Array, list[Mistake]]:
+        problem, rng = self.solution.problem, np.random.default_rng([self.seed, self.deals.start])
+        actions, last_clock = np.zeros((2, len(heroes)), np.int64)
+        noted, worst = [np.zeros(0, CHOICE)], list[Mistake]()
+        movers = batch.reset().current_player
+        while (playing := np.flatnonzero(movers >= 0)).size:
+            states, is_hero = batch.states[playing], (movers == heroes)[playing]
+            kinds, last_clock[playing] = problem.classify(states.array)
+            for agent, asked in zip(self.table.agents, (is_hero, ~is_hero), strict=False):
+                if asked.any():
+                    keys = rng.integers(2**63, size=asked.sum())
+                    actions[playing[asked]] = agent.answer(states[asked], keys)
+            legal = states.array["legal"]
+            free = is_hero & (legal & legal - 1 != 0)
+            games = playing[free]
+            regrets, mistakes = self._judge(states[free], actions[games])
+            noted.append(
+                np.rec.fromarrays([games, kinds[free], last_clock[games], regrets], CHOICE)
+            )
+            worst = worst_of(worst + mistakes, self.blunders)
+            movers = batch.step(actions).current_player
+        choices = np.concatenate(noted)
+        is_late = choices["clock"] > last_clock[choices["game"]] - problem.late
+        choices["kind"][is_late] = len(problem.kinds) - 1
+        return choices, worst
+
+    def _judge(self, states: States, actions: Array) -> tuple[Array, list[Mistake]]:
+        values = self.solution.batch_action_values(states)
+        regrets = np.fmax.reduce(values, axis=1) - values[np.arange(len(actions)), actions]
+        costliest = (at for at in np.argsort(-regrets)[: self.blunders].tolist() if regrets[at] > 0)
+        return regrets, [Mistake(regrets[at], states[at], int(actions[at])) for at in costliest]

@@ -1,0 +1,89 @@
+"""The agents that play from a table: `optimal` and `equilibrium`."""
+
+import hashlib
+from abc import abstractmethod
+from collections.abc import Iterable
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent, sample
+from gravity_env.agents.registry import Source
+from gravity_env.agents.spec import Spec
+from gravity_env.engine.interface import Array
+from gravity_env.games.game import Game
+from gravity_env.games.state import State, States
+from gravity_env.schema import Schema
+from gravity_env.solver.solution import Solution, load_solution
+from gravity_env.solver.table import Table
+
+
+class TableAgent(Agent):
+    """An agent that picks uniformly among the actions that a solution finds best."""
+
+    thread_safe = True
+
+    def __init__(self, solution: Solution, name: str | None = None, seed: int | None = None):
+        super().__init__(solution.game, name or type(self).__name__.lower(), seed)
+        self.solution = solution
+        self.digest = hashlib.sha256(solution.path.read_bytes()).hexdigest()
+
+    @abstractmethod
+    def _best(self, states: Iterable[State]) -> Array:
+        """Booleans, a row for each decision."""
+
+    def choose(self, states: States, keys: Array) -> Array:
+        return sample(self._best(states), keys)
+
+    def probabilities(self, states: Iterable[State]) -> Array:
+        """The chance of each action, a row for each decision."""
+        best = self._best(states)
+        return np.asarray(best / best.sum(axis=1, keepdims=True))
+
+
+class Optimal(TableAgent):
+    """The best response to the solution's opponent."""
+
+    def _best(self, states: Iterable[State]) -> Array:
+        values = self.solution.batch_action_values(states)
+        return np.asarray(values == np.fmax.reduce(values, axis=1, keepdims=True))
+
+    @property
+    def plays_as(self) -> Table | None:
+        """For `optimum`: between two players, the best response to the equilibrium is itself."""
+        is_equilibrium = self.game.num_players == 2 and self.solution.against == "equilibrium"
+        return self.solution.table if is_equilibrium else None
+
+
+class Equilibrium(TableAgent):
+    """Plays for its own best chance, and expects the same of everyone."""
+
+    def _best(self, states: Iterable[State]) -> Array:
+        return self.solution.equilibrium_actions(states)
+
+    @property
+    def plays_as(self) -> Table | None:
+        """For `optimum`: the table of the best response to this agent."""
+        return self.solution.table
+
+
+class _EquilibriumParameters(Schema):
+    table: str | None = None
+
+
+class _OptimalParameters(_EquilibriumParameters):
+    against: str | None = None
+
+
+class TableAgents(Source):
+    def names(self, game: Game) -> Iterable[str]:
+        return ("optimal", "equilibrium")
+
+    def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
+        source = f"Parameters of {spec.target}"
+        if spec.target == "optimal":
+            given = _OptimalParameters.parse(spec.parameters, source)
+            return Optimal(load_solution(game, given.against, given.table), spec.text, seed)
+        if spec.target == "equilibrium":
+            table = _EquilibriumParameters.parse(spec.parameters, source).table
+            return Equilibrium(load_solution(game, "equilibrium", table), spec.text, seed)
+        return None

@@ -1,0 +1,1 @@
+"""Gravity Delta as a Markov decision process on the tracks between rounds."""

@@ -1,0 +1,125 @@
+"""`Problem`: what the solver, its agents and grading need to know about one game."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import numpy as np
+
+from gravity_env.engine.interface import Array
+from gravity_env.errors import InputError
+from gravity_env.games.game import Game
+from gravity_env.solver import memory
+from gravity_env.solver.table import Status, Table
+
+PROCESS_BYTES = 4 * 10**8  # Python, the compiler and the compiled code
+NO_EQUILIBRIUM = np.zeros((0, 0), np.float32)
+
+
+class Problem(ABC):
+    """A game without its cap. Making one is cheap, whatever its size.
+
+    Values are the chances of one player, the *hero*. Endless play counts as half a win.
+    """
+
+    cap: ClassVar[str]  # the option that a solve ignores
+    usual_opponent: ClassVar[str]
+    kinds: ClassVar[tuple[str, ...]]  # of decision; the last is any decision late in a game
+    late: ClassVar[int]  # how many of a game's last rounds or turns that means
+
+    def __init__(self, game: Game):
+        self.game = game
+
+    @property
+    @abstractmethod
+    def positions(self) -> int:
+        """How many positions between throws there are, seen from the player who moves next."""
+
+    @property
+    @abstractmethod
+    def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """The shape of a table's bounds, and that of its equilibrium."""
+
+    @property
+    @abstractmethod
+    def bytes_needed(self) -> int:
+        """The memory that a solve takes."""
+
+    @abstractmethod
+    def what_fits(self, room: int) -> str:
+        """A sentence about the problems like this one that can be solved in `room` bytes."""
+
+    @abstractmethod
+    def check_opponent(self, against: str) -> None:
+        """Refuse what cannot be solved at any size."""
+
+    @abstractmethod
+    def improve(self, table: Table, tolerance: float, threads: int) -> Iterator[Table]:
+        """Ever better tables, until the caller stops asking or no better one can be found."""
+
+    @abstractmethod
+    def playing_values(self, table: Table) -> Array:
+        """The values within the table's bounds that the hero should play from."""
+
+    @abstractmethod
+    def write_action_values(self, table: Table, values: Array, states: Array, out: Array) -> None:
+        """Write the mover's chance after each legal action of each decision."""
+
+    @abstractmethod
+    def equilibrium_policy(self, table: Table, states: Array) -> Array:
+        """Whether each action is among those that `equilibrium` picks from."""
+
+    @abstractmethod
+    def values_at_cap(self, values: Array, states: Array, heroes: Array) -> Array:
+        """What truncated games would have been worth to each hero, had they gone on."""
+
+    @abstractmethod
+    def classify(self, states: Array) -> tuple[Array, Array]:
+        """For each state, its kind of decision, and the number of its round or turn."""
+
+    def check_size(self) -> None:
+        room = memory.available()
+        if self.bytes_needed > room:
+            raise InputError(
+                f"{self.game!r} has {memory.count(self.positions)} positions between throws. "
+                f"Solving it takes {memory.size(self.bytes_needed)} of memory, and this machine "
+                f"has {memory.size(room)}. {self.what_fits(room)}"
+            )
+
+    def blank_table(self, against: str) -> Table:
+        bounds, chances = self.shapes
+        equilibrium = NO_EQUILIBRIUM
+        if against == "equilibrium":
+            equilibrium = np.full(chances, 1 / self.game.num_players, np.float32)
+        lower, upper = np.zeros(bounds, np.float32), np.ones(bounds, np.float32)
+        return Table(self.game, against, lower, upper, equilibrium, Status())
+
+    def fields(self, states: Array) -> Array:
+        """A copy of the states as this game's own records."""
+        size = self.game.state_dtype.itemsize
+        rows = np.ascontiguousarray(states).view(np.uint8).reshape(-1, states.itemsize)
+        return rows[:, :size].copy().view(self.game.state_dtype).ravel()
+
+
+def noted(table: Table, **changes: Any) -> Table:
+    """The table, with changes to its status."""
+    return replace(table, status=table.status.model_copy(update=changes))
+
+
+def inducted(table: Table, chances: Array, steps: int, drift: float) -> Table:
+    """The table after some more steps of backward induction."""
+    table = replace(table, equilibrium=np.ascontiguousarray(chances.clip(0, 1), np.float32))
+    return noted(table, inductions=table.status.inductions + steps, drift=min(1.0, float(drift)))
+
+
+def narrowed(table: Table, lower: Array, upper: Array, sweeps: int) -> Table:
+    """The table with the tighter of its own bounds and these. Rounding cannot make them cross."""
+    lower = np.clip(lower, table.lower, table.upper).astype(np.float32, order="C")
+    upper = np.clip(upper, lower, table.upper).astype(np.float32, order="C")
+    return noted(replace(table, lower=lower, upper=upper), sweeps=table.status.sweeps + sweeps)
+
+
+def as_mask(actions: Array, width: int) -> Array:
+    """Bit sets of actions as rows of booleans."""
+    return np.asarray(actions[:, None] >> np.arange(width) & 1, bool)

@@ -1,0 +1,140 @@
+"""`Solution`: a finished table, and the exact values that follow from it."""
+
+import os
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.bot import Bot
+from gravity_env.engine.interface import Array
+from gravity_env.errors import InputError, one_of
+from gravity_env.games import as_game
+from gravity_env.games.game import Game
+from gravity_env.games.state import State, States
+from gravity_env.solver import store
+from gravity_env.solver.problem import Problem
+from gravity_env.solver.problems import problem_of
+from gravity_env.solver.table import OPPONENTS, Table
+
+
+class Solution:
+    """Perfect play in one game against one opponent. Get one from `solve` or `load_solution`.
+
+    Values are chances to win, with the game's cap ignored. Endless play counts as half a win.
+    """
+
+    def __init__(self, game: Game, table: Table, path: Path):
+        self.game, self.table, self.path = game, table, path
+
+    @property
+    def against(self) -> str:
+        return self.table.against
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        """What `value` is proven to lie between."""
+        return self.table.status.bounds
+
+    @property
+    def value(self) -> float:
+        """The best possible chance from the start, with the first player drawn at random."""
+        return sum(self.bounds) / 2
+
+    @property
+    def problem(self) -> Problem:
+        return problem_of(self.game)
+
+    def action_values(self, position: State | dict[str, Any]) -> dict[int, float]:
+        """The mover's chance after each legal action, if it plays perfectly from then on."""
+        state = position if isinstance(position, State) else self.game.state_to_play(position)
+        values = self.batch_action_values([state])[0]
+        return {action: float(values[action]) for action in state.legal_actions()}
+
+    def batch_action_values(self, states: Iterable[State]) -> Array:
+        """The same as a row for each of many decisions, with NaN for the illegal actions."""
+        decisions = self._decisions(states)
+        out = np.full((len(decisions), self.game.num_actions), np.nan)
+        self.problem.write_action_values(self.table, self._values, decisions, out)
+        return out
+
+    def equilibrium_actions(self, states: Iterable[State]) -> Array:
+        """Booleans: for each decision, the actions that `equilibrium` picks among."""
+        if self.against != "equilibrium":
+            raise InputError(f"{self.path} is a table against {self.against}, not equilibrium.")
+        return self.problem.equilibrium_policy(self.table, self._decisions(states))
+
+    def values_at_cap(self, states: States, players: Array) -> Array:
+        """The chance that a player had left in each of some truncated games."""
+        return self.problem.values_at_cap(self._values, states.array, players)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The summary that `gravity solve --json` prints."""
+        status = self.table.status
+        summary = {"game": self.game.id, "options": self.game.options_dict()}
+        summary |= {"against": self.against, "table": str(self.path)}
+        figures = {"value": self.value, "bounds": list(self.bounds), "gap": self.table.gap}
+        figures |= {"positions": self.problem.positions, "sweeps": status.sweeps}
+        if self.against == "equilibrium":
+            figures["best_response_gain"] = self.value - 1 / self.game.num_players
+            figures |= {"inductions": status.inductions, "drift": status.drift}
+        return summary | figures
+
+    @cached_property
+    def _values(self) -> Array:
+        return self.problem.playing_values(self.table)
+
+    def _decisions(self, states: Iterable[State]) -> Array:
+        if not (isinstance(states, States) and states.game == self.game):
+            states = States.of(self.game, states)
+        if (states.current_player < 0).any():
+            raise InputError("Only a decision has action values, not a throw or a finished game.")
+        return states.array
+
+    def __repr__(self) -> str:
+        return f"<solution of {self.game!r} against {self.against}: {self.value:.5f}>"
+
+
+def checked_opponent(game: Game, against: str | None) -> str:
+    """`against`, or the game's usual opponent, if the game can be solved against it at all."""
+    problem = problem_of(game)
+    against = one_of("opponent", problem.usual_opponent if against is None else against, OPPONENTS)
+    problem.check_opponent(against)
+    return against
+
+
+def load_solution(
+    game: Game | str, against: str | None = None, table: str | Path | None = None
+) -> Solution:
+    """A solution that is shipped or was solved before, or the one in the file `table`."""
+    game = as_game(game, {})
+    if table is not None:
+        path = Path(os.path.expanduser(table))
+        found = path, store.read(path, game, against and checked_opponent(game, against))
+    else:
+        against = checked_opponent(game, against)
+        found = store.find(game, against) or _refuse(game, against)
+    if not found[1].status.finished:
+        again = store.command(game, found[1].against) + (f" --out {table}" if table else "")
+        raise InputError(f"The solve of {found[0]} was interrupted. `{again}` goes on with it.")
+    return Solution(game, found[1], found[0])
+
+
+def optimum(game: Game, opponent: Agent) -> float | None:
+    """The best possible chance when `opponent` fills the other seats; `None` without a table."""
+    own = getattr(opponent, "plays_as", None)
+    if type(opponent) is Bot and opponent.parameters == Bot(game, opponent.kind).parameters:
+        found = store.find(game, opponent.kind) if opponent.kind in OPPONENTS else None
+        own = found and found[1]
+    return sum(own.status.bounds) / 2 if own and own.status.finished else None
+
+
+def _refuse(game: Game, against: str) -> tuple[Path, Table]:
+    problem_of(game).check_size()
+    raise InputError(
+        f"There is no table for {game!r} against {against}. "
+        f"`{store.command(game, against)}` makes one."
+    )

@@ -1,0 +1,107 @@
+"""`solve`: improve a table until its bounds meet, and save it at every step."""
+
+import math
+import numbers
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+import numba
+
+from gravity_env.envs.threads import MAX_THREADS
+from gravity_env.errors import GravityError, InputError, brief, whole_number
+from gravity_env.files import new_file
+from gravity_env.games import as_game
+from gravity_env.games.game import Game
+from gravity_env.solver import store
+from gravity_env.solver.problem import noted
+from gravity_env.solver.problems import problem_of
+from gravity_env.solver.solution import Solution, checked_opponent
+from gravity_env.solver.table import Table
+
+DEFAULT_TOLERANCE, FINEST_TOLERANCE, COARSEST_TOLERANCE = 1e-4, 1e-5, 1e-2
+
+Progress = Callable[[str, float, float], None]
+"""Told what is being done, how much of that is done, and how much there is."""
+
+
+def solve(
+    game: Game | str,
+    against: str | None = None,
+    *,
+    tolerance: float = DEFAULT_TOLERANCE,
+    out: str | Path | None = None,
+    threads: int | None = None,
+    progress: Progress | None = None,
+) -> Solution:
+    """The exact best response to an opponent who fills all the other seats.
+
+    A table that is good enough already is returned at once, and an unfinished one is resumed.
+
+    Args:
+        against: `random`, `greedy`, `lookahead` or `equilibrium`, which is worked out first. By
+            default `greedy` in Gravity Delta and `equilibrium` in Gaining Gravity.
+        tolerance: how far apart the proven bounds may be in any position.
+        out: the table's file. By default it goes where agents, `grade` and `evaluate` find it.
+        threads: by default, all cores. The result does not depend on it.
+    """
+    game = as_game(game, {})
+    problem, against = problem_of(game), checked_opponent(game, against)
+    tolerance, threads = checked_tolerance(tolerance), checked_threads(threads)
+    found = store.find(game, against) if out is None else _found_at(out, game, against)
+    if found and found[1].status.finished and found[1].gap <= tolerance:
+        return Solution(game, found[1], found[0])
+
+    problem.check_size()
+    path = _default_path(game, against) if out is None else Path(os.path.expanduser(out))
+    table = found[1] if found else problem.blank_table(against)
+    table.save(path)  # a path that cannot be written should fail now, not after the first sweep
+    finished = table.status.finished
+    for table in problem.improve(table, tolerance, threads):  # noqa: B020
+        met = table.gap <= tolerance
+        table = noted(table, finished=met or finished)
+        table.save(path)
+        if met:
+            return Solution(game, table, path)
+        if progress:
+            progress(*_headway(table, tolerance), 1.0)
+    raise GravityError(
+        f"The bounds are still {table.gap:.2g} apart after {table.status.sweeps:,} sweeps. "
+        f"Solve again to go on from {path}, or ask for a larger tolerance."
+    )
+
+
+def checked_threads(threads: int | None) -> int:
+    cores = min(numba.config.NUMBA_DEFAULT_NUM_THREADS, MAX_THREADS)
+    return whole_number("threads", cores if threads is None else threads, 1, MAX_THREADS)
+
+
+def checked_tolerance(tolerance: float) -> float:
+    if isinstance(tolerance, numbers.Real) and FINEST_TOLERANCE <= tolerance <= COARSEST_TOLERANCE:
+        return float(tolerance)
+    raise InputError(
+        f"tolerance must be from {FINEST_TOLERANCE} to {COARSEST_TOLERANCE}, "
+        f"not {brief(tolerance)}."
+    )
+
+
+def _found_at(out: str | Path, game: Game, against: str) -> tuple[Path, Table] | None:
+    path = Path(os.path.expanduser(out))
+    if path.exists():
+        return path, store.read(path, game, against)
+    new_file(path)
+    return None
+
+
+def _default_path(game: Game, against: str) -> Path:
+    store.user_folder().mkdir(parents=True, exist_ok=True)
+    return store.user_folder() / store.file_name(game, against)
+
+
+def _headway(table: Table, tolerance: float) -> tuple[str, float]:
+    """A label, and the share of the digits that are gained."""
+    status = table.status
+    label, left = "value {:.5f} to {:.5f}".format(*status.bounds), table.gap
+    if not status.sweeps:
+        label, left = f"equilibrium, step {status.inductions}", status.drift
+    return label, math.log(max(left, tolerance)) / math.log(tolerance)

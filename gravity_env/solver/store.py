@@ -1,0 +1,75 @@
+"""Where tables are kept: those that ship inside the package, and those that the user has solved."""
+
+import hashlib
+import json
+import os
+import shlex
+from functools import lru_cache
+from pathlib import Path
+
+from gravity_env.errors import InputError
+from gravity_env.games.game import Game
+from gravity_env.solver.problem import NO_EQUILIBRIUM
+from gravity_env.solver.problems import problem_of
+from gravity_env.solver.table import Table, damaged
+
+SHIPPED = Path(__file__).parent / "tables"
+
+
+def user_folder() -> Path:
+    """`$GRAVITY_TABLES`, or else `gravity-env/tables` in the user's cache."""
+    cache = os.environ.get("XDG_CACHE_HOME") or "~/.cache"
+    folder = os.environ.get("GRAVITY_TABLES") or os.path.join(cache, "gravity-env", "tables")
+    return Path(os.path.expanduser(folder))
+
+
+def file_name(game: Game, against: str) -> str:
+    options = json.dumps(problem_of(game).game.options_dict(), sort_keys=True)
+    return f"{game.id}-{against}-{hashlib.sha256(options.encode()).hexdigest()[:8]}.safetensors"
+
+
+def find(game: Game, against: str) -> tuple[Path, Table] | None:
+    """The best table that there is, which may be unfinished."""
+    paths = (folder / file_name(game, against) for folder in (SHIPPED, user_folder()))
+    found = [(path, read(path, game, against)) for path in paths if os.path.isfile(path)]
+    return min(found, key=lambda one: (not one[1].status.finished, one[1].gap), default=None)
+
+
+def read(path: Path, game: Game, against: str | None) -> Table:
+    """The table in a file, which must be for this game, and for this opponent if one is given."""
+    stat = path.stat() if path.exists() else None
+    table = _checked(path, stat and (stat.st_ino, stat.st_mtime_ns, stat.st_size))
+    wanted = problem_of(game).game
+    if table.game != wanted:
+        raise InputError(
+            f"{path} is a table for {table.game!r}, not for {wanted!r}"
+            f"{_differences(table, wanted)}. "
+            f"`{command(game, against or table.against)}` makes the right one."
+        )
+    if against not in (None, table.against):
+        raise InputError(f"{path} is a table against {table.against}, not against {against}.")
+    return table
+
+
+def command(game: Game, against: str) -> str:
+    """The command that solves this game."""
+    changed = problem_of(game).game.options.model_dump(mode="json", exclude_defaults=True)
+    settings = [f"--set {shlex.quote(f'{key}={json.dumps(changed[key])}')}" for key in changed]
+    return " ".join(["gravity solve --game", game.name, *settings, "--against", against])
+
+
+@lru_cache(maxsize=16)
+def _checked(path: Path, _version_on_disk: object) -> Table:
+    table = Table.read(path)
+    bounds, chances = problem_of(table.game).shapes
+    expected = (bounds, chances if table.against == "equilibrium" else NO_EQUILIBRIUM.shape)
+    if (found := (table.lower.shape, table.equilibrium.shape)) != expected:
+        raise damaged(path, f"its shapes are {found}, but its rules need {expected}")
+    return table
+
+
+def _differences(table: Table, wanted: Game) -> str:
+    if table.game.id != wanted.id:
+        return ""
+    own, other = table.game.options_dict(), wanted.options_dict()
+    return ": they differ in " + " and ".join(key for key in own if own[key] != other[key])

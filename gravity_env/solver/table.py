@@ -1,0 +1,113 @@
+"""`Table`: what a solve knows so far, and its file."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from gravity_env.engine.interface import Array
+from gravity_env.errors import InputError, brief
+from gravity_env.files import replacing
+from gravity_env.games import load_game
+from gravity_env.games.game import Game
+from gravity_env.schema import Real, Schema, Whole
+
+VERSION = 1
+OPPONENTS = ("random", "greedy", "lookahead", "equilibrium")
+_HEADER = "gravity_table"
+_TENSORS = ("lower", "upper", "equilibrium")
+
+_Chance = Annotated[Real, Field(ge=0, le=1)]
+
+
+class Status(Schema):
+    """How far a solve has come."""
+
+    bounds: tuple[_Chance, _Chance] = (0.0, 1.0)  # on the value of the game
+    sweeps: Whole = Field(default=0, ge=0)  # that narrowed the bounds
+    inductions: Whole = Field(default=0, ge=0)  # steps of backward induction toward the equilibrium
+    drift: _Chance = 1.0  # the largest change in the last of those
+    finished: bool = False  # whether the bounds have ever met
+
+
+class _Header(Schema):
+    version: Literal[1]
+    game: str
+    options: dict[str, Any]
+    against: Literal["random", "greedy", "lookahead", "equilibrium"]
+    status: Status
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Proven bounds on the best chance against one opponent, in each position between throws."""
+
+    game: Game
+    against: str
+    lower: Array
+    upper: Array
+    equilibrium: Array  # the values that `equilibrium` plays from; empty against a bot
+    status: Status
+
+    @property
+    def gap(self) -> float:
+        """The widest that the bounds are apart in any position."""
+        return float((self.upper - self.lower).max())
+
+    def save(self, path: Path) -> None:
+        header = {"version": VERSION, "game": self.game.id, "options": self.game.options_dict()}
+        header |= {"against": self.against, "status": self.status.model_dump()}
+        tensors = {name: np.ascontiguousarray(getattr(self, name)) for name in _TENSORS}
+        with replacing(path) as draft:
+            draft.write_bytes(save(tensors, {_HEADER: json.dumps(header)}))
+
+    @classmethod
+    def read(cls, path: Path) -> "Table":
+        """Read a file, and check all but its shapes, which only its game's `Problem` knows."""
+        if not path.is_file():
+            raise InputError(f"There is no table at {path}. `gravity solve --out` writes one.")
+        try:
+            with safe_open(path, "np") as file:
+                header = _read_header(path, (file.metadata() or {}).get(_HEADER))
+                tensors = [_read_chances(path, file, name) for name in _TENSORS]
+        except SafetensorError as error:
+            raise damaged(path, str(error)) from None
+        lower, upper, equilibrium = tensors
+        if lower.shape != upper.shape or (lower > upper).any():
+            raise damaged(path, "its lower bounds do not lie under its upper bounds")
+        try:
+            game = load_game(header.game, **header.options)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
+        return cls(game, header.against, lower, upper, equilibrium, header.status)
+
+
+def damaged(path: Path, why: str) -> InputError:
+    return InputError(f"{path} is no sound table: {why}. Remove it, and run `gravity solve` again.")
+
+
+def _read_header(path: Path, text: str | None) -> _Header:
+    try:
+        data = json.loads(text or "")
+    except (ValueError, RecursionError):
+        raise InputError(f"{path} is no table: `gravity solve` did not write it.") from None
+    if isinstance(data, dict) and data.get("version") != VERSION:
+        raise InputError(
+            f"{path} is a table of version {brief(data.get('version'))}, but this release reads "
+            f"version {VERSION}. Upgrade gravity-env, or solve it again."
+        )
+    return _Header.parse(data, str(path))
+
+
+def _read_chances(path: Path, file: Any, name: str) -> Array:
+    if (kind := file.get_slice(name).get_dtype()) != "F32":
+        raise damaged(path, f"{name} holds {kind}, not F32")
+    chances = np.array(file.get_tensor(name))
+    if not ((chances >= 0) & (chances <= 1)).all():
+        raise damaged(path, f"{name} holds numbers that are not from 0 to 1")
+    return chances
