@@ -1,4 +1,4 @@
-"""Speed and memory beside the peers, as the tables of docs/speed.md. Run it on an idle Linux machine.
+"""Speed and memory beside the peers, for docs/speed.md. Run it on an idle Linux machine.
 
 python benchmarks/speed.py [aec] [batch] [training] [threads] [arena] [memory] [start]
 """
@@ -133,16 +133,15 @@ def memory() -> None:
 
 def start() -> None:
     for game in GAMES:
-        code = "import gymnasium\n"
-        code += f"env = gymnasium.make('gravity_env/{game.title.replace(' ', '')}-v0', observation='features')\n"
+        name = f"gravity_env/{game.title.replace(' ', '')}-v0"
+        code = f"import gymnasium\nenv = gymnasium.make({name!r}, observation='features')\n"
         code += "env.step(env.reset()[1]['action_mask'].argmax())"
         with tempfile.TemporaryDirectory() as cache:
             for which in ("first", "second"):
                 began = time.perf_counter()
                 in_new_process(code, NUMBA_CACHE_DIR=cache)
-                print(
-                    f"To the first step, {game.title}, {which} process: {time.perf_counter() - began:.1f} s"
-                )
+                seconds = time.perf_counter() - began
+                print(f"To the first step, {game.title}, {which} process: {seconds:.1f} s")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,8 @@
 
 from hypothesis import strategies as st
 
+from gravity_env import load_game
+
 
 def _often_small(low, small, high):
     # Most of a wide range would never bind in a short game.
@@ -43,4 +45,11 @@ def gravity_delta_options():
             "track_length": _often_small(5, 15, 200),
             "max_rounds": _often_small(1, 5, 30_000),
         }
+    )
+
+
+def any_game():
+    return st.one_of(
+        gaining_gravity_options().map(lambda options: load_game("gaining_gravity", **options)),
+        gravity_delta_options().map(lambda options: load_game("gravity_delta", **options)),
     )

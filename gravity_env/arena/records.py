@@ -1,4 +1,4 @@
-"""Game records: JSON Lines that hold every throw and action. docs/records.md has the format."""
+"""Game records: JSON Lines that hold every throw and action. See docs/evaluation.md."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence

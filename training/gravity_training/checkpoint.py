@@ -1,4 +1,4 @@
-"""A trained agent as one safetensors file. docs/checkpoints.md has the format."""
+"""A trained agent as one safetensors file. docs/training.md has the format."""
 
 import hashlib
 import json

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from pydantic import Field, model_serializer, model_validator
+from pydantic import ConfigDict, Field, TypeAdapter, model_serializer, model_validator
 
 from gravity_env.schema import Real, Schema, Whole
 
 MAX_WIDTH, MAX_LAYERS = 2048, 8
 
+_FINITE = ConfigDict(allow_inf_nan=False)
 Value = TypeVar("Value", bound=float)
 Fraction = Annotated[Real, Field(ge=0, le=1)]
 Positive = Annotated[Real, Field(gt=0, le=1000)]
@@ -25,10 +26,15 @@ class Schedule(Schema, Generic[Value]):
     end: Value
     until: Real = Field(1.0, gt=0, le=1)
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _constant(cls, data: Any) -> Any:
-        return data if isinstance(data, dict | Schedule) else {"start": data, "end": data}
+    def _constant(cls, data: Any, validate: Any) -> Any:
+        if isinstance(data, dict | Schedule):
+            return validate(data)
+        # Checked alone first, so that a complaint names the key that was written and not `start`.
+        field = cls.model_fields["start"]
+        number = TypeAdapter(field.rebuild_annotation(), config=_FINITE).validate_python(data)
+        return validate({"start": number, "end": number})
 
     @model_serializer(mode="wrap")
     def _as_written(self, as_mapping: Any) -> Any:

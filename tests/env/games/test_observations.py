@@ -8,12 +8,7 @@ from hypothesis import strategies as st
 from gravity_env import load_game
 from gravity_env.envs.spaces import observation_box
 from tests.conftest import decisions
-from tests.strategies import gaining_gravity_options, gravity_delta_options
-
-ANY_GAME = st.one_of(
-    gaining_gravity_options().map(lambda options: load_game("gaining_gravity", **options)),
-    gravity_delta_options().map(lambda options: load_game("gravity_delta", **options)),
-)
+from tests.strategies import any_game
 
 
 def rows(state):
@@ -26,7 +21,7 @@ def rows(state):
 
 
 @settings(max_examples=40, derandomize=True, deadline=None)
-@given(ANY_GAME, st.integers(0, 60))
+@given(any_game(), st.integers(0, 60))
 def test_features_are_the_board_and_a_row_for_each_legal_action_within_the_space(game, steps):
     states, shape = decisions(game, 32, steps), game.observation("features")
     features = states.observe("features")

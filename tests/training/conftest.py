@@ -1,0 +1,24 @@
+import pytest
+
+import gravity_training
+
+TINY = ["total_timesteps=2048", "num_envs=64", "hyperparameters.n_steps=8", "evaluation.games=20"]
+TINY += ["evaluation.every=1024"]
+MINIBATCH = {"maskable_ppo": 256, "ppo": 256, "dqn": 64, "td": 128}
+
+
+def tiny(algorithm="maskable_ppo", *overrides, name="quickstart"):
+    """The config of a run of four small updates."""
+    settings = [*TINY, f"algorithm={algorithm}"]
+    if algorithm in MINIBATCH:
+        settings.append(f"hyperparameters.batch_size={MINIBATCH[algorithm]}")
+    if algorithm == "dqn":
+        small = {"buffer_size": 768, "learning_starts": 256, "target_update_interval": 384}
+        settings += [f"hyperparameters.{key}={value}" for key, value in small.items()]
+    return gravity_training.load_config(name, [*settings, *overrides])
+
+
+@pytest.fixture(scope="session")
+def run(tmp_path_factory):
+    """A finished run on single sets of Gaining Gravity. Tests must leave it as it is."""
+    return gravity_training.train(tiny(), tmp_path_factory.mktemp("run")).folder

@@ -1,0 +1,104 @@
+
+import pytest
+
+from gravity_env.documents import shipped, write_yaml
+from gravity_training import load_config
+
+CLEAN = """\
+game: gravity_delta
+algorithm: maskable_ppo
+total_timesteps: 1000000
+options:
+  players: 3
+hyperparameters:
+  learning_rate: 0.0003
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def read(text, *overrides, encoding="utf-8"):
+        path = tmp_path / "my config.yaml"
+        path.write_bytes(text.encode(encoding))
+        return load_config(path, overrides).resolved()
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("clean", "typed"),
+    [
+        ("\n", "\r\n"),
+        ("game:", "\ufeffgame:"),
+        ("0.0003", "3e-4"),
+        ("1000000", "1e6"),
+        ("1000000", "1_000_000"),
+        ("gravity_delta", "Gravity Delta"),
+        ("gravity_delta", "gravity-delta"),
+        ("maskable_ppo", "MaskablePPO"),
+        ("options:", "network:\nevaluation:\noptions:"),
+        ("0.0003", "{start: &rate 3e-4, end: *rate}"),
+    ],
+)
+def test_a_config_as_people_type_it_equals_the_clean_one(load, clean, typed):
+    assert load(CLEAN.replace(clean, typed)) == load(CLEAN)
+
+
+def test_utf16_and_a_layout_in_one_block_read_as_the_clean_forms(load):
+    assert load(CLEAN, encoding="utf-16") == load(CLEAN)
+    rows = ["P . .", ". 1 .", ". . .", ". . .", ". . ."]
+    start = "game: gaining_gravity\noptions:\n  layout: "
+    assert load(start + "|\n" + "".join(f"    {row}\n" for row in rows)) == load(start + str(rows))
+
+
+def test_overrides_reach_into_sections_and_are_read_as_yaml(load):
+    config = load("game: gravity_delta", "options.players=3", "hyperparameters.learning_rate=3e-4")
+    assert config == load(CLEAN)
+    assert load(CLEAN, "opponents=[self, greedy]")["opponents"] == {"self": 1, "greedy": 1}
+
+
+BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
+    f"{b}: &{b} [{', '.join([f'*{a}'] * 9)}]\n"
+    for a, b in zip("abcdefghi", "bcdefghij", strict=True)
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "game is missing"),
+        ("- game", "must be a mapping"),
+        (CLEAN + "totl_timesteps: 5", "my config.yaml: .*Did you mean 'total_timesteps'"),
+        (CLEAN + "  n_step: 5", "hyperparameters: .*Did you mean 'n_steps'"),
+        (CLEAN + "  buffer_size: 5", "Unknown key 'buffer_size'"),
+        (CLEAN + "game: gaining_gravity", 'line 8: .*duplicate key "game"'),
+        (CLEAN.replace("  players", "\tplayers"), "line 5: .*tab"),
+        (CLEAN.replace("players: 3", "players: 5"), "players must be at most 4, not 5"),
+        (CLEAN.replace("gravity_delta", "gravity_delat"), "Did you mean 'gravity_delta'"),
+        (CLEAN.replace("maskable_ppo", "dqm"), "algorithm: .*Did you mean 'dqn'"),
+        (CLEAN.replace("1000000", "many"), "total_timesteps: .*integer"),
+        (CLEAN.replace("0.0003", "-1"), "learning_rate must be above 0, not -1"),
+        (CLEAN.replace("0.0003", ".nan"), "learning_rate: .*finite"),
+        (CLEAN + "seed: true", "seed: must be a number"),
+        (CLEAN + "version: 2", "version"),
+        (
+            CLEAN + "observation: board\nnetwork: {kind: shared_head}",
+            "needs the observation 'features'",
+        ),
+        (CLEAN + "network: {trunk: [1000000]}", "at most 2,048"),
+        (CLEAN + "seed: !!python/object/apply:os.getpid []", "line 8"),
+        pytest.param(BOMB, "more than 10,000 values", id="alias bomb"),
+        pytest.param("[" * 500, "nested deeper", id="deep"),
+        pytest.param("#" * 200_000, "larger than the limit", id="large"),
+    ],
+)
+def test_a_bad_config_gets_its_file_its_key_and_what_would_be_right(load, text, message):
+    with pytest.raises(ValueError, match=message):
+        load(text)
+
+
+@pytest.mark.parametrize("name", shipped())
+def test_a_shipped_config_survives_being_resolved_and_read_again(name, tmp_path):
+    resolved = load_config(name).resolved()
+    write_yaml(resolved, tmp_path / "config.yaml")
+    assert load_config(tmp_path).resolved() == resolved

@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+
+from gravity_env import evaluate
+from gravity_env.engine.sparse_network import MAX_UNITS
+from gravity_training import load_agent, load_config, train
+from gravity_training.league import League
+from gravity_training.networks import MASKED, weights_of
+from gravity_training.sb3_learners import DQNLearner, SB3Learner
+from tests.conftest import decisions
+from tests.strategies import any_game
+from tests.training.conftest import tiny
+from tests.training.plain_search import PlainSearch, encoding
+
+
+@pytest.mark.parametrize("algorithm", ["maskable_ppo", "ppo", "a2c", "dqn", "td"])
+def test_each_algorithm_learns(algorithm, tmp_path):
+    """Random play wins 2% of these games, and an even share is 33%."""
+    quick = ["total_timesteps=60000", "num_envs=128", "evaluation={every: 1000000, games: 3}"]
+    quick += ["hyperparameters.batch_size=256"] * (algorithm != "a2c")
+    train(load_config("gravity_delta_3", [f"algorithm={algorithm}", *quick]), tmp_path)
+    assert evaluate(tmp_path, against="greedy", games=1500).results[0].interval[0] > 0.25
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "masked"), [("maskable_ppo", True), ("a2c", True), ("dqn", True), ("ppo", False)]
+)
+def test_all_but_stock_ppo_keep_to_the_masks(algorithm, masked):
+    config = tiny(algorithm, "observation=board")
+    learner = (DQNLearner if algorithm == "dqn" else SB3Learner)(config, config.load_game())
+    batch, illegal = learner.env.vector.batch, []
+    step = batch.step
+    batch.step = lambda actions: (step(actions), illegal.append(batch.illegal.any()))[0]
+    for _ in range(3):
+        learner.advance()
+    assert len(illegal) == 24
+    assert any(illegal) != masked
+
+
+def test_dqns_target_never_takes_its_maximum_over_an_illegal_action():
+    config = tiny("dqn", "observation=board")
+    learner = DQNLearner(config, config.load_game())
+    learner.advance()
+    following = learner.model.replay_buffer.sample(200).next_observations
+    values, legal = learner.model.q_net_target(following), following[:, -16:] == 1
+    assert (values[~legal] < MASKED / 2).all()
+    assert legal.gather(1, values.argmax(1, keepdim=True)).all()
+
+
+def test_shaping_adds_nothing_to_a_games_return_but_a_constant():
+    config = tiny("maskable_ppo", "reward_shaping=0.5", name="gravity_delta_3")
+    env = SB3Learner(config, config.load_game()).env
+    env.deal()
+    start, total, playing, shaped = env.reset()[:, 0], np.zeros(64), np.ones(64, bool), False
+    while playing.any():
+        _, rewards, done, _ = env.step(env.vector.action_masks().argmax(1))
+        total, playing = total + rewards * playing, playing & ~done
+        shaped |= rewards[~done].any()
+    assert shaped
+    assert set((total + 0.5 * start).round(4)) <= {1, -0.5}
+
+
+def test_the_league_leans_toward_those_that_beat_the_learner():
+    config = tiny("maskable_ppo", "opponents=[random, greedy]")
+    league = League(config, config.load_game())
+    assert league.pool(0, None).weights == (0.5, 0.5)
+    members = np.repeat([[-1, 0], [1, -1]], 100, axis=0)
+    league.record(members, won=np.r_[np.arange(100) < 90, np.arange(100) < 40])
+    assert league.pool(0, None).weights == pytest.approx([1 / 7, 6 / 7], abs=0.02)
+
+
+def test_a_curriculum_hands_over_at_its_share_of_the_run():
+    config = tiny(
+        "a2c", "opponents=random", "curriculum=[{after: 0.5, opponents: {greedy: 3, random: 1}}]"
+    )
+    league = League(config, config.load_game())
+    assert [league.pool(steps, None).weights for steps in (1023, 1024)] == [(1, 0), (0.25, 0.75)]
+
+
+@pytest.mark.parametrize("name", ["quickstart", "gravity_delta_3", "gravity_delta_4"])
+def test_snapshots_reach_the_games_and_do_not_learn_on(name):
+    config = tiny(
+        "maskable_ppo", "opponents=self", "league={size: 2, snapshot_every: 1024}", name=name
+    )
+    learner = SB3Learner(config, config.load_game())
+    batch, frozen = learner.env.vector.batch, weights_of(learner.network)
+    for _ in range(4):
+        learner.advance()
+    first, second = (weights_of(agent.network)["out.weight"] for agent in batch.seats[1].agents)
+    assert (first == frozen["out.weight"]).all()
+    assert (first != second).any()
+    assert (second != weights_of(learner.network)["out.weight"]).any()
+    assert set(batch.pool_members.ravel()) == {-1, 0, 1}
+
+
+@pytest.mark.parametrize("name", ["quickstart", "gravity_delta_3"])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_the_compiled_search_agrees_with_a_plain_one_over_the_torch_network(name, depth, tmp_path):
+    config = tiny("td", "opponents=[self, greedy]", "network.trunk=[70, 20]", name=name)
+    train(config, tmp_path)
+    game, compared = config.load_game(), 0
+    agent, plain = (
+        load_agent(f"{tmp_path}:depth={depth},throws=2", game),
+        PlainSearch(tmp_path, game),
+    )
+    states = decisions(game, 8, steps=21)
+    for state, values in zip(states, agent.action_values(states), strict=True):
+        assert np.flatnonzero(np.isfinite(values)).tolist() == state.legal_actions()
+        mover = state.current_player
+        for action in state.legal_actions()[: 2 if depth > 1 else None]:
+            if depth == 1 or state.apply(action).is_chance:  # where the search prunes nothing
+                expected = plain.value(state.apply(action), mover, depth)[mover]
+                assert values[action] == pytest.approx(expected, abs=1e-5)
+                compared += 1
+    assert compared
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(any_game())
+def test_an_afterstates_inputs_stay_within_their_stated_sizes(game):
+    for state in decisions(game, 24, steps=30):
+        while state.legal_actions():
+            state = state.apply(state.legal_actions()[0])
+        size, indices, values = encoding(state)
+        assert size == game.afterstates.size > indices.max()
+        assert len(indices) <= game.afterstates.active < MAX_UNITS
+        assert indices.min() >= 0
+        assert np.abs(values).max() <= 4

@@ -1,0 +1,208 @@
+import csv
+import errno
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from gravity_env.documents import write_yaml
+from gravity_training import load_config, train
+from gravity_training.checkpoint import Checkpoint
+from gravity_training.sb3_learners import SB3Learner
+from gravity_training.trainer import TrainingError
+from tests.training.conftest import tiny
+
+LEAGUE = ["opponents=[self, greedy]", "league={size: 2, snapshot_every: 512}"]
+
+
+def weights(folder, name="final"):
+    loaded = Checkpoint.load(folder / f"{name}.safetensors").weights
+    return {key: array.tobytes() for key, array in loaded.items()}
+
+
+def logged(folder):
+    with (folder / "progress.csv").open() as file:
+        return [row | {"seconds": None} for row in csv.DictReader(file)]
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def stop_at(timesteps, number):
+    return lambda status: status.timesteps == timesteps and os.kill(os.getpid(), number)
+
+
+def test_a_run_folder_holds_its_config_its_agents_and_both_logs(run):
+    assert load_config(run).resolved() == tiny().resolved()
+    rows = logged(run)
+    assert [row["timesteps"] for row in rows] == ["512", "1024", "1536", "2048"]
+    scores = {int(row["timesteps"]): float(row["evaluation_win_rate"]) for row in rows[1::2]}
+    best = max(reversed(scores), key=scores.get)
+    assert weights(run, "best") == weights(run, f"snapshots/{best:012d}")
+    events = EventAccumulator(str(run / "tensorboard")).Reload().Scalars("value_loss")
+    assert [e.value for e in events] == pytest.approx(
+        [float(r["value_loss"]) for r in rows], rel=1e-5
+    )
+
+
+def test_the_seed_decides_the_weights(run, tmp_path):
+    train(tiny(), tmp_path / "same")
+    train(tiny("maskable_ppo", "seed=1"), tmp_path / "other")
+    assert weights(tmp_path / "same") == weights(run) != weights(tmp_path / "other")
+
+
+def test_runs_with_neighbouring_seeds_share_no_dice():
+    keys = []
+    for config in (tiny("ppo", "seed=0"), tiny("ppo", "seed=1")):
+        env = SB3Learner(config, config.load_game()).env
+        env.deal()
+        keys += env.vector.batch.dice_keys.tolist()
+    assert len(set(keys)) == 128
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "number"),
+    [
+        ("maskable_ppo", signal.SIGINT),
+        ("ppo", signal.SIGTERM),
+        ("a2c", signal.SIGTERM),
+        ("dqn", signal.SIGINT),
+        ("td", signal.SIGTERM),
+    ],
+)
+def test_a_stopped_run_resumes_to_the_very_same_weights_and_logs(algorithm, number, tmp_path):
+    config, whole, parts = (
+        tiny(algorithm, *LEAGUE, name="gravity_delta_3"),
+        tmp_path / "a",
+        tmp_path / "b",
+    )
+    train(config, whole)
+    for resume, timesteps in enumerate((512, 1536)):
+        stopped = train(config, parts, bool(resume), stop_at(timesteps, number))
+        assert (stopped.timesteps, stopped.finished) == (timesteps, False)
+    assert train(config, parts, resume=True).finished
+    assert weights(parts) == weights(whole)
+    assert weights(parts, "best") == weights(whole, "best")
+    assert logged(parts) == logged(whole)
+
+
+def test_a_run_killed_at_several_moments_always_resumes(tmp_path):
+    config, folder = tiny("maskable_ppo", *LEAGUE, "total_timesteps=12288"), tmp_path / "killed"
+    train(config, tmp_path / "whole")
+    write_yaml(config.resolved(), tmp_path / "config.yaml")
+    command = [
+        sys.executable,
+        "-m",
+        "gravity_cli",
+        "train",
+        tmp_path / "config.yaml",
+        "--out",
+        folder,
+    ]
+    moments = [
+        "config.yaml",
+        "snapshots/000000002048.safetensors",
+        ".resume.*",
+        "snapshots/*9216.*",
+    ]
+    for attempt, moment in enumerate(moments):
+        with subprocess.Popen(command + ["--resume"] * bool(attempt)) as process:
+            pattern = moment.replace(".resume.", f".resume.{process.pid}.")
+            while process.poll() is None and not any(folder.glob(pattern)):
+                time.sleep(0.0002)
+            process.kill()
+        assert process.returncode in (-signal.SIGKILL, 0)
+    train(config, folder, resume=True)
+    assert weights(folder) == weights(tmp_path / "whole")
+    assert logged(folder) == logged(tmp_path / "whole")
+    assert not list(folder.rglob("*draft*"))
+
+
+def test_a_finished_run_can_be_made_longer_but_not_changed(run, tmp_path):
+    folder = Path(shutil.copytree(run, tmp_path / "run"))
+    with pytest.raises(ValueError, match="has seed: 0, not 1"):
+        train(tiny("maskable_ppo", "seed=1"), folder, resume=True)
+    assert (
+        train(tiny("maskable_ppo", "total_timesteps=2560"), folder, resume=True).timesteps == 2560
+    )
+    assert logged(folder)[:4] == logged(run)
+
+
+def test_a_run_starts_from_a_checkpoints_weights(run, tmp_path):
+    still = [
+        "hyperparameters.learning_rate=1e-30",
+        "seed=5",
+        f"start_from={run / 'final.safetensors'}",
+    ]
+    train(tiny("a2c", *still), tmp_path)
+    assert weights(tmp_path)["out.weight"] == weights(run)["out.weight"]
+
+
+def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_checkpoint(tmp_path, monkeypatch):
+    def poison(status):
+        if status.timesteps == 1024:
+            saved.update(contents(tmp_path))
+            monkeypatch.setattr(torch.Tensor, "std", lambda tensor: torch.tensor(torch.nan))
+
+    saved = {}
+    with pytest.raises(TrainingError, match=r"NaN.*up to step 1,024 are intact"):
+        train(tiny(), tmp_path, progress=poison)
+    assert contents(tmp_path) == saved
+
+
+def test_a_full_disk_stops_the_run_which_resumes_once_there_is_room(run, tmp_path, monkeypatch):
+    def write_half(path, data):
+        with path.open("wb") as file:
+            file.write(data[: len(data) // 2])
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    def fill_disk(status):
+        if status.timesteps == 1536:
+            monkeypatch.setattr(Path, "write_bytes", write_half)
+
+    with pytest.raises(TrainingError, match=r"No space left on device.*step 1,024 are intact"):
+        train(tiny(), tmp_path, progress=fill_disk)
+    assert weights(tmp_path, "best") == weights(run, "snapshots/000000001024")
+    monkeypatch.undo()
+    train(tiny(), tmp_path, resume=True)
+    assert weights(tmp_path) == weights(run)
+
+
+def test_two_processes_cannot_train_in_one_folder(tmp_path):
+    with pytest.raises(ValueError, match="Another process"):
+        train(tiny(), tmp_path, progress=lambda _: train(tiny(), tmp_path, resume=True))
+
+
+def test_a_folder_that_holds_a_run_is_left_alone(run):
+    before = contents(run)
+    with pytest.raises(ValueError, match=r"already holds a run.*--resume"):
+        train(tiny(), run)
+    assert contents(run) == before
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "override", "message"),
+    [
+        ("ppo", "opponents=gredy", "Did you mean 'greedy'"),
+        ("ppo", "evaluation.against=nobody", "Unknown agent 'nobody'"),
+        ("ppo", "device=gpu", "Choose cpu, cuda"),
+        ("ppo", "device=cuda:99", "finds no device"),
+        ("ppo", "start_from=greedy", "no checkpoint"),
+        ("ppo", "hyperparameters.batch_size=511", "minibatch of one"),
+        ("ppo", "num_envs=1000000", "limit is 8 GB"),
+        ("td", "opponents=[random, greedy]", "one model of its opponents"),
+        ("td", "network.trunk=[1024]", "at most 512 units"),
+    ],
+)
+def test_bad_settings_are_found_before_anything_is_written(algorithm, override, message, tmp_path):
+    with pytest.raises(ValueError, match=message):
+        train(tiny(algorithm, override), tmp_path / "run")
+    assert list(tmp_path.iterdir()) == []

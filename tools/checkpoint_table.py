@@ -1,0 +1,54 @@
+"""Measure the shipped checkpoints against the ladder, and write checkpoints/README.md."""
+
+from pathlib import Path
+
+from gravity_env import evaluate
+from gravity_env.documents import shipped
+from gravity_training import load_config
+from gravity_training.checkpoint import Checkpoint
+from gravity_training.loading import shipped_checkpoints
+
+SEED = 2027  # no checkpoint or config was chosen on it
+GAMES = {"random": 12_000, "greedy": 12_000, "lookahead": 12_000, "mcts": 600, "expert": 1200}
+HEAD = f"""\
+# Shipped checkpoints
+
+`python tools/checkpoint_table.py` writes this page. Give a checkpoint by its name, and the game's
+options choose the file: `gravity evaluate champion --game gravity_delta --set players=3`. To make
+one again, run `gravity train CONFIG` and take the run's `best.safetensors`.
+
+Each result is a win rate in percent with its 95% interval, from `gravity evaluate --seed {SEED}`,
+with the opponent in every other seat. Time is spent playing and learning, with one thread, on the
+machine of [speed.md](../docs/speed.md).
+
+"""
+
+
+def config_of(checkpoint: Checkpoint) -> str:
+    """The shipped config that the checkpoint was trained with."""
+    names = (name for name in shipped() if load_config(name).resolved() == checkpoint.training["config"])
+    return next(names)
+
+
+def row(path: Path, checkpoint: Checkpoint) -> list[str]:
+    game, training, config = checkpoint.game, checkpoint.training, config_of(checkpoint)
+    reports = [evaluate(path.stem, game, bot, games=games, seed=SEED) for bot, games in GAMES.items()]
+    rates = [(report.results[0].win_rate, *report.results[0].interval) for report in reports]
+    return [
+        f"{game.title}, " + ("single sets" if game.num_players == 2 else f"{game.num_players} players"),
+        f"`{path.stem}`",
+        f"[{config}](../configs/{config}.yaml)",
+        f"`{checkpoint.observation}`",
+        f"{training['timesteps'] / 1e6:.1f}M",
+        f"{training['seconds'] / 60:.0f} min",
+        *("{:.1f} ({:.1f}-{:.1f})".format(*(100 * share for share in rate)) for rate in rates),
+        f"`{reports[0].sha256[:12]}`",
+    ]
+
+
+if __name__ == "__main__":
+    columns = ["Game", "Name", "Config", "Observation", "Steps", "Time"]
+    columns += [*(f"`{bot}`, {games:,} games" for bot, games in GAMES.items()), "SHA-256"]
+    rows = [columns, ["---"] * len(columns), *(row(*item) for item in shipped_checkpoints().items())]
+    table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+    (Path(__file__).parents[1] / "checkpoints" / "README.md").write_text(HEAD + table)
