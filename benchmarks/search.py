@@ -32,13 +32,13 @@ PLAYOUTS = {"the estimate": 0, "a random playout": 1_000_000}
 
 
 def repeating(work: Callable[[], int]) -> Sampler:
-    """The rate of whatever `work` counts."""
+    """The rate of whatever `work` counts, by processor time, which a busy machine distorts less."""
 
     def sample(seconds: float) -> float:
-        done, start = 0, time.perf_counter()
-        while time.perf_counter() < start + seconds:
+        done, start = 0, time.process_time()
+        while time.process_time() < start + seconds:
             done += work()
-        return done / (time.perf_counter() - start)
+        return done / (time.process_time() - start)
 
     return sample
 
@@ -118,7 +118,7 @@ def print_moves(decisions: dict[str, list[State]], seconds: float, rounds: int) 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--seconds", type=float, default=0.3, help="for each sample")
-    parser.add_argument("--rounds", type=int, default=5, help="samples for each median")
+    parser.add_argument("--rounds", type=int, default=3, help="samples for each median")
     arguments = parser.parse_args()
     decisions = {title: open_decisions(game) for title, game in GAMES.items()}
     print_simulations(decisions, arguments.seconds, arguments.rounds)

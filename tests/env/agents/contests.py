@@ -2,8 +2,11 @@
 
 import numpy as np
 
-from gravity_env import make_bot
+from gravity_env import load_game, make_bot
 from gravity_env.games.state import States
+
+ONE_SET = load_game("gaining_gravity", sets_to_win=1)
+THREE, FOUR = (load_game("gravity_delta", players=players) for players in (3, 4))
 
 
 def win_rate(game, bot, rival, deals):

@@ -8,7 +8,10 @@ from gravity_env.games.gaining_gravity import value as gaining_value
 from gravity_env.games.gravity_delta import value as delta_value
 from tests.env.agents.contests import (
     DENYING,
+    FOUR,
     MUST_DENY,
+    ONE_SET,
+    THREE,
     decisions,
     plays_legally,
     win_rate,
@@ -16,11 +19,9 @@ from tests.env.agents.contests import (
 )
 from tests.strategies import gaining_gravity_options, gravity_delta_options
 
-ONE_SET = load_game("gaining_gravity", sets_to_win=1)
 EXTREME = load_game(
     "gaining_gravity", layout=["9P9", "9.9", "9.9", "...", "..."], counterweight=2, sets_to_win=1
 )
-THREE, FOUR = (load_game("gravity_delta", players=players) for players in (3, 4))
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,10 @@ from hypothesis import strategies as st
 from gravity_env import load_game, make_bot
 from tests.env.agents.contests import (
     DENYING,
+    FOUR,
     MUST_DENY,
+    ONE_SET,
+    THREE,
     decisions,
     plays_legally,
     win_rate,
@@ -16,9 +19,7 @@ from tests.env.agents.contests import (
 )
 from tests.strategies import gaining_gravity_options, gravity_delta_options
 
-ONE_SET = load_game("gaining_gravity", sets_to_win=1)
 MATCH = load_game("gaining_gravity")
-THREE, FOUR = (load_game("gravity_delta", players=players) for players in (3, 4))
 TO_THE_END = "playout=1000000"
 
 
