@@ -24,6 +24,8 @@ for command in (train, evaluate, tournament, replay, solve, grade):
 
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 2; a failed run, in status 1."""
+    # The work is spread over games. Threads inside each small matrix product would only compete.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # for agents given as module:attribute
     try:

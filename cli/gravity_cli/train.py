@@ -24,6 +24,7 @@ def train(
     resume: Annotated[
         bool, Option("--resume", help="Continue the run in --out, or else this config's latest.")
     ] = False,
+    trust: common.TrustOption = False,
 ) -> None:
     """Train an agent."""
     import gravity_training
@@ -41,7 +42,7 @@ def train(
             ):
                 output.print(f"{min(tenths, 10) / 10:4.0%} {_summary(status)}")
 
-        run = gravity_training.train(settings, folder, resume, show)
+        run = gravity_training.train(settings, folder, resume, show, trust)
 
     verb = "Trained" if run.finished else "Stopped after"
     print(f"{verb} {run.timesteps:,} steps in {run.seconds:.0f} s; saved in {run.folder}")

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -27,8 +27,20 @@ Progress = Callable[[str, int, int], None]
 """Told what is being played, the games finished, and the games now expected."""
 
 
+class Settings(TypedDict, total=False):
+    """The keywords of `evaluate` and `compare`."""
+
+    games: int | None
+    precision: float | None
+    seed: int
+    threads: int | None
+    record: str | Path | None
+    trust: bool
+    progress: Progress | None
+
+
 def evaluate(
-    agent: AgentLike, game: Game | str | None = None, against: Any = None, **settings: Any
+    agent: AgentLike, game: Game | str | None = None, against: Any = None, **settings: Unpack[Settings]
 ) -> Evaluation:
     """Play `agent` against each opponent, with every set of throws in every distinct seating.
 
@@ -53,7 +65,7 @@ def compare(
     second: AgentLike,
     game: Game | str | None = None,
     against: Any = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Comparison:
     """Evaluate two agents on the same throws. `precision` applies to their difference."""
     (one, other), differences = _Session([first, second], game, against, **settings).run()

@@ -122,7 +122,7 @@ class State:
         """The outcome of this chance node in the game whose dice are the 64-bit `key`."""
         if not self.is_chance:
             raise InputError("No throw is due in this state.")
-        address = self.game.draw_routine.address
+        address, key = self.game.draw_routine.address, whole_number("key", key, -(2**63), 2**63 - 1)
         return interface.run_routine(address, self.game.rules, self._array, key)
 
     def observe(self, player: int | None = None, observation: str = "board") -> Array:

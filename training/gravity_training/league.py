@@ -20,9 +20,9 @@ LEAST_LOSS_RATE = 0.02  # so that no opponent is ever forgotten
 class League:
     """Its members keep their places, the named ones first; a new snapshot replaces the oldest."""
 
-    def __init__(self, config: Config, game: Game):
+    def __init__(self, config: Config, game: Game, trust: bool = False):
         self._config, self._game, self._names = config, game, config.named_opponents()
-        self._named = [make_agent(name, game) for name in self._names]
+        self._named = [make_agent(name, game, trust=trust) for name in self._names]
         plays_itself = any(SELF in stage.opponents for stage in config.stages())
         self._size = config.league.size * plays_itself
         self._snapshots: list[CheckpointAgent] = []

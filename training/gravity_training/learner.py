@@ -22,7 +22,8 @@ class Learner(ABC):
     network: torch.nn.Module
     optimizer: torch.optim.Optimizer
 
-    def __init__(self, config: Config, game: Game):
+    def __init__(self, config: Config, game: Game, trust: bool = False):
+        """`trust` allows SB3 `.zip` files among the opponents."""
         self.config, self.game = config, game
         self.timesteps = 0
 

@@ -43,12 +43,12 @@ class SB3Learner(Learner):
         "explained_variance",
     )
 
-    def __init__(self, config: Config, game: Game):
-        super().__init__(config, game)
+    def __init__(self, config: Config, game: Game, trust: bool = False):
+        super().__init__(config, game, trust)
         shape, settings = game.observation(config.observation), dict(config.hyperparameters)
         self._steps = config.hyperparameters.n_steps * config.num_envs
         check_buffer(self._steps, shape.size, "num_envs or hyperparameters.n_steps")
-        self.league = League(config, game)
+        self.league = League(config, game, trust)
         self.env = TrainingEnv(config, game, self.league)
         self._schedules = {k: v for k, v in settings.items() if isinstance(v, Schedule)}
         settings |= {name: schedule.start for name, schedule in self._schedules.items()}

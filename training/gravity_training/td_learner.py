@@ -33,8 +33,8 @@ class TDLearner(Learner):
 
     metrics = ("learning_rate", "loss", "exploration")
 
-    def __init__(self, config: Config, game: Game):
-        super().__init__(config, game)
+    def __init__(self, config: Config, game: Game, trust: bool = False):
+        super().__init__(config, game, trust)
         bots = config.named_opponents()
         if len(bots) > 1 or config.curriculum or config.reward_shaping:
             raise InputError(

@@ -69,17 +69,19 @@ def train(
     out: str | Path,
     resume: bool = False,
     progress: Callable[[Status], None] | None = None,
+    trust: bool = False,
 ) -> Status:
     """Train into the run folder `out`. Ctrl-C or SIGTERM saves and returns early.
 
     With `resume`, go on from the last save, to the same weights as a run that never stopped.
+    `trust` allows SB3 `.zip` files, which can run code, as opponents.
     """
     config = config if isinstance(config, Config) else load_config(config)
     folder = RunFolder(out)
     guards.check_folder(folder, config, resume)
     guards.check_device(config.device)
     with guards.torch_threads(config.threads), guards.stop_requests() as stop:
-        run = _Run(config, folder, resume)  # finds any bad input before the folder is touched
+        run = _Run(config, folder, resume, trust)  # finds bad input before the folder is touched
         try:
             with guards.claimed(folder):
                 guards.check_folder(folder, config, resume)
@@ -92,12 +94,12 @@ def train(
 
 
 class _Run:
-    def __init__(self, config: Config, folder: RunFolder, resume: bool):
+    def __init__(self, config: Config, folder: RunFolder, resume: bool, trust: bool):
         self.config, self.folder, self.game = config, folder, config.load_game()
         self.counters, self.saved_steps = _Counters(), 0
-        self.judge = make_agent(config.evaluation.against, self.game)
+        self.judge = make_agent(config.evaluation.against, self.game, trust=trust)
         self._reseed("network")
-        self.learner = LEARNERS.get(config.algorithm, SB3Learner)(config, self.game)
+        self.learner = LEARNERS.get(config.algorithm, SB3Learner)(config, self.game, trust)
         if config.start_from and not (resume and folder.resume.exists()):
             start = find_checkpoint(Spec.parse(config.start_from), self.game)
             if start is None:

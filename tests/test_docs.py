@@ -1,0 +1,79 @@
+"""The manual's examples run, and its tables say what the code does."""
+
+import json
+import re
+from fnmatch import fnmatch
+from pathlib import Path
+
+import pytest
+
+from gravity_env import load_game
+from gravity_env.documents import parse_yaml, shipped
+from gravity_training import Config
+from gravity_training.hyperparameters import BY_ALGORITHM
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", ROOT / "checkpoints" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
+
+
+def section(page, heading):
+    return page.read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+
+
+def named_rows(text):
+    """The names in the first cell of each table row, and the second cell."""
+    rows = re.findall(r"^\| (`.*?) \|(.*?)\|", text, re.MULTILINE)
+    return {name: rest.strip(" `") for names, rest in rows for name in re.findall("`(.*?)`", names)}
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name)
+def test_the_examples_run_and_print_the_pictures_shown(page, capsys):
+    names = {}
+    for code in blocks(page, "python"):
+        exec(code, names)
+    printed = capsys.readouterr().out
+    if "render()" in "".join(blocks(page, "python")):
+        assert blocks(page, "text")[0] in printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+@pytest.mark.parametrize("name", ["gaining_gravity", "gravity_delta"])
+def test_a_games_page_lists_its_options_observations_and_position(name):
+    game, page = load_game(name), ROOT / "docs" / f"{name.replace('_', '-')}.md"
+    options = named_rows(section(page, "Options"))
+    assert {key: json.loads(value) for key, value in options.items()} == game.options_dict()
+    observations = section(page, "Observations")
+    board, features = game.observation("board"), game.observation("features")
+    assert tuple(named_rows(observations)) == tuple(features.row)
+    assert re.search(rf"`board` has {board.size} .*`features` has {features.size}\b", observations)
+    position = json.loads(blocks(page, "json")[0])
+    assert game.state_from_dict(position).to_dict() == position
+
+
+def test_the_training_page_lists_every_key_algorithm_and_config():
+    page = ROOT / "docs" / "training.md"
+    keys = named_rows(section(page, "The config"))
+    assert list(keys) == list(Config.model_fields)
+    defaults = Config.parse({"game": "gravity_delta"}, "").model_dump(mode="json")
+    for key, shown in keys.items():
+        if shown:
+            stated = Config.parse({"game": "gravity_delta", key: parse_yaml(shown, key)}, key)
+            assert stated.model_dump(mode="json") == defaults
+    assert Config.parse(parse_yaml(blocks(page, "yaml")[0], "the example"), "").curriculum
+    text = page.read_text()
+    assert all(f"`{name}`" in text for kind in BY_ALGORITHM.values() for name in kind.model_fields)
+    patterns = named_rows(text.split("## The config")[0])
+    assert all(any(fnmatch(name, pattern) for pattern in patterns) for name in shipped())

@@ -1,0 +1,34 @@
+"""What earlier releases stored must go on opening. Never regenerate these files; add new ones."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from gravity_env import States
+from gravity_training import load_agent, load_config, train
+
+DATA = Path(__file__).parents[1] / "data"
+RUNS = sorted(DATA.glob("run_v1_*"))
+
+
+def test_there_is_a_stored_run_for_each_kind_of_network_and_state():
+    assert {load_config(run).network.kind for run in RUNS} == {"shared_head", "mlp", "afterstate"}
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
+def test_a_stored_checkpoint_plays_as_it_did(run):
+    game, played = load_config(run).load_game(), json.loads((run / "played.json").read_text())
+    agent, state = load_agent(run, game), game.state_from_dict(played["position"])
+    values = agent.action_values([state]) if hasattr(agent, "search") else agent.scores(States.of(game, [state]))
+    assert values[0, state.legal_actions()] == pytest.approx(played["values"], abs=1e-5)
+
+
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
+def test_a_stored_run_resumes(run, tmp_path):
+    folder, seen = shutil.copytree(run, tmp_path / "run"), []
+    before = (run / "progress.csv").read_text()
+    train(load_config(run, ["total_timesteps=48"]), folder, resume=True, progress=seen.append)
+    assert [status.timesteps for status in seen] == [48]
+    assert (folder / "progress.csv").read_text().startswith(before)
