@@ -30,7 +30,9 @@ def named_rows(text):
     return {name: rest.strip(" `") for names, rest in rows for name in re.findall("`(.*?)`", names)}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda p: p.name
+)
 def test_the_examples_run_and_print_the_pictures_shown(page, capsys):
     names = {}
     for code in blocks(page, "python"):

@@ -26,16 +26,21 @@ machine of [speed.md](../docs/speed.md).
 
 def config_of(checkpoint: Checkpoint) -> str:
     """The shipped config that the checkpoint was trained with."""
-    names = (name for name in shipped() if load_config(name).resolved() == checkpoint.training["config"])
+    names = (
+        name for name in shipped() if load_config(name).resolved() == checkpoint.training["config"]
+    )
     return next(names)
 
 
 def row(path: Path, checkpoint: Checkpoint) -> list[str]:
     game, training, config = checkpoint.game, checkpoint.training, config_of(checkpoint)
-    reports = [evaluate(path.stem, game, bot, games=games, seed=SEED) for bot, games in GAMES.items()]
+    reports = [
+        evaluate(path.stem, game, bot, games=games, seed=SEED) for bot, games in GAMES.items()
+    ]
     rates = [(report.results[0].win_rate, *report.results[0].interval) for report in reports]
     return [
-        f"{game.title}, " + ("single sets" if game.num_players == 2 else f"{game.num_players} players"),
+        f"{game.title}, "
+        + ("single sets" if game.num_players == 2 else f"{game.num_players} players"),
         f"`{path.stem}`",
         f"[{config}](../configs/{config}.yaml)",
         f"`{checkpoint.observation}`",
@@ -49,6 +54,10 @@ def row(path: Path, checkpoint: Checkpoint) -> list[str]:
 if __name__ == "__main__":
     columns = ["Game", "Name", "Config", "Observation", "Steps", "Time"]
     columns += [*(f"`{bot}`, {games:,} games" for bot, games in GAMES.items()), "SHA-256"]
-    rows = [columns, ["---"] * len(columns), *(row(*item) for item in shipped_checkpoints().items())]
+    rows = [
+        columns,
+        ["---"] * len(columns),
+        *(row(*item) for item in shipped_checkpoints().items()),
+    ]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
     (Path(__file__).parents[1] / "checkpoints" / "README.md").write_text(HEAD + table)

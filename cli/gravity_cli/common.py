@@ -54,14 +54,14 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     from rich import box
     from rich.table import Table
 
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, column in enumerate(columns):
         table.add_column(printable(column), justify="right" if number else "left")
     for row in rows:
         table.add_row(*map(printable, row))
     output = console()
     output.width = 10_000
-    output.print(table)
+    output.print(table, "")
 
 
 def printable(text: str) -> str:

@@ -7,7 +7,7 @@ from typer import Argument, Option
 from gravity_cli import common
 
 if TYPE_CHECKING:
-    from gravity_env.arena.results import Comparison, Evaluation
+    from gravity_env.arena.results import Comparison, Evaluation, Result
 
 
 def evaluate(
@@ -59,18 +59,23 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     notes.append(evaluation.sha256 and f"sha256 {evaluation.sha256[:12]}")
     print(", ".join(filter(None, [common.printable(evaluation.agent), *notes])))
     results = evaluation.results
+    solved = any(result.optimum for result in results)
     common.print_table(
-        ["Against", "Games", "Win rate", "95% interval", "By seat"],
+        ["Against", "Games", "Win rate", "95% interval", *["Share of optimum"] * solved],
         (
             [
                 result.opponent,
                 f"{result.games:,}",
                 f"{result.win_rate:.1%}",
                 common.interval(result.interval),
-                " ".join(f"{rate:.1%}" for rate in result.by_seat),
+                *[_share_of_optimum(result)] * solved,
             ]
             for result in results
         ),
+    )
+    common.print_table(
+        ["Win rate", "By seat", "By turn order"],
+        ([r.opponent, _rates(r.by_seat), _rates(r.by_turn_order)] for r in results),
     )
     ways, unit = list(results[0].wins_by), results[0].length["unit"]
     common.print_table(
@@ -85,6 +90,14 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
             for result in results
         ),
     )
+
+
+def _rates(rates: list[float]) -> str:
+    return " ".join(f"{rate:.1%}" for rate in rates)
+
+
+def _share_of_optimum(result: "Result") -> str:
+    return f"{result.share_of_optimum:.1%} of {result.optimum:.1%}" if result.optimum else "-"
 
 
 def _print_comparison(comparison: "Comparison") -> None:

@@ -40,7 +40,10 @@ class Settings(TypedDict, total=False):
 
 
 def evaluate(
-    agent: AgentLike, game: Game | str | None = None, against: Any = None, **settings: Unpack[Settings]
+    agent: AgentLike,
+    game: Game | str | None = None,
+    against: Any = None,
+    **settings: Unpack[Settings],
 ) -> Evaluation:
     """Play `agent` against each opponent, with every set of throws in every distinct seating.
 

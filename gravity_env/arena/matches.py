@@ -29,6 +29,7 @@ class Results(NamedTuple):
     winner: Array  # an index into the table's agents, or -1 if the game was truncated
     reason: Array
     length: Array
+    first_mover: Array  # a seat for each deal: the dice decide it, whoever sits there
     played: list[Played]  # every game, if the job recorded them
 
 
@@ -92,7 +93,9 @@ class Job:
             for actions, seating, key in zip(moves, seatings, batch.dice_keys, strict=False)
         ]
         by_deal = (x.reshape(-1, len(orders)) for x in (winner, ends["reason"], batch.lengths))
-        return Results(next(by_deal), next(by_deal).copy(), next(by_deal), played)
+        openings = Batch(self.table.game, len(self.deals), seeds[:: len(orders)], observation=None)
+        first_mover = openings.reset().current_player
+        return Results(next(by_deal), next(by_deal).copy(), next(by_deal), first_mover, played)
 
 
 def jobs_for(tables: Sequence[Table], seed: int, deals: range, record: bool) -> Iterator[Job]:

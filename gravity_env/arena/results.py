@@ -11,6 +11,7 @@ from gravity_env.arena import statistics
 from gravity_env.arena.matches import Results, Table
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.games.game import Game
+from gravity_env.solver import optimum
 
 
 @dataclass
@@ -24,12 +25,15 @@ class Result:
     win_rate: float
     interval: tuple[float, float]
     by_seat: list[float]  # the win rate in each seat
+    by_turn_order: list[float]  # the win rate when it moves first, second, ... in the game
     wins_by: dict[str, int]  # by way of winning
     losses_by: dict[str, int]
     truncations: int
     length: dict[str, Any]  # its unit, mean and median
     pairing_gain: float | None  # how many times as many unpaired games would be as precise
     opponent_sha256: list[str | None]  # for each other seat, if it holds a checkpoint
+    optimum: float | None  # the best possible win rate, if the solver has a table for it
+    share_of_optimum: float | None
 
 
 @dataclass
@@ -63,7 +67,7 @@ class Tally:
         self.opponent = names[0] if len(set(names)) == 1 else "+".join(names)
         self.seats = table.seatings().argmin(axis=1)
         self.deals_by_wins = np.zeros(len(self.seats) + 1, np.int64)
-        self.wins_by_seating = np.zeros(len(self.seats), np.int64)
+        self.wins_by_seat, self.wins_by_order = np.zeros((2, self.game.num_players), np.int64)
         self.wins_by, self.losses_by = np.zeros((2, len(self.game.ways_to_win)), np.int64)
         self.lengths: Counter[int] = Counter()
 
@@ -73,7 +77,12 @@ class Tally:
         np.add.at(self.deals_by_wins, won.sum(axis=1), 1)
         np.add.at(self.wins_by, results.reason[won], 1)
         np.add.at(self.losses_by, results.reason[lost], 1)
-        self.wins_by_seating += won.sum(axis=0)
+        deals, seatings = won.nonzero()
+        seats = self.seats[seatings]
+        np.add.at(self.wins_by_seat, seats, 1)
+        np.add.at(
+            self.wins_by_order, (seats - results.first_mover[deals]) % self.game.num_players, 1
+        )
         self.lengths.update(results.length.ravel().tolist())
         return won.sum(axis=1)
 
@@ -87,8 +96,10 @@ class Tally:
 
     def result(self) -> Result:
         estimate, games, deals = self.estimate(), self.lengths.total(), self.deals_by_wins.sum()
-        by_seat = np.bincount(self.seats, self.wins_by_seating) / np.bincount(self.seats) / deals
+        each = games / self.game.num_players  # in a seat, and in a place of the turn order
         lengths, counts = np.array(sorted(self.lengths.items())).T
+        alike = all(agent is self.field[0] for agent in self.field)
+        best = optimum(self.game, self.field[0]) if alike else None
         return Result(
             opponent=self.opponent,
             games=games,
@@ -96,7 +107,8 @@ class Tally:
             wins=int(self.wins_by.sum()),
             win_rate=estimate.value,
             interval=estimate.interval,
-            by_seat=by_seat.tolist(),
+            by_seat=(self.wins_by_seat / each).tolist(),
+            by_turn_order=(self.wins_by_order / each).tolist(),
             wins_by=dict(zip(self.game.ways_to_win, self.wins_by.tolist(), strict=True)),
             losses_by=dict(zip(self.game.ways_to_win, self.losses_by.tolist(), strict=True)),
             truncations=games - int(self.wins_by.sum() + self.losses_by.sum()),
@@ -107,6 +119,8 @@ class Tally:
             },
             pairing_gain=self.unpaired_variance() / estimate.variance or None,
             opponent_sha256=[agent.digest for agent in self.field],
+            optimum=best,
+            share_of_optimum=estimate.value / best if best else None,
         )
 
 

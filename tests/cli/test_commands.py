@@ -156,3 +156,22 @@ def test_without_the_extra_training_says_what_to_install():
     )
     assert done.returncode == 1
     assert done.stderr.endswith('pip install ".[train]"\n')
+
+
+def test_the_share_of_the_optimum_is_shown_where_a_table_exists(gravity):
+    arguments = [
+        "evaluate",
+        "greedy",
+        *DELTA,
+        "--games",
+        30,
+        "--against",
+        "greedy",
+        "--against",
+        "greedy+random",
+    ]
+    solved, unsolved = json.loads(gravity(*arguments, "--json")[1])["results"]
+    assert solved["optimum"] == pytest.approx(0.71, abs=0.01)
+    assert solved["share_of_optimum"] == pytest.approx(1 / 3 / solved["optimum"])
+    assert (unsolved["optimum"], unsolved["share_of_optimum"]) == (None, None)
+    assert f"{solved['share_of_optimum']:.1%} of {solved['optimum']:.1%}" in gravity(*arguments)[1]

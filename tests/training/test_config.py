@@ -1,4 +1,3 @@
-
 import pytest
 
 from gravity_env.documents import shipped, write_yaml

@@ -21,7 +21,11 @@ def test_there_is_a_stored_run_for_each_kind_of_network_and_state():
 def test_a_stored_checkpoint_plays_as_it_did(run):
     game, played = load_config(run).load_game(), json.loads((run / "played.json").read_text())
     agent, state = load_agent(run, game), game.state_from_dict(played["position"])
-    values = agent.action_values([state]) if hasattr(agent, "search") else agent.scores(States.of(game, [state]))
+    values = (
+        agent.action_values([state])
+        if hasattr(agent, "search")
+        else agent.scores(States.of(game, [state]))
+    )
     assert values[0, state.legal_actions()] == pytest.approx(played["values"], abs=1e-5)
 
 

@@ -50,6 +50,9 @@ def test_a_result_agrees_with_its_own_record(game, tmp_path):
     seats = [[agent.name for agent in one.agents].index("first_legal") for one in played]
     won = np.array([one.states[-1].winner == seat for one, seat in zip(played, seats, strict=True)])
     assert result.by_seat == [won[np.equal(seats, seat)].mean() for seat in range(game.num_players)]
+    first = [next(s.current_player for s in one.states if not s.is_chance) for one in played]
+    places = np.subtract(seats, first) % game.num_players
+    assert result.by_turn_order == [won[places == k].mean() for k in range(game.num_players)]
     assert result.truncations == sum(one.states[-1].is_truncated for one in played)
     assert [result] == evaluate(first_legal, game, "random", games=24).results
 
