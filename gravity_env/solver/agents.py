@@ -13,7 +13,7 @@ from gravity_env.engine.interface import Array
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 from gravity_env.schema import Schema
-from gravity_env.solver.solution import Solution, load_solution
+from gravity_env.solver.solution import Solution, load_equilibrium, load_solution
 from gravity_env.solver.table import Table
 
 
@@ -85,5 +85,5 @@ class TableAgents(Source):
             return Optimal(load_solution(game, given.against, given.table), spec.text, seed)
         if spec.target == "equilibrium":
             table = _EquilibriumParameters.parse(spec.parameters, source).table
-            return Equilibrium(load_solution(game, "equilibrium", table), spec.text, seed)
+            return Equilibrium(load_equilibrium(game, table), spec.text, seed)
         return None

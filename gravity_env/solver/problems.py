@@ -14,6 +14,7 @@ _PROBLEMS: dict[str, type[Problem]] = {
 }
 
 
+@lru_cache(maxsize=8)
 def problem_of(game: Game) -> Problem:
     """The same object for all games that differ only in their cap."""
     options = game.options_dict()

@@ -110,17 +110,18 @@ def load_solution(
     game: Game | str, against: str | None = None, table: str | Path | None = None
 ) -> Solution:
     """A solution that is shipped or was solved before, or the one in the file `table`."""
-    game = as_game(game, {})
-    if table is not None:
-        path = Path(os.path.expanduser(table))
-        found = path, store.read(path, game, against and checked_opponent(game, against))
-    else:
-        against = checked_opponent(game, against)
-        found = store.find(game, against) or _refuse(game, against)
-    if not found[1].status.finished:
-        again = store.command(game, found[1].against) + (f" --out {table}" if table else "")
-        raise InputError(f"The solve of {found[0]} was interrupted. `{again}` goes on with it.")
-    return Solution(game, found[1], found[0])
+    solution = _load(as_game(game, {}), against, table)
+    if not solution.table.status.finished:
+        raise _unfinished(solution, table)
+    return solution
+
+
+def load_equilibrium(game: Game, table: str | Path | None = None) -> Solution:
+    """The table that `equilibrium` plays from. The best response to it need not be finished."""
+    solution = _load(game, "equilibrium", table)
+    if not solution.table.status.sweeps:
+        raise _unfinished(solution, table)
+    return solution
 
 
 def optimum(game: Game, opponent: Agent) -> float | None:
@@ -138,3 +139,17 @@ def _refuse(game: Game, against: str) -> tuple[Path, Table]:
         f"There is no table for {game!r} against {against}. "
         f"`{store.command(game, against)}` makes one."
     )
+
+
+def _load(game: Game, against: str | None, table: str | Path | None) -> Solution:
+    if table is None:
+        against = checked_opponent(game, against)
+        path, found = store.find(game, against) or _refuse(game, against)
+        return Solution(game, found, path)
+    path = Path(os.path.expanduser(table))
+    return Solution(game, store.read(path, game, against and checked_opponent(game, against)), path)
+
+
+def _unfinished(solution: Solution, table: str | Path | None) -> InputError:
+    again = store.command(solution.game, solution.against) + (f" --out {table}" if table else "")
+    return InputError(f"The solve of {solution.path} is not finished. `{again}` goes on with it.")

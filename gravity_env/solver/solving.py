@@ -1,5 +1,6 @@
 """`solve`: improve a table until its bounds meet, and save it at every step."""
 
+import itertools
 import math
 import numbers
 import os
@@ -54,16 +55,15 @@ def solve(
 
     problem.check_size()
     path = _default_path(game, against) if out is None else Path(os.path.expanduser(out))
-    table = found[1] if found else problem.blank_table(against)
-    table.save(path)  # a path that cannot be written should fail now, not after the first sweep
-    finished = table.status.finished
-    for table in problem.improve(table, tolerance, threads):  # noqa: B020
-        met = table.gap <= tolerance
-        table = noted(table, finished=met or finished)
+    start = found[1] if found else problem.blank_table(against)
+    # The start is saved too, so that a path that cannot be written fails before the work.
+    for step in itertools.chain([start], problem.improve(start, tolerance, threads)):
+        met = step.gap <= tolerance
+        table = noted(step, finished=met or start.status.finished)
         table.save(path)
         if met:
             return Solution(game, table, path)
-        if progress:
+        if progress and step is not start:
             progress(*_headway(table, tolerance), 1.0)
     raise GravityError(
         f"The bounds are still {table.gap:.2g} apart after {table.status.sweeps:,} sweeps. "

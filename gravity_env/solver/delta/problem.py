@@ -16,6 +16,7 @@ from gravity_env.solver.problem import PROCESS_BYTES, Problem, as_mask, inducted
 from gravity_env.solver.table import Table
 
 MOST_SWEEPS = 300  # in one go
+PATIENCE = 3  # guesses in a row that prove nothing, before going back to the table
 MOST_INDUCTIONS = 30  # it need not converge, so a best response measures what it ends with
 _TRACK_LENGTHS = range(5, 201)
 
@@ -57,29 +58,28 @@ class DeltaProblem(Problem):
             table = inducted(table, chances, 1, abs(chances - table.equilibrium).max())
             yield table
         round_.face(table.against, table.equilibrium)
-        guess = None
+        guess, misses = _last_seat(table), 0
         for _ in range(MOST_SWEEPS):
-            table, guess = self._sweep(round_, table, guess)
-            ends = (
-                float(bound[:, START].mean(dtype=float)) for bound in (table.lower, table.upper)
-            )
-            yield noted(table, bounds=tuple(ends))
+            lower, upper = self._sweep(round_, guess)
+            known, after = _last_seat(table), np.stack([lower[-1], upper[-1]])
+            # A guess that is no bolder than the table's own bound needs no proof.
+            is_known = np.all(guess == known, axis=1)
+            is_lower, is_upper = is_known | squeeze.proven(guess, after)
+            lower, upper = lower if is_lower else table.lower, upper if is_upper else table.upper
+            table = narrowed(table, lower, upper, 1)
+            misses = 0 if is_lower and is_upper else misses + 1
+            known = _last_seat(table)
+            guess = squeeze.next_guess(guess, after).clip(*known) if misses < PATIENCE else known
+            ends = (bound[:, START].mean(dtype=float) for bound in (table.lower, table.upper))
+            yield noted(table, bounds=tuple(map(float, ends)))
 
-    def _sweep(
-        self, round_: Round, table: Table, guess: Array | None
-    ) -> tuple[Table, Array | None]:
+    def _sweep(self, round_: Round, bounds: Array) -> Array:
         """Back up a round for each seat of the hero. Each builds on the last, as seats turn."""
-        before = np.stack([table.lower[-1], table.upper[-1]]) if guess is None else guess
-        after, by_seat = before, []
+        by_seat = []
         for hero in range(self.game.num_players):
-            after = round_.respond(hero, after)
-            by_seat.append(after)
-        lower, upper = np.stack(by_seat, axis=1)
-        # The table's own bounds need no proof.
-        is_lower, is_upper = (True, True) if guess is None else squeeze.proven(before, after)
-        lower, upper = lower if is_lower else table.lower, upper if is_upper else table.upper
-        guess = squeeze.next_guess(before, after) if is_lower and is_upper else None
-        return narrowed(table, lower, upper, 1), guess
+            bounds = round_.respond(hero, bounds)
+            by_seat.append(bounds)
+        return np.stack(by_seat, axis=1)
 
     def playing_values(self, table: Table) -> Array:
         return np.asarray((table.lower + table.upper) / 2)
@@ -122,6 +122,10 @@ class DeltaProblem(Problem):
 
 def _bytes_needed(players: int, length: int) -> int:
     return PROCESS_BYTES + count_tracks(players, length) * bytes_per_track(players)
+
+
+def _last_seat(table: Table) -> Array:
+    return np.stack([table.lower[-1], table.upper[-1]])
 
 
 def _has_settled(table: Table, tolerance: float) -> bool:

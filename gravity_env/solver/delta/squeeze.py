@@ -20,12 +20,14 @@ def proven(before: Array, after: Array) -> tuple[bool, bool]:
 
 
 def next_guess(before: Array, after: Array) -> Array:
-    """The highest blend of two proven bounds that should still rise, and the lowest to fall."""
+    """The highest blend of a backup's two rows that should still rise, and the lowest to fall."""
     rise, fall = after[0] - before[0], before[1] - after[1]
     closed, gaps = np.maximum(rise + fall, ROUNDING * 1e-3), after[1] - after[0]
     low, high = ((rise + ROUNDING / 2) / closed).min(), ((rise - ROUNDING / 2) / closed).max()
-    low, high = np.sort(np.clip([low, high], 0, 1))
+    low, high = np.sort(np.clip([low, high], -1, 1))
     # The hero takes a maximum, so a blend's backup is at most the blend of the backups. That is
     # safe for the upper bound. The lower needs a margin, and more the further apart the two are.
     low -= _MARGIN * (high - low + max(0, gaps.max()) ** 0.5)
-    return np.asarray(after[0] + np.array([[max(0, low)], [high]]) * gaps, np.float32)
+    has_risen = rise.min() >= -ROUNDING  # then the backup itself will rise too
+    shares = np.array([[max(0, low) if has_risen else low], [high]])
+    return np.asarray(after[0] + shares * gaps, np.float32)
