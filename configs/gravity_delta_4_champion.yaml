@@ -1,10 +1,7 @@
-# The shipped `champion` for four-player Gravity Delta. It expects each rival decision to be
-# `greedy`'s or its own, with equal chances.
+# The shipped `champion` for four-player Gravity Delta. It expects its rivals to play as `greedy`:
+# with `self` among them, a round has so many more branches that training is some 30 times slower.
 game: gravity_delta
 options: {players: 4}
 algorithm: td
-total_timesteps: 600_000
-opponents: [self, greedy]
-num_envs: 128
-hyperparameters: {batch_size: 256}
-evaluation: {games: 400, every: 600_000}
+total_timesteps: 1_000_000
+opponents: greedy

@@ -9,7 +9,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.loading import shipped_checkpoints
 
 SEED = 2027  # no checkpoint or config was chosen on it
-GAMES = {"random": 12_000, "greedy": 12_000, "lookahead": 12_000, "mcts": 600, "expert": 1200}
+GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 12_000, "mcts": 240, "expert": 240}
 HEAD = f"""\
 # Shipped checkpoints
 
@@ -18,8 +18,8 @@ options choose the file: `gravity evaluate champion --game gravity_delta --set p
 one again, run `gravity train CONFIG` and take the run's `best.safetensors`.
 
 Each result is a win rate in percent with its 95% interval, from `gravity evaluate --seed {SEED}`,
-with the opponent in every other seat. Time is spent playing and learning, with one thread, on the
-machine of [speed.md](../docs/speed.md).
+with the opponent in every other seat. Time is spent playing and learning, by the clock, with one thread on
+the machine of [speed.md](../docs/speed.md) while other jobs shared its cores.
 
 """
 

@@ -39,10 +39,16 @@ def fit(tables: Array, wins: Array, start: Array | None = None) -> Array:
 def rate(tables: Array, wins: Array, anchor: int, seed: int) -> tuple[Array, Array]:
     """Ratings with `anchor` at 0, and their 95% intervals.
 
-    `wins` has a first axis over independent groups of deals, which the bootstrap resamples whole.
+    `wins` has a first axis over groups of deals. The bootstrap resamples those whole, and for each
+    table separately, since no two tables share dice.
     """
-    ratings, groups = fit(tables, wins.sum(axis=0)), len(wins)
-    draws = np.random.default_rng(seed).multinomial(groups, [1 / groups] * groups, RESAMPLES)
-    again = np.array([fit(tables, sample, ratings) for sample in np.tensordot(draws, wins, 1)])
+    ratings, groups, rng = fit(tables, wins.sum(axis=0)), len(wins), np.random.default_rng(seed)
+
+    def resampled() -> Array:
+        # Drawing one fewer, and scaling up, keeps a bootstrap of few groups from being too narrow.
+        drawn = rng.integers(groups, size=(groups - 1, len(tables), 1))
+        return np.take_along_axis(wins, drawn, axis=0).sum(axis=0) * groups / (groups - 1)
+
+    again = np.array([fit(tables, resampled(), ratings) for _ in range(RESAMPLES)])
     intervals = np.quantile(again - again[:, [anchor]], [0.025, 0.975], axis=0).T
     return ratings - ratings[anchor], intervals

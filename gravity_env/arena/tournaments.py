@@ -40,7 +40,7 @@ def tournament(
     """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
 
     A run folder stands for all its checkpoints. Each table plays `games`, rounded up to whole
-    deals, and all tables play the same deals. The other settings are those of `evaluate`.
+    deals, on throws of its own. The other settings are those of `evaluate`.
     """
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
@@ -59,7 +59,10 @@ def tournament(
         (groups, len(tables), game.num_players + 1)
     )  # wins by place, then truncations
     with recording(record, game) as recorder:
-        jobs = (jobs_for([table], dice, range(deals), bool(recorder)) for table in tables)
+        jobs = (
+            jobs_for([table], dice + number * deals, range(deals), bool(recorder))
+            for number, table in enumerate(tables)
+        )
         for job, results in run_jobs(itertools.chain.from_iterable(jobs), checked_threads(threads)):
             group = np.array(job.deals)[:, None] % groups
             np.add.at(counts[:, numbers[id(job.table)]], (group, results.winner), 1)

@@ -1,0 +1,60 @@
+import copy
+import pickle
+
+import pytest
+
+from gravity_env import evaluate, load_game
+from gravity_env.documents import shipped
+from gravity_training import load_agent, load_config
+from gravity_training.loading import shipped_checkpoints
+from tests.conftest import decisions
+
+SETS = load_game("gaining_gravity", sets_to_win=1)
+THREE, FOUR = load_game("gravity_delta", players=3), load_game("gravity_delta")
+
+
+@pytest.mark.parametrize(
+    ("name", "game", "games", "floor"),
+    [
+        ("maskable_ppo", SETS, 4000, 0.70),
+        ("maskable_ppo", THREE, 3000, 0.50),
+        ("maskable_ppo", FOUR, 4000, 0.32),
+        ("champion", SETS, 4000, 0.73),
+        ("champion", THREE, 1500, 0.56),
+        ("champion", FOUR, 600, 0.36),
+    ],
+    ids=repr,
+)
+def test_a_shipped_agent_keeps_its_strength(name, game, games, floor):
+    assert evaluate(name, game, "greedy", games=games).results[0].win_rate > floor
+
+
+def test_each_is_small_and_was_trained_with_its_shipped_config():
+    assert len(shipped_checkpoints()) == 6
+    for path, checkpoint in shipped_checkpoints().items():
+        config = load_config(shipped()[f"{path.parent.name}_{path.stem}"])
+        assert checkpoint.training["config"] == config.resolved()
+        assert path.stat().st_size < 2_000_000
+
+
+@pytest.mark.parametrize("name", ["maskable_ppo", "champion", "champion:depth=2"])
+def test_in_a_match_an_agent_plays_each_set_as_it_would_a_single_one(name):
+    match, states = load_game("gaining_gravity"), decisions(SETS, 40, steps=40)
+    scored = [match.state_from_dict(state.to_dict() | {"sets": [1, 2]}) for state in states]
+    single = load_agent(name, SETS, seed=0).act_batch(states)
+    assert (load_agent(name, match, seed=0).act_batch(scored) == single).all()
+
+
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda it: pickle.loads(pickle.dumps(it))])
+@pytest.mark.parametrize("name", ["maskable_ppo", "champion"])
+def test_a_copy_of_an_agent_plays_the_same(name, duplicate):
+    agent, states = load_agent(name, THREE, seed=0), decisions(THREE)
+    agent.act_batch(states)
+    twin, expected = duplicate(agent), agent.act_batch(states)
+    del agent
+    assert (twin.act_batch(states) == expected).all()
+
+
+def test_rules_that_no_shipped_agent_knows_are_refused():
+    with pytest.raises(ValueError, match=r"No shipped 'champion' plays .*track_length=12"):
+        load_agent("champion", load_game("gravity_delta", track_length=12))
