@@ -168,5 +168,5 @@ def test_a_best_response_gains_next_to_nothing_against_equilibrium(short):
     assert np.allclose(solution.table.equilibrium.sum(axis=0), 1, atol=1e-4)
 
 
-def test_the_shipped_equilibrium_beats_two_greedy_bots():
-    assert evaluate("equilibrium", GAME, "greedy", games=1500).results[0].interval[0] > 0.5
+def test_greedy_loses_by_deviating_from_the_shipped_equilibrium():
+    assert evaluate("greedy", GAME, "equilibrium", games=1500).results[0].interval[1] < 0.1
