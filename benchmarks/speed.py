@@ -75,13 +75,15 @@ def batch() -> None:
 
 
 def training() -> None:
-    short = ["total_timesteps=500000", "evaluation.every=100000"]
+    # Shortened, and so that the league is full for most of the run.
+    self_play = ["total_timesteps=300000", "league.snapshot_every=20000", "evaluation.games=1000"]
+    short = ["total_timesteps=300000", "evaluation.every=100000"]
     ours = {
         "Training `quickstart`": our_training("quickstart"),
         "Training `gravity_delta_4`": our_training("gravity_delta_4", short),
-        "Training in self-play": our_training("quickstart", ["opponents=self"]),
+        "Training in self-play": our_training("gaining_gravity_maskable_ppo", self_play),
     }
-    rates = side_by_side(ours | {"peer": peers.tutorial_training()}, 0, 3)
+    rates = side_by_side(ours | {"peer": peers.tutorial_training()}, 0, 2)
     for name in ours:
         row(name, rates[name], "PettingZoo's tutorial", rates["peer"])
 

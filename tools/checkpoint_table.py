@@ -18,8 +18,8 @@ options choose the file: `gravity evaluate champion --game gravity_delta --set p
 one again, run `gravity train CONFIG` and take the run's `best.safetensors`.
 
 Each result is a win rate in percent with its 95% interval, from `gravity evaluate --seed {SEED}`,
-with the opponent in every other seat. Time is spent playing and learning, by the clock, with one thread on
-the machine of [speed.md](../docs/speed.md) while other jobs shared its cores.
+with the opponent in every other seat. Time is spent playing and learning, by the clock, with one
+thread on the machine of [speed.md](../docs/speed.md) while other jobs shared its cores.
 
 """
 

@@ -17,9 +17,10 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike, game_for, make_agent
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
-from gravity_env.arena.matches import MAX_GAMES, Table, checked_threads, run_jobs
+from gravity_env.arena.matches import MAX_GAMES, Table, run_jobs
 from gravity_env.arena.regrets import GradedJob, Mistake, Regrets, worst_of
 from gravity_env.envs.seeding import derive_seed
+from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import whole_number
 from gravity_env.games.game import Game
 from gravity_env.solver import Solution, load_solution

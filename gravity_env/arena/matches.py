@@ -1,7 +1,6 @@
 """Playing tables of agents. A *deal* is one set of throws, replayed in every distinct seating."""
 
 import itertools
-import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -14,8 +13,6 @@ from gravity_env.agents.agent import Agent
 from gravity_env.arena.records import Played
 from gravity_env.engine.interface import NOBODY, WON, Array
 from gravity_env.envs.batch import Batch
-from gravity_env.envs.threads import MAX_THREADS
-from gravity_env.errors import whole_number
 from gravity_env.games.game import Game
 
 MAX_GAMES = 10**9
@@ -104,14 +101,6 @@ def jobs_for(tables: Sequence[Table], seed: int, deals: range, record: bool) -> 
     for start in range(0, len(deals), size):
         for table in tables:
             yield Job(table, seed, deals[start : start + size], record)
-
-
-def checked_threads(threads: int | None) -> int:
-    """`threads`, or for `None` the number of cores that this process may use."""
-    if threads is not None:
-        return whole_number("threads", threads, 1, MAX_THREADS)
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, MAX_THREADS)
 
 
 def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]:

@@ -11,11 +11,12 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.registry import AgentLike, game_for, make_agent, members_of
 from gravity_env.arena.evaluation import Progress
-from gravity_env.arena.matches import MAX_GAMES, Table, checked_threads, jobs_for, run_jobs
+from gravity_env.arena.matches import MAX_GAMES, Table, jobs_for, run_jobs
 from gravity_env.arena.records import recording
 from gravity_env.arena.standings import Rating, Standings
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
+from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
 

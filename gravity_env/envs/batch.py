@@ -12,7 +12,7 @@ from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
 from gravity_env.envs import loop, saving
 from gravity_env.envs.roster import Pool, Roster
 from gravity_env.envs.seeding import Seed, slot_seeds
-from gravity_env.envs.threads import MAX_THREADS, spread
+from gravity_env.envs.threads import MAX_THREADS, share_out
 from gravity_env.errors import InputError, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.state import States, illegal_action
@@ -82,6 +82,7 @@ class Batch:
             )
         self._everywhere = np.arange(self.num_envs)
         self._states = np.zeros(self.num_envs, ANY_STATE)
+        self._legal = np.zeros(self.num_envs, np.int64)
         self._slots = np.zeros(self.num_envs, loop.SLOT)
         self._slots["seating"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
         if seatings is not None:
@@ -125,7 +126,7 @@ class Batch:
             )
         taken = given.astype(np.int64)
         strict = self._illegal_action == "raise"
-        slot = loop.first_refused(self._states, taken, self.game.num_actions, strict)
+        slot = loop.first_refused(self._legal, taken, self.game.num_actions, strict)
         if slot >= 0:
             where = f" in slot {slot}" if self.num_envs > 1 else ""
             raise illegal_action(given[slot], self.states[slot].legal_actions(), where)
@@ -251,8 +252,12 @@ class Batch:
 
     def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
         final = step.observation[:0] if self.final_observation is None else self.final_observation
-        arrays = (self.game.rules, self._table, self._slots, self._states, *step, final)
-        spread(lambda share: loop.run(order, share, actions, *arrays), indices, self.threads)
+        arrays = (self.game.rules, self._table, self._slots, self._states, self._legal, *step)
+        share_out(
+            lambda queue: loop.run(queue, order, indices, actions, *arrays, final),
+            len(indices),
+            self.threads,
+        )
 
     @cached_property
     def _table(self) -> Array:

@@ -25,6 +25,7 @@ from gravity_env.engine.interface import (
 )
 from gravity_env.engine.intrinsics import call, overwrite
 from gravity_env.engine.randomness import any_of, below, derive
+from gravity_env.envs.threads import finish_share, take_share
 
 MAX_POOL = 32
 MAX_ROLES = MAX_PLAYERS + MAX_POOL
@@ -152,6 +153,7 @@ def take_step(rules: Record, table: Record, slot: Record, state: Record, action:
 
 @entry
 def run(
+    queue: Array,
     order: int,
     indices: Array,
     actions: Array,
@@ -159,6 +161,7 @@ def run(
     tables: Array,
     slots: Array,
     states: Array,
+    legal: Array,
     current_player: Array,
     observation: Array,
     action_mask: Array,
@@ -174,7 +177,15 @@ def run(
     flags come in as zeros; they and `final_observation` are written only where a game ends.
     """
     rules, table = game[0], tables[0]
-    for index in indices:
+    place = end = size = 0
+    while True:
+        if place == end:
+            finish_share(queue, size)
+            place, end = take_share(queue)
+            size = end - place
+            if size <= 0:
+                return
+        index, place = indices[place], place + 1
         slot, state = slots[index], states[index]
         was_over = state.phase >= WON
         if order != ANSWER and order != LOOK:
@@ -211,18 +222,23 @@ def run(
 
         if slot.waiting == NOBODY:
             current_player[index] = state.mover if state.phase == DECISION else NOBODY
+            legal[index] = state.legal
             write_mask(state.legal, action_mask[index])
             if table.observe_routine:
                 call(table.observe_routine, (rules, state, slot.observer, observation[index]))
 
 
 @entry
-def first_refused(states: Array, actions: Array, num_actions: int, must_be_legal: bool) -> int:
-    """The first slot at a decision whose action is out of range, or illegal, or else -1."""
-    for index in range(len(states)):
-        state, action = states[index], actions[index]
-        allowed = is_legal(state, action) if must_be_legal else 0 <= action < num_actions
-        if state.phase == DECISION and not allowed:
+def first_refused(legal: Array, actions: Array, num_actions: int, must_be_legal: bool) -> int:
+    """The first slot at a decision whose action is out of range, or illegal, or else -1.
+
+    It reads the copies of the legal sets that `run` leaves, which lie far closer than the states.
+    """
+    for index in range(len(legal)):
+        allowed = legal[index] if must_be_legal else -1
+        if legal[index] and not (
+            0 <= actions[index] < num_actions and allowed >> actions[index] & 1
+        ):
             return index
     return -1
 

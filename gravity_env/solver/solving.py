@@ -7,10 +7,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-import numba
-
-from gravity_env.envs.threads import MAX_THREADS
-from gravity_env.errors import GravityError, InputError, brief, whole_number
+from gravity_env.envs.threads import checked_threads
+from gravity_env.errors import GravityError, InputError, brief
 from gravity_env.files import new_file
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
@@ -69,11 +67,6 @@ def solve(
         f"The bounds are still {table.gap:.2g} apart after {table.status.sweeps:,} sweeps. "
         f"Solve again to go on from {path}, or ask for a larger tolerance."
     )
-
-
-def checked_threads(threads: int | None) -> int:
-    cores = min(numba.config.NUMBA_DEFAULT_NUM_THREADS, MAX_THREADS)
-    return whole_number("threads", cores if threads is None else threads, 1, MAX_THREADS)
 
 
 def checked_tolerance(tolerance: float) -> float:
