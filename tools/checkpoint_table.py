@@ -9,7 +9,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.loading import shipped_checkpoints
 
 SEED = 2027  # no checkpoint or config was chosen on it
-GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 12_000, "mcts": 240, "expert": 240}
+GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 10_008, "mcts": 120, "expert": 120}
 HEAD = f"""\
 # Shipped checkpoints
 
