@@ -97,7 +97,8 @@ class _Session:
         self.most = whole_number(
             "games", default if self.games is None else self.games, 1, MAX_GAMES
         )
-        if self.precision is not None and not FINEST_PRECISION <= self.precision < 1:
+        in_range = isinstance(self.precision, float) and FINEST_PRECISION <= self.precision < 1
+        if self.precision is not None and not in_range:
             raise InputError(
                 f"precision is the interval's width as a fraction, from {FINEST_PRECISION} "
                 f"up to 1, such as 0.01; not {brief(self.precision)}."

@@ -88,6 +88,12 @@ def test_precision_plays_just_long_enough():
     assert evaluate("greedy", SETS, "random", precision=0.001, games=500).results[0].games == 500
 
 
+@pytest.mark.parametrize("precision", [0, 1.5, "0.01", float("nan")])
+def test_a_precision_that_is_no_fraction_is_refused(precision):
+    with pytest.raises(ValueError, match=r"such as 0\.01"):
+        evaluate("greedy", SETS, "random", precision=precision)
+
+
 def test_a_comparison_gives_the_difference_on_shared_throws():
     comparison = compare("greedy", "random", THREE, "greedy", games=600)
     [difference] = comparison.differences
