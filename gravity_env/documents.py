@@ -1,6 +1,7 @@
 """YAML 1.2 files and `key=value` settings, as people write them."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
-from gravity_env.errors import InputError, brief
+from gravity_env.errors import InputError, brief, unknown
 
 MAX_BYTES = 100_000
 MAX_VALUES = 10_000  # counted with every alias written out
@@ -20,6 +21,17 @@ def shipped(folder: str = "") -> dict[str, Path]:
     """The YAML files that ship in a folder of configs/, by name."""
     paths = Path(str(resources.files("gravity_configs")), folder).glob("*.yaml")
     return {path.stem: path for path in sorted(paths)}
+
+
+def find_document(name: str | Path, kind: str, folder: str = "") -> Path:
+    """The file with this path, or else the one with this name that ships in `folder`."""
+    path = Path(os.path.expanduser(name))
+    if path.is_file():
+        return path
+    if str(name) in shipped(folder):
+        return shipped(folder)[str(name)]
+    choices = unknown(f"shipped {kind}", path.stem, shipped(folder))
+    raise InputError(f"There is no {kind} file {path}. {choices}")
 
 
 def read_yaml(path: Path) -> Any:
@@ -66,6 +78,26 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
             raise InputError(f"Write a setting as key=value, not {brief(setting)}.")
         parsed[key.strip()] = parse_yaml(value, f"The value of {key.strip()}")
     return parsed
+
+
+def with_settings(data: Any, settings: Iterable[str]) -> Any:
+    """`data` with `key=value` arguments laid over it."""
+    return with_values({} if data is None else data, parse_settings(settings))
+
+
+def with_values(data: Any, values: Mapping[str, Any]) -> Any:
+    """`data` with values set. A key inside a section has dots, as in `options.players`."""
+    for key, value in values.items() if isinstance(data, dict) else ():
+        data = _with(data, key.split("."), value, key)
+    return data
+
+
+def _with(section: Any, path: list[str], value: Any, key: str) -> dict[str, Any]:
+    """A copy of `section` with a value set, since a YAML anchor may share the original."""
+    if not isinstance(section := {} if section is None else section, dict):
+        raise InputError(f"Cannot set {key}: what it lies in is {brief(section)}, not a section.")
+    first, *rest = path
+    return section | {first: _with(section.get(first), rest, value, key) if rest else value}
 
 
 def _check_size(root: Any, source: str) -> None:

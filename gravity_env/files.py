@@ -1,7 +1,8 @@
 """Writing files so that a crash or a full disk never leaves half of one."""
 
+import csv
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -29,3 +30,14 @@ def new_file(path: str | Path) -> Path:
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     return path
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(map(_as_text, row) for row in rows)
+
+
+def _as_text(cell: object) -> object:
+    """Keep a spreadsheet from taking a name for a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

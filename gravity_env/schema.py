@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_core import ErrorDetails
 
 from gravity_env.errors import InputError, brief, unknown
@@ -16,8 +16,25 @@ def _not_boolean(value: object) -> object:
     return value
 
 
+def _as_weights(given: Any) -> Any:
+    """Read one name, or a list of names, as a mapping from name to weight."""
+    names = [given] if isinstance(given, str) else given
+    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+        return {name: names.count(name) for name in names}
+    if not isinstance(given, dict):
+        raise ValueError(
+            f"must be a name, a list of names or names with weights, not {brief(given)}."
+        )
+    return given
+
+
 Whole = Annotated[int, BeforeValidator(_not_boolean)]
 Real = Annotated[float, BeforeValidator(_not_boolean)]
+Weights = Annotated[
+    dict[str, Annotated[Real, Field(gt=0, le=10**6)]],
+    Field(min_length=1),
+    BeforeValidator(_as_weights),
+]
 
 _BOUNDS = {"ge": "at least", "le": "at most", "gt": "above", "lt": "below"}
 

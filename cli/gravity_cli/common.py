@@ -1,6 +1,7 @@
 """The options and the output that the subcommands share."""
 
 import json
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,6 +24,10 @@ SetOption = Annotated[
 ]
 SeedOption = Annotated[int, Option(help="The same seed gives the same result.")]
 ThreadsOption = Annotated[int | None, Option(help="By default, all cores.")]
+WorkersOption = Annotated[int | None, Option(help="Runs at once. By default, one for each core.")]
+SchedulerOption = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
+]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 RecordOption = Annotated[Path | None, Option(help="Write every game to this new file.")]
 TrustOption = Annotated[
@@ -49,14 +54,14 @@ def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2, allow_nan=False))
 
 
-def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
-    """Print a table whose first column is names. No cell is ever cut short."""
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> None:
+    """Print a table whose first columns are names. No cell is ever cut short."""
     from rich import box
     from rich.table import Table
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for number, column in enumerate(columns):
-        table.add_column(printable(column), justify="right" if number else "left")
+        table.add_column(printable(column), justify="right" if number >= names else "left")
     for row in rows:
         table.add_row(*map(printable, row))
     output = console()
@@ -79,7 +84,6 @@ def progress_bar() -> Iterator[Callable[[str, float, float], None]]:
 
     Meanwhile standard output goes there too, so that an agent's prints cannot spoil the result.
     """
-    import sys
     from contextlib import redirect_stdout
 
     from rich import progress
@@ -99,3 +103,15 @@ def progress_bar() -> Iterator[Callable[[str, float, float], None]]:
         yield lambda label, done, total: bar.update(
             task, description=printable(label), completed=done, total=total
         )
+
+
+@contextmanager
+def progress_log() -> Iterator[Callable[[str, int, int], None]]:
+    """Like `progress_bar`, for long jobs: every label stays as a line above the bar."""
+    with progress_bar() as bar:
+
+        def show(label: str, done: int, total: int) -> None:
+            print(printable(f"[{done}/{total}] {label}"), file=sys.stderr)
+            bar(f"{done} of {total} runs", done, total)
+
+        yield show

@@ -5,12 +5,14 @@ import sys
 
 import typer
 
+from gravity_cli.benchmark import benchmark
 from gravity_cli.evaluate import evaluate
 from gravity_cli.grade import grade
 from gravity_cli.replay import replay
 from gravity_cli.solve import solve
 from gravity_cli.tournament import tournament
 from gravity_cli.train import train
+from gravity_cli.tune import tune
 
 app = typer.Typer(
     help="Train, evaluate and rate agents for Gaining Gravity and Gravity Delta.",
@@ -18,7 +20,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, evaluate, tournament, replay, solve, grade):
+for command in (train, evaluate, tournament, replay, solve, grade, benchmark, tune):
     app.command()(command)
 
 

@@ -21,6 +21,7 @@ def tournament(
     games: Annotated[int, Option(help="At each table.")] = 1000,
     seed: common.SeedOption = 0,
     threads: common.ThreadsOption = None,
+    scheduler: common.SchedulerOption = None,
     csv: Annotated[Path | None, Option(help="Write the results to this new file.")] = None,
     plot: Annotated[Path | None, Option(help="Draw them in a new .png, .svg or .pdf.")] = None,
     record: common.RecordOption = None,
@@ -49,6 +50,7 @@ def tournament(
             record=record,
             trust=trust,
             progress=progress,
+            scheduler=scheduler,
         )
     if as_json:
         common.print_json(standings.to_dict())

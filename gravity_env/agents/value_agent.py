@@ -12,7 +12,7 @@ from pydantic import Field
 from gravity_env.agents import value_search
 from gravity_env.agents.bot import Compiled
 from gravity_env.agents.registry import make_bot
-from gravity_env.agents.value_search import SEARCH, WORK
+from gravity_env.agents.value_search import MAX_REPLIES, SEARCH, WORK
 from gravity_env.engine import sparse_network
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
@@ -20,14 +20,15 @@ from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, o
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
 from gravity_env.games.state import State
-from gravity_env.schema import Real, Schema, Whole
+from gravity_env.schema import Real, Schema, Weights, Whole
 
 
 class SearchParameters(Schema):
     depth: Whole = Field(1, ge=1, le=3)  # in afterstates
     throws: Whole = Field(16, ge=1, le=1000)  # samples, where there are too many to list
-    replies: str = "greedy"  # the bot that it expects of the others...
-    reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of their decisions
+    prune: bool = False  # whether to search only the actions that a quick look finds best
+    replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)  # the bots it expects...
+    reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of the others' decisions
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
@@ -36,7 +37,8 @@ def _best(rules: Record, state: Record, bot: Record, key: int) -> int:
         return state.legal
     search, work = record_at(bot.data, SEARCH), on_stack(WORK)
     value_search.begin(work, int64(state.mover), key)
-    return value_search.value(rules, search, work, state, search.depth)[1]
+    work.only_choosing = True
+    return value_search.value(rules, search, work, state, search.depth, work.searcher)[1]
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
@@ -44,7 +46,8 @@ def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
     """The searcher's chance to win, in billionths, since a routine returns an integer."""
     search, work = record_at(bot.data, SEARCH), on_stack(WORK)
     value_search.begin(work, searcher, 0)
-    return round(1e9 * value_search.value(rules, search, work, state, search.depth)[0][searcher])
+    chances = value_search.value(rules, search, work, state, search.depth, searcher)[0]
+    return round(1e9 * chances[searcher])
 
 
 @entry
@@ -98,7 +101,7 @@ class ValueAgent(Compiled):
             )
         self.parameters, self.slow = parameters, parameters.depth > 1
         self._layers, self._knows_seat = list(layers), knows_seat
-        self._replies = make_bot(parameters.replies, game)
+        self._replies = [make_bot(name, game) for name in parameters.replies]
 
     def action_values(self, states: Iterable[State]) -> Array:
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
@@ -126,9 +129,12 @@ class ValueAgent(Compiled):
         search["encode_routine"] = afterstates.encode.address
         search["state_words"] = self.game.state_dtype.itemsize // 8
         search["depth"], search["seat_input"] = self.parameters.depth, self._knows_seat
-        if self.parameters.reply_share:
-            search["replies"] = self._replies.record()[0]
-            search["reply_share"] = self.parameters.reply_share
+        search["prunes"] = self.parameters.prune
+        search["greedy"] = make_bot("greedy", self.game).record()[0]
+        search["reply_share"], weights = self.parameters.reply_share, self.parameters.replies
+        for number, (bot, weight) in enumerate(zip(self._replies, weights.values(), strict=True)):
+            search["replies"][number] = bot.record()[0]
+            search["shares"][number] = search["reply_share"] * weight / sum(weights.values())
         search["listed"] = bool(afterstates.throws)
         search["throws"] = len(afterstates.throws) or self.parameters.throws
         for number, (outcome, chance) in enumerate(afterstates.throws):

@@ -6,7 +6,18 @@ import numpy as np
 from numba import int64
 
 from gravity_env.agents.value_agent import ValueAgent
-from gravity_env.agents.value_search import WORK, begin, encode, estimate, play, throw, value
+from gravity_env.agents.value_search import (
+    MAX_REPLIES,
+    NOTHING,
+    WORK,
+    Values,
+    begin,
+    encode,
+    estimate,
+    play,
+    throw,
+    value,
+)
 from gravity_env.engine.compiler import Record, entry, inlined
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
 from gravity_env.engine.intrinsics import clone, on_stack
@@ -43,33 +54,39 @@ def gather(
 
 
 @inlined
-def _happens(key: int, chance: float) -> bool:
-    return below(key, 1 << 14) < chance * (1 << 14)
+def _fraction(key: int) -> float:
+    return below(key, 1 << 14) / (1 << 14)
+
+
+@inlined
+def _style(search: Record, key: int) -> int:
+    """One of the replies, drawn by their shares, or MAX_REPLIES for a player that searches."""
+    bot, rest = 0, _fraction(key)
+    while bot < MAX_REPLIES and rest >= search.shares[bot]:
+        bot, rest = bot + 1, rest - search.shares[bot]
+    return bot
 
 
 @inlined
 def _play_to_afterstate(
-    rules: Record,
-    search: Record,
-    work: Record,
-    state: Record,
-    best: int,
-    key: int,
-    exploration: float,
-) -> bool:
-    """Play as the search expects, from a decision with this `best`. Returns if it explored."""
-    explored = False
+    rules: Record, search: Record, work: Record, state: Record, exploration: float
+) -> tuple[Values, bool]:
+    """Play as the search expects. Returns the values that it first found, and if it explored."""
+    key, explored, searched, values = work.key, False, False, NOTHING
     while state.phase == DECISION:
-        key, other = derive(key, 0), state.mover != work.searcher
-        if other and _happens(derive(key, 1), search.reply_share):
-            action = bot_action(rules, state, search.replies, key)
-        elif _happens(derive(key, 2), exploration):
-            action, explored = any_of(key, state.legal), True
+        key, mover = derive(key, 0), int64(state.mover)
+        style = _style(search, derive(work.key, 1 + mover))
+        if mover != work.searcher and style < MAX_REPLIES:
+            action = bot_action(rules, state, search.replies[style], key)
         else:
-            action = any_of(key, best if best else value(rules, search, work, state, int64(1))[1])
+            found, best = value(rules, search, work, state, int64(1), mover)
+            values, searched = values if searched else found, True
+            explores = _fraction(derive(key, 1)) < exploration
+            action, explored = any_of(key, state.legal if explores else best), explored or explores
         play(rules, search, state, action)
-        best = 0
-    return explored
+    if not searched:
+        values = value(rules, search, work, state, int64(1), work.searcher)[0]
+    return values, explored
 
 
 @entry
@@ -104,8 +121,7 @@ def _play(
                 for seat in range(rules.players):
                     estimates[row, seat] = guess[seat]
             throw(rules, search, state, derive(key, 3))
-            found, best = value(rules, search, work, state, int64(1))
-            explored = _play_to_afterstate(rules, search, work, state, best, work.key, exploration)
+            found, explored = _play_to_afterstate(rules, search, work, state, exploration)
             if kept:
                 for seat in range(rules.players):
                     targets[row, seat] = found[seat]

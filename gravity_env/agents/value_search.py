@@ -2,7 +2,7 @@
 
 An *afterstate* is the chance node that a turn or a round leaves. The network gives each player's
 chance to win from there. Every mover maximises its own, except that the searcher can expect the
-others to follow a scripted bot in some share of their decisions.
+others to follow scripted bots in some share of their decisions.
 """
 
 import math
@@ -11,14 +11,23 @@ import numpy as np
 from numba import int64
 
 from gravity_env.engine.compiler import Record, compiled, inlined
-from gravity_env.engine.interface import BOT, CHANCE, DECISION, MAX_PLAYERS, WON, best_actions, draw
-from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, word
+from gravity_env.engine.interface import (
+    BOT,
+    CHANCE,
+    DECISION,
+    MAX_PLAYERS,
+    WON,
+    Array,
+    best_actions,
+    draw,
+)
+from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, word
 from gravity_env.engine.randomness import derive
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS, NETWORK, forward, put
-from gravity_env.games.ties import WORST, keep_best
+from gravity_env.games.ties import TIE, WORST, keep_best
 
-MAX_LISTED_THROWS = 36
-CANDIDATES, MARGIN = 3, 0.05  # only so many actions, so near the best, are searched deeper
+MAX_LISTED_THROWS, MAX_REPLIES = 36, 4
+CANDIDATES, MARGIN = 3, 0.03  # only so many actions, so near the best, are searched deeper
 _REMEMBERED = 512
 
 SEARCH = np.dtype(
@@ -28,8 +37,11 @@ SEARCH = np.dtype(
         ("encode_routine", "i8"),
         ("state_words", "i8"),
         ("depth", "i8"),
-        ("replies", BOT),
-        ("reply_share", "f8"),
+        ("prunes", "?"),  # whether candidates are picked at depth 1 too, by a search of depth 0
+        ("greedy", BOT),
+        ("replies", BOT, MAX_REPLIES),
+        ("shares", "f8", MAX_REPLIES),  # of the others' decisions that each of those bots makes
+        ("reply_share", "f8"),  # their sum
         ("seat_input", "?"),  # whether the network is told where the searcher sits
         ("throws", "i8"),
         ("listed", "?"),  # whether the throws are those below, or else samples
@@ -45,19 +57,23 @@ WORK = np.dtype(
         ("inputs", INPUTS),
         ("searcher", "i8"),
         ("key", "i8"),
+        ("only_choosing", "?"),  # whether the next call needs an action, and no values
         ("seen", "i8", _REMEMBERED),  # digests of afterstates, which many move orders share
         ("seen_values", "f8", (_REMEMBERED, MAX_PLAYERS)),
     ],
     align=True,
 )
 
+# At one decision: what each of the replies may play, and a first guess at each action's value.
+_SCRATCH = np.dtype([("scripts", "i8", MAX_REPLIES), ("guesses", "f8", 64)])
+
 Values = tuple[float, float, float, float]  # each seat's chance to win
-_NOTHING = (0.0, 0.0, 0.0, 0.0)
+NOTHING = (0.0, 0.0, 0.0, 0.0)
 
 
 @inlined
 def begin(work: Record, searcher: int, key: int) -> None:
-    work.searcher, work.key = searcher, key
+    work.searcher, work.key, work.only_choosing = searcher, key, False
     for place in range(_REMEMBERED):
         work.seen[place] = 0
 
@@ -102,7 +118,7 @@ def estimate(rules: Record, search: Record, work: Record, state: Record) -> Valu
         odds = math.exp(max(-15.0, min(15.0, above_first))) if seat < rules.players else 0.0
         logits[MAX_PLAYERS + seat] = odds
     a, b, c, d = logits[4], logits[5], logits[6], logits[7]
-    return added(_NOTHING, 1 / (1e-9 + a + b + c + d), (1.0 * a, 1.0 * b, 1.0 * c, 1.0 * d))
+    return added(NOTHING, 1 / (1e-9 + a + b + c + d), (1.0 * a, 1.0 * b, 1.0 * c, 1.0 * d))
 
 
 @inlined
@@ -114,10 +130,28 @@ def digest(search: Record, state: Record, depth: int) -> int:
 
 
 @compiled
+def leaders(guesses: Array, legal: int, count: int) -> int:
+    """Up to `count` actions within MARGIN of the best. Equals, mostly one position, count once."""
+    chosen, floor, ceiling = 0, WORST, 2.0
+    for _ in range(count):
+        rest, best, pick = legal, floor, 0
+        while rest:
+            action = lowest_bit(rest)
+            rest &= rest - 1
+            if best < guesses[action] < ceiling:
+                best, pick = guesses[action], 1 << action
+        chosen, floor, ceiling = chosen | pick, max(floor, best - MARGIN), best - TIE
+    return chosen
+
+
+@compiled
 def value(
-    rules: Record, search: Record, work: Record, state: Record, depth: int
+    rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
 ) -> tuple[Values, int]:
     """The values `depth` afterstates ahead, and at a decision the mover's best actions.
+
+    `planner` follows no bot, though it may not be the searcher. Depth 0 is a quick look at the
+    next afterstate, with everyone else as `greedy`.
 
     It is one function because compiled functions can call themselves, but not each other.
     """
@@ -126,12 +160,12 @@ def value(
         return (1.0 * (won == 0), 1.0 * (won == 1), 1.0 * (won == 2), 1.0 * (won == 3)), 0
 
     if state.phase != DECISION:
-        name, mean = digest(search, state, depth), _NOTHING
+        name, mean = digest(search, state, max(1, depth)), NOTHING
         place = name & _REMEMBERED - 1
         known = work.seen_values[place]
         if work.seen[place] == name:
             return (known[0], known[1], known[2], known[3]), 0
-        if depth == 1 or state.phase != CHANCE:
+        if depth <= 1 or state.phase != CHANCE:
             mean = estimate(rules, search, work, state)
         else:
             for number in range(search.throws):
@@ -141,39 +175,51 @@ def value(
                 else:  # every afterstate meets the same samples, so their luck cancels
                     throw(rules, search, after, derive(work.key, number))
                 chance = search.chance[number] if search.listed else 1 / search.throws
-                mean = added(mean, chance, value(rules, search, work, after, depth - 1)[0])
+                found = value(rules, search, work, after, depth - 1, planner)[0]
+                mean = added(mean, chance, found)
         work.seen[place] = name
         known[0], known[1], known[2], known[3] = mean
         return mean, 0
 
-    mover, candidates, scripted = int64(state.mover), state.legal, 0
-    share = 0.0 if mover == work.searcher else search.reply_share
-    if share:
-        scripted = best_actions(rules, state, search.replies, work.key)
+    mover, candidates, scripted, share = int64(state.mover), state.legal, 0, 0.0
+    only_choosing, work.only_choosing = work.only_choosing, False
+    scratch = on_stack(_SCRATCH)
+    has_choice, scripts = count_bits(state.legal) > 1, scratch.scripts
+    is_other = mover != planner and (depth == 0 or mover != work.searcher)
+    if has_choice and is_other and depth == 0:
+        candidates = 1 << lowest_bit(best_actions(rules, state, search.greedy, work.key))
+    elif has_choice and is_other:
+        share = search.reply_share
+    for bot in range(MAX_REPLIES):
+        scripts[bot] = 0
+        if share and search.shares[bot]:
+            scripts[bot] = best_actions(rules, state, search.replies[bot], work.key)
+            scripted |= scripts[bot]
+
     if share == 1:
         candidates = 0
-    elif depth > 1:
-        candidates, floor = 0, WORST
-        for _ in range(CANDIDATES if mover == work.searcher else 1):
-            rest, best, pick = state.legal & ~candidates, floor, 0
-            while rest:
-                action, after = lowest_bit(rest), clone(state)
-                rest &= rest - 1
-                play(rules, search, after, action)
-                shallow = value(rules, search, work, after, int64(1))[0][mover]
-                if shallow > best:
-                    best, pick = shallow, 1 << action
-            candidates, floor = candidates | pick, max(floor, best - MARGIN)
+    elif has_choice and depth + search.prunes > 1:
+        rest, shallower, guesses = state.legal, int64(depth > 1), scratch.guesses
+        while rest:
+            action, after = lowest_bit(rest), clone(state)
+            rest &= rest - 1
+            play(rules, search, after, action)
+            found = value(rules, search, work, after, shallower, planner if shallower else mover)[0]
+            guesses[action] = found[mover]
+        candidates = leaders(guesses, state.legal, 1 if is_other else CANDIDATES)
+        if only_choosing and count_bits(candidates) == 1:
+            return NOTHING, candidates
 
     rest, actions, best = candidates | scripted, 0, WORST
-    chosen = followed = _NOTHING
+    chosen = followed = NOTHING
     while rest:
         action, after = lowest_bit(rest), clone(state)
         rest &= rest - 1
         play(rules, search, after, action)
-        found = value(rules, search, work, after, depth)[0]
-        if scripted >> action & 1:
-            followed = added(followed, share / count_bits(scripted), found)
+        found = value(rules, search, work, after, depth, planner)[0]
+        for bot in range(MAX_REPLIES):
+            if scripts[bot] >> action & 1:
+                followed = added(followed, search.shares[bot] / count_bits(scripts[bot]), found)
         if found[mover] > best:
             chosen = found
         actions, best = keep_best(actions, best, action, found[mover])

@@ -1,15 +1,14 @@
 """Playing tables of agents. A *deal* is one set of throws, replayed in every distinct seating."""
 
 import itertools
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from gravity_env.agents.agent import Agent
+from gravity_env.arena.executors import Threads
 from gravity_env.arena.records import Played
 from gravity_env.engine.interface import NOBODY, WON, Array
 from gravity_env.envs.batch import Batch
@@ -43,6 +42,10 @@ class Table:
         for order in itertools.permutations(range(len(self.agents))):
             distinct.setdefault(tuple(id(self.agents[index]) for index in order), order)
         return np.array(list(distinct.values()))
+
+    @property
+    def thread_safe(self) -> bool:
+        return all(agent.thread_safe for agent in self.agents)
 
     def deals_for(self, games: int) -> int:
         """The fewest deals that make at least so many games."""
@@ -105,19 +108,9 @@ def jobs_for(tables: Sequence[Table], seed: int, deals: range, record: bool) -> 
 
 def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]:
     """Run jobs on several threads, and yield their results in order."""
-    running: deque[tuple[Job, Future[Results]]] = deque()
-    pool = ThreadPoolExecutor(threads)
-    try:
-        for job in jobs:
-            alone = threads == 1 or not all(agent.thread_safe for agent in job.table.agents)
-            while len(running) > (0 if alone else 2 * threads):
-                done, future = running.popleft()
-                yield done, future.result()
-            if alone:  # only its compiled bots can use the other threads
-                yield job, job(threads)
-            else:
-                running.append((job, pool.submit(job)))
-        for done, future in running:
-            yield done, future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with Threads(threads) as executor:
+        for shared, stretch in itertools.groupby(jobs, lambda job: job.table.thread_safe):
+            if shared and threads > 1:
+                yield from executor.in_order(stretch)
+            else:  # only its compiled bots can use the other threads
+                yield from ((job, job(threads)) for job in stretch)

@@ -1,12 +1,11 @@
 """A tournament's outcome, and the files that it can be written to."""
 
-import csv
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 from gravity_env.errors import InputError, needs_extra
-from gravity_env.files import replacing
+from gravity_env.files import replacing, write_csv
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 
@@ -44,14 +43,11 @@ class Standings:
     def write_csv(self, path: str | Path) -> None:
         """A row for each agent: its rating, and then its row of the cross-table."""
         columns = ["agent", "rating", "low", "high", "games", "wins", "sha256", "observation"]
-        with replacing(Path(path)) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow([*columns, *(f"vs {entry.agent}" for entry in self.ratings)])
-            for entry, row in zip(self.ratings, self.cross_table, strict=True):
-                counts = [entry.games, entry.wins, entry.sha256, entry.observation]
-                writer.writerow(
-                    [_as_text(entry.agent), entry.rating, *entry.interval, *counts, *row]
-                )
+        rows: list[list[Any]] = [[*columns, *(f"vs {entry.agent}" for entry in self.ratings)]]
+        for entry, shares in zip(self.ratings, self.cross_table, strict=True):
+            counts = [entry.games, entry.wins, entry.sha256, entry.observation]
+            rows.append([entry.agent, entry.rating, *entry.interval, *counts, *shares])
+        write_csv(Path(path), rows)
 
     def write_plot(self, path: str | Path) -> None:
         """The ratings with their intervals, as PNG, SVG or PDF. Needs the `plot` extra."""
@@ -81,11 +77,6 @@ def figure_for(path: str | Path) -> Any:
     with needs_extra("plot", "Plotting"):
         from matplotlib.figure import Figure
     return Figure(layout="constrained")
-
-
-def _as_text(name: str) -> str:
-    """Keep a spreadsheet from taking a name for a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
 
 
 def _shortened(name: str) -> str:

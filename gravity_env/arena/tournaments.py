@@ -11,7 +11,8 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.registry import AgentLike, game_for, make_agent, members_of
 from gravity_env.arena.evaluation import Progress
-from gravity_env.arena.matches import MAX_GAMES, Table, jobs_for, run_jobs
+from gravity_env.arena.executors import Executor, Threads, executor_for
+from gravity_env.arena.matches import MAX_GAMES, Table, jobs_for
 from gravity_env.arena.records import recording
 from gravity_env.arena.standings import Rating, Standings
 from gravity_env.engine.interface import Array
@@ -37,11 +38,13 @@ def tournament(
     record: str | Path | None = None,
     trust: bool = False,
     progress: Progress | None = None,
+    scheduler: str | None = None,
 ) -> Standings:
     """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
 
     A run folder stands for all its checkpoints. Each table plays `games`, rounded up to whole
-    deals, on throws of its own. The other settings are those of `evaluate`.
+    deals, on throws of its own. `scheduler` is the address of a Dask scheduler, whose workers then
+    play the games. The other settings are those of `evaluate`.
     """
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
@@ -59,12 +62,13 @@ def tournament(
     counts = np.zeros(
         (groups, len(tables), game.num_players + 1)
     )  # wins by place, then truncations
-    with recording(record, game) as recorder:
+    executor = _executor(given, entrants, scheduler, checked_threads(threads))
+    with executor, recording(record, game) as recorder:
         jobs = (
             jobs_for([table], dice + number * deals, range(deals), bool(recorder))
             for number, table in enumerate(tables)
         )
-        for job, results in run_jobs(itertools.chain.from_iterable(jobs), checked_threads(threads)):
+        for job, results in executor.in_order(itertools.chain.from_iterable(jobs)):
             group = np.array(job.deals)[:, None] % groups
             np.add.at(counts[:, numbers[id(job.table)]], (group, results.winner), 1)
             played += results.winner.size
@@ -101,6 +105,19 @@ def tournament(
         ratings=ratings,
         cross_table=_cross_table(lineups, totals[:, :-1], order),
     )
+
+
+def _executor(
+    given: Sequence[AgentLike], entrants: list[Agent], scheduler: str | None, workers: int
+) -> Executor:
+    """Local processes, unless threads do as well with no seconds to start, or a caller's own
+    objects, which may not survive being copied, have to stay here.
+    """
+    safe = all(agent.thread_safe for agent in entrants)
+    named = all(isinstance(agent, str | Path) for agent in given)
+    if scheduler is None and (safe or not named or workers == 1):
+        return Threads(workers if safe else 1)
+    return executor_for(scheduler, workers)
 
 
 def _entrants(given: Sequence[AgentLike], game: Game, seed: int, trust: bool) -> list[Agent]:

@@ -64,10 +64,10 @@ def test_shaping_adds_nothing_to_a_games_return_but_a_constant():
 def test_the_league_leans_toward_those_that_beat_the_learner():
     config = tiny("maskable_ppo", "opponents=[random, greedy]")
     league = League(config, config.load_game())
-    assert league.pool(0, None).weights == (0.5, 0.5)
+    assert league.pool(0, 0, None).weights == (0.5, 0.5)
     members = np.repeat([[-1, 0], [1, -1]], 100, axis=0)
     league.record(members, won=np.r_[np.arange(100) < 90, np.arange(100) < 40])
-    assert league.pool(0, None).weights == pytest.approx([1 / 7, 6 / 7], abs=0.02)
+    assert league.pool(0, 0, None).weights == pytest.approx([1 / 7, 6 / 7], abs=0.02)
 
 
 def test_a_curriculum_hands_over_at_its_share_of_the_run():
@@ -75,7 +75,7 @@ def test_a_curriculum_hands_over_at_its_share_of_the_run():
         "a2c", "opponents=random", "curriculum=[{after: 0.5, opponents: {greedy: 3, random: 1}}]"
     )
     league = League(config, config.load_game())
-    assert [league.pool(steps, None).weights for steps in (1023, 1024)] == [(1, 0), (0.25, 0.75)]
+    assert [league.pool(0, share, None).weights for share in (0.499, 0.5)] == [(1, 0), (0.25, 0.75)]
 
 
 @pytest.mark.parametrize("name", ["quickstart", "gravity_delta_3", "gravity_delta_4"])

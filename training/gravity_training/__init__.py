@@ -8,17 +8,32 @@ from gravity_env.errors import needs_extra
 from gravity_training.loading import Checkpoints, load_agent
 
 if TYPE_CHECKING:
+    from gravity_training.benchmarking.running import benchmark
+    from gravity_training.benchmarking.trial import Trial
+    from gravity_training.benchmarking.tuning import tune
     from gravity_training.config import Config, load_config
     from gravity_training.trainer import train
     from gravity_training.vec_env import make_vec_env
 
-__all__ = ["Config", "load_agent", "load_config", "make_vec_env", "train"]
+__all__ = [
+    "Config",
+    "Trial",
+    "benchmark",
+    "load_agent",
+    "load_config",
+    "make_vec_env",
+    "train",
+    "tune",
+]
 
 _MODULES = {
     "Config": "config",
+    "Trial": "benchmarking.trial",
+    "benchmark": "benchmarking.running",
     "load_config": "config",
     "make_vec_env": "vec_env",
     "train": "trainer",
+    "tune": "benchmarking.tuning",
 }
 
 

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
-    BeforeValidator,
     Field,
     SerializeAsAny,
     ValidationInfo,
@@ -14,12 +13,11 @@ from pydantic import (
     model_validator,
 )
 
-from gravity_env import Game, InputError, load_game
-from gravity_env.documents import parse_settings, read_yaml, shipped
+from gravity_env import Game, load_game
+from gravity_env.documents import find_document, read_yaml, shipped, with_settings
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
-from gravity_env.errors import brief, unknown
-from gravity_env.schema import Real, Schema, Whole, canonical
+from gravity_env.schema import Schema, Weights, Whole, canonical
 from gravity_training.hyperparameters import (
     BY_ALGORITHM,
     Fraction,
@@ -28,35 +26,17 @@ from gravity_training.hyperparameters import (
     Weight,
 )
 from gravity_training.run_folder import CONFIG
+from gravity_training.search_space import Tuning
 
 SELF = "self"
 MAX_LEAGUE = MAX_NAMED_OPPONENTS = 16
-
-
-def _as_weights(opponents: Any) -> Any:
-    """Read one name, or a list of names, as a mapping from name to weight."""
-    names = [opponents] if isinstance(opponents, str) else opponents
-    if isinstance(names, list) and all(isinstance(name, str) for name in names):
-        return {name: names.count(name) for name in names}
-    if not isinstance(opponents, dict):
-        raise ValueError(
-            f"must be a name, a list of names or names with weights, not {brief(opponents)}."
-        )
-    return opponents
-
-
-Opponents = Annotated[
-    dict[str, Annotated[Real, Field(gt=0, le=10**6)]],
-    BeforeValidator(_as_weights),
-    Field(min_length=1),
-]
 
 
 class Stage(Schema):
     """Once the share `after` of the run is done, these opponents take over."""
 
     after: Fraction
-    opponents: Opponents
+    opponents: Weights
 
 
 class League(Schema):
@@ -85,7 +65,7 @@ class Config(Schema):
     seed: Whole = Field(0, ge=0, lt=2**63)
     total_timesteps: Whole = Field(1_000_000, ge=1, le=10**13)
     observation: Literal["board", "features"] = "features"
-    opponents: Opponents = {"greedy": 1.0}
+    opponents: Weights = {"greedy": 1.0}
     curriculum: tuple[Stage, ...] = ()
     league: League = League()
     network: Network = Field({}, validate_default=True)
@@ -96,6 +76,7 @@ class Config(Schema):
     num_envs: Whole = Field(512, ge=1, le=MAX_SLOTS)
     threads: Whole = Field(1, ge=1, le=MAX_THREADS)
     device: str = "cpu"
+    tune: Tuning = Field(Tuning(), exclude=True)  # no part of a run
 
     @model_validator(mode="before")
     @classmethod
@@ -159,31 +140,12 @@ def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
 
     A key inside a section is written with dots, as in `options.players=3`.
     """
-    path = _find(config)
-    data = read_yaml(path)
-    data = {} if data is None else data
-    settings = parse_settings(overrides)
-    for key, value in settings.items() if isinstance(data, dict) else ():
-        data = _with(data, key.split("."), value, key)
-    return Config.parse(data, f"{config} with its overrides" if settings else str(config))
+    overrides = list(overrides)
+    data = with_settings(read_yaml(config_path(config)), overrides)
+    return Config.parse(data, f"{config} with its overrides" if overrides else str(config))
 
 
-def _find(config: str | Path) -> Path:
-    path = Path(os.path.expanduser(config))
-    if (path / CONFIG).is_file() and str(config) not in shipped():
-        return path / CONFIG
-    if path.is_file():
-        return path
-    if str(config) in shipped():
-        return shipped()[str(config)]
-    raise InputError(
-        f"There is no config file {path}. {unknown('shipped config', path.stem, shipped())}"
-    )
-
-
-def _with(section: Any, path: list[str], value: Any, key: str) -> dict[str, Any]:
-    """A copy of `section` with a value set, since a YAML anchor may share the original."""
-    if not isinstance(section := {} if section is None else section, dict):
-        raise InputError(f"Cannot set {key}: what it lies in is {brief(section)}, not a section.")
-    first, *rest = path
-    return section | {first: _with(section.get(first), rest, value, key) if rest else value}
+def config_path(config: str | Path) -> Path:
+    stored = Path(os.path.expanduser(config), CONFIG)
+    is_run = stored.is_file() and str(config) not in shipped()
+    return stored if is_run else find_document(config, "config")

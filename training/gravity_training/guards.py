@@ -8,7 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import torch
-from filelock import FileLock, Timeout
 
 from gravity_env import InputError
 from gravity_env.documents import write_yaml
@@ -55,18 +54,6 @@ def check_device(name: str) -> None:
     )
     if device.type != "cpu" and not usable:
         raise InputError(f"PyTorch finds no device {name!r} here. Use device=cpu.")
-
-
-@contextmanager
-def claimed(folder: RunFolder) -> Iterator[None]:
-    """Hold the folder against other processes."""
-    folder.path.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder.lock).acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another process is training in {folder.path}.") from None
-    with lock:
-        yield
 
 
 def describe_run(folder: RunFolder, config: Config) -> None:

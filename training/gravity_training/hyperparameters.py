@@ -99,6 +99,8 @@ class TD(Hyperparameters):
     batch_size: Whole = Field(512, ge=1, le=2**20)
     n_epochs: Whole = Field(1, ge=1, le=1000)
     td_lambda: Fraction = 0.5
+    prune: bool = False
+    play_depth: Whole = Field(1, ge=1, le=3)  # of its checkpoints; it always learns at depth 1
     exploration: Schedule[Fraction] = _scheduled({"start": 0.1, "end": 0.02, "until": 0.5})
 
 

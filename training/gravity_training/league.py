@@ -30,12 +30,11 @@ class League:
         self._taken = 0
         self._games, self._losses = np.zeros((2, len(self._named) + self._size))
 
-    def pool(self, timesteps: int, weights: Callable[[], Tensors] | None) -> Pool:
+    def pool(self, timesteps: int, progress: float, weights: Callable[[], Tensors] | None) -> Pool:
         """The opponents for the games that start now. Takes a snapshot if one is due."""
         if weights and self._size and timesteps >= self._taken * self._config.league.snapshot_every:
             self._freeze(self._taken % self._size, weights())
             self._taken += 1
-        progress = timesteps / self._config.total_timesteps
         stage = [stage for stage in self._config.stages() if stage.after <= progress][-1].opponents
         frozen, unused = len(self._snapshots), self._size - len(self._snapshots)
         shares = [stage.get(name, 0.0) for name in self._names]

@@ -26,10 +26,7 @@ class Learner(ABC):
         """`trust` allows SB3 `.zip` files among the opponents."""
         self.config, self.game = config, game
         self.timesteps = 0
-
-    @property
-    def progress(self) -> float:
-        return min(1.0, self.timesteps / self.config.total_timesteps)
+        self.progress = 0.0  # the share of the budget that is spent, which its caller keeps
 
     @abstractmethod
     def advance(self) -> tuple[int, int, dict[str, float]]:

@@ -38,7 +38,7 @@ def find_checkpoint(spec: Spec, game: Game) -> Checkpoint | None:
                 f"No shipped {spec.target!r} plays {game!r}. There is one for each of: "
                 f"{', '.join(repr(one.game) for one in named.values())}."
             )
-    elif (path := _file_at(spec)) is None:
+    elif (path := file_at(spec)) is None:
         return None
     checkpoint = Checkpoint.load(path)
     if reason := checkpoint.mismatch(game):
@@ -56,8 +56,9 @@ def agent_from(checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None 
     return CheckpointAgent(checkpoint, spec, game, seed)
 
 
-def _file_at(spec: Spec) -> Path | None:
-    path = spec.path
+def file_at(spec: Spec) -> Path | None:
+    """The checkpoint file that a path or a run folder stands for."""
+    path = None if _is_shipped(spec) else spec.path
     return RunFolder(path).agent() if path and path.is_dir() else path
 
 
@@ -87,6 +88,8 @@ class Checkpoints(Source):
         return load_zip(spec, game, seed)
 
     def adopt(self, thing: object, spec: Spec, game: Game, seed: int | None) -> Agent | None:
+        if isinstance(thing, Checkpoint):
+            return agent_from(thing, spec, game, seed)
         if "stable_baselines3" not in sys.modules:  # then it is no model of theirs
             return None
         from gravity_training.sb3_agent import adopt
@@ -98,7 +101,7 @@ class Checkpoints(Source):
         written_as_path = spec.path and not spec.path.exists()
         if _is_zip(spec) or _is_shipped(spec) or not (stored or written_as_path):
             return None
-        path = _file_at(spec)
+        path = file_at(spec)
         return Checkpoint.describe(path).game if path else None
 
     def members(self, spec: Spec) -> list[str] | None:

@@ -1,6 +1,8 @@
 """The names in a run folder."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -21,7 +23,6 @@ class RunFolder:
         self.csv = path / "progress.csv"
         self.tensorboard = path / "tensorboard"
         self.snapshots = path / "snapshots"
-        self.lock = path / ".lock"
 
     def snapshot(self, timesteps: int) -> Path:
         return self.snapshots / f"{timesteps:012d}.safetensors"
@@ -41,6 +42,20 @@ class RunFolder:
     def all_agents(self) -> list[Path]:
         """The snapshots, oldest first. `best` and `final` are among them."""
         return sorted(self.snapshots.glob("[0-9]*.safetensors")) or [self.agent()]
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Hold a folder against other processes."""
+    from filelock import FileLock, Timeout
+
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"Another process is training in {folder}.") from None
+    with lock:
+        yield
 
 
 def numbered(base: Path) -> tuple[Path | None, Path]:

@@ -75,7 +75,7 @@ class SB3Learner(Learner):
 
     def advance(self) -> tuple[int, int, dict[str, float]]:
         self.env.vector.opponents = self.league.pool(
-            self.timesteps, lambda: weights_of(self.network)
+            self.timesteps, self.progress, lambda: weights_of(self.network)
         )
         if not self._dealt:
             self.env.deal()

@@ -13,6 +13,7 @@ from gravity_env import Game, InputError
 from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
+from gravity_env.agents.value_search import MAX_REPLIES
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import SELF, Config
 from gravity_training.hyperparameters import TD
@@ -28,7 +29,7 @@ class TDLearner(Learner):
     """A timestep is one afterstate: a turn of Gaining Gravity, or a round of Gravity Delta.
 
     The opponents are part of what it knows. `self` maximises its own value under the same network,
-    and a bot answers for the others in the share of their decisions that its weight gives it.
+    and each bot answers for the others in the share of their decisions that its weight gives it.
     """
 
     metrics = ("learning_rate", "loss", "exploration")
@@ -36,10 +37,10 @@ class TDLearner(Learner):
     def __init__(self, config: Config, game: Game, trust: bool = False):
         super().__init__(config, game, trust)
         bots = config.named_opponents()
-        if len(bots) > 1 or config.curriculum or config.reward_shaping:
+        if len(bots) > MAX_REPLIES or config.curriculum or config.reward_shaping:
             raise InputError(
-                "td learns win chances against one model of its opponents: `self`, one scripted "
-                "bot, or both with weights. It takes no curriculum and no reward_shaping."
+                "td learns win chances against one model of its opponents: a mix of `self` and up "
+                f"to {MAX_REPLIES} scripted bots. It takes no curriculum and no reward_shaping."
             )
         assert isinstance(config.hyperparameters, TD)
         self._settings = config.hyperparameters
@@ -47,7 +48,9 @@ class TDLearner(Learner):
         check_buffer(SHARES * self._share, 6 * game.afterstates.active, "num_envs or n_steps")
         check_buffer(self._settings.batch_size, input_size(game), "hyperparameters.batch_size")
         scripted = 1 - config.opponents.get(SELF, 0) / sum(config.opponents.values())
-        self._search = {"replies": bots[0], "reply_share": scripted} if bots else {}
+        replies = {bot: config.opponents[bot] for bot in bots}
+        self._search: dict[str, Any] = {"replies": replies, "reply_share": scripted} if bots else {}
+        self._search["depth"] = self._settings.play_depth
         self._device, trunk = get_device(config.device), config.network.trunk
         hidden = layers([input_size(game), *trunk])
         self.network = hidden.append(nn.Linear(trunk[-1], game.num_players)).to(self._device)
@@ -62,7 +65,8 @@ class TDLearner(Learner):
         rate, exploration = (
             s.at(self.progress) for s in (settings.learning_rate, settings.exploration)
         )
-        agent = value_agent(self.checkpoint({}), Spec.parse(SELF), self.game)
+        spec = Spec.parse(f"{SELF}:depth=1,prune={settings.prune}")
+        agent = value_agent(self.checkpoint({}), spec, self.game)
         agent.search  # noqa: B018 (built once, before the threads need it)
         with ThreadPoolExecutor(self.config.threads) as pool:
             keys = np.random.randint(2**63, size=SHARES, dtype=np.int64).tolist()

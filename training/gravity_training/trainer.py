@@ -10,27 +10,21 @@ from pathlib import Path
 from threading import Event
 from typing import NamedTuple
 
-import numpy as np
-from stable_baselines3.common.utils import set_random_seed
-
-from gravity_env import InputError, evaluate, make_agent
+from gravity_env import evaluate, make_agent
 from gravity_env.agents.spec import Spec
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import GravityError
 from gravity_training import guards, tensor_files
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import Config, load_config
-from gravity_training.learner import Learner
-from gravity_training.loading import agent_from, find_checkpoint
+from gravity_training.learners import new_learner, update
+from gravity_training.loading import agent_from
 from gravity_training.logs import Logs
-from gravity_training.run_folder import RunFolder
-from gravity_training.sb3_learners import DQNLearner, SB3Learner
-from gravity_training.td_learner import TDLearner
+from gravity_training.run_folder import RunFolder, claimed
 
 STATE_FORMAT, STATE_VERSION = "gravity-env run state", 1
 SAVE_EVERY_SECONDS = 60
 RECENT_GAMES = 2000  # about so many of the latest make the current win rate
-LEARNERS: dict[str, type[Learner]] = {"dqn": DQNLearner, "td": TDLearner}
 
 
 class TrainingError(GravityError, RuntimeError):
@@ -79,11 +73,10 @@ def train(
     config = config if isinstance(config, Config) else load_config(config)
     folder = RunFolder(out)
     guards.check_folder(folder, config, resume)
-    guards.check_device(config.device)
     with guards.torch_threads(config.threads), guards.stop_requests() as stop:
         run = _Run(config, folder, resume, trust)  # finds bad input before the folder is touched
         try:
-            with guards.claimed(folder):
+            with claimed(folder.path):
                 guards.check_folder(folder, config, resume)
                 if folder.resume.exists():
                     run.restore()
@@ -98,15 +91,7 @@ class _Run:
         self.config, self.folder, self.game = config, folder, config.load_game()
         self.counters, self.saved_steps = _Counters(), 0
         self.judge = make_agent(config.evaluation.against, self.game, trust=trust)
-        self._reseed("network")
-        self.learner = LEARNERS.get(config.algorithm, SB3Learner)(config, self.game, trust)
-        if config.start_from and not (resume and folder.resume.exists()):
-            start = find_checkpoint(Spec.parse(config.start_from), self.game)
-            if start is None:
-                raise InputError(
-                    f"start_from, {config.start_from!r}, is no checkpoint or run folder."
-                )
-            self.learner.start_from(start)
+        self.learner = new_learner(config, trust, resuming=resume and folder.resume.exists())
 
     def go(self, stop: Event, progress: Callable[[Status], None]) -> Status:
         every = self.config.evaluation.every or max(1, self.config.total_timesteps // 10)
@@ -146,21 +131,13 @@ class _Run:
             self.counters = _Counters(**json.loads(notes["counters"]))
         self.saved_steps = self.learner.timesteps
 
-    def _reseed(self, purpose: str) -> None:
-        """Seeding each update afresh leaves no generator state to save."""
-        set_random_seed(derive_seed(self.config.seed, purpose) % 2**32)
-
     def _update(self) -> dict[str, float]:
-        self._reseed(f"update {self.learner.timesteps}")
         counters, start = self.counters, time.perf_counter()
-        games, wins, metrics = self.learner.advance()
-        losses = [value for name, value in metrics.items() if name.endswith("loss")]
-        sound = all(weight.isfinite().all() for weight in self.learner.network.parameters())
-        if not (sound and np.isfinite(losses).all()):
-            raise self.failure(
-                f"The loss became NaN or infinite by step {self.learner.timesteps:,}; "
-                "a new run with a lower learning_rate may avoid that"
-            )
+        self.learner.progress = self.learner.timesteps / self.config.total_timesteps
+        try:
+            games, wins, metrics = update(self.learner)
+        except FloatingPointError as error:
+            raise self.failure(str(error)) from None
         fading = math.exp(-games / RECENT_GAMES)
         counters.recent_games = counters.recent_games * fading + games
         counters.recent_wins = counters.recent_wins * fading + wins

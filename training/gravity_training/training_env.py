@@ -23,7 +23,7 @@ class TrainingEnv(VecEnvWrapper):
 
     def __init__(self, config: Config, game: Game, league: League):
         settings = {"observation": config.observation, "threads": config.threads}
-        inner = GravityVecEnv(game, config.num_envs, opponents=league.pool(0, None), **settings)
+        inner = GravityVecEnv(game, config.num_envs, opponents=league.pool(0, 0, None), **settings)
         self.vector, self._league = inner.env, league
         self._appends_mask = config.algorithm in ("a2c", "dqn")
         shape = game.observation(config.observation)

@@ -16,7 +16,6 @@ from gravity_env.solver.problem import PROCESS_BYTES, Problem, as_mask, inducted
 from gravity_env.solver.table import Table
 
 MOST_SWEEPS = 300  # in one go
-PATIENCE = 3  # guesses in a row that prove nothing, before going back to the table
 MOST_INDUCTIONS = 30  # it need not converge, so a best response measures what it ends with
 _TRACK_LENGTHS = range(5, 201)
 
@@ -58,8 +57,11 @@ class DeltaProblem(Problem):
             table = inducted(table, chances, 1, abs(chances - table.equilibrium).max())
             yield table
         round_.face(table.against, table.equilibrium)
-        guess, misses = _last_seat(table), 0
+        guesser: squeeze.Blends | squeeze.Extrapolation = squeeze.Blends(_last_seat(table))
+        if len(table.equilibrium):
+            guesser = squeeze.Extrapolation(table.equilibrium[-1], _last_seat(table), tolerance)
         for _ in range(MOST_SWEEPS):
+            guess = guesser.guess
             lower, upper = self._sweep(round_, guess)
             known, after = _last_seat(table), np.stack([lower[-1], upper[-1]])
             # A guess that is no bolder than the table's own bound needs no proof.
@@ -67,9 +69,7 @@ class DeltaProblem(Problem):
             is_lower, is_upper = is_known | squeeze.proven(guess, after)
             lower, upper = lower if is_lower else table.lower, upper if is_upper else table.upper
             table = narrowed(table, lower, upper, 1)
-            misses = 0 if is_lower and is_upper else misses + 1
-            known = _last_seat(table)
-            guess = squeeze.next_guess(guess, after).clip(*known) if misses < PATIENCE else known
+            guesser.learn(after, _last_seat(table), is_lower and is_upper)
             ends = (bound[:, START].mean(dtype=float) for bound in (table.lower, table.upper))
             yield noted(table, bounds=tuple(map(float, ends)))
 

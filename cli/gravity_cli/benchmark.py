@@ -1,0 +1,53 @@
+"""`gravity benchmark`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from gravity_cli import common
+
+
+def benchmark(
+    suite: Annotated[str, Argument(help="A YAML file, or a shipped name: smoke or standard.")],
+    overrides: Annotated[
+        list[str] | None,
+        Argument(metavar="[KEY=VALUE]...", help="Such as seeds=10 or budget.steps=5e6."),
+    ] = None,
+    out: Annotated[
+        Path | None, Option(help="The folder to fill or continue. By default runs/benchmark-NAME.")
+    ] = None,
+    workers: common.WorkersOption = None,
+    scheduler: common.SchedulerOption = None,
+    as_json: common.JsonOption = False,
+) -> None:
+    """Train several algorithms with many seeds, and report how they compare."""
+    import gravity_training
+
+    out = out or Path("runs", f"benchmark-{Path(suite).stem}")
+    with common.progress_log() as progress:
+        report = gravity_training.benchmark(
+            suite, out, overrides or (), workers=workers, scheduler=scheduler, progress=progress
+        )
+    if as_json:
+        common.print_json({name: getattr(report, name) for name in ("summary", "runs")})
+    else:
+        columns = ["Task", "Algorithm", "Runs", "Failed", "IQM", "95% interval", "Below optimum"]
+        common.print_table(columns, map(_cells, report.summary), names=2)
+        for place, result in report.failures.items():
+            print(common.printable(f"{place}: {result}"))
+        print(f"The report is {out / 'report' / 'index.html'}")
+    if report.failures:
+        raise Exit(1)
+
+
+def _cells(row: dict[str, Any]) -> list[str]:
+    return [
+        "All tasks" if row["task"] is None else row["task"],
+        row["algorithm"],
+        str(row["runs"]),
+        str(row["failed"]),
+        f"{row['iqm']:.1%}",
+        "" if row["low"] is None else common.interval((row["low"], row["high"])),
+        "" if row["optimum"] is None else f"{row['below_optimum']:.1%}",
+    ]

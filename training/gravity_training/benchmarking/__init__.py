@@ -1,0 +1,1 @@
+"""Suites of training runs, their reports, and tuning."""

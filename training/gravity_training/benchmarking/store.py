@@ -1,0 +1,55 @@
+"""A benchmark's folder: a folder for each run, which is finished once it holds its result."""
+
+import re
+import shutil
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from gravity_env import InputError
+from gravity_env.files import replacing
+from gravity_training.benchmarking.runs import Outcome, Result, Run
+from gravity_training.benchmarking.suite import Place
+
+RESULT = "result.json"
+MARK = "suite.yaml"
+
+
+def check_folder(out: Path, mark: str) -> None:
+    """Refuse a folder that holds files, unless `mark` shows that they are an earlier run's."""
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and the results need a folder.")
+    holds_files = out.exists() and any(not path.name.startswith(".") for path in out.iterdir())
+    if holds_files and not (out / mark).exists():
+        raise InputError(f"{out} holds other files. Choose a new folder with --out.")
+
+
+def folder_of(out: Path, place: Place, run: Run) -> Path:
+    """Names make it easy to find. The digest keeps it apart from a run with other settings."""
+    task, algorithm = (re.sub(r"[^\w-]+", "_", name, flags=re.ASCII) for name in place[:2])
+    return out / "runs" / task / algorithm / f"seed-{place.seed}-{run.fingerprint()[:12]}"
+
+
+def read(folder: Path) -> Result | None:
+    if not (path := folder / RESULT).exists():
+        return None
+    try:
+        result = Result.model_validate_json(path.read_bytes())
+    except ValidationError as error:
+        problem = error.errors()[0]
+        why = "it is from a later release" if problem["loc"] == ("version",) else problem["msg"]
+        raise InputError(f"Cannot read {path}: {why}. Remove it to repeat that run.") from None
+    return result if result.curve or result.error else None
+
+
+def write(folder: Path, outcome: Outcome) -> None:
+    result, files = outcome
+    if folder.exists():
+        shutil.rmtree(folder)  # a failure, or a write that was cut short
+    folder.mkdir(parents=True)
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+    with replacing(folder / RESULT) as draft:
+        draft.write_text(result.model_dump_json(indent=1), encoding="utf-8")

@@ -1,0 +1,175 @@
+"""`Study`: a config's search space and its trials, kept by Optuna in a SQLite file."""
+
+import json
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+from sqlalchemy import URL
+from sqlalchemy.exc import DatabaseError
+
+from gravity_env import InputError
+from gravity_env.documents import with_values
+from gravity_env.envs.seeding import derive_seed
+from gravity_env.errors import brief, unknown
+from gravity_training.benchmarking.runs import Budget, Measuring, Point, Result, Run
+from gravity_training.benchmarking.suite import SETTINGS
+from gravity_training.config import Config
+from gravity_training.hyperparameters import Schedule
+from gravity_training.search_space import USUAL_SPACES, Span
+
+FILE, VERSION = "study.sqlite3", 1
+POINTS = 5  # a trial can be pruned after each but the first two
+RANDOM_TRIALS, UNPRUNED_TRIALS = 6, 4
+
+
+def run_of(config: Config) -> Run:
+    games = config.evaluation.games
+    measuring = Measuring(points=POINTS, games=games, final_games=games)
+    return Run(config, Budget(steps=config.total_timesteps), measuring)
+
+
+@dataclass
+class Pruning:
+    """Optuna's median rule over a copy of the complete trials, since a worker has no study."""
+
+    rivals: list[FrozenTrial]
+    total: int
+
+    def __call__(self, curve: list[Point]) -> bool:
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        pruner = optuna.pruners.MedianPruner(UNPRUNED_TRIALS, n_warmup_steps=2)
+        study = optuna.create_study(direction="maximize", pruner=pruner)
+        study.add_trials(self.rivals)
+        _report(trial := study.ask(), curve, self.total)
+        return trial.should_prune()
+
+
+class Study:
+    def __init__(self, config: Config):
+        """Check that the config can take every end of its space."""
+        self.config, self.space = config, config.tune.space or USUAL_SPACES[config.algorithm]
+        self._running: dict[Run, optuna.Trial] = {}
+        for key, span in self.space.items():
+            if key.split(".")[0] not in SETTINGS:
+                raise InputError(f"tune.space: {unknown('setting', key, SETTINGS)}")
+            for value in span.extremes():
+                run_of(self.config_with({key: value}))
+
+    def config_with(self, settings: Mapping[str, Any]) -> Config:
+        data = self.config.resolved()
+        for name, value in self.config.hyperparameters:
+            if isinstance(value, Schedule) and f"hyperparameters.{name}" not in settings:
+                data["hyperparameters"][name] = dict(value)  # a constant one too has a `start`
+        return Config.parse(with_values(data, settings), f"tune.space, at {brief(dict(settings))}")
+
+    @contextmanager
+    def opened(self, folder: Path) -> Iterator[None]:
+        """Open or begin the study. Trials that were cut short are queued again."""
+        optuna.logging.set_verbosity(optuna.logging.WARNING)
+        url = URL.create("sqlite", database=str(folder / FILE))
+        try:
+            storage = optuna.storages.RDBStorage(url)  # type: ignore[arg-type]
+        except DatabaseError as error:
+            raise InputError(f"{folder / FILE} is damaged: {error.orig}.") from None
+        try:
+            self._study = study = optuna.create_study(
+                storage=storage, study_name="gravity", direction="maximize", load_if_exists=True
+            )
+            self._check_same(folder)
+            for trial in study.get_trials(states=[TrialState.RUNNING]):
+                study.tell(trial.number, state=TrialState.FAIL)
+                study.enqueue_trial(trial.params)
+            yield
+        finally:
+            storage.engine.dispose()
+
+    def due(self) -> Iterator[Run]:
+        """The trials that are left. Each is chosen only when it is asked for."""
+        for _ in range(self.config.tune.trials - sum(self.counts().values())):
+            seed = derive_seed(self.config.seed, f"trial {len(self._study.trials)}")
+            self._study.sampler = optuna.samplers.TPESampler(
+                n_startup_trials=RANDOM_TRIALS, seed=seed % 2**32
+            )
+            trial = self._study.ask({key: _distribution(s) for key, s in self.space.items()})
+            try:
+                run = run_of(self.config_with(self._settings(trial.params)))
+            except InputError as error:  # settings that are sound alone, but not together
+                self._fail(trial, str(error))
+                continue
+            run = run.with_seed(derive_seed(self.config.seed, "tuning"))
+            complete = self._study.get_trials(states=[TrialState.COMPLETE])
+            run.gives_up = Pruning(complete, self.config.total_timesteps)
+            self._running[run] = trial
+            yield run
+
+    def record(self, run: Run, result: Result) -> str:
+        """Store a trial's result, and say what it was."""
+        trial, total = self._running.pop(run), self.config.total_timesteps
+        _report(trial, result.curve, total)
+        pruned = not result.error and result.curve[-1].steps < total
+        if result.error:
+            self._fail(trial, result.reason)
+        elif pruned:
+            self._study.tell(trial, state=TrialState.PRUNED)
+        else:
+            self._study.tell(trial, result.score)
+        return f"trial {trial.number}: {'pruned at ' * pruned}{result}"
+
+    def counts(self) -> dict[str, int]:
+        trials = self._study.get_trials(deepcopy=False)
+        states = [trial.state for trial in trials]
+        return {
+            "complete": states.count(TrialState.COMPLETE),
+            "pruned": states.count(TrialState.PRUNED),
+            "failed": sum(t.state.is_finished() and "error" in t.user_attrs for t in trials),
+        }
+
+    def best(self) -> tuple[dict[str, Any], float]:
+        return self._settings(self._study.best_params), self._study.best_value
+
+    def last_error(self) -> str:
+        return [t.user_attrs["error"] for t in self._study.trials if "error" in t.user_attrs][-1]
+
+    def _fail(self, trial: optuna.Trial, reason: str) -> None:
+        trial.set_user_attr("error", reason)
+        self._study.tell(trial, state=TrialState.FAIL)
+
+    def _settings(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
+        return {k: json.loads(v) if self.space[k].choices else v for k, v in drawn.items()}
+
+    def _check_same(self, folder: Path) -> None:
+        space = {key: span.model_dump() for key, span in self.space.items()}
+        asked = {"version": VERSION, "config": self.config.resolved(), "space": space}
+        if "gravity" not in self._study.user_attrs:
+            self._study.set_user_attr("gravity", asked)
+        stored = self._study.user_attrs["gravity"]
+        if stored["version"] != VERSION:
+            raise InputError(f"The study in {folder} is from a later release. Upgrade gravity-env.")
+        before = Config.parse(stored["config"], str(folder / FILE)).resolved()
+        before |= {"tune.space": stored["space"]}
+        for key, value in (self.config.resolved() | {"tune.space": space}).items():
+            if value != before[key]:
+                raise InputError(
+                    f"The study in {folder} has {key}: {before[key]}, not {value}. Its trials "
+                    "would not compare with new ones, so choose another folder with --out."
+                )
+
+
+def _distribution(span: Span) -> optuna.distributions.BaseDistribution:
+    if span.choices:  # as JSON, since Optuna stores no lists or mappings
+        return optuna.distributions.CategoricalDistribution(list(map(json.dumps, span.choices)))
+    low, high = span.extremes()
+    if isinstance(low, int) and isinstance(high, int):
+        return optuna.distributions.IntDistribution(low, high, span.log)
+    return optuna.distributions.FloatDistribution(low, high, span.log)
+
+
+def _report(trial: optuna.Trial, curve: list[Point], total: int) -> None:
+    """Report by fifths of the budget, since trials with other settings stop at other steps."""
+    for point in curve:
+        trial.report(point.win_rate, min(POINTS, int(point.steps / total * POINTS)))

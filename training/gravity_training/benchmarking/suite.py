@@ -1,0 +1,170 @@
+"""A suite's file: tasks, algorithms, seeds and a budget."""
+
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any, Literal, NamedTuple
+
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+from gravity_env import InputError
+from gravity_env.documents import find_document, read_yaml, with_settings
+from gravity_env.errors import brief, unknown
+from gravity_env.schema import Schema, Weights, Whole
+from gravity_training.benchmarking.runs import Budget, Measuring, Run, own_algorithm
+from gravity_training.config import SELF, Config, config_path
+
+MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
+SET_BY_SUITE = ("version", "game", "options", "seed", "total_timesteps", "evaluation", "tune")
+SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
+
+Name = Annotated[str, Field(min_length=1, max_length=80)]
+
+
+class Task(Schema):
+    game: str
+    options: dict[str, Any] = {}
+    observation: Literal["board", "features"] = "features"
+    opponents: Weights = {"greedy": 1.0}
+    against: str | None = None  # who scores it
+
+    @property
+    def judge(self) -> str:
+        """`against`, or else the one opponent that it is trained against, or else `greedy`."""
+        (first, *others) = self.opponents
+        return self.against or ("greedy" if others or first == SELF else first)
+
+
+class Contender(Schema):
+    """An algorithm with its settings. Its other keys are a training config's."""
+
+    model_config = ConfigDict(extra="allow")
+
+    algorithm: str | None = None
+    config: str | None = None  # a training config to take settings from
+    parameters: dict[str, Any] = {}  # for a user's own algorithm
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        known = dict.fromkeys([*cls.model_fields, *SETTINGS])
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                raise unknown("key", key, known)
+        return data
+
+    @property
+    def own(self) -> str | None:
+        return self.algorithm if ":" in (self.algorithm or "") else None
+
+    def settings(self, folder: Path) -> dict[str, Any]:
+        """Its keys of a training config. `config` is looked for in `folder` first."""
+        given = dict(self.model_extra or {})
+        if self.own:
+            own_algorithm(self.own)
+            if self.config or given.keys() - {"observation", "opponents"}:
+                raise InputError(f"the settings of {self.own} belong under `parameters`.")
+            return given
+        if self.parameters:
+            raise InputError("`parameters` is for module:attribute; use `hyperparameters`.")
+        if self.config:
+            beside = folder / self.config
+            path = config_path(beside if beside.exists() else self.config)
+            Config.parse(stored := read_yaml(path), str(path))
+            given = {key: value for key, value in stored.items() if key in SETTINGS} | given
+            for key in {"observation", "opponents"} - set(self.model_extra or {}):
+                given.pop(key, None)  # they belong to the task
+        return given | ({"algorithm": self.algorithm} if self.algorithm else {})
+
+
+def _by_name(key: str) -> BeforeValidator:
+    """Read a list as a mapping by `name`, and a bare or missing value as the entry's `key`."""
+
+    def entry(name: Any, value: Any) -> Any:
+        value = {key: value} if isinstance(value, str) else {} if value is None else value
+        return {key: name} | value if isinstance(value, dict) and "config" not in value else value
+
+    def read(given: Any) -> Any:
+        if isinstance(given, str | list):
+            listed, given = [given] if isinstance(given, str) else given, {}
+            for item in listed:
+                item = dict(item) if isinstance(item, dict) else {key: item}
+                name = str(item.pop("name", item.get(key, item.get("config"))))
+                if name in given:
+                    raise ValueError(f"two are called {brief(name)}; give each its own `name`.")
+                given[name] = item
+        if not isinstance(given, dict):
+            return given
+        return {str(name): entry(name, value) for name, value in given.items()}
+
+    return BeforeValidator(read)
+
+
+class Place(NamedTuple):
+    """Where a run belongs in a suite."""
+
+    task: str
+    algorithm: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.algorithm} on {self.task}, seed {self.seed}"
+
+
+class Suite(Schema):
+    """docs/benchmarks.md explains each key."""
+
+    version: Literal[1] = 1
+    tasks: Annotated[dict[Name, Task], Field(min_length=1, max_length=MAX_NAMED), _by_name("game")]
+    algorithms: Annotated[
+        dict[Name, Contender], Field(min_length=1, max_length=MAX_NAMED), _by_name("algorithm")
+    ]
+    seeds: list[Annotated[Whole, Field(ge=0, lt=2**63)]] = Field(
+        default=[0, 1, 2, 3, 4], min_length=1, max_length=MAX_SEEDS
+    )
+    budget: Budget
+    evaluation: Measuring = Measuring()
+
+    @field_validator("seeds", mode="before")
+    @classmethod
+    def _count_or_list(cls, seeds: Any) -> Any:
+        if type(seeds) is int:
+            if not 1 <= seeds <= MAX_SEEDS:
+                raise ValueError(f"must be from 1 to {MAX_SEEDS:,} or a list, not {brief(seeds)}.")
+            return list(range(seeds))
+        return seeds
+
+    @field_validator("seeds")
+    @classmethod
+    def _different(cls, seeds: list[int]) -> list[int]:
+        if len(set(seeds)) < len(seeds):
+            raise ValueError("each seed may be listed only once.")
+        return seeds
+
+    def runs(self, folder: Path = Path()) -> dict[Place, Run]:
+        """Every run, seed by seed, so that a suite that is cut short has some of each."""
+        count = len(self.tasks) * len(self.algorithms) * len(self.seeds)
+        if count > MAX_RUNS:
+            raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
+        firsts = {pair: self._run(*pair, folder) for pair in product(self.tasks, self.algorithms)}
+        return {
+            Place(*pair, seed): run.with_seed(seed)
+            for seed in self.seeds
+            for pair, run in firsts.items()
+        }
+
+    def _run(self, task_name: str, name: str, folder: Path) -> Run:
+        task, contender = self.tasks[task_name], self.algorithms[name]
+        given = task.model_dump(exclude={"against"}) | {"evaluation": {"against": task.judge}}
+        given |= {"total_timesteps": self.budget.steps}
+        try:
+            config = Config.parse(given | contender.settings(folder), "as a config")
+            return Run(config, self.budget, self.evaluation, contender.own, contender.parameters)
+        except InputError as error:
+            raise InputError(f"{brief(name)} on the task {brief(task_name)}: {error}") from None
+
+
+def load_suite(suite: str | Path, overrides: Iterable[str] = ()) -> tuple[Suite, Path]:
+    """Read a YAML file or a shipped suite, with `key=value` overrides. Also returns its path."""
+    path = find_document(suite, "suite", "suites")
+    return Suite.parse(with_settings(read_yaml(path), overrides), str(suite)), path
