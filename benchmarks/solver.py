@@ -1,7 +1,7 @@
 """The time and memory of a solve, and the figures that the manual gives for the shipped tables.
 
 python benchmarks/solver.py solve [--track-length 30] [--against greedy] [--threads N]
-python benchmarks/solver.py check [--games 200000]
+python benchmarks/solver.py check [--games 200000] [--against BOT]
 python benchmarks/solver.py bots [--games 6000]
 """
 
@@ -36,8 +36,7 @@ def time_solve(settings: argparse.Namespace) -> None:
 def shipped() -> Iterator[tuple[Game, str]]:
     for path in sorted(store.SHIPPED.glob("*.safetensors")):
         table = Table.read(path)
-        if table.status.finished:
-            yield table.game, table.against
+        yield table.game, table.against
 
 
 def check_tables(settings: argparse.Namespace) -> None:
@@ -45,6 +44,8 @@ def check_tables(settings: argparse.Namespace) -> None:
     how = {"seed": settings.seed, "threads": settings.threads}
     print("| Game | Against | Value | Simulated | 95% interval | Inside | Regret |")
     for game, against in shipped():
+        if settings.against not in (None, against):
+            continue
         agent, value = f"optimal:against={against}", load_solution(game, against).value
         result = evaluate(agent, game, against, games=settings.games or 200_000, **how).results[0]
         low, high = result.interval
@@ -76,7 +77,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("--track-length", type=int, default=30)
-    parser.add_argument("--against", default="greedy")
+    parser.add_argument("--against")
     parser.add_argument("--games", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)

@@ -65,6 +65,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
 
 def write_yaml(data: Any, path: Path) -> None:
     yaml = YAML()
+    yaml.width = MAX_BYTES  # it would fold a long key, and then fail to read it
     yaml.indent(sequence=4, offset=2)
     yaml.dump(data, path)
 

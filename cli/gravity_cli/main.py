@@ -8,6 +8,7 @@ import typer
 from gravity_cli.benchmark import benchmark
 from gravity_cli.evaluate import evaluate
 from gravity_cli.grade import grade
+from gravity_cli.play import play
 from gravity_cli.replay import replay
 from gravity_cli.solve import solve
 from gravity_cli.tournament import tournament
@@ -20,7 +21,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (train, evaluate, tournament, replay, solve, grade, benchmark, tune):
+for command in (train, evaluate, tournament, play, replay, solve, grade, benchmark, tune):
     app.command()(command)
 
 

@@ -35,7 +35,8 @@ def tune(
         common.print_json(asdict(tuned) | {"config": str(tuned.config), "gain": tuned.gain})
         return
     print("Trials:", ", ".join(f"{count} {state}" for state, count in tuned.trials.items()))
-    common.print_table(["Setting", "Winner"], ([k, str(v)] for k, v in tuned.settings.items()))
+    rows = ([k, f"{v:.3g}" if isinstance(v, float) else str(v)] for k, v in tuned.settings.items())
+    common.print_table(["Setting", "Winner"], rows)
     for name, scores in (("winner", tuned.fresh_scores), ("untuned", tuned.untuned_scores)):
         print(f"On fresh seeds, {name}:", ", ".join(f"{score:.1%}" for score in scores))
     print(

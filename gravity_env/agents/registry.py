@@ -84,8 +84,12 @@ def make_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: boo
             return loaded
     if re.fullmatch(r"[\w.]+:[\w.]+", spec.target):
         return _adopt(_import(spec.target), spec, game, seed)
-    names = [name for source in _sources() for name in source.names(game)]
-    raise unknown("agent", spec.target, [*bot_kinds(game), *names])
+    raise unknown("agent", spec.target, agent_names(game))
+
+
+def agent_names(game: Game) -> list[str]:
+    """The bots and the shipped agents that play `game`."""
+    return [*bot_kinds(game), *(name for source in _sources() for name in source.names(game))]
 
 
 def game_for(
@@ -94,7 +98,7 @@ def game_for(
     """The game to play: `game` with `options`, each defaulting to what an agent was made for."""
     if isinstance(game, Game):
         return as_game(game, options or {})
-    known = next(filter(None, map(_made_for, agents)), None)
+    known = next(filter(None, map(made_for, agents)), None)
     if game is None and known is None:
         raise InputError(f"Say which game to play. Choose from: {', '.join(game_names())}.")
     if known is not None and (game is None or canonical(game) in (known.name, known.id)):
@@ -108,7 +112,8 @@ def members_of(agent: AgentLike) -> list[AgentLike]:
     return next(filter(None, (source.members(Spec.parse(agent)) for source in sources)), [agent])
 
 
-def _made_for(agent: AgentLike) -> Game | None:
+def made_for(agent: AgentLike) -> Game | None:
+    """The game of an agent that plays only one."""
     if not isinstance(agent, str | Path):
         return agent.game if isinstance(agent, Agent) else None
     spec = Spec.parse(agent)

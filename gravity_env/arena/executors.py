@@ -105,8 +105,8 @@ class Processes(Executor):
         return self._latest[pool]
 
     def close(self) -> None:
-        for pool in self._latest:
-            pool.shutdown(kill_workers=True)
+        for pool, future in self._latest.items():
+            pool.shutdown(kill_workers=not future.done())
 
 
 class Cluster(Executor):

@@ -12,6 +12,7 @@ from gravity_env.games.game import Game
 from gravity_env.games.state import State
 
 FORMAT, VERSION = "gravity-env record", 1
+UNFINISHED = {"unfinished": True}  # stands for the result of a game that was saved midway
 
 
 class Played(NamedTuple):
@@ -43,7 +44,11 @@ class Recorder:
             for action in actions:
                 self.line(player=state.current_player, action=action)
                 state = self._throw(state.apply(action), dice_key)
-            self.line(**result_of(state))
+            is_over = state.current_player is None
+            self.line(**result_of(state) if is_over else UNFINISHED)
+
+    def finish(self) -> None:
+        self.line(games=self.games)
 
     def line(self, **fields: Any) -> None:
         self._file.write(json.dumps(fields) + "\n")
@@ -67,4 +72,4 @@ def recording(path: str | Path | None, game: Game) -> Iterator[Recorder | None]:
     with replacing(new_file(path)) as draft, draft.open("w", encoding="utf-8") as file:
         recorder = Recorder(file, game)
         yield recorder
-        recorder.line(games=recorder.games)
+        recorder.finish()

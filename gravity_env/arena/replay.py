@@ -5,11 +5,12 @@ import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import IO, Any, Literal, TypeVar
 
 from pydantic import Field, StrictInt
 
 from gravity_env.arena import records
+from gravity_env.arena.story import Story
 from gravity_env.errors import InputError, brief
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
@@ -78,21 +79,31 @@ class RecordedGame:
                 yield words
         yield f"\n{last}"
 
+    def story(self) -> Story:
+        """The game as frames, with their pictures."""
+        return Story(self.states[0].game, self.moves)
+
 
 def read_record(path: str | Path) -> Iterator[RecordedGame]:
     """The games of a record, one at a time. Damage raises `ValueError` with its line number."""
     path = Path(os.path.expanduser(path))
-    reader = _Reader(path)
+    with path.open("rb") as file:
+        yield from read_games(file, str(path))
+
+
+def read_games(file: IO[bytes], source: str) -> Iterator[RecordedGame]:
+    """Like `read_record`, from an open file. Messages call it `source`."""
+    reader = _Reader(file)
     try:
         yield from reader.games()
     except InputError as error:
-        raise InputError(f"{path}, line {reader.line_number}: {error}") from None
+        raise InputError(f"{source}, line {reader.line_number}: {error}") from None
 
 
 class _Reader:
-    def __init__(self, path: Path):
+    def __init__(self, file: IO[bytes]):
         self.line_number = 1
-        self._lines = self._objects(path)
+        self._lines = self._objects(file)
 
     def games(self) -> Iterator[RecordedGame]:
         game, count = self._header(), 0
@@ -126,7 +137,10 @@ class _Reader:
             if state.is_chance:
                 more = self._expect(_Throw, "a throw").throw
             else:
-                line = self._expect(_Action, f"an action of player {state.current_player}")
+                what = f"an action of player {state.current_player}"
+                if (data := self._next(what)) == records.UNFINISHED:
+                    return RecordedGame(start.number, start.agents, states, moves)
+                line = self._expect(_Action, what, data)
                 if line.player != state.current_player:
                     raise InputError(f"player {state.current_player} is to act, not {line.player}.")
                 more = [line.action]
@@ -140,8 +154,8 @@ class _Reader:
             raise InputError(f"the moves lead to {json.dumps(actual)}, not {json.dumps(claimed)}.")
         return RecordedGame(start.number, start.agents, states, moves)
 
-    def _expect(self, kind: type[Line], what: str) -> Line:
-        data = self._next(what)
+    def _expect(self, kind: type[Line], what: str, data: dict[str, Any] | None = None) -> Line:
+        data = self._next(what) if data is None else data
         if not data.keys() & kind.model_fields:
             raise InputError(f"expected {what}, not {brief(data)}.")
         return kind.parse(data, f"expected {what}")
@@ -151,13 +165,12 @@ class _Reader:
             raise InputError(f"the record is cut short: {what} should follow.")
         return data
 
-    def _objects(self, path: Path) -> Iterator[dict[str, Any]]:
-        with path.open("rb") as file:
-            for self.line_number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
-                if len(line) == MAX_LINE:
-                    raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
-                if line.strip():
-                    yield _parse(line)
+    def _objects(self, file: IO[bytes]) -> Iterator[dict[str, Any]]:
+        for self.line_number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
+            if len(line) == MAX_LINE:
+                raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
+            if line.strip():
+                yield _parse(line)
 
 
 def _parse(line: bytes) -> dict[str, Any]:

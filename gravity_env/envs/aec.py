@@ -4,17 +4,18 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium import logger, spaces
+from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from gravity_env.engine.interface import ANY_STATE, Array
 from gravity_env.envs import loop
+from gravity_env.envs.rendering import RENDERING, Renderer
 from gravity_env.envs.seeding import slot_seeds
-from gravity_env.envs.spaces import RENDERING, checked_render_mode, observation_box, reset_option
+from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import unknown
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
-from gravity_env.games.state import State, as_action, illegal_action
+from gravity_env.games.state import State, States, as_action, illegal_action
 
 
 class GravityAEC(AECEnv):  # type: ignore[misc]
@@ -26,7 +27,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
     Args:
         game: a game or its name.
         observation: `board` or `features`.
-        render_mode: `ansi`, or `None`.
+        render_mode: `ansi`, `rgb_array`, `human`, or `None`.
         options: the game's rule options.
     """
 
@@ -40,7 +41,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         super().__init__()
         self.game = game = as_game(game, options)
         self.metadata = RENDERING | {"name": game.id, "is_parallelizable": False}
-        self.render_mode = checked_render_mode(render_mode)
+        self.render_mode, self._renderer = render_mode, Renderer(render_mode)
         self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
         self.action_spaces = {
             agent: spaces.Discrete(game.num_actions) for agent in self.possible_agents
@@ -85,6 +86,8 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._calls, self._over = self._calls + 1, False
+        if self._renderer.draws:
+            self._renderer.note(self._copy(), True, self.metadata)
 
     def step(self, action: Any) -> None:
         """Play the selected agent's action; once the game is over, `None` for each agent."""
@@ -101,6 +104,8 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
                 self._finish()
             else:
                 self.agent_selection = self.possible_agents[mover]
+            if self._renderer.draws:
+                self._renderer.note(self._copy(), False, self.metadata)
         self._calls += 1
 
     def observe(self, agent: str) -> dict[str, Array]:
@@ -125,8 +130,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
 
     def game_state(self) -> State:
         """The game as a `State`, which is what agents act on."""
-        self._check_reset()
-        return State(self.game, self._states.take([0]))
+        return self._copy()[0]
 
     def position(self) -> dict[str, Any]:
         """The position in plain form."""
@@ -136,14 +140,16 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         """The whole game as one array: the `board` observation of `player_0`."""
         return self.game_state().observe(0)
 
-    def render(self) -> str | None:
-        if self.render_mode is None:
-            logger.warn("There is nothing to render: pass render_mode='ansi' to the environment.")
-            return None
-        return str(self.game_state())
+    def render(self) -> Any:
+        frames = self._renderer.render(self._copy(), self.metadata)
+        return frames and frames[0]
 
     def close(self) -> None:
-        """There is nothing to release."""
+        self._renderer.close()
+
+    def _copy(self) -> States:
+        self._check_reset()
+        return States(self.game, self._states.take([0]))
 
     def _check_reset(self) -> None:
         if not self._calls:

@@ -8,8 +8,9 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
+from gravity_env.envs.rendering import RENDERING
 from gravity_env.envs.roster import Pool
-from gravity_env.envs.spaces import RENDERING, reset_option
+from gravity_env.envs.spaces import reset_option
 from gravity_env.envs.vector import GravityVectorEnv
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, as_action, illegal_action
@@ -23,6 +24,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
     def __init__(self, game: str | Game, **settings: Any):
         self._vector = GravityVectorEnv(game, 1, autoreset_mode="disabled", **settings)
         self.game, self.render_mode = self._vector.game, self._vector.render_mode
+        self.metadata = self._vector.metadata = dict(RENDERING)  # one `render_fps` for both
         self.observation_space = self._vector.single_observation_space
         self.action_space = self._vector.single_action_space
 
@@ -66,6 +68,9 @@ class GravityEnv(gymnasium.Env[Array, Any]):
     def render(self) -> Any:
         frames = self._vector.render()
         return frames and frames[0]
+
+    def close(self) -> None:
+        self._vector.close()
 
 
 def _only(info: dict[str, Array]) -> dict[str, Any]:

@@ -7,19 +7,13 @@ import numpy as np
 from gymnasium import spaces
 
 from gravity_env.engine.interface import OBSERVATION_BOUND
-from gravity_env.errors import InputError, brief, one_of
+from gravity_env.errors import InputError, brief
 from gravity_env.games.game import Game
-
-RENDERING: dict[str, Any] = {"render_modes": ["ansi"], "render_fps": 2}
 
 
 def observation_box(game: Game, observation: str) -> spaces.Box:
     size = game.observation(observation).size
     return spaces.Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, (size,), np.float32)
-
-
-def checked_render_mode(mode: str | None) -> str | None:
-    return None if mode is None else one_of("render_mode", mode, RENDERING["render_modes"])
 
 
 def reset_option(options: object, key: str) -> Any:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from gymnasium import logger, spaces
+from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
@@ -13,9 +13,10 @@ from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
 from gravity_env.envs import loop
 from gravity_env.envs.batch import MAX_SLOTS, Batch, Step
+from gravity_env.envs.rendering import RENDERING, Renderer
 from gravity_env.envs.roster import Pool, resolve
 from gravity_env.envs.seeding import Seed
-from gravity_env.envs.spaces import RENDERING, checked_render_mode, observation_box, reset_option
+from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import InputError, one_of, whole_number
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
@@ -36,6 +37,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
         autoreset_mode: any `AutoresetMode`.
         threads: how many threads share a step. The results do not depend on it.
+        render_mode: `ansi`, `rgb_array`, `human` (the first nine slots), or `None`.
         options: the game's rule options.
     """
 
@@ -56,7 +58,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
     ):
         self.game = game = as_game(game, options)
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
-        self.render_mode = checked_render_mode(render_mode)
+        self.render_mode, self._renderer = render_mode, Renderer(render_mode)
         self._seat = 0 if seat is None else whole_number("seat", seat, 0, game.num_players - 1)
         mode = canonical(getattr(autoreset_mode, "value", autoreset_mode))
         self._mode = one_of("autoreset_mode", mode, loop.AUTORESET_MODES)
@@ -97,6 +99,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         step = self.batch.reset(seed, mask=mask, position=position)
         if isinstance(seed, int):
             super().reset(seed=seed)
+        self._note(True if mask is None else np.asarray(mask))
         return step.observation, self._info(step)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
@@ -116,11 +119,14 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             final = {"final_obs": self.batch.final_observation, "final_info": _marked(ending, done)}
             info |= _marked(final, done)
             info["illegal_action"] &= ~done
+        if self._renderer.draws:
+            self._note(done if self._mode == "same_step" else ~masks.any(axis=1))
         return step.observation, rewards, step.terminated, step.truncated, info
 
     def restore(self, saved: Any) -> tuple[Array, dict[str, Any]]:
         """Like `reset`, but go on with the games that `batch.save()` gave."""
         step = self.batch.restore(saved)
+        self._note(True)
         return step.observation, self._info(step)
 
     def action_masks(self) -> Array:
@@ -130,11 +136,15 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         return self._masks.copy()
 
     def render(self) -> tuple[Any, ...] | None:
-        if self.render_mode is None:
-            logger.warn("There is nothing to render: pass render_mode='ansi' to the environment.")
-            return None
         self.action_masks()
-        return tuple(map(str, self.batch.states))
+        return self._renderer.render(self.batch.states, self.metadata)
+
+    def close_extras(self, **_: Any) -> None:
+        self._renderer.close()
+
+    def _note(self, new: Array | bool) -> None:
+        if self._renderer.draws:
+            self._renderer.note(self.batch.states, new, self.metadata)
 
     def _seats(self, opponents: AgentLike) -> list[Agent | Pool | None]:
         count = self.game.num_players - 1

@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from gravity_env.engine.compiler import Record, Routine
-from gravity_env.engine.interface import ANY_RULES, ANY_STATE, Array
+from gravity_env.engine.interface import ANY_RULES, ANY_STATE, Array, run_routine
 from gravity_env.errors import InputError, one_of
 from gravity_env.games.state import State
+from gravity_env.pictures.scene import Scene
 from gravity_env.schema import Schema
 
 if TYPE_CHECKING:
     from gravity_env.envs.batch import Batch
+
+TRAIL = 8  # the most earlier states that a picture can use
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,7 @@ class Game(ABC):
     version: ClassVar[int]
     Options: ClassVar[type[Schema]]
     episode_options: ClassVar[tuple[str, ...]]  # they set an episode's length, not how to play
+    usual_choices: ClassVar[Mapping[str, Sequence[int]]]  # the options that a menu offers
     ways_to_win: ClassVar[tuple[str, ...]]
     length_unit: ClassVar[str]
     state_dtype: ClassVar[np.dtype[Any]]
@@ -103,6 +107,14 @@ class Game(ABC):
     @abstractmethod
     def draw_text(self, state: State) -> str:
         """A picture in plain text of a state that is no chance node."""
+
+    @abstractmethod
+    def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        """The picture of any state. The states before it, if given, mark the last move."""
+
+    @abstractmethod
+    def rules_in_brief(self) -> list[str]:
+        """A few sentences, for somebody who is about to play under these options."""
 
     @abstractmethod
     def describe(self, state: State, move: int) -> str:
@@ -142,6 +154,17 @@ class Game(ABC):
     def fields(self, states: Array) -> Record:
         """The first state of an array, with this game's field names. It shares the memory."""
         return np.ndarray(1, self.state_dtype, buffer=states)[0]
+
+    def within_set(self, state: State, action: int) -> State:
+        """Like `state.apply`, for showing a move: a won set stays on the board, and is the end."""
+        state.apply(action)  # refuses an illegal one
+        array = state.to_array()
+        run_routine(self.afterstates.play.address, self.rules, array, int(action))
+        return State(self, array)
+
+    def plain(self, state: State) -> dict[str, Any]:
+        """Like `state.to_dict`, for pictures: a chance node has one too, with no dice in it."""
+        return self.write_position(self.fields(state.to_array()))
 
     @cached_property
     def own_rules(self) -> Array:

@@ -9,6 +9,7 @@ import numpy as np
 from gravity_env.engine import interface
 from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, TRUNCATED, WON, Array
 from gravity_env.errors import InputError, brief, whole_number
+from gravity_env.pictures.svg import svg
 
 if TYPE_CHECKING:
     from gravity_env.games.game import Game
@@ -139,6 +140,16 @@ class State:
     def to_array(self) -> Array:
         """A copy of the engine's own record, as an array of one. Its layout may change."""
         return self._array.take([0])
+
+    def to_image(self, trail: Sequence["State"] = ()) -> Array:
+        """A picture as rows of RGB bytes; see `Game.picture`. It needs the `render` extra."""
+        from gravity_env.pictures.raster import image
+
+        return np.array(image(self.game.picture(self, trail)))
+
+    def _repr_svg_(self) -> str:
+        """How a notebook shows it."""
+        return svg(self.game.picture(self))
 
     def _field(self, name: str) -> int:
         return int(self._array[name].item())

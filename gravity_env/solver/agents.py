@@ -3,6 +3,7 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from gravity_env.agents.agent import Agent, sample
 from gravity_env.agents.registry import Source
 from gravity_env.agents.spec import Spec
 from gravity_env.engine.interface import Array
+from gravity_env.errors import InputError
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 from gravity_env.schema import Schema
@@ -76,7 +78,10 @@ class _OptimalParameters(_EquilibriumParameters):
 
 class TableAgents(Source):
     def names(self, game: Game) -> Iterable[str]:
-        return ("optimal", "equilibrium")
+        for name in ("optimal", "equilibrium"):
+            with suppress(InputError):  # there is no table for this game
+                self.load(Spec.parse(name), game, None, trust=False)
+                yield name
 
     def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
         source = f"Parameters of {spec.target}"

@@ -91,6 +91,9 @@ class GravityVecEnv(VecEnv):
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
 
+    def get_images(self) -> list[Array | None]:
+        return self.env_method("render")
+
     def close(self) -> None:
         self.env.close()
 

@@ -1,5 +1,6 @@
 """Gaining Gravity: two players gather prey on a see-saw."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from gravity_env.engine.compiler import Record
@@ -11,6 +12,7 @@ from gravity_env.games.gaining_gravity import (
     expert,
     narration,
     observation,
+    picture,
     position,
     rules,
     value,
@@ -21,6 +23,7 @@ from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
 from gravity_env.games.game import BotKind, Game
 from gravity_env.games.state import State
+from gravity_env.pictures.scene import Scene
 
 
 class GainingGravity(Game):
@@ -29,6 +32,7 @@ class GainingGravity(Game):
     version = 0
     Options = Options
     episode_options = ("sets_to_win", "max_turns")
+    usual_choices = {"sets_to_win": (1, 2, 3)}
     ways_to_win = WAYS_TO_WIN
     length_unit = "turns"
     state_dtype = STATE
@@ -65,6 +69,17 @@ class GainingGravity(Game):
     def draw_text(self, state: State) -> str:
         moment = int(self.fields(state.to_array())["moment"])
         return drawing.draw_text(self.options, state.to_dict(), moment)
+
+    def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        now, landings = self.plain(state), {}
+        for action in state.legal_actions():
+            after = self.plain(self.within_set(state, action))
+            landings[action] = after["pieces"][now["mover"]][action // 16]
+        moment = int(self.fields(state.to_array())["moment"])
+        return picture.draw(self.options, now, list(map(self.plain, trail[-2:])), moment, landings)
+
+    def rules_in_brief(self) -> list[str]:
+        return narration.rules_in_brief(self.options)
 
     def describe(self, state: State, move: int) -> str:
         if state.is_chance:

@@ -3,7 +3,8 @@
 from typing import Any
 
 from gravity_env.engine.compiler import Record
-from gravity_env.engine.interface import NOBODY, WON, run_routine
+from gravity_env.engine.interface import NOBODY, WON
+from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.state import State
 
 DIRECTIONS = (
@@ -23,6 +24,23 @@ ENDINGS = {
 }
 
 
+def rules_in_brief(options: Options) -> list[str]:
+    ways = "forward, back, sideways" if options.sideways else "forward, back"
+    who = "any of your pieces" if options.split_dice and len(options.pieces) > 1 else "one piece"
+    carry = "Carry it to line 0 or your own half, and it" if options.carry else "It"
+    knock = "by landing on a lighter opposing piece, its load included; " * options.carry
+    return [
+        "Your pieces are the large hollow ones. Your prey has the same shape, and lies across the "
+        "middle line.",
+        f"Each die is one leg for {who}: exactly that far, {ways} or diagonally, over anything in "
+        "the way. You choose the order, and may not land on your rival's prey.",
+        f"Land on your prey to take it. {carry} goes to your blue squares.",
+        f"You win a set {knock}by bringing all your prey home; or when a turn ends with your half "
+        f"too heavy for the counterweight, at a moment past {options.limit}.",
+        *[f"The first to win {options.sets_to_win} sets wins."] * (options.sets_to_win > 1),
+    ]
+
+
 def describe_throw(state: State, outcome: int) -> str:
     (one, other), before, after = divmod(outcome, 10), _fields(state), state.apply(outcome)
     if before["mover"] == NOBODY:
@@ -34,11 +52,8 @@ def describe_throw(state: State, outcome: int) -> str:
 
 
 def describe_leg(state: State, action: int) -> str:
-    state.apply(action)  # refuses an illegal action
     game, before, (piece, leg) = state.game, state.to_dict(), divmod(action, 16)
-    states = state.to_array()  # played within the set, since `apply` would clear a won one away
-    run_routine(game.afterstates.play.address, game.rules, states, int(action))
-    fields = game.fields(states)
+    fields = _fields(game.within_set(state, action))
     after, mover = game.write_position(fields), before["mover"]
     landed, which = after["pieces"][mover][piece], f"piece {piece} " * (game.num_actions > 16)
     deeds = [

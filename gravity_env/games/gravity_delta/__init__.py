@@ -1,5 +1,6 @@
 """Gravity Delta: three or four players draft dice and race by each other's gravity."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from gravity_env.engine.compiler import Record
@@ -11,6 +12,7 @@ from gravity_env.games.gravity_delta import (
     expert,
     narration,
     observation,
+    picture,
     position,
     records,
     rules,
@@ -20,6 +22,7 @@ from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.state import State
+from gravity_env.pictures.scene import Scene
 
 
 class GravityDelta(Game):
@@ -28,6 +31,7 @@ class GravityDelta(Game):
     version = 0
     Options = Options
     episode_options = ("max_rounds",)
+    usual_choices = {"players": (3, 4)}
     ways_to_win = records.WAYS_TO_WIN
     length_unit = "rounds"
     state_dtype = records.STATE
@@ -36,7 +40,7 @@ class GravityDelta(Game):
     estimate_routine = value.estimate
     bots = {
         "greedy": BotKind(greedy),
-        "lookahead": BotKind(lookahead, slow=True),
+        "lookahead": BotKind(lookahead),
         "expert": BotKind(expert.expert, expert.Expert, slow=True),
     }
 
@@ -66,6 +70,17 @@ class GravityDelta(Game):
 
     def draw_text(self, state: State) -> str:
         return drawing.draw_text(self.options, state.to_dict(), self.pull(state))
+
+    def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        now, past = self.plain(state), list(map(self.plain, trail))
+        if state.current_player is None:
+            undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
+            return picture.draw(self.options, now | undrawn, past, 0, {})
+        doubles = {a: self.plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}
+        return picture.draw(self.options, now, past, self.pull(state), doubles)
+
+    def rules_in_brief(self) -> list[str]:
+        return narration.rules_in_brief(self.options)
 
     def describe(self, state: State, move: int) -> str:
         if state.is_chance:

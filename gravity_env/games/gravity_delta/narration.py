@@ -2,6 +2,7 @@
 
 from gravity_env.engine.interface import NOBODY
 from gravity_env.games.gravity_delta.drawing import PULLS
+from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import (
     FIRST_PUSH,
     FIRST_SHOVE,
@@ -10,6 +11,20 @@ from gravity_env.games.gravity_delta.records import (
 )
 from gravity_env.games.gravity_delta.track import BLACK_HOLE, unpack
 from gravity_env.games.state import State
+
+
+def rules_in_brief(options: Options) -> list[str]:
+    return [
+        f"Be the first to reach the Home Ship, {options.track_length} spaces from the Black Hole.",
+        "Each round all dice are thrown. In turn, take one green and one yellow die, and move "
+        "green less yellow toward your pull. A negative number goes against it.",
+        "Your pull points at the nearest mass: the Home Ship, or a player outside the Black Hole. "
+        "If two are equally near, the side with more masses pulls.",
+        "Land on a player and you ride on it: its own moves carry you. Of a stack that arrives, "
+        "the lowest wins.",
+        "With equal dice you do not move. Shove another player that far either way, or push your "
+        "riders one way and go the other yourself.",
+    ]
 
 
 def describe_throw(state: State, outcome: int) -> str:

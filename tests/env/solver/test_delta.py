@@ -11,17 +11,12 @@ from gravity_env.engine.compiler import compiled
 from gravity_env.engine.interface import BOT
 from gravity_env.games.gravity_delta.records import GREEN_DICE, YELLOW_DICE
 from gravity_env.games.gravity_delta.track import unpack
-from gravity_env.solver import store
 from gravity_env.solver.delta import search, squeeze
 from gravity_env.solver.delta.tracks import all_tracks, count_tracks, index_rows
 from gravity_env.solver.problems import problem_of
 from gravity_env.solver.table import OPPONENTS
 
 GAME = load_game("gravity_delta", players=3)
-_FOUND = (store.find(GAME, against) for against in OPPONENTS)
-SHIPPED = [
-    t.against for p, t in filter(None, _FOUND) if p.parent == store.SHIPPED and t.status.finished
-]
 SIZES = GREEN_DICE[:3] + YELLOW_DICE[:3]
 
 
@@ -85,7 +80,7 @@ def test_the_tracks_are_counted_without_listing_them(players, length):
 
 
 @pytest.mark.parametrize(
-    ("length", "against"), [*((30, one) for one in SHIPPED), (5, "lookahead"), (5, "equilibrium")]
+    ("length", "against"), [*((30, one) for one in OPPONENTS), (5, "equilibrium")]
 )
 def test_action_values_are_a_naive_backup_of_the_table(length, against):
     game = load_game("gravity_delta", players=3, track_length=length)
@@ -103,7 +98,7 @@ def test_action_values_are_a_naive_backup_of_the_table(length, against):
             assert value == pytest.approx(naive, abs=1e-4)
 
 
-@pytest.mark.parametrize("against", SHIPPED)
+@pytest.mark.parametrize("against", OPPONENTS)
 def test_a_shipped_table_is_its_own_backup_under_todays_rules(against):
     solution = load_solution(GAME, against)
     assert solution.table.gap <= 1e-4
@@ -137,9 +132,11 @@ def test_track_12_against_random_has_the_value_that_an_independent_program_found
     assert solve(game, "random").value == pytest.approx(0.9157, abs=1e-4)
 
 
-def test_every_step_of_a_solve_holds_the_truth(short):
-    truth, problem = solve(short, "greedy", tolerance=1e-5).table, problem_of(short)
-    steps = list(itertools.islice(problem.improve(problem.blank_table("greedy"), 1e-5, 1), 4))
+@pytest.mark.parametrize("against", ["greedy", "equilibrium"])
+def test_every_step_of_a_solve_holds_the_truth(short, against):
+    truth, problem = solve(short, against, tolerance=1e-5).table, problem_of(short)
+    sweeps = (t for t in problem.improve(problem.blank_table(against), 1e-5, 1) if t.status.sweeps)
+    steps = [problem.blank_table(against), *itertools.islice(sweeps, 5)]
     assert steps[-1].gap < steps[0].gap / 10
     for table in steps:
         assert (table.lower <= truth.upper + 1e-6).all()
@@ -148,16 +145,17 @@ def test_every_step_of_a_solve_holds_the_truth(short):
 
 def test_a_guess_that_overshoots_is_no_bound(short, monkeypatch):
     truth = solve(short, "greedy", tolerance=1e-5).table
-    monkeypatch.setattr(squeeze, "next_guess", lambda before, after: after[::-1])
+    monkeypatch.setattr(squeeze, "_blend", lambda before, after: after[::-1])
     problem = problem_of(short)
     *_, table = itertools.islice(problem.improve(problem.blank_table("greedy"), 1e-5, 1), 2)
     assert (table.lower <= truth.upper + 1e-6).all()
     assert (table.upper >= truth.lower - 1e-6).all()
 
 
-@pytest.mark.parametrize("against", SHIPPED)
+@pytest.mark.parametrize("against", OPPONENTS)
 def test_optimal_wins_as_often_as_its_shipped_table_says(against):
-    result = evaluate(f"optimal:against={against}", GAME, against, games=3000).results[0]
+    games = 300 if against == "equilibrium" else 3000  # those last ten times as long
+    result = evaluate(f"optimal:against={against}", GAME, against, games=games).results[0]
     value = load_solution(GAME, against).value
     assert abs(result.win_rate - value) < 3.5 * (value * (1 - value) / result.games) ** 0.5
 

@@ -1,6 +1,7 @@
 """`Study`: a config's search space and its trials, kept by Optuna in a SQLite file."""
 
 import json
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,6 @@ from typing import Any
 
 import optuna
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy import URL
 from sqlalchemy.exc import DatabaseError
 
 from gravity_env import InputError
@@ -71,9 +71,9 @@ class Study:
     def opened(self, folder: Path) -> Iterator[None]:
         """Open or begin the study. Trials that were cut short are queued again."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        url = URL.create("sqlite", database=str(folder / FILE))
+        opener = {"creator": lambda: sqlite3.connect(folder / FILE)}  # no URL can hold every path
         try:
-            storage = optuna.storages.RDBStorage(url)  # type: ignore[arg-type]
+            storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=opener)
         except DatabaseError as error:
             raise InputError(f"{folder / FILE} is damaged: {error.orig}.") from None
         try:

@@ -1,0 +1,1 @@
+"""Playing against agents: the page, its server, and the terminal."""

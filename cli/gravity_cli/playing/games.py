@@ -1,0 +1,85 @@
+"""The games that the server holds, and what the page is shown of one."""
+
+import secrets
+from collections import OrderedDict
+from dataclasses import dataclass, field
+from typing import Any
+
+from werkzeug.exceptions import Conflict, NotFound
+
+from gravity_cli.playing.sitting import Sitting
+from gravity_env.arena.story import Story
+from gravity_env.errors import whole_number
+from gravity_env.pictures.svg import svg
+
+MOST_GAMES = 16
+LOG_FRAMES = 40
+
+
+@dataclass
+class Held:
+    """A game in play, or with no `sitting` one from a record."""
+
+    story: Story
+    names: list[str]
+    sitting: Sitting | None = None
+    id: str = field(default_factory=lambda: secrets.token_urlsafe(12))
+    version: int = 0  # counts its changes
+
+    def in_play(self, version: int | None = None) -> Sitting:
+        if self.sitting is None:
+            raise Conflict("This game is from a record, so it can only be stepped through.")
+        if version not in (None, self.version):
+            raise Conflict("The game has moved on since that was sent, so nothing was changed.")
+        return self.sitting
+
+    def frame(self, number: int | None) -> int:
+        last = len(self.story.frames) - 1
+        return last if number is None else whole_number("frame", number, 0, last)
+
+    def view(self, number: int | None = None) -> dict[str, Any]:
+        frames, number = self.story.frames, self.frame(number)
+        scene, state = self.story.picture(number), frames[number].state
+        live = self.sitting if number == len(frames) - 1 else None
+        moves = [
+            {"action": action, "words": words, "spots": [spot[:4] for spot in scene.spots[action]]}
+            for action, words in (live.moves() if live else {}).items()
+        ]
+        recent = frames[max(0, number - LOG_FRAMES) : number + 1]
+        return {
+            "id": self.id,
+            "version": self.version,
+            "title": self.story.game.title,
+            "rules": self.story.game.rules_in_brief(),
+            "names": self.names,
+            "frame": number,
+            "frames": len(frames),
+            "picture": svg(scene),
+            "position": state.to_dict(),
+            "mover": state.current_player,
+            "winner": state.winner,
+            "moves": moves,
+            "log": [line for frame in recent for line in frame.lines],
+            "in_play": self.sitting is not None,
+            "agent_is_due": bool(live and live.mover and not live.waits_for_person),
+            "can_undo": bool(self.sitting and self.sitting.undo_frame is not None),
+        }
+
+
+class Shelf:
+    """It forgets the game that was used longest ago."""
+
+    def __init__(self) -> None:
+        self._games: OrderedDict[str, Held] = OrderedDict()
+
+    def add(self, held: Held) -> Held:
+        self._games[held.id] = held
+        if len(self._games) > MOST_GAMES:
+            self._games.popitem(last=False)
+        return held
+
+    def __getitem__(self, name: str) -> Held:
+        if name not in self._games:
+            raise NotFound(f"There is no such game. The server keeps the latest {MOST_GAMES}.")
+        self._games.move_to_end(name)
+        return self._games[name]

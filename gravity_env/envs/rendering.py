@@ -1,0 +1,59 @@
+"""What `render` does, for all the environments."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from gymnasium import logger
+
+from gravity_env.engine.interface import Array
+from gravity_env.errors import one_of
+from gravity_env.games.game import TRAIL
+from gravity_env.games.state import States
+
+RENDERING: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
+MOST_IN_WINDOW = 9
+
+
+class Renderer:
+    """Renders each of some games. It remembers their latest states, to mark the last moves."""
+
+    def __init__(self, mode: str | None):
+        self.mode = mode and one_of("render_mode", mode, RENDERING["render_modes"])
+        self.draws = mode in ("rgb_array", "human")  # only then does it need `note`
+        self._past: deque[States] = deque(maxlen=TRAIL + 1)
+        self._ages = np.zeros(1, np.int64)
+        self._has_window = False
+
+    def note(self, states: States, new: Array | bool, metadata: dict[str, Any]) -> None:
+        """Take the states after a step or a reset. `new` says which are of a new game."""
+        self._past.append(states)
+        self._ages = np.where(new, 0, self._ages + np.ones(len(states), np.int64))
+        if self.mode == "human":
+            self.render(states, metadata)
+
+    def render(self, states: States, metadata: dict[str, Any]) -> tuple[Any, ...] | None:
+        if self.mode is None:
+            logger.warn("There is nothing to render: pass a render_mode to the environment.")
+            return None
+        if self.mode == "ansi":
+            return tuple(map(str, states))
+        if self.mode == "rgb_array":
+            return tuple(self._frame(states, slot) for slot in range(len(states)))
+        from gravity_env.pictures import window
+
+        frames = [self._frame(states, slot) for slot in range(min(len(states), MOST_IN_WINDOW))]
+        window.show(frames, states.game.title, metadata["render_fps"])
+        self._has_window = True
+        return None
+
+    def close(self) -> None:
+        if self._has_window:
+            from gravity_env.pictures import window
+
+            window.close()
+        self._has_window = False
+
+    def _frame(self, states: States, slot: int) -> Array:
+        earlier = list(self._past)[-1 - self._ages[slot] : -1]
+        return states[slot].to_image([past[slot] for past in earlier])

@@ -1,0 +1,42 @@
+"""Algorithms as a user might write them, sound and unsound. None needs torch."""
+
+import os
+import time
+from itertools import count
+from pathlib import Path
+
+
+def scripted(trial):
+    """Plays as one bot until half its budget is spent, and then as another."""
+    (trial.folder / "seed.txt").write_text(str(trial.seed))
+    if log := trial.parameters.get("log"):
+        with Path(log).open("a") as file:
+            print(os.getpid(), file=file)
+    for steps in count(0, 10):
+        yield steps, "random" if trial.progress < 0.5 else trial.parameters.get("bot", "greedy")
+        time.sleep(trial.parameters.get("nap", 0))
+
+
+def unlucky(trial):
+    if trial.seed == 1:
+        raise ZeroDivisionError("<b>no luck</b>")
+    yield from scripted(trial)
+
+
+def crashing(trial):
+    if trial.seed == 0:
+        os._exit(3)
+    yield from scripted(trial)
+
+
+def lazy(trial):
+    yield 0, "random"
+
+
+def stuck(trial):
+    while True:
+        yield 0, "random"
+
+
+def first_legal(observation, mask):
+    return mask.argmax()

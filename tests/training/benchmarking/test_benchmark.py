@@ -1,0 +1,267 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import time
+from concurrent.futures import Future
+from pathlib import Path
+
+import psutil
+import pytest
+
+from gravity_env import InputError, evaluate, tournament
+from gravity_env.arena.executors import Threads
+from gravity_env.documents import shipped, write_yaml
+from gravity_training import benchmark, load_config, train
+from gravity_training.benchmarking import running, store
+from gravity_training.benchmarking.runs import outcome_of
+from gravity_training.benchmarking.suite import Place, Suite, load_suite
+from gravity_training.checkpoint import Checkpoint
+
+ROOT = Path(__file__).parents[3]
+OWN = "tests.training.benchmarking.algorithms:"
+QUICK = {"points": 2, "games": 40, "final_games": 200}
+SMALL = {"num_envs": 32, "hyperparameters": {"n_steps": 4}}
+NAME = '=1+1 <script>alert("$x$")</script> ../é'
+
+
+def suite(algorithms, **changes):
+    usual = {"tasks": ["miniature"], "seeds": 2, "budget": {"steps": 40}, "evaluation": QUICK}
+    return usual | {"algorithms": algorithms} | changes
+
+
+def only_run(algorithm, **changes):
+    return Suite.parse(suite({"one": algorithm}, seeds=1, **changes), "").runs().popitem()[1]
+
+
+def written(folder, data):
+    write_yaml(data, folder / "suite.yaml")
+    return folder / "suite.yaml"
+
+
+def table(out, name):
+    with (out / "report" / f"{name}.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def curves(report):
+    return [row | {"seconds": None} for row in report.curves]
+
+
+def wait_for(condition):
+    deadline = time.monotonic() + 200
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+@pytest.fixture
+def here(monkeypatch):
+    """Runs are done in this process, which spares starting others, and no figure is drawn."""
+    monkeypatch.setattr(running, "executor_for", lambda *_: Threads(1))
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda _: ())
+
+
+def test_failures_stay_in_the_report_and_names_stay_text(gravity, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    algorithms = {NAME: OWN + "scripted", "_unlucky": OWN + "unlucky", "crash": OWN + "crashing"}
+    path, out = written(tmp_path, suite(algorithms)), tmp_path / "runs" / "benchmark-suite"
+    status, output, _ = gravity("benchmark", path, "--workers", 1)
+    assert status == 1
+    assert "_unlucky on miniature, seed 1: failed with ZeroDivisionError" in output
+    runs = table(out, "runs")
+    assert [row["failed"] == "True" for row in runs] == [False, False, False, True, True, False]
+    assert [float(row["score"]) > 0.3 for row in runs] == [row["failed"] == "False" for row in runs]
+    first, unlucky, _ = table(out, "summary")[3:]
+    assert (first["algorithm"], unlucky["runs"], unlucky["failed"]) == (f"'{NAME}", "2", "1")
+    assert float(unlucky["iqm"]) == float(runs[2]["score"]) / 2
+    assert float(first["below_optimum"]) == pytest.approx(0.7688 - float(first["iqm"]), abs=1e-4)
+    page = (out / "report" / "index.html").read_text(encoding="utf-8")
+    assert "&lt;script&gt;" in page
+    assert not any(mark in page for mark in ("<script", "<b>", "http:", "https:"))
+    assert page.count("data:image/png") == len(list(out.glob("report/*.pdf"))) == 6
+    assert sorted(path.read_text() for path in out.glob("runs/*/*/*/seed.txt")) == list("0011")
+
+
+def test_only_new_changed_and_failed_runs_are_done(here, tmp_path):
+    log = tmp_path / "log"
+    logged = {"algorithm": OWN + "scripted", "parameters": {"log": str(log)}}
+    path, told = written(tmp_path, suite({"a": logged, "b": OWN + "unlucky"})), []
+    for overrides, total in [([], 2), ([], 2), (["seeds=3"], 3), (["budget.steps=50"], 5), ([], 5)]:
+        benchmark(path, tmp_path / "out", overrides, progress=lambda *now: told.append(now))
+        assert len(log.read_text().split()) == total
+    assert told[-2] == ("1 runs to do", 3, 4)
+
+
+def test_a_curve_has_its_points_and_a_budget_in_seconds_leaves_evaluation_out():
+    (result, _), slow = only_run(OWN + "scripted")(), {"nap": 0.02, "bot": "lookahead"}
+    assert [(point.steps, point.games) for point in result.curve] == [(0, 40), (20, 40), (40, 200)]
+    run = only_run({"algorithm": OWN + "scripted", "parameters": slow}, budget={"seconds": 0.1})
+    end = run()[0].curve[-1]
+    assert end.seconds >= 0.1
+    assert 0 < end.steps <= 50
+
+
+def test_schedules_follow_a_budget_in_seconds(monkeypatch):
+    from gravity_training import learners
+
+    seen, update = [], learners.update
+    monkeypatch.setattr(learners, "update", lambda one: (seen.append(one.progress), update(one)))
+    assert not only_run({"algorithm": "a2c", **SMALL}, budget={"seconds": 0.5})()[0].error
+    assert seen == sorted(seen)
+    assert seen[0] == 0 < seen[-1] < 1
+
+
+@pytest.mark.parametrize(("name", "why"), [("lazy", "stopped before"), ("stuck", "at least 1")])
+def test_an_algorithm_that_breaks_the_interface_is_told_how(name, why):
+    assert why in only_run(OWN + name)()[0].reason
+
+
+@pytest.mark.parametrize("algorithm", ["a2c", "td"])
+def test_a_run_learns_what_train_would_and_takes_its_files_along(algorithm, run, tmp_path):
+    judge = shutil.copy(run / "final.safetensors", tmp_path / "my judge.safetensors")
+    task = {"game": "gaining_gravity", "options": {"sets_to_win": 1}, "against": str(judge)}
+    task |= {"opponents": "greedy" if algorithm == "td" else f"{judge}:sample=true"}
+    job = only_run({"algorithm": algorithm, **SMALL}, tasks=[task], budget={"steps": 384})
+    train(job.config, tmp_path / "trained")
+    judge.unlink()
+    store.write(tmp_path / "back", job())
+    assert load_config(tmp_path / "back").resolved() == job.config.resolved()
+    ours, theirs = (
+        Checkpoint.load(tmp_path / f / "final.safetensors") for f in ("back", "trained")
+    )
+    assert all((ours.weights[name] == theirs.weights[name]).all() for name in theirs.weights)
+
+
+def test_the_example_algorithm_learns(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    runs = load_suite(ROOT / "examples" / "own_algorithm.yaml", ["evaluation.points=1"])[0].runs()
+    result, files = runs[Place("miniature", "reinforce", 0)]()
+    assert result.curve[0].win_rate < 0.4 < 0.5 < result.score
+    assert list(files) == ["weights.npy"]
+
+
+def test_scores_are_the_same_locally_after_a_kill_and_on_a_cluster_that_loses_a_worker(
+    here, tmp_path, monkeypatch
+):
+    log = tmp_path / "log"
+    napping = {"algorithm": OWN + "scripted", "parameters": {"log": str(log), "nap": 0.01}}
+    data = suite({"nap": napping, "a2c": SMALL}, budget={"steps": 512})
+    path, command = written(tmp_path, data), [sys.executable, "-m"]
+    expected = benchmark(path, tmp_path / "local")
+    assert not expected.failures
+
+    arguments = ["gravity_cli", "benchmark", path, "--out", tmp_path / "killed", "--workers", "1"]
+    with psutil.Popen(command + arguments, cwd=ROOT) as client:
+        wait_for(lambda: list(tmp_path.glob("killed/runs/*/*/*/result.json")))
+        for process in [*client.children(recursive=True), client][::-1]:
+            process.kill()
+    assert len(list(tmp_path.glob("killed/runs/*/*/*/result.json"))) < 4
+    assert curves(benchmark(path, tmp_path / "killed")) == curves(expected)
+
+    monkeypatch.undo()
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda _: ())
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    log.unlink()
+    with Cluster(tmp_path) as cluster, Threads(1) as aside:
+        future = aside.submit(lambda: benchmark(path, tmp_path / "far", scheduler=cluster.address))
+        wait_for(lambda: future.done() or (log.exists() and log.read_text()))
+        cluster.workers[int(log.read_text().split()[0])].kill()
+        assert curves(future.result()) == curves(expected)
+        assert len(log.read_text().split()) == 3  # the run that it was doing was begun again
+        how = {"agents": ["random", "optimal"], "game": "miniature", "games": 40}
+        assert tournament(**how, scheduler=cluster.address) == tournament(**how)
+    folder = next(tmp_path.glob("far/runs/miniature/a2c/seed-0-*"))
+    assert evaluate(folder, against="random", games=2).observation == "features"
+
+
+class Cluster:
+    """A scheduler and two workers on 127.0.0.1, each worker in a folder of its own."""
+
+    def __init__(self, folder):
+        local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+        local += ["--scheduler-file", folder / "scheduler.json"]
+        self._started = []
+        self._start(folder, "scheduler", "--port", "0", *local)
+        for name in ("one", "two"):
+            (folder / name).mkdir()
+            self._start(folder / name, "worker", "--no-nanny", "--nthreads", "2", *local)
+        self.workers, self._file = {p.pid: p for p in self._started[1:]}, folder / "scheduler.json"
+
+    def _start(self, folder, *arguments):
+        command = [sys.executable, "-m", "dask", *arguments]
+        self._started.append(subprocess.Popen(command, cwd=folder, stderr=subprocess.DEVNULL))
+
+    @property
+    def address(self):
+        wait_for(lambda: self._file.exists() and self._file.read_text().endswith("}"))
+        return json.loads(self._file.read_text())["address"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in self._started:
+            process.kill()
+            process.wait()
+
+
+def test_a_tournament_of_a_users_agents_is_the_same_in_processes():
+    how = {"game": "miniature", "games": 40}
+    agents = ["tests.training.benchmarking.algorithms:first_legal"]
+    assert tournament(agents, **how, threads=2) == tournament(agents, **how, threads=1)
+
+
+def test_a_job_that_was_lost_is_a_failed_run():
+    (future := Future()).set_exception(RuntimeError("the worker\ndied"))
+    assert str(outcome_of(future)[0]) == "failed with RuntimeError: the worker died"
+
+
+def test_lists_and_mappings_and_spellings_give_the_same_runs():
+    listed = suite(["MaskablePPO", {"name": "b", "algorithm": "a2c", "num_envs": 1e2}], seeds=[0])
+    mapped = suite({"maskable_ppo": None, "b": {"algorithm": "a2c", "num_envs": 100}}, seeds=1)
+    one, other = (Suite.parse(data, "").runs().values() for data in (listed, mapped))
+    assert [run.fingerprint() for run in one] == [run.fingerprint() for run in other]
+
+
+@pytest.mark.parametrize("name", shipped("suites"))
+def test_a_shipped_suite_loads_and_so_does_its_stored_copy(name, tmp_path):
+    loaded, path = load_suite(name)
+    again = load_suite(written(tmp_path, loaded.model_dump(mode="json", exclude_none=True)))[0]
+    assert again == loaded
+    assert len(loaded.runs(path.parent)) == {"smoke": 4, "standard": 90}[name]
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"budget": {"steps": 5, "seconds": 5}}, "budget: give either steps or seconds"),
+        ({"algorithms": ["ppo", "ppo"]}, "two are called 'ppo'"),
+        ({"algorithms": ["maskable_pp"]}, "Did you mean 'maskable_ppo'"),
+        ({"algorithms": {"ppo": {"num_env": 3}}}, "Did you mean 'num_envs'"),
+        ({"algorithms": {"ppo": {"seed": 3}}}, "Unknown key 'seed'"),
+        ({"algorithms": ["nowhere:learn"]}, "Could not import"),
+        ({"algorithms": {"a": {"algorithm": OWN + "lazy", "num_envs": 3}}}, "under `parameters`"),
+        ({"tasks": [{"game": "miniature", "opponents": "gredy"}]}, "Did you mean 'greedy'"),
+        ({"seeds": [1, 1]}, "only once"),
+        ({"seeds": 10**9}, "from 1 to 1,000"),
+    ],
+)
+def test_a_bad_suite_is_refused_before_any_work(changes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        benchmark(written(tmp_path, suite(["ppo"]) | changes), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_of_other_files_is_left_alone(tmp_path):
+    (tmp_path / "thesis.txt").touch()
+    with pytest.raises(InputError, match="holds other files"):
+        benchmark("smoke", tmp_path)
+
+
+def test_a_stored_benchmark_is_still_finished(here, tmp_path):
+    out, told = shutil.copytree(ROOT / "tests/data/benchmark_v1", tmp_path / "out"), []
+    report = benchmark(out / "suite.yaml", out, progress=lambda *now: told.append(now))
+    assert told == [("0 runs to do", 1, 1)]
+    assert report.runs[0]["steps"] == 128

@@ -1,0 +1,94 @@
+import json
+import shutil
+from pathlib import Path
+
+import optuna
+import pytest
+
+from gravity_env import InputError
+from gravity_env.arena.executors import Threads
+from gravity_env.errors import GravityError
+from gravity_training import load_config, tune
+from gravity_training.benchmarking import tuning
+from gravity_training.benchmarking.runs import Run
+from gravity_training.benchmarking.study import Study
+from gravity_training.search_space import USUAL_SPACES
+
+RATE = "hyperparameters.learning_rate"
+TINY = ["game=miniature", "algorithm=a2c", "num_envs=64", "total_timesteps=2560"]
+TINY += ["evaluation.games=200", "tune.check_seeds=1"]
+
+
+@pytest.fixture(autouse=True)
+def here(monkeypatch):
+    monkeypatch.setattr(tuning, "executor_for", lambda *_: Threads(1))
+
+
+def trials(folder):
+    return optuna.load_study(
+        study_name="gravity", storage=f"sqlite:///{folder}/study.sqlite3"
+    ).trials
+
+
+def test_a_study_prunes_finds_the_setting_that_learns_and_checks_it_afresh(gravity, monkeypatch):
+    seeds, call = [], Run.__call__
+    monkeypatch.setattr(Run, "__call__", lambda run: (seeds.append(run.config.seed), call(run))[1])
+    space = f"tune.space={{{RATE}: [1e-9, 0.02], network.trunk: [[8], [8, 8]]}}"
+    settings = [*TINY, space, f"{RATE}=1e-9", "tune.trials=9"]
+    status, output, _ = gravity("tune", "quickstart", *settings, "--json", "--out", "a ?{b}")
+    found = json.loads(output)
+    assert (status, found["settings"][RATE]) == (0, 0.02)
+    assert found["trials"]["pruned"] == 9 - found["trials"]["complete"] > 0
+    assert found["gain"] > 0.1
+    assert load_config(found["config"]).hyperparameters.learning_rate.start == 0.02
+    assert seeds[0] == seeds[8] != seeds[9] == seeds[10]
+
+
+def test_an_interrupted_study_repeats_only_the_trial_that_was_cut_short(tmp_path, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    tune("quickstart", tmp_path, [*TINY, "tune.trials=1"])
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(Study, "record", interrupt)
+        tune("quickstart", tmp_path, [*TINY, "tune.trials=3"])
+    assert tune("quickstart", tmp_path, [*TINY, "tune.trials=3"]).trials["complete"] == 3
+    first, cut, again, last = (trial.params for trial in trials(tmp_path))
+    assert first != cut == again != last != first
+    with pytest.raises(InputError, match="has num_envs: 64, not 32"):
+        tune("quickstart", tmp_path, [*TINY, "num_envs=32"])
+
+
+def test_trials_that_all_fail_say_why(tmp_path):
+    space = "tune.space={hyperparameters.batch_size: [255]}"
+    settings = [*TINY, "algorithm=ppo", "hyperparameters.n_steps=4", space, "tune.trials=2"]
+    with pytest.raises(GravityError, match=r"Every trial failed.*minibatch of one"):
+        tune("quickstart", tmp_path, settings)
+
+
+@pytest.mark.parametrize("algorithm", USUAL_SPACES)
+def test_every_usual_space_fits_its_algorithm_and_is_as_large(algorithm):
+    assert len(Study(load_config("quickstart", [f"algorithm={algorithm}"])).space) == 4
+
+
+@pytest.mark.parametrize(
+    ("space", "message"),
+    [
+        ("{hyperparameters.gama: [1]}", "Did you mean 'gamma'"),
+        ("{hyperparameters.gamma: {low: 0.5, high: 2}}", "gamma must be at most 1"),
+        ("{hyperparameters.gamma: {low: 0, high: 1, log: true}}", "above 0"),
+        ("{hyperparameters.gamma: 0.5}", "must be a mapping"),
+        ("{seed: [1, 2]}", "Unknown setting 'seed'"),
+    ],
+)
+def test_a_bad_space_is_refused_before_any_work(space, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        tune("quickstart", tmp_path / "out", [f"tune.space={space}"])
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_stored_study_goes_on(tmp_path):
+    out = shutil.copytree(Path(__file__).parents[2] / "data" / "study_v1", tmp_path / "out")
+    before = trials(out)
+    tune(out / "config.yaml", out, ["tune.trials=2"])
+    assert trials(out)[:-1] == before
