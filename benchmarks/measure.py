@@ -1,6 +1,9 @@
 """Timing that is the same for this package and for its peers."""
 
+import os
 import statistics
+import subprocess
+import sys
 import time
 from collections.abc import Callable, Mapping
 
@@ -57,3 +60,14 @@ def aec_sampler(env) -> Sampler:
         return decisions / (time.perf_counter() - start)
 
     return sample
+
+
+def in_new_process(code: str, memory: bool = False, **environment: str) -> str:
+    """What the code prints. With `memory`, that ends in what `peak_megabytes` reads."""
+    code += "\nprint(open('/proc/self/status').read())" * memory
+    command = [sys.executable, "-c", f"from gravity_env import *\n{code}"]
+    return subprocess.check_output(command, env=os.environ | environment, text=True)
+
+
+def peak_megabytes(output: str) -> int:
+    return int(output.split("VmHWM:")[1].split()[0]) // 1024

@@ -6,10 +6,10 @@ import numpy as np
 from measure import Sampler, batch_sampler, random_legal
 
 
-def connect_four():
+def connect_four(**settings):
     import pettingzoo
 
-    return pettingzoo.make("aec", "classic/connect_four-v3")
+    return pettingzoo.make("aec", "classic/connect_four-v3", **settings)
 
 
 def pgx_connect_four(slots: int) -> Sampler:

@@ -1,6 +1,7 @@
 """Speed and memory beside the peers, for docs/speed.md. Run it on an idle Linux machine.
 
-python benchmarks/speed.py [aec] [batch] [training] [threads] [arena] [memory] [start]
+python benchmarks/speed.py [aec] [batch] [training] [learning] [threads] [frames] [arena]
+                           [memory] [start]
 """
 
 import os
@@ -11,11 +12,21 @@ import time
 
 import numpy as np
 import peers
-from measure import Sampler, aec_sampler, batch_sampler, random_legal, side_by_side
+from measure import (
+    Sampler,
+    aec_sampler,
+    batch_sampler,
+    in_new_process,
+    peak_megabytes,
+    random_legal,
+    side_by_side,
+)
 
 import gravity_env
 import gravity_training
 from gravity_env.envs.aec import GravityAEC
+from gravity_training.checkpoint import Checkpoint
+from gravity_training.run_folder import RunFolder
 
 CORES = sorted(os.sched_getaffinity(0))
 GAMES = [gravity_env.load_game(name) for name in ("gaining_gravity", "gravity_delta")]
@@ -43,6 +54,19 @@ def our_batch(game, observation: str, slots: int = SLOTS, threads: int = 1) -> S
     return batch_sampler(timed_step, slots)
 
 
+def writing_alone(game, observation: str) -> Sampler:
+    """A step that only makes and fills its output arrays: the most that any engine could do."""
+    step = game.batch(SLOTS, 0, observation=observation).reset()
+
+    def timed_step() -> float:
+        nonlocal step
+        start = time.perf_counter()
+        step = [np.full_like(array, 0) for array in step]
+        return time.perf_counter() - start
+
+    return batch_sampler(timed_step, SLOTS)
+
+
 def our_training(*overrides: str) -> Sampler:
     """A whole run, with its logs, its checkpoints and the games that choose `best`."""
 
@@ -68,10 +92,17 @@ def batch() -> None:
         "Pgx Connect Four": peers.pgx_connect_four(SLOTS),
         "EnvPool Backgammon": peers.envpool_backgammon(SLOTS),
     }
-    rates = side_by_side(ours | theirs, 0.3, 9)
+    floors = {
+        (g.title, kind, "alone"): writing_alone(g, kind)
+        for kind in ("board", "features")
+        for g in GAMES
+    }
+    rates = side_by_side(ours | theirs | floors, 0.3, 9)
     for title, kind in ours:
         for peer in theirs:
             row(f"Batch with `{kind}`, {title}", rates[title, kind], peer, rates[peer])
+        alone = rates[title, kind, "alone"]
+        row(f"Batch with `{kind}`, {title}", rates[title, kind], "writing its arrays alone", alone)
 
 
 def training() -> None:
@@ -86,6 +117,47 @@ def training() -> None:
     rates = side_by_side(ours | {"peer": peers.tutorial_training()}, 0, 2)
     for name in ours:
         row(name, rates[name], "PettingZoo's tutorial", rates["peer"])
+
+
+def learning() -> None:
+    """`quickstart`'s first snapshot at 62%, judged on fresh throws; compiling is left out."""
+    for seed in (101, 102, 103):
+        with tempfile.TemporaryDirectory() as folder:
+            settings = [f"seed={seed}", "evaluation={every: 50000, games: 2}"]
+            gravity_training.train(gravity_training.load_config("quickstart", settings), folder)
+            for path in RunFolder(folder).all_agents():
+                rate = (
+                    gravity_env.evaluate(path, against="greedy", games=10_000).results[0].win_rate
+                )
+                if rate >= 0.62:
+                    seconds = Checkpoint.describe(path).training["seconds"]
+                    print(f"quickstart, seed {seed}: {rate:.1%} after {seconds} s", flush=True)
+                    break
+
+
+def frames() -> None:
+    """Only `render()` is timed, in random play."""
+
+    def sampler(env) -> Sampler:
+        env.reset(seed=0)
+
+        def timed_step() -> float:
+            seen, _, terminated, truncated, _ = env.last()
+            action = env.action_space(env.agent_selection).sample(seen["action_mask"])
+            env.reset() if terminated or truncated else env.step(action)
+            start = time.perf_counter()
+            env.render()
+            return time.perf_counter() - start
+
+        return batch_sampler(timed_step, 1)
+
+    ours = {game.title: sampler(GravityAEC(game, render_mode="rgb_array")) for game in GAMES}
+    rates = side_by_side(
+        ours | {"peer": sampler(peers.connect_four(render_mode="rgb_array"))}, 0.5, 5
+    )
+    for name in ours:
+        what = f"Frames, {name} ({1000 / rates[name]:.1f} ms)"
+        row(what, rates[name], "PettingZoo Connect Four", rates["peer"])
 
 
 def threads() -> None:
@@ -107,21 +179,6 @@ def arena() -> None:
     start = time.perf_counter()
     gravity_env.evaluate("greedy", game, "greedy", games=100_000, threads=1)
     print(f"100,000 sets of greedy against greedy: {time.perf_counter() - start:.1f} s")
-    for games in (20_000, 400_000):
-        peak = peak_megabytes(
-            f"evaluate('greedy', load_game('gravity_delta'), 'greedy', games={games})"
-        )
-        print(f"Peak memory of {games:,} games of Gravity Delta: {peak} MB")
-
-
-def in_new_process(code: str, **environment: str) -> str:
-    command = [sys.executable, "-c", f"from gravity_env import *\n{code}"]
-    return subprocess.check_output(command, env=os.environ | environment, text=True)
-
-
-def peak_megabytes(code: str) -> int:
-    status = in_new_process(f"{code}\nprint(open('/proc/self/status').read())")
-    return int(status.split("VmHWM:")[1].split()[0]) // 1024
 
 
 def memory() -> None:
@@ -130,10 +187,15 @@ def memory() -> None:
             code = f"batch = load_game({game.id!r}).batch(65_536, 0, observation={kind!r})\n"
             code += "step = batch.reset()\n"
             code += "for _ in range(20): step = batch.step(step.action_mask.argmax(1))"
-            print(f"Peak memory of 65,536 slots, {game.title}, {kind}: {peak_megabytes(code)} MB")
+            peak = peak_megabytes(in_new_process(code, memory=True))
+            print(f"Peak memory of 65,536 slots, {game.title}, {kind}: {peak} MB")
 
 
 def start() -> None:
+    began = time.perf_counter()
+    for _ in range(5):
+        subprocess.check_output([sys.executable, "-m", "gravity_cli", "--help"])
+    print(f"gravity --help: {(time.perf_counter() - began) / 5:.2f} s")
     for game in GAMES:
         name = f"gravity_env/{game.title.replace(' ', '')}-v0"
         code = f"import gymnasium\nenv = gymnasium.make({name!r}, observation='features')\n"
@@ -147,7 +209,8 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (aec, batch, training, threads, arena, memory, start)}
+    every = (aec, batch, training, learning, threads, frames, arena, memory, start)
+    parts = {part.__name__: part for part in every}
     if strange := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown part {strange.pop()!r}. Choose from: {', '.join(parts)}.")
     print("| What | Ours, per second | Peer | Per second | Ratio |\n|---|--:|---|--:|--:|")

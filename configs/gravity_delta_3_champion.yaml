@@ -1,9 +1,15 @@
 # The shipped `champion` for three-player Gravity Delta. It expects each rival decision to be
-# `greedy`'s or its own, with equal chances.
+# `greedy`'s, `lookahead`'s or its own, with equal chances.
 game: gravity_delta
 options: {players: 3}
 algorithm: td
-total_timesteps: 2_000_000
-opponents: [self, greedy]
+total_timesteps: 5_000_000
+opponents: [greedy, lookahead, self]
+network: {trunk: [128, 64]}
 num_envs: 256
-evaluation: {games: 3000, every: 1_000_000}
+hyperparameters:
+  learning_rate: {start: 2e-3, end: 1e-6}
+  n_epochs: 2
+  exploration: {start: 0.05, end: 0.02, until: 0.3}
+  prune: true
+evaluation: {games: 240, every: 5_000_000}

@@ -1,7 +1,15 @@
-# The shipped `champion` for four-player Gravity Delta. It expects its rivals to play as `greedy`:
-# with `self` among them, a round has so many more branches that training is some 30 times slower.
+# The shipped `champion` for four-player Gravity Delta. It expects each rival decision to be
+# `greedy`'s, `lookahead`'s or its own, with equal chances.
 game: gravity_delta
 options: {players: 4}
 algorithm: td
-total_timesteps: 1_000_000
-opponents: greedy
+total_timesteps: 2_400_000
+opponents: [greedy, lookahead, self]
+network: {trunk: [128, 64]}
+num_envs: 256
+hyperparameters:
+  learning_rate: {start: 2e-3, end: 1e-6}
+  n_epochs: 2
+  exploration: {start: 0.05, end: 0.02, until: 0.3}
+  prune: true
+evaluation: {games: 240, every: 2_400_000}

@@ -6,6 +6,8 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 
 class GravityError(Exception):
     """An error whose message is written for users."""
@@ -45,7 +47,7 @@ def one_of(kind: str, name: object, choices: Iterable[str]) -> str:
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
     """Return `value` as an `int` if it is an integer from `low` to `high`."""
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool):
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool | np.timedelta64):
         number = int(value)
         if low <= number and (high is None or number <= high):
             return number

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from gravity_env.errors import InputError
 
+MAX_TENSOR_FILE = 10**9  # the largest network or table that can be made takes a third of this
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -30,6 +32,12 @@ def new_file(path: str | Path) -> Path:
     if not path.parent.is_dir():
         raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
     return path
+
+
+def check_size(path: Path) -> None:
+    """Refuse a checkpoint or a table before it is read into memory."""
+    if path.stat().st_size > MAX_TENSOR_FILE:
+        raise InputError(f"{path} is larger than the limit of {MAX_TENSOR_FILE:,} bytes.")
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:

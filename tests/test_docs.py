@@ -9,7 +9,9 @@ import pytest
 
 from gravity_env import load_game
 from gravity_env.documents import parse_yaml, shipped
-from gravity_training import Config
+from gravity_training import Config, Trial
+from gravity_training.benchmarking.study import Study
+from gravity_training.benchmarking.suite import Suite
 from gravity_training.hyperparameters import BY_ALGORITHM
 
 ROOT = Path(__file__).parents[1]
@@ -63,6 +65,26 @@ def test_a_games_page_lists_its_options_observations_and_position(name):
     assert re.search(rf"`board` has {board.size} .*`features` has {features.size}\b", observations)
     position = json.loads(blocks(page, "json")[0])
     assert game.state_from_dict(position).to_dict() == position
+
+
+def test_the_benchmarks_page_lists_a_suites_keys_and_its_examples_load():
+    page = ROOT / "docs" / "benchmarks.md"
+    assert set(named_rows(section(page, "A suite").split("###")[0])) == set(Suite.model_fields)
+    suite, config = (parse_yaml(block, "the example") for block in blocks(page, "yaml"))
+    assert len(Suite.parse(suite, "").runs()) == 20
+    assert len(Study(Config.parse(config, "")).space) == 3
+    names = {}
+    exec(blocks(page, "python")[0], names)
+    learning = names["stock_ppo"](
+        Trial(load_game("miniature"), "board", {}, 0, {"n_epochs": 1}, ROOT)
+    )
+    assert [next(learning)[0] for _ in range(2)] == [0, 2048]
+
+
+def test_the_animations_are_small():
+    sizes = [path.stat().st_size for path in ROOT.glob("docs/pictures/*.gif")]
+    assert len(sizes) == 2
+    assert max(sizes) < 1_000_000
 
 
 def test_the_training_page_lists_every_key_algorithm_and_config():

@@ -1,5 +1,6 @@
 """`gravity train`."""
 
+import os
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -55,7 +56,7 @@ def train(
 def _default_folder(config: str, resume: bool) -> Path:
     from gravity_training.run_folder import CONFIG, RunFolder, numbered
 
-    given = Path(config)
+    given = Path(os.path.expanduser(config))
     own = RunFolder(given.parent if given.name == CONFIG else given)
     if resume and own.command.exists():
         return own.path

@@ -8,9 +8,7 @@ from numba import int64
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.agents.value_search import (
     MAX_REPLIES,
-    NOTHING,
     WORK,
-    Values,
     begin,
     encode,
     estimate,
@@ -22,6 +20,7 @@ from gravity_env.engine.compiler import Record, entry, inlined
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
 from gravity_env.engine.intrinsics import clone, on_stack
 from gravity_env.engine.randomness import any_of, below, derive
+from gravity_env.games.chances import NOTHING, Chances
 
 LONGEST_GAME = 300  # in afterstates; an untrained network can dither for ever
 
@@ -70,7 +69,7 @@ def _style(search: Record, key: int) -> int:
 @inlined
 def _play_to_afterstate(
     rules: Record, search: Record, work: Record, state: Record, exploration: float
-) -> tuple[Values, bool]:
+) -> tuple[Chances, bool]:
     """Play as the search expects. Returns the values that it first found, and if it explored."""
     key, explored, searched, values = work.key, False, False, NOTHING
     while state.phase == DECISION:

@@ -24,6 +24,7 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, word
 from gravity_env.engine.randomness import derive
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS, NETWORK, forward, put
+from gravity_env.games.chances import NOTHING, Chances, added
 from gravity_env.games.ties import TIE, WORST, keep_best
 
 MAX_LISTED_THROWS, MAX_REPLIES = 36, 4
@@ -67,9 +68,6 @@ WORK = np.dtype(
 # At one decision: what each of the replies may play, and a first guess at each action's value.
 _SCRATCH = np.dtype([("scripts", "i8", MAX_REPLIES), ("guesses", "f8", 64)])
 
-Values = tuple[float, float, float, float]  # each seat's chance to win
-NOTHING = (0.0, 0.0, 0.0, 0.0)
-
 
 @inlined
 def begin(work: Record, searcher: int, key: int) -> None:
@@ -101,14 +99,8 @@ def encode(rules: Record, search: Record, work: Record, state: Record) -> None:
     put(work.inputs, size + seats_from_mover(rules, state, work.searcher), 1.0 * search.seat_input)
 
 
-@inlined
-def added(total: Values, weight: float, more: Values) -> Values:
-    a, b, c, d = total
-    return a + weight * more[0], b + weight * more[1], c + weight * more[2], d + weight * more[3]
-
-
 @compiled
-def estimate(rules: Record, search: Record, work: Record, state: Record) -> Values:
+def estimate(rules: Record, search: Record, work: Record, state: Record) -> Chances:
     """The network's own values. None is quite 0 or 1, so a sure win is always preferred."""
     encode(rules, search, work, state)
     forward(search.network, work.inputs, work.units)
@@ -147,7 +139,7 @@ def leaders(guesses: Array, legal: int, count: int) -> int:
 @compiled
 def value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
-) -> tuple[Values, int]:
+) -> tuple[Chances, int]:
     """The values `depth` afterstates ahead, and at a decision the mover's best actions.
 
     `planner` follows no bot, though it may not be the searcher. Depth 0 is a quick look at the

@@ -132,7 +132,7 @@ class _Reader:
         return load_game(f"{header.game}_v{header.environment_version}", **header.options)
 
     def _game(self, game: Game, start: _Start) -> RecordedGame:
-        states, moves = [game.initial_state()], []
+        states, moves = [game.initial_state()], list[int]()
         while (state := states[-1]).is_chance or state.current_player is not None:
             if state.is_chance:
                 more = self._expect(_Throw, "a throw").throw

@@ -13,7 +13,7 @@ from gravity_env.envs import loop, saving
 from gravity_env.envs.roster import Pool, Roster
 from gravity_env.envs.seeding import Seed, slot_seeds
 from gravity_env.envs.threads import MAX_THREADS, share_out
-from gravity_env.errors import InputError, one_of, whole_number
+from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.state import States, illegal_action
 
@@ -118,7 +118,7 @@ class Batch:
         Bad actions raise `ValueError` before any slot changes.
         """
         self._ready()
-        given = np.asarray(actions)
+        given = _as_array(actions)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise InputError(
                 f"Actions must be integers of shape ({self.num_envs},), "
@@ -203,7 +203,7 @@ class Batch:
             self.reset()
 
     def _checked_mask(self, mask: Any) -> Array:
-        mask = np.asarray(mask)
+        mask = _as_array(mask)
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(
                 f"A reset mask must be booleans of shape ({self.num_envs},), "
@@ -214,8 +214,9 @@ class Batch:
         return mask
 
     def _checked_seatings(self, seatings: Any) -> Array:
-        orders, players = np.asarray(seatings), self.game.num_players
-        if orders.shape != (self.num_envs, players) or (np.sort(orders) != range(players)).any():
+        orders, players = _as_array(seatings), self.game.num_players
+        fits = orders.shape == (self.num_envs, players) and orders.dtype.kind in "iu"
+        if not fits or (np.sort(orders) != range(players)).any():
             raise InputError(f"seatings must order 0 to {players - 1} once for each slot.")
         if self._rotate:
             raise InputError("Give either seatings or rotate, not both.")
@@ -273,3 +274,10 @@ class Batch:
     def __getstate__(self) -> dict[str, Any]:
         """Everything but the table, which holds addresses in this process."""
         return {name: value for name, value in self.__dict__.items() if name != "_table"}
+
+
+def _as_array(given: Any) -> Array:
+    try:
+        return np.asarray(given)
+    except ValueError:
+        raise InputError(f"{brief(given)} is no array: its rows differ in length.") from None

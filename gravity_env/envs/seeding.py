@@ -12,7 +12,7 @@ Seed = int | Sequence[int | None] | Array | None
 
 def slot_seeds(seed: Seed, count: int) -> Array:
     """A seed for each slot: `seed + i`, the listed ones, or for `None` fresh entropy."""
-    if isinstance(seed, list | tuple | range | np.ndarray):
+    if isinstance(seed, list | tuple | range) or (isinstance(seed, np.ndarray) and seed.ndim):
         if len(seed) != count:
             raise InputError(f"{count} slots need as many seeds, not {len(seed)}.")
         if isinstance(seed, np.ndarray) and seed.dtype == np.uint64 and seed.ndim == 1:

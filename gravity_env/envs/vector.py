@@ -62,7 +62,8 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self._seat = 0 if seat is None else whole_number("seat", seat, 0, game.num_players - 1)
         mode = canonical(getattr(autoreset_mode, "value", autoreset_mode))
         self._mode = one_of("autoreset_mode", mode, loop.AUTORESET_MODES)
-        self.metadata = RENDERING | {"autoreset_mode": AutoresetMode[self._mode.upper()]}
+        self.autoreset_mode = AutoresetMode[self._mode.upper()]  # TorchRL looks for it here
+        self.metadata = RENDERING | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = observation_box(game, observation)
         self.single_action_space = spaces.Discrete(game.num_actions)
         self.batch = Batch(
@@ -120,7 +121,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             info |= _marked(final, done)
             info["illegal_action"] &= ~done
         if self._renderer.draws:
-            self._note(done if self._mode == "same_step" else ~masks.any(axis=1))
+            self._note(done if self._mode == "same_step" else np.asarray(~masks.any(axis=1)))
         return step.observation, rewards, step.terminated, step.truncated, info
 
     def restore(self, saved: Any) -> tuple[Array, dict[str, Any]]:

@@ -183,6 +183,8 @@ class States(Sequence[State]):
     """Many states of one game: what an agent acts on. Build one with `States.of`."""
 
     def __init__(self, game: "Game", array: Array):
+        if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype != ANY_STATE:
+            raise InputError("Build States with States.of(game, states).")
         self.game, self.array = game, array
 
     @classmethod

@@ -12,7 +12,7 @@ from safetensors.numpy import save
 
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError, brief
-from gravity_env.files import replacing
+from gravity_env.files import check_size, replacing
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
 from gravity_env.schema import Real, Schema, Whole
@@ -71,6 +71,7 @@ class Table:
         """Read a file, and check all but its shapes, which only its game's `Problem` knows."""
         if not path.is_file():
             raise InputError(f"There is no table at {path}. `gravity solve --out` writes one.")
+        check_size(path)
         try:
             with safe_open(path, "np") as file:
                 header = _read_header(path, (file.metadata() or {}).get(_HEADER))

@@ -92,7 +92,12 @@ def test_a_request_chooses_only_among_what_is_offered(client):
     offered = client.post("/api/seats", json=DELTA).json["agents"]
     assert {"human", "mcts:simulations=2", "champion", "optimal"} < set(offered)
     assert "optimal" not in client.post("/api/seats", json={"variant": "long"}).json["agents"]
-    for name in ("tests/data/run_v1_dqn", "os:getcwd", "optimal:table=README.md", "mcts:simulations=3"):
+    for name in (
+        "tests/data/run_v1_dqn",
+        "os:getcwd",
+        "optimal:table=README.md",
+        "mcts:simulations=3",
+    ):
         answer = client.post("/api/games", json={"variant": "gaining_gravity", "seats": [name] * 2})
         assert answer.json["error"].startswith("Unknown agent")
     for rules in ({"variant": "../quickstart"}, {"variant": "long", "options": {"max_rounds": 5}}):

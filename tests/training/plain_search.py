@@ -28,7 +28,7 @@ def encoding(state):
 
 
 class PlainSearch:
-    """Expects greedy of the others half the time. At depth 2 it starts from an afterstate."""
+    """Expects `self`, `greedy` and `random` as 1:2:1. At depth 2 it starts from an afterstate."""
 
     def __init__(self, folder, game):
         learner = TDLearner(load_config(folder), game)
@@ -47,7 +47,8 @@ class PlainSearch:
         best = max(values.values(), key=lambda found: found[mover])
         if mover == searcher:
             return best
-        return (best + np.mean([values[a] for a in self.greedy.best_actions(state)], axis=0)) / 2
+        greedy = np.mean([values[a] for a in self.greedy.best_actions(state)], axis=0)
+        return (best + 2 * greedy + np.mean(list(values.values()), axis=0)) / 4
 
     def throws(self, state):
         if self.game.afterstates.throws:

@@ -1,6 +1,10 @@
+import json
+import runpy
+from pathlib import Path
+
 import pytest
 
-from gravity_env.documents import shipped, write_yaml
+from gravity_env.documents import parse_yaml, read_yaml, shipped, write_yaml
 from gravity_training import load_config
 
 CLEAN = """\
@@ -101,3 +105,50 @@ def test_a_shipped_config_survives_being_resolved_and_read_again(name, tmp_path)
     resolved = load_config(name).resolved()
     write_yaml(resolved, tmp_path / "config.yaml")
     assert load_config(tmp_path).resolved() == resolved
+
+
+def test_a_tilde_and_spaces_work_in_every_path(gravity, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(home := tmp_path / "my home"))
+    home.mkdir()
+    (home / "my config.yaml").write_text("game: Two Pieces\nnum_envs: 4\nevaluation: {games: 2}")
+    for command in [
+        ["train", "~/my config.yaml", "total_timesteps=1", "--out", "~/a run"],
+        ["train", "~/a run", "total_timesteps=200", "--resume"],
+        [
+            "evaluate",
+            "~/a run",
+            "--against",
+            "~/a run/final.safetensors",
+            "--games=2",
+            "--record=~/r",
+        ],
+        ["replay", "~/r", "--check"],
+    ]:
+        assert gravity(*command)[0] == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["my home"]
+
+
+@pytest.mark.parametrize(
+    ("variant", "options"),
+    [
+        ("publisher", {"sideways": True}),
+        ("instant", {"carry": False}),
+        ("long", {"track_length": 54}),
+    ],
+)
+def test_a_named_variant_is_its_game_with_other_options(load, variant, options):
+    game = "gravity_delta" if variant == "long" else "gaining_gravity"
+    assert load(f"game: {variant}") == load(f"game: {game}\noptions: {json.dumps(options)}")
+
+
+def test_the_json_schema_is_current_and_tells_good_configs_from_bad():
+    jsonschema = pytest.importorskip("jsonschema")
+    tool = runpy.run_path(str(Path(__file__).parents[2] / "tools" / "json_schema.py"))
+    assert json.loads(tool["PATH"].read_text()) == tool["schema"]()
+    is_valid = jsonschema.Draft202012Validator(tool["schema"]()).is_valid
+    for name, path in shipped().items():
+        assert is_valid(read_yaml(path))
+        assert is_valid(load_config(name).resolved())
+    assert is_valid(parse_yaml(CLEAN + "network:\ntune: {space: {num_envs: [1, 2]}}", ""))
+    for fault in ("seeds: 1", "  n_step: 5", "seed: -1", "network: {trunk: 5}", "opponents: 3"):
+        assert not is_valid(parse_yaml(CLEAN + fault, ""))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from gravity_env import evaluate
+from gravity_env import evaluate, load_game
 from gravity_env.engine.sparse_network import MAX_UNITS
 from gravity_training import load_agent, load_config, train
 from gravity_training.league import League
@@ -97,7 +97,9 @@ def test_snapshots_reach_the_games_and_do_not_learn_on(name):
 @pytest.mark.parametrize("name", ["quickstart", "gravity_delta_3"])
 @pytest.mark.parametrize("depth", [1, 2])
 def test_the_compiled_search_agrees_with_a_plain_one_over_the_torch_network(name, depth, tmp_path):
-    config = tiny("td", "opponents=[self, greedy]", "network.trunk=[70, 20]", name=name)
+    config = tiny(
+        "td", "opponents={self: 1, greedy: 2, random: 1}", "network.trunk=[70, 20]", name=name
+    )
     train(config, tmp_path)
     game, compared = config.load_game(), 0
     agent, plain = (
@@ -127,3 +129,12 @@ def test_an_afterstates_inputs_stay_within_their_stated_sizes(game):
         assert len(indices) <= game.afterstates.active < MAX_UNITS
         assert indices.min() >= 0
         assert np.abs(values).max() <= 4
+
+
+def test_pruning_gives_away_little():
+    game = load_game("gravity_delta", players=3)
+    states, whole = decisions(game, 200, steps=20), load_agent("champion", game)
+    values, pruned = whole.action_values(states), load_agent("champion:prune=true", game)
+    lost = np.nanmax(values, axis=1) - values[range(200), pruned.act_batch(states)]
+    assert lost.mean() < 0.003 < (np.nanmax(values, axis=1) - np.nanmean(values, axis=1)).mean() / 5
+    assert not np.allclose(pruned.action_values(states), values, equal_nan=True)

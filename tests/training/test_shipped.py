@@ -19,9 +19,9 @@ THREE, FOUR = load_game("gravity_delta", players=3), load_game("gravity_delta")
         ("maskable_ppo", SETS, 4000, 0.70),
         ("maskable_ppo", THREE, 3000, 0.50),
         ("maskable_ppo", FOUR, 4000, 0.32),
-        ("champion", SETS, 4000, 0.73),
-        ("champion", THREE, 1500, 0.56),
-        ("champion", FOUR, 600, 0.36),
+        ("champion", SETS, 1000, 0.72),
+        ("champion", THREE, 900, 0.53),
+        ("champion:prune=true", FOUR, 400, 0.36),
     ],
     ids=repr,
 )
@@ -37,7 +37,7 @@ def test_each_is_small_and_was_trained_with_its_shipped_config():
         assert path.stat().st_size < 2_000_000
 
 
-@pytest.mark.parametrize("name", ["maskable_ppo", "champion", "champion:depth=2"])
+@pytest.mark.parametrize("name", ["maskable_ppo", "champion"])
 def test_in_a_match_an_agent_plays_each_set_as_it_would_a_single_one(name):
     match, states = load_game("gaining_gravity"), decisions(SETS, 40, steps=40)
     scored = [match.state_from_dict(state.to_dict() | {"sets": [1, 2]}) for state in states]

@@ -40,7 +40,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    with needs_extra("train", "Training"):
+    researching = name in ("benchmark", "tune")  # that extra brings `train` along
+    with needs_extra(*("research", name) if researching else ("train", "Training")):
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

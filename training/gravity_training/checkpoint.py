@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -10,6 +11,7 @@ import numpy as np
 
 from gravity_env import Game, InputError, load_game
 from gravity_env.errors import brief
+from gravity_env.files import check_size
 from gravity_training import tensor_files
 from gravity_training.hyperparameters import Network
 from gravity_training.tensor_files import Tensors
@@ -47,12 +49,12 @@ class Checkpoint:
     @classmethod
     def describe(cls, path: Path) -> Self:
         """All but the weights."""
-        with tensor_files.opened(path, FORMAT, VERSION) as file:
+        with _opened(path) as file:
             return cls._from_metadata(file.metadata())
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with tensor_files.opened(path, FORMAT, VERSION) as file, path.open("rb") as raw:
+        with _opened(path) as file, path.open("rb") as raw:
             described, weights = cls._from_metadata(file.metadata()), tensor_files.tensors_in(file)
             for name, array in weights.items():
                 if array.dtype != np.float32 or not np.isfinite(array).all():
@@ -86,3 +88,9 @@ class Checkpoint:
             if own[key] != other[key] and key not in game.episode_options
         ]
         return f"it was trained with {', and with '.join(differences)}" if differences else None
+
+
+def _opened(path: Path) -> AbstractContextManager[Any]:
+    if path.is_file():
+        check_size(path)
+    return tensor_files.opened(path, FORMAT, VERSION)

@@ -7,6 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from gravity_env import InputError
+from gravity_env.errors import needs_extra
 
 CONFIG = "config.yaml"
 
@@ -47,7 +48,8 @@ class RunFolder:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Hold a folder against other processes."""
-    from filelock import FileLock, Timeout
+    with needs_extra("train", "Training"):
+        from filelock import FileLock, Timeout
 
     folder.mkdir(parents=True, exist_ok=True)
     try:

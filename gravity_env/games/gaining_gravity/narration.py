@@ -55,7 +55,7 @@ def describe_leg(state: State, action: int) -> str:
     game, before, (piece, leg) = state.game, state.to_dict(), divmod(action, 16)
     fields = _fields(game.within_set(state, action))
     after, mover = game.write_position(fields), before["mover"]
-    landed, which = after["pieces"][mover][piece], f"piece {piece} " * (game.num_actions > 16)
+    landed, which = after["pieces"][mover][piece], f"piece {piece} by " * (game.num_actions > 16)
     deeds = [
         f"moves {which}{before['dice'][leg // 8]} {DIRECTIONS[leg % 8]} "
         f"to line {landed['line']}, column {landed['column']}",

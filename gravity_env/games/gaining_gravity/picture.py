@@ -83,7 +83,9 @@ def _things(options: Options, position: Position) -> list[tuple[int, int, int, i
     """The owner, line, column and weight of each prey that is not being carried."""
     things = []
     for player, side in enumerate((1, -1)):
-        things += [(player, *prey) for prey in position["prey"][player]]
+        things += [
+            (player, line, column, weight) for line, column, weight in position["prey"][player]
+        ]
         for place, weight in enumerate(position["banked"][player]):
             row, column = divmod(place, options.width)
             things.append((player, side * (ROWS + 1 + row), column, weight))

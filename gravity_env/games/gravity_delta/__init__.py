@@ -73,7 +73,7 @@ class GravityDelta(Game):
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
         now, past = self.plain(state), list(map(self.plain, trail))
-        if state.current_player is None:
+        if state.is_chance:  # a throw is shown only once it is whole
             undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
             return picture.draw(self.options, now | undrawn, past, 0, {})
         doubles = {a: self.plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}

@@ -12,10 +12,11 @@ from pydantic import Field
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
+from gravity_env.games.chances import NOTHING, Chances, added
 from gravity_env.games.gravity_delta.bots import round_scores, turn_score
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import play
-from gravity_env.games.gravity_delta.value import WEIGHTS, Chances, win_chances
+from gravity_env.games.gravity_delta.value import WEIGHTS, win_chances
 from gravity_env.games.ties import WORST, keep_best
 from gravity_env.schema import Real, Schema
 
@@ -70,12 +71,6 @@ def share_of(action: int, actions: int) -> float:
     return 1 / count_bits(actions) if actions >> action & 1 else 0.0
 
 
-@inlined
-def plus(chances: Chances, share: float, more: Chances) -> Chances:
-    a, b, c, d = chances
-    return a + share * more[0], b + share * more[1], c + share * more[2], d + share * more[3]
-
-
 @compiled
 def round_chances(
     rules: Record, state: Record, player: int, rivals: Styles, weights: Array
@@ -87,18 +82,18 @@ def round_chances(
     styles = rivals if state.mover != player and count_bits(choices) > 1 else Styles(0.0, 0.0, 1.0)
     greedy = favourites(rules, state, choices, False) if styles.greedy else 0
     lookahead = favourites(rules, state, choices, True) if styles.lookahead else 0
-    mean = best = (0.0, 0.0, 0.0, 0.0)
+    mean = best = NOTHING
     most, rest = WORST, choices if styles.expert else greedy | lookahead
     while rest:
         action, after = lowest_bit(rest), clone(state)
         rest &= rest - 1
         play(rules, after, action)
         chances = round_chances(rules, after, player, rivals, weights)
-        mean = plus(mean, styles.greedy * share_of(action, greedy), chances)
-        mean = plus(mean, styles.lookahead * share_of(action, lookahead), chances)
+        mean = added(mean, styles.greedy * share_of(action, greedy), chances)
+        mean = added(mean, styles.lookahead * share_of(action, lookahead), chances)
         if chances[state.mover] > most:
             best, most = chances, chances[state.mover]
-    return plus(mean, styles.expert, best)
+    return added(mean, styles.expert, best)
 
 
 @inlined

@@ -10,6 +10,7 @@ from numba import int64
 
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
 from gravity_env.engine.interface import WON, Array
+from gravity_env.games.chances import Chances
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import (
@@ -37,8 +38,6 @@ SHAPES = {
 }
 DISTANCE, PLACE, STACK, LAG, RIVAL, SIZE = starts(SHAPES)
 WEIGHTS = read_weights(FITTED)
-
-Chances = tuple[float, float, float, float]
 
 
 @inlined

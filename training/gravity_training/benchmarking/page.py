@@ -4,16 +4,13 @@ import base64
 from importlib.metadata import version
 from pathlib import Path
 
-from gravity_env.errors import needs_extra
+import jinja2
+import matplotlib
+
 from gravity_env.files import replacing, write_csv
 from gravity_training.benchmarking.aggregates import RESAMPLES
+from gravity_training.benchmarking.figures import STYLE, figures
 from gravity_training.benchmarking.report import Report
-
-with needs_extra("research", "A benchmark's report"):
-    import jinja2
-    import matplotlib
-
-    from gravity_training.benchmarking.figures import STYLE, figures
 
 
 def write_report(report: Report, folder: Path) -> None:

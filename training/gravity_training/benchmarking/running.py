@@ -8,6 +8,7 @@ from gravity_env.arena.executors import Executor, executor_for
 from gravity_env.documents import write_yaml
 from gravity_env.files import replacing
 from gravity_training.benchmarking import store
+from gravity_training.benchmarking.page import write_report
 from gravity_training.benchmarking.report import Report
 from gravity_training.benchmarking.runs import Result, Run, outcome_of
 from gravity_training.benchmarking.suite import Place, load_suite
@@ -36,8 +37,6 @@ def benchmark(
         workers: how many processes; by default one for each core.
         scheduler: the address of a Dask scheduler, to use its workers instead.
     """
-    from gravity_training.benchmarking.page import write_report  # a missing extra shows at once
-
     settings, path = load_suite(suite, overrides)
     runs, out = settings.runs(path.parent), Path(os.path.expanduser(out))
     store.check_folder(out, store.MARK)

@@ -10,17 +10,15 @@ from typing import Any
 from gravity_env.arena.executors import executor_for
 from gravity_env.documents import write_yaml
 from gravity_env.envs.seeding import derive_seed
-from gravity_env.errors import GravityError, needs_extra
+from gravity_env.errors import GravityError
 from gravity_env.files import replacing
 from gravity_training.benchmarking import store
 from gravity_training.benchmarking.running import Progress, finish
 from gravity_training.benchmarking.runs import outcome_of
+from gravity_training.benchmarking.study import FILE, Study, run_of
 from gravity_training.benchmarking.suite import Place
 from gravity_training.config import Config, load_config
 from gravity_training.run_folder import claimed
-
-with needs_extra("research", "Tuning"):
-    from gravity_training.benchmarking.study import FILE, Study, run_of
 
 WINNER = "best.yaml"
 

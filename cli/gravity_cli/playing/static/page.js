@@ -18,7 +18,7 @@ function prompt() {
   if (view.mover === null) return "The game was stopped at its cap";
   if (!view.moves.length) return `${player(view.mover)} to move`;
   const clicks = view.moves[0].spots.length > 1 ? "two lit places" : "a lit place";
-  return `Your move, Player ${view.mover}: click ${clicks}`;
+  return `Your move: click ${clicks}`;
 }
 
 async function show(next) {
