@@ -2,7 +2,7 @@
 
 python benchmarks/solver.py solve [--track-length 30] [--against greedy] [--threads N]
 python benchmarks/solver.py check [--games 200000] [--against BOT]
-python benchmarks/solver.py bots [--games 6000]
+python benchmarks/solver.py bots [--games 6000] [--game miniature]
 """
 
 import argparse
@@ -14,7 +14,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from gravity_env import Game, evaluate, grade, load_game, load_solution, solve
+from gravity_env.games import as_game
 from gravity_env.solver import store
+from gravity_env.solver.problems import problem_of
 from gravity_env.solver.table import Table
 
 BOTS = ("random", "greedy", "lookahead", "expert", "mcts", "equilibrium")
@@ -36,7 +38,8 @@ def time_solve(settings: argparse.Namespace) -> None:
 def shipped() -> Iterator[tuple[Game, str]]:
     for path in sorted(store.SHIPPED.glob("*.safetensors")):
         table = Table.read(path)
-        yield table.game, table.against
+        # The values ignore the cap, which stops 3% of the games against `equilibrium`.
+        yield as_game(table.game, {problem_of(table.game).cap: 30_000}), table.against
 
 
 def check_tables(settings: argparse.Namespace) -> None:
@@ -61,7 +64,7 @@ def grade_bots(settings: argparse.Namespace) -> None:
     """Each bot's distance from the optimum against each game's usual opponent."""
     print("| Game | Bot | Games | Win rate | Gives away | Times fewer games |")
     for game in (load_game("gravity_delta", players=3), load_game("miniature")):
-        for bot in BOTS:
+        for bot in BOTS if not settings.game or load_game(settings.game).id == game.id else ():
             games = (settings.games or 6000) // (SLOW_SHARE if bot == "mcts" else 1)
             report = grade(bot, game, games=games, seed=settings.seed, threads=settings.threads)
             reach = (report.interval[1] - report.interval[0]) / 2
@@ -78,6 +81,7 @@ def main() -> None:
     parser.add_argument("part", choices=parts)
     parser.add_argument("--track-length", type=int, default=30)
     parser.add_argument("--against")
+    parser.add_argument("--game")
     parser.add_argument("--games", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)

@@ -10,18 +10,16 @@ from numba import int64
 from pydantic import Field
 
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
-from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, Array
+from gravity_env.engine.interface import BOT, DECISION, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
 from gravity_env.games.chances import NOTHING, Chances, added
 from gravity_env.games.gravity_delta.bots import round_scores, turn_score
+from gravity_env.games.gravity_delta.outlook import distinct_actions
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import play
 from gravity_env.games.gravity_delta.value import WEIGHTS, win_chances
 from gravity_env.games.ties import WORST, keep_best
 from gravity_env.schema import Real, Schema
-
-_YELLOWS = 0x1111  # the drafts of yellow die 0
-_GREENS = 0x000F  # the drafts of green die 0
 
 
 class Expert(Schema):
@@ -35,17 +33,6 @@ class Styles(NamedTuple):
     greedy: float
     lookahead: float
     expert: float
-
-
-@inlined
-def distinct_actions(state: Record) -> int:
-    """The legal actions, less the drafts of a die that shows the same as an earlier one."""
-    actions = state.legal
-    for die in range(1, MAX_PLAYERS):
-        for earlier in range(die):
-            actions &= ~((state.green[die] == state.green[earlier]) * _GREENS << 4 * die)
-            actions &= ~((state.yellow[die] == state.yellow[earlier]) * _YELLOWS << die)
-    return actions
 
 
 @inlined

@@ -7,10 +7,18 @@ from numba import float32, int64
 
 from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import MAX_PLAYERS, NOBODY, OBSERVATION_BOUND, Array
-from gravity_env.engine.intrinsics import array_at, lowest_bit
+from gravity_env.engine.intrinsics import array_at, count_bits, lowest_bit, on_stack
 from gravity_env.games.game import Observation
 from gravity_env.games.gravity_delta.options import Options
-from gravity_env.games.gravity_delta.outlook import faces, pool, pool_bit, rush
+from gravity_env.games.gravity_delta.outlook import (
+    ROUNDS,
+    distinct_actions,
+    faces,
+    first_showing,
+    pool,
+    pool_bit,
+    rush,
+)
 from gravity_env.games.gravity_delta.records import ACTIONS, FIRST_SHOVE, RULES, STATE
 from gravity_env.games.gravity_delta.rules import after_doubles, seat_after, winner
 from gravity_env.games.gravity_delta.track import fly, height, pull, space
@@ -75,9 +83,11 @@ def result(rules: Record, track: int, player: int) -> int:
 @inlined
 def write_rows(rules: Record, state: Record, out: Array, start: int, row_size: int) -> None:
     """Describe what each action does, and where the rest of the round may leave everyone."""
-    mover, track, rest = int64(state.mover), state.track, state.legal
+    mover, track = int64(state.mover), state.track
     own, direction = space(track, mover), pull(track, rules.home_ship, mover)
     all_greens, all_yellows = pool(state.green), pool(state.yellow)
+    rest = distinct = distinct_actions(state)
+    rounds, count = on_stack(ROUNDS), 0
     while rest:
         action = lowest_bit(rest)
         rest &= rest - 1
@@ -91,11 +101,18 @@ def write_rows(rules: Record, state: Record, out: Array, start: int, row_size: i
             yellows ^= pool_bit(state.yellow, action & 3)
             after = fly(track, rules.home_ship, mover, (green - yellow) * direction)
             row[2] = scaled(green * (green == yellow))
-        end = rush(rules, after, mover, greens, yellows)
         row[0] = 1
         row[1] = result(rules, after, mover)
         row[3] = scaled(space(after, mover) - own)
         row[4] = faces(greens) & faces(yellows) != 0
+        rounds.track[count], rounds.greens[count], rounds.yellows[count] = after, greens, yellows
+        count += 1
+
+    rush(rules, rounds, count, mover, count_bits(rounds.greens[0]) if count else 0)
+    rest = distinct
+    for index in range(count):
+        row, end = array_at(out, start + lowest_bit(rest) * row_size, row_size), rounds.track[index]
+        rest &= rest - 1
         row[5] = result(rules, end, mover)
         row[6] = height(end, mover)
         row[7] = pull(end, rules.home_ship, mover)
@@ -103,6 +120,15 @@ def write_rows(rules: Record, state: Record, out: Array, start: int, row_size: i
         for seats in range(1, min(rules.players, MAX_PLAYERS)):
             other = seat_after(rules, mover, seats)
             row[ROW_START + seats] = gap(space(end, other) - space(end, mover))
+
+    rest = state.legal & ~distinct
+    while rest:
+        action = lowest_bit(rest)
+        rest &= rest - 1
+        twin = 4 * first_showing(all_greens, state.green[action >> 2])
+        twin += first_showing(all_yellows, state.yellow[action & 3])
+        for entry in range(ROW_START + min(rules.players, MAX_PLAYERS)):
+            out[start + action * row_size + entry] = out[start + twin * row_size + entry]
 
 
 @routine(RULES, STATE, int64, FLOATS)

@@ -3,6 +3,8 @@
 A *pool* is the unused dice of one colour as a bit set, with bit 4 * face + die for each.
 """
 
+import numpy as np
+
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import highest_bit, lowest_bit
@@ -10,6 +12,9 @@ from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import fly, has_arrived, pull
 
 _EACH_FACE = 0x1111_1111_1111_1111
+_YELLOWS = 0x1111  # the drafts of yellow die 0
+_GREENS = 0x000F  # the drafts of green die 0
+ROUNDS = np.dtype([(name, "i8", MAX_PLAYERS**2) for name in ("track", "greens", "yellows")])
 
 
 @inlined
@@ -32,17 +37,41 @@ def faces(dice: int) -> int:
 
 
 @inlined
-def rush(rules: Record, track: int, mover: int, greens: int, yellows: int) -> int:
-    """The track if each player after `mover` takes the pair that carries it furthest forward.
+def first_showing(dice: int, face: int) -> int:
+    """The first die in a pool that shows this face."""
+    return lowest_bit(dice >> 4 * face)
 
-    Doubles count as no move.
+
+@inlined
+def distinct_actions(state: Record) -> int:
+    """The legal actions, less the drafts of a die that shows the same as an earlier one."""
+    actions = state.legal
+    for die in range(1, MAX_PLAYERS):
+        for earlier in range(die):
+            actions &= ~((state.green[die] == state.green[earlier]) * _GREENS << 4 * die)
+            actions &= ~((state.yellow[die] == state.yellow[earlier]) * _YELLOWS << die)
+    return actions
+
+
+@inlined
+def rush(rules: Record, rounds: Record, count: int, mover: int, turns: int) -> None:
+    """Play on in `count` rounds: each player after `mover` takes the pair that carries it furthest
+    forward. Doubles count as no move.
+
+    A round is a chain of dependent steps, so the rounds take turns, which lets them overlap.
     """
-    while greens and not has_arrived(track, rules.home_ship):
+    for _ in range(turns):
         mover = seat_after(rules, mover, 1)
-        direction = pull(track, rules.home_ship, mover)
-        backward = direction >> 1  # all ones or all zeros: a branch would be mispredicted
-        green = lowest_bit(greens) & backward | highest_bit(greens) & ~backward
-        yellow = highest_bit(yellows) & backward | lowest_bit(yellows) & ~backward
-        greens, yellows = greens ^ 1 << green, yellows ^ 1 << yellow
-        track = fly(track, rules.home_ship, mover, ((green >> 2) - (yellow >> 2)) * direction)
-    return track
+        for index in range(count):
+            track, greens, yellows = (
+                rounds.track[index],
+                rounds.greens[index],
+                rounds.yellows[index],
+            )
+            direction = pull(track, rules.home_ship, mover)
+            backward = direction >> 1  # all ones or all zeros: a branch would be mispredicted
+            green = lowest_bit(greens) & backward | highest_bit(greens) & ~backward
+            yellow = highest_bit(yellows) & backward | lowest_bit(yellows) & ~backward
+            rounds.greens[index], rounds.yellows[index] = greens ^ 1 << green, yellows ^ 1 << yellow
+            moved = fly(track, rules.home_ship, mover, ((green >> 2) - (yellow >> 2)) * direction)
+            rounds.track[index] = track if has_arrived(track, rules.home_ship) else moved
