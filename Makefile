@@ -3,30 +3,35 @@ SEED ?= 0
 BIN := .venv/bin
 RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 
+# pip would take a minute to compile all that it installs. Python compiles only what is used.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: install demo test test-bounds test-installs test-ecosystem bench pictures
 
 install: .venv/installed-dev
+	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # some packages ship files that are no Python
 
-demo: install
+demo: .venv/installed-dev
 	$(BIN)/gravity train quickstart seed=$(SEED) --out $(RUN)
 	$(BIN)/gravity evaluate $(RUN) --against greedy --games 10000
 
-test: install
+test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/mypy & types=$$!; \
+		OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile; tests=$$?; \
+		wait $$types && exit $$tests
 
-test-bounds: install
+test-bounds: .venv/installed-dev
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest tests/env/games tests/env/envs tests/test_limits.py
 
-test-installs: install
+test-installs: .venv/installed-dev
 	$(BIN)/pytest tests/installs/test_installs.py
 
-test-ecosystem: install
+test-ecosystem: .venv/installed-dev
 	$(BIN)/pytest -s tests/installs/test_ecosystem.py
 
-pictures: install
+pictures: .venv/installed-dev
 	rm -rf build/pictures docs/pictures/*.gif && mkdir -p build/pictures
 	$(BIN)/gravity evaluate champion --against expert --game gaining_gravity --set sets_to_win=1 \
 		--games 2 --seed 3 --record build/pictures/gaining-gravity.jsonl

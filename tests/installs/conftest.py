@@ -19,6 +19,7 @@ class Environment:
         self.path, self.folder = folder / "venv", folder / "my work"
         self.folder.mkdir()
         self.variables = os.environ | {"XDG_CACHE_HOME": str(folder / "cache"), "PYTHONPATH": ""}
+        self.variables.pop("PYTHONDONTWRITEBYTECODE", None)
         subprocess.run([sys.executable, "-m", "venv", self.path], check=True)
         self.install(*requirements)
 

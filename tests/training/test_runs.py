@@ -1,10 +1,9 @@
 import csv
 import errno
+import multiprocessing
 import os
 import shutil
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,7 +11,6 @@ import pytest
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from gravity_env.documents import write_yaml
 from gravity_training import load_config, train
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.sb3_learners import SB3Learner
@@ -97,16 +95,8 @@ def test_a_stopped_run_resumes_to_the_very_same_weights_and_logs(algorithm, numb
 def test_a_run_killed_at_several_moments_always_resumes(tmp_path):
     config, folder = tiny("maskable_ppo", *LEAGUE, "total_timesteps=12288"), tmp_path / "killed"
     train(config, tmp_path / "whole")
-    write_yaml(config.resolved(), tmp_path / "config.yaml")
-    command = [
-        sys.executable,
-        "-m",
-        "gravity_cli",
-        "train",
-        tmp_path / "config.yaml",
-        "--out",
-        folder,
-    ]
+    context = multiprocessing.get_context("forkserver")  # so that torch is imported only once
+    context.set_forkserver_preload(["gravity_training.trainer", "torch._dynamo"])
     moments = [
         "config.yaml",
         "snapshots/000000002048.safetensors",
@@ -114,12 +104,14 @@ def test_a_run_killed_at_several_moments_always_resumes(tmp_path):
         "snapshots/*9216.*",
     ]
     for attempt, moment in enumerate(moments):
-        with subprocess.Popen(command + ["--resume"] * bool(attempt)) as process:
-            pattern = moment.replace(".resume.", f".resume.{process.pid}.")
-            while process.poll() is None and not any(folder.glob(pattern)):
-                time.sleep(0.0002)
-            process.kill()
-        assert process.returncode in (-signal.SIGKILL, 0)
+        settings = folder if attempt else tmp_path / "whole"
+        (process := context.Process(target=train, args=(settings, folder, attempt > 0))).start()
+        pattern = moment.replace(".resume.", f".resume.{process.pid}.")
+        while process.is_alive() and not any(folder.glob(pattern)):
+            time.sleep(0.0002)
+        process.kill()
+        process.join()
+        assert process.exitcode in (-signal.SIGKILL, 0)
     train(config, folder, resume=True)
     assert weights(folder) == weights(tmp_path / "whole")
     assert logged(folder) == logged(tmp_path / "whole")
@@ -198,7 +190,7 @@ def test_a_folder_that_holds_a_run_is_left_alone(run):
         ("ppo", "start_from=greedy", "no checkpoint"),
         ("ppo", "hyperparameters.batch_size=511", "minibatch of one"),
         ("ppo", "num_envs=1000000", "limit is 8 GB"),
-        ("td", "opponents=[random, greedy]", "one model of its opponents"),
+        ("td", "reward_shaping=1", "one model of its opponents"),
         ("td", "network.trunk=[1024]", "at most 512 units"),
     ],
 )

@@ -22,7 +22,7 @@ def write_report(report: Report, folder: Path) -> None:
         if rows:
             write_csv(folder / f"{name}.csv", [list(rows[0]), *(row.values() for row in rows)])
     pictures = []
-    with matplotlib.rc_context(STYLE):  # type: ignore[arg-type]
+    with matplotlib.rc_context(STYLE):
         for name, caption, figure in figures(report):
             for suffix in (".png", ".pdf"):
                 with replacing(folder / f"{name}{suffix}") as draft:
