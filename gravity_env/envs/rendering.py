@@ -19,7 +19,7 @@ class Renderer:
     """Renders each of some games. It remembers their latest states, to mark the last moves."""
 
     def __init__(self, mode: str | None):
-        self.mode = mode and one_of("render_mode", mode, RENDERING["render_modes"])
+        self.mode = None if mode is None else one_of("render_mode", mode, RENDERING["render_modes"])
         self.draws = mode in ("rgb_array", "human")  # only then does it need `note`
         self._past: deque[States] = deque(maxlen=TRAIL + 1)
         self._ages = np.zeros(1, np.int64)

@@ -262,6 +262,6 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 
 def test_a_stored_benchmark_is_still_finished(here, tmp_path):
     out, told = shutil.copytree(ROOT / "tests/data/benchmark_v1", tmp_path / "out"), []
-    report = benchmark(out / "suite.yaml", out, progress=lambda *now: told.append(now))
+    report = benchmark(out / store.MARK, out, progress=lambda *now: told.append(now))
     assert told == [("0 runs to do", 1, 1)]
     assert report.runs[0]["steps"] == 128

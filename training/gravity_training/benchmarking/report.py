@@ -28,6 +28,7 @@ class Report:
     name: str
     suite: Suite
     results: dict[Place, Result]
+    observations: dict[tuple[str, str], str]  # by task and algorithm
 
     @property
     def failures(self) -> dict[Place, Result]:
@@ -48,11 +49,6 @@ class Report:
             game = load_game(task.game, **task.options)
             found[name] = optimum(game, make_agent(task.judge, game))
         return {name: value for name, value in found.items() if value is not None}
-
-    def observation(self, task: str, algorithm: str) -> str:
-        contender = self.suite.algorithms[algorithm]
-        own = (contender.model_extra or {}).get("observation", self.suite.tasks[task].observation)
-        return "afterstate" if contender.algorithm == "td" else own
 
     @cached_property
     def runs(self) -> Rows:
@@ -76,7 +72,7 @@ class Report:
             scores, best = self.scores(algorithm, task), self.optima.get(task or "")
             failed = [at.algorithm for at in self.failures if task in (None, at.task)]
             row: dict[str, Any] = {"task": task, "algorithm": algorithm}
-            row |= {"observation": task and self.observation(task, algorithm)}
+            row |= {"observation": task and self.observations[task, algorithm]}
             row |= {"runs": scores.size, "failed": failed.count(algorithm)}
             row |= _cells("iqm", bootstrap(interquartile_mean, scores))[0]
             rows.append(row | {"optimum": best, "below_optimum": best and best - row["iqm"]})

@@ -43,7 +43,8 @@ def benchmark(
     with executor_for(scheduler, workers) as executor, claimed(out):
         with replacing(out / store.MARK) as draft:
             write_yaml(settings.model_dump(mode="json", exclude_none=True), draft)
-        report = Report(path.stem, settings, finish(runs, out, executor, progress))
+        observations = {place[:2]: run.observation for place, run in runs.items()}
+        report = Report(path.stem, settings, finish(runs, out, executor, progress), observations)
         write_report(report, out / "report")
     return report
 

@@ -99,6 +99,10 @@ class Run:
     def __post_init__(self) -> None:
         self.luggage = pack(self.config)
 
+    @property
+    def observation(self) -> str:
+        return "afterstate" if self.config.algorithm == "td" else self.config.observation
+
     def with_seed(self, seed: int) -> Self:
         run = copy.copy(self)
         run.config = self.config.model_copy(update={"seed": seed})

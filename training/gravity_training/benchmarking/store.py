@@ -12,7 +12,7 @@ from gravity_training.benchmarking.runs import Outcome, Result, Run
 from gravity_training.benchmarking.suite import Place
 
 RESULT = "result.json"
-MARK = "suite.yaml"
+MARK = "suite-as-run.yaml"
 
 
 def check_folder(out: Path, mark: str) -> None:
