@@ -220,7 +220,8 @@ def test_a_job_that_was_lost_is_a_failed_run():
 
 def test_lists_and_mappings_and_spellings_give_the_same_runs():
     listed = suite(["MaskablePPO", {"name": "b", "algorithm": "a2c", "num_envs": 1e2}], seeds=[0])
-    mapped = suite({"maskable_ppo": None, "b": {"algorithm": "a2c", "num_envs": 100}}, seeds=1)
+    mapped = suite({"maskable_ppo": None, "b": {"algorithm": "a2c", "num_envs": 100}}, seeds="1")
+    mapped["version"] = None
     one, other = (Suite.parse(data, "").runs().values() for data in (listed, mapped))
     assert [run.fingerprint() for run in one] == [run.fingerprint() for run in other]
 
@@ -245,7 +246,7 @@ def test_a_shipped_suite_loads_and_so_does_its_stored_copy(name, tmp_path):
         ({"algorithms": {"a": {"algorithm": OWN + "lazy", "num_envs": 3}}}, "under `parameters`"),
         ({"tasks": [{"game": "miniature", "opponents": "gredy"}]}, "Did you mean 'greedy'"),
         ({"seeds": [1, 1]}, "only once"),
-        ({"seeds": 10**9}, "from 1 to 1,000"),
+        ({"seeds": 10**9}, "seeds must be at most 1,000"),
     ],
 )
 def test_a_bad_suite_is_refused_before_any_work(changes, message, tmp_path):

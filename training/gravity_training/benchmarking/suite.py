@@ -111,6 +111,10 @@ class Place(NamedTuple):
         return f"{self.algorithm} on {self.task}, seed {self.seed}"
 
 
+class _Count(Schema):
+    seeds: Whole = Field(ge=1, le=MAX_SEEDS)
+
+
 class Suite(Schema):
     """docs/benchmarks.md explains each key."""
 
@@ -125,14 +129,16 @@ class Suite(Schema):
     budget: Budget
     evaluation: Measuring = Measuring()
 
-    @field_validator("seeds", mode="before")
+    @model_validator(mode="before")
     @classmethod
-    def _count_or_list(cls, seeds: Any) -> Any:
-        if type(seeds) is int:
-            if not 1 <= seeds <= MAX_SEEDS:
-                raise ValueError(f"must be from 1 to {MAX_SEEDS:,} or a list, not {brief(seeds)}.")
-            return list(range(seeds))
-        return seeds
+    def _as_typed(cls, data: Any) -> Any:
+        """Let a section be empty, and `seeds` be a count."""
+        if not isinstance(data, dict):
+            return data
+        given = {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+        if not isinstance(seeds := given.get("seeds", []), list):
+            given["seeds"] = list(range(_Count.parse({"seeds": seeds}, "As a count").seeds))
+        return given
 
     @field_validator("seeds")
     @classmethod
