@@ -17,7 +17,15 @@ _ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
 
 
 def image(scene: Scene) -> Image.Image:
-    canvas = Image.new("RGB", (SCALE * scene.width, SCALE * scene.height), scene.background)
+    return _large(scene).reduce(SCALE)
+
+
+def _large(scene: Scene) -> Image.Image:
+    if scene.backdrop:
+        scene.backdrop.painted = scene.backdrop.painted or _large(scene.backdrop)
+        canvas = scene.backdrop.painted.copy()
+    else:
+        canvas = Image.new("RGB", (SCALE * scene.width, SCALE * scene.height), scene.background)
     pen = ImageDraw.Draw(canvas)
     for shape in scene.shapes:
         if isinstance(shape, Box):
@@ -28,7 +36,7 @@ def image(scene: Scene) -> Image.Image:
             pen.line(_scaled(shape.points), shape.colour, round(SCALE * shape.width), "curve")
         else:
             _text(pen, shape)
-    return canvas.reduce(SCALE)
+    return canvas
 
 
 def write_gif(path: Path, scenes: Iterable[Scene], seconds: Sequence[float]) -> None:

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 Point = tuple[float, float]
 
@@ -54,6 +54,15 @@ class Scene:
     shapes: list[Shape] = field(default_factory=list)
     spots: dict[int, list[Box]] = field(default_factory=dict)
     """For each legal action, the places that one clicks to play it."""
+    backdrop: "Scene | None" = None  # what lies under it, and is the same in every frame
+    painted: Any = field(default=None, compare=False, repr=False)  # a backdrop keeps its pixels
+
+    def overlay(self) -> "Scene":
+        """An empty scene with this one as its backdrop."""
+        return Scene(self.width, self.height, self.background, backdrop=self)
+
+    def all_shapes(self) -> list[Shape]:
+        return [*(self.backdrop.all_shapes() if self.backdrop else ()), *self.shapes]
 
     def add(self, *shapes: Shape) -> None:
         self.shapes += shapes

@@ -13,7 +13,7 @@ def svg(scene: Scene) -> str:
         f'height="{height}" font-family="Helvetica, Arial, sans-serif" font-weight="600" '
         'stroke-linejoin="round" stroke-linecap="round">'
         f'<rect width="{width}" height="{height}" fill="{scene.background}"/>'
-        f"{''.join(map(_element, scene.shapes))}</svg>"
+        f"{''.join(map(_element, scene.all_shapes()))}</svg>"
     )
 
 

@@ -7,6 +7,7 @@ the right, and has column 0, at the bottom, to its left.
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -40,12 +41,11 @@ def draw(
 ) -> Scene:
     """`trail` has the positions before this one, and `landings` the piece after each action."""
     bottom = TOP + CELL * options.width
-    scene, trail = look.night_sky(bottom + 212), _latest_turn(position, trail)
+    scene, trail = _backdrop(options).overlay(), _latest_turn(position, trail)
     for player in (0, 1):
         _card(scene, options, position, player)
     _dice(scene, position, trail)
     scene.add(Text((MIDDLE, 98), _status(options, position), 17, INK))
-    _board(scene, options)
     _last_legs(scene, options, [*trail, position])
     things = _things(options, position)
     for player, line, column, weight in things:
@@ -137,7 +137,9 @@ def _dice(scene: Scene, position: Position, trail: Sequence[Position]) -> None:
                 scene.add(circle(pip, 4, NIGHT if face else mix(PANEL, INK, 0.25)))
 
 
-def _board(scene: Scene, options: Options) -> None:
+@lru_cache(maxsize=4)
+def _backdrop(options: Options) -> Scene:
+    scene = look.night_sky(TOP + CELL * options.width + 212)
     centre, height = _at(options, 0, (options.width - 1) / 2), CELL * options.width
     scene.add(Box(centre, CELL * len(LINES) + 12, height + 12, 10, PANEL))
     for line in LINES:
@@ -151,6 +153,7 @@ def _board(scene: Scene, options: Options) -> None:
         )
     for column in range(options.width):
         scene.add(Text((13, _at(options, 0, column)[1]), str(column), 12, FAINT))
+    return scene
 
 
 def _last_legs(scene: Scene, options: Options, positions: Sequence[Position]) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 from gravity_env.games.gravity_delta.drawing import PULLS
@@ -21,6 +22,7 @@ Position = dict[str, Any]
 TOP, MARGIN, TRAY = 122, 64, 128
 DICE = {"green": (GREEN_DICE, "#4ade80", "adds"), "yellow": (YELLOW_DICE, "#fde047", "subtracts")}
 DIE_SHAPES = {4: (3, 0, 32), 6: (4, 45, 30), 8: (4, 0, 29), 10: (5, 0, 27), 12: (6, 0, 27)}
+TRAYS = {"green": WIDTH / 2 - 168, "yellow": WIDTH / 2 + 168}
 VIOLET = "#8b5cf6"
 
 
@@ -66,11 +68,10 @@ def draw(
 ) -> Scene:
     """`trail` has the positions before this one, and `doubles` that after each shove or push."""
     track = Track(options)
-    scene, status = look.night_sky(track.bottom + TRAY), _status(options, position, pull)
+    scene, status = _backdrop(options).overlay(), _status(options, position, pull)
     for player in range(options.players):
         _card(scene, options, position, player)
     scene.add(Text((WIDTH / 2, 98), status, 17, INK))
-    _road(scene, track)
     drafting = _is_on(position) and not position["doubles"]
     if drafting:
         _pull(scene, track, position, pull)
@@ -122,6 +123,25 @@ def _card(scene: Scene, options: Options, position: Position, player: int) -> No
         Text((left + 48, 36), f"Player {player}", 16, colour, "start"),
         Text((left + 48, 58), note, 12, FAINT, "start"),
     )
+
+
+@lru_cache(maxsize=4)
+def _backdrop(options: Options) -> Scene:
+    track = Track(options)
+    scene = look.night_sky(track.bottom + TRAY)
+    _road(scene, track)
+    for colour, (sizes, paint, job) in DICE.items():
+        middle = TRAYS[colour]
+        scene.add(Box((middle, track.bottom + 56), 324, 112, 12, PANEL))
+        scene.add(Text((middle, track.bottom + 15), f"{colour.capitalize()} {job}", 13, paint))
+        for die, size in enumerate(sizes[: options.players]):
+            place = (_across(colour, die, options.players), track.bottom + 99)
+            scene.add(Text(place, f"d{size}", 12, FAINT))
+    return scene
+
+
+def _across(colour: str, die: int, dice: int) -> float:
+    return TRAYS[colour] + 76 * (die - (dice - 1) / 2)
 
 
 def _road(scene: Scene, track: Track) -> None:
@@ -208,13 +228,10 @@ def _pool(
     scene: Scene, position: Position, trail: Sequence[Position], colour: str, top: float
 ) -> dict[int, Box]:
     """Draw one colour's dice. Returns where the unused ones lie."""
-    (sizes, paint, job), faces = DICE[colour], position[colour]
-    middle, spots = WIDTH / 2 + (168 if colour == "yellow" else -168), {}
-    scene.add(Box((middle, top + 56), 324, 112, 12, PANEL))
-    scene.add(Text((middle, top + 15), f"{colour.capitalize()} {job}", 13, paint))
+    (sizes, paint, _), faces, spots = DICE[colour], position[colour], {}
     thrown = [past[colour] for past in trail if past["round"] == position["round"]]
     for die, face in enumerate(faces):
-        x, y = middle + 76 * (die - (len(faces) - 1) / 2), top + 58
+        x, y = _across(colour, die, len(faces)), top + 58
         corners, turn, radius = DIE_SHAPES[sizes[die]]
         outline = regular((x, y + 5 * (corners == 3)), radius, corners, turn)
         dim, shown = mix(paint, PANEL, 0.65), face or max([0, *(past[die] for past in thrown)])
@@ -223,7 +240,6 @@ def _pool(
         scene.add(Polygon(outline, paint) if face else Polygon(outline, None, edge))
         if shown:
             scene.add(Text((x, y + 5 * (corners == 3)), str(shown), 22, NIGHT if face else dim))
-        scene.add(Text((x, top + 99), f"d{sizes[die]}", 12, FAINT))
         if face:
             spots[die] = Box((x, y), 68, 64, 10)
     return spots

@@ -54,7 +54,7 @@ def test_under_any_options_all_is_inside_and_each_move_has_spots_of_its_own(game
     told, sizes = story(game, 60), set()
     for number in {*range(0, len(told.frames), 5), len(told.frames) - 1}:
         scene, legal = told.picture(number), told.frames[number].state.legal_actions()
-        points = np.concatenate([corners(shape) for shape in scene.shapes])
+        points = np.concatenate([corners(shape) for shape in scene.all_shapes()])
         assert ((points >= 0) & (points <= (scene.width, scene.height))).all()
         assert "".join(words(scene)).isascii()
         assert sorted(scene.spots) == legal

@@ -132,7 +132,7 @@ def _intervals(axes: Any, report: Report, names: list[str], rows: Rows, key: str
         style = _styles(report)[row["algorithm"]]
         if row["low"] is not None:
             ends = [row["low"], row["high"]]
-            axes.plot(ends, [place] * 2, color=style["color"], alpha=0.35, linewidth=7)
+            axes.hlines(place, *ends, color=style["color"], alpha=0.35, linewidth=7)
         axes.plot(row[key], place, color=style["color"], marker=style["marker"], markersize=5)
     axes.set_yticks(range(len(names)), map(_short, names))
     axes.set_ylim(len(rows) - 0.5, -0.5)
