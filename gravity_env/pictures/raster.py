@@ -13,7 +13,7 @@ with needs_extra("render", "Drawing in pixels"):
     from PIL import Image, ImageDraw, ImageFont
 
 SCALE = 2  # Pillow does not smooth edges, so a scene is painted larger and then shrunk
-_ANCHORS = {"start": "ls", "middle": "ms", "end": "rs"}
+_ANCHORS = {"start": 0, "middle": 0.5, "end": 1}
 
 
 def image(scene: Scene) -> Image.Image:
@@ -78,18 +78,24 @@ def _polygon(pen: ImageDraw.ImageDraw, polygon: Polygon) -> None:
 
 
 def _text(pen: ImageDraw.ImageDraw, text: Text) -> None:
-    stencil, left, top = _stencil(text.words, text.size, text.anchor)
-    x, y = round(SCALE * text.at[0]), round(SCALE * (text.at[1] + 0.35 * text.size))
-    pen.bitmap((x + left, y + top), stencil, text.colour)
+    words = [_stencil(word, text.size) for word in text.words.split()]
+    space = _font(text.size).getlength(" ") + text.size / 8
+    length = sum(advance + space for *_, advance in words) - space
+    x = SCALE * text.at[0] - _ANCHORS[text.anchor] * length
+    y = round(SCALE * (text.at[1] + 0.35 * text.size))
+    for stencil, left, top, advance in words:
+        pen.bitmap((round(x) + left, y + top), stencil, text.colour)
+        x += advance + space
 
 
 @lru_cache(maxsize=2048)  # setting type would be most of a frame's time
-def _stencil(words: str, size: float, anchor: str) -> tuple[Image.Image, int, int]:
-    style = {"anchor": _ANCHORS[anchor], "stroke_width": size / 24}  # the font has no bold
-    left, top, right, bottom = map(round, _font(size).getbbox(words, **style))
+def _stencil(word: str, size: float) -> tuple[Image.Image, int, int, float]:
+    """A word's picture, where that lies from the start of its baseline, and its length."""
+    font, bold = _font(size), size / 24  # the font has no bold of its own
+    left, top, right, bottom = map(round, font.getbbox(word, anchor="ls", stroke_width=bold))
     stencil = Image.new("L", (right - left + 2, bottom - top + 2))
-    ImageDraw.Draw(stencil).text((1 - left, 1 - top), words, 255, _font(size), **style)  # type: ignore[arg-type]
-    return stencil, left - 1, top - 1
+    ImageDraw.Draw(stencil).text((1 - left, 1 - top), word, 255, font, "ls", stroke_width=bold)
+    return stencil, left - 1, top - 1, font.getlength(word)
 
 
 @cache
