@@ -14,6 +14,7 @@ MAX_TENSOR_FILE = 10**9  # the largest network or table that can be made takes a
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write. It takes the place of `path` only if the block succeeds."""
+    path = Path(os.path.expanduser(path))
     draft = path.with_name(f".{path.stem}.{os.getpid()}.draft{path.suffix}")
     try:
         yield draft

@@ -53,6 +53,11 @@ class Schema(BaseModel):
         return data
 
     @classmethod
+    def without_empty_sections(cls, data: dict[str, Any]) -> dict[str, Any]:
+        """`data` less the known keys that were left with no value, so that they take defaults."""
+        return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+
+    @classmethod
     def parse(cls, data: object, source: str) -> Self:
         """Validate `data`. An `InputError` starts with `source`, which says where it came from."""
         try:

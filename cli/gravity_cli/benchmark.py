@@ -21,7 +21,7 @@ def benchmark(
     scheduler: common.SchedulerOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Train several algorithms with many seeds, and report how they compare."""
+    """Compare algorithms over many seeds, and write a report."""
     import gravity_training
 
     out = out or Path("runs", f"benchmark-{Path(suite).stem}")

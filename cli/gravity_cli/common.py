@@ -7,13 +7,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 if TYPE_CHECKING:
     from rich.console import Console
 
     from gravity_env import Game
 
+AgentArgument = Annotated[
+    str, Argument(help="A bot, a checkpoint, a run folder or module:attribute.")
+]
 GameOption = Annotated[
     str | None,
     Option("--game", help="A game or a variant. By default, what a checkpoint was trained on."),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 def evaluate(
-    agent: Annotated[str, Argument(help="A bot, a checkpoint, a run folder or module:attribute.")],
+    agent: common.AgentArgument,
     other: Annotated[str | None, Argument(help="A second agent, to compare it with.")] = None,
     game: common.GameOption = None,
     settings: common.SetOption = None,
@@ -31,7 +31,7 @@ def evaluate(
     trust: common.TrustOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Measure an agent's win rate, or the difference between two agents."""
+    """Measure an agent's win rate, or compare two agents."""
     import gravity_env
 
     report: Evaluation | Comparison

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Option
 
 from gravity_cli import common
 from gravity_cli.solve import AgainstOption
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def grade(
-    agent: Annotated[str, Argument(help="A bot, a checkpoint, a run folder or module:attribute.")],
+    agent: common.AgentArgument,
     game: common.GameOption = None,
     settings: common.SetOption = None,
     against: AgainstOption = None,
@@ -32,7 +32,7 @@ def grade(
     trust: common.TrustOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Compare an agent's decisions with perfect play, and show where it loses."""
+    """Show where an agent's decisions lose to perfect play."""
     import gravity_env
     from gravity_env.solver.exploiting import checked_problem
 

@@ -20,6 +20,7 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # importing Rich would double the time that --help takes
 )
 for command in (train, evaluate, tournament, play, replay, solve, grade, benchmark, tune):
     app.command()(command)

@@ -28,7 +28,7 @@ def play(
     seed: Annotated[int | None, Option(help="In the terminal: fixes the dice.")] = None,
     trust: common.TrustOption = False,
 ) -> None:
-    """Play against agents in a browser or the terminal, or watch them play."""
+    """Play against agents, or watch them, in a browser or here."""
     from gravity_cli.playing.menu import Menu
     from gravity_env import InputError, make_agent
     from gravity_env.agents.registry import made_for

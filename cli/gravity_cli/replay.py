@@ -16,7 +16,7 @@ def replay(
     ] = None,
     seconds: Annotated[float, Option(help="How long the GIF shows each move.")] = 0.8,
 ) -> None:
-    """Check a game record against the rules, and print it move by move."""
+    """Check a game record, and print it move by move."""
     from gravity_env import read_record
     from gravity_env.errors import whole_number
     from gravity_env.files import new_file

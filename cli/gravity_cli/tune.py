@@ -23,7 +23,7 @@ def tune(
     scheduler: common.SchedulerOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Search for better hyperparameters, and check the winner on fresh seeds."""
+    """Search for better hyperparameters, and check the winner."""
     import gravity_training
 
     out = out or Path("runs", f"tune-{Path(config).stem}")

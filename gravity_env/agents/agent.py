@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from gravity_env.engine.interface import Array
-from gravity_env.errors import AgentError, InputError, brief, whole_number
+from gravity_env.errors import AgentError, brief, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 
@@ -43,7 +43,7 @@ class Agent(ABC):
 
     def act_batch(self, states: Iterable[State]) -> Array:
         """The action for each of many decisions."""
-        decisions = self._decisions(states)
+        decisions = States.decisions(self.game, states)
         return self.answer(decisions, self._keys(len(decisions)))
 
     def answer(self, states: States, keys: Array) -> Array:
@@ -73,13 +73,6 @@ class Agent(ABC):
             f"Agent {self.name!r} {what} in the position {json.dumps(state.to_dict())}, "
             f"where the legal actions are {state.legal_actions()}."
         )
-
-    def _decisions(self, states: Iterable[State]) -> States:
-        if not (isinstance(states, States) and states.game == self.game):
-            states = States.of(self.game, states)
-        if (states.current_player < 0).any():
-            raise InputError("An agent can act only at a decision, not on a throw or at the end.")
-        return states
 
     def _keys(self, count: int) -> Array:
         return self._rng.integers(2**63, size=count)

@@ -52,7 +52,7 @@ class Compiled(Agent):
         return members(int(self._ask([state], self._keys(1))[0][0]))
 
     def _ask(self, states: Any, keys: Array) -> tuple[Array, Array]:
-        decisions = self._decisions(states)
+        decisions = States.decisions(self.game, states)
         keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)
         best, chosen = np.empty((2, len(decisions)), np.int64)
         _ask(self.game.rules, self.record(), decisions.array, keys, best, chosen)

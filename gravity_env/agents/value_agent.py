@@ -19,7 +19,7 @@ from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
 from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, record_at
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
-from gravity_env.games.state import State
+from gravity_env.games.state import State, States
 from gravity_env.schema import Real, Schema, Weights, Whole
 
 
@@ -105,7 +105,7 @@ class ValueAgent(Compiled):
 
     def action_values(self, states: Iterable[State]) -> Array:
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
-        decisions = self._decisions(states)
+        decisions = States.decisions(self.game, states)
         out = np.full((len(decisions), self.game.num_actions), np.nan)
         _action_values(_worth.address, self.game.rules, self.record(), decisions.array, out)
         return out

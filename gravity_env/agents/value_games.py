@@ -19,7 +19,7 @@ from gravity_env.agents.value_search import (
 from gravity_env.engine.compiler import Record, entry, inlined
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
 from gravity_env.engine.intrinsics import clone, on_stack
-from gravity_env.engine.randomness import any_of, below, derive
+from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.games.chances import NOTHING, Chances
 
 LONGEST_GAME = 300  # in afterstates; an untrained network can dither for ever
@@ -53,14 +53,9 @@ def gather(
 
 
 @inlined
-def _fraction(key: int) -> float:
-    return below(key, 1 << 14) / (1 << 14)
-
-
-@inlined
 def _style(search: Record, key: int) -> int:
     """One of the replies, drawn by their shares, or MAX_REPLIES for a player that searches."""
-    bot, rest = 0, _fraction(key)
+    bot, rest = 0, fraction(key)
     while bot < MAX_REPLIES and rest >= search.shares[bot]:
         bot, rest = bot + 1, rest - search.shares[bot]
     return bot
@@ -80,7 +75,7 @@ def _play_to_afterstate(
         else:
             found, best = value(rules, search, work, state, int64(1), mover)
             values, searched = values if searched else found, True
-            explores = _fraction(derive(key, 1)) < exploration
+            explores = fraction(derive(key, 1)) < exploration
             action, explored = any_of(key, state.legal if explores else best), explored or explores
         play(rules, search, state, action)
     if not searched:

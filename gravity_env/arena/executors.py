@@ -140,7 +140,9 @@ class Cluster(Executor):
 
 def executor_for(scheduler: str | None, workers: int | None) -> Executor:
     """The cluster at the address `scheduler`, or else so many processes; by default one a core."""
-    return Processes(checked_threads(workers)) if scheduler is None else Cluster(scheduler)
+    if scheduler is None:
+        return Processes(checked_threads(workers, "workers"))
+    return Cluster(scheduler)
 
 
 def _call(job: Callable[[], Any]) -> Any:

@@ -64,10 +64,14 @@ class Job:
     deals: range
     record: bool = False
 
+    def seeds(self, seatings: int) -> Array:
+        """A seed for each game. Those of one deal are next to each other."""
+        return np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), seatings)
+
     def __call__(self, threads: int = 1) -> Results:
         orders, agents = self.table.seatings(), self.table.agents
         seatings = np.tile(orders, (len(self.deals), 1))
-        seeds = np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), len(orders))
+        seeds = self.seeds(len(orders))
         moves: list[list[int]] = [[] for _ in seatings if self.record]
 
         def watch(slots: Array, actions: Array) -> None:

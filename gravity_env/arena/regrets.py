@@ -43,8 +43,7 @@ class GradedJob(Job):
 
     def __call__(self, threads: int = 1) -> Any:
         seats = self.table.seatings().argmin(axis=1)
-        heroes = np.tile(seats, len(self.deals))
-        seeds = np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), len(seats))
+        heroes, seeds = np.tile(seats, len(self.deals)), self.seeds(len(seats))
         batch = Batch(self.table.game, len(seeds), seeds, observation=None, autoreset="disabled")
         choices, worst = self._play(batch, heroes)
 

@@ -59,9 +59,7 @@ def tournament(
 
     numbers = {id(table): number for number, table in enumerate(tables)}
     dice, groups = derive_seed(seed, "tournament"), min(deals, MAX_GROUPS)
-    counts = np.zeros(
-        (groups, len(tables), game.num_players + 1)
-    )  # wins by place, then truncations
+    counts = np.zeros((groups, len(tables), game.num_players + 1))  # wins by place; truncations
     executor = _executor(given, entrants, scheduler, checked_threads(threads))
     with executor, recording(record, game) as recorder:
         jobs = (

@@ -1,9 +1,9 @@
-"""The four ways in which this package uses Numba.
+"""The five ways in which this package uses Numba.
 
-`inlined` and `compiled` mark functions that only other compiled code calls. `entry` marks one that
-Python calls. `routine` marks one that is called through its address, which is how code written
-once for all games reaches a game's rules, observations and bots. Entries and routines are
-compiled on first use and cached on disk.
+`inlined`, `compiled` and `vectorised` mark functions that only other compiled code calls. `entry`
+marks one that Python calls. `routine` marks one that is called through its address, which is how
+code written once for all games reaches a game's rules, observations and bots. Entries and routines
+are compiled on first use and cached on disk.
 """
 
 import hashlib
@@ -16,7 +16,7 @@ import numba
 import numpy as np
 from numba import types
 
-from gravity_env.engine.pipeline import GamePipeline
+from gravity_env.engine.pipeline import GamePipeline, VectorPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
@@ -39,6 +39,12 @@ def compiled(function: Function) -> Function:
     return cast(Function, numba.njit(no_cfunc_wrapper=True, **_LEAN)(function))
 
 
+def vectorised(function: Function) -> Function:
+    """Compile a function whose loops have independent passes, for vector instructions to share."""
+    options = _LEAN | {"pipeline_class": VectorPipeline}
+    return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
+
+
 def entry(function: Function) -> Function:
     """Compile a function for Python to call. It releases the GIL and checks no bounds."""
     jit = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_LEAN)
@@ -54,7 +60,7 @@ class Routine:
     @cached_property
     def _code(self) -> Any:
         kinds = (numba.from_dtype(a) if isinstance(a, np.dtype) else a for a in self._arguments)
-        options = _LEAN | {"_nrt": self._allocates}
+        options = _LEAN | {"_nrt": self._allocates, "forceinline": True}  # into its C wrapper
         return numba.cfunc(types.int64(*kinds), cache=True, **options)(_stamped(self._function))
 
     @property

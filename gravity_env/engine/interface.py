@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gravity_env.engine.compiler import Record, entry, inlined
-from gravity_env.engine.intrinsics import call, lowest_bit
+from gravity_env.engine.intrinsics import LANES, call, write_bits
 from gravity_env.engine.randomness import any_of
 
 Array = NDArray[Any]
@@ -34,6 +34,7 @@ RULES_HEADER: list[Any] = [
     ("players", "i8"),
     ("apply_routine", "i8"),  # (rules, state, action or chance outcome)
     ("draw_routine", "i8"),  # (rules, state, key) -> the outcome of this chance node
+    ("throw_routine", "i8"),  # the game's, or 0
     ("initial", ANY_STATE),
 ]
 ANY_RULES = np.dtype(RULES_HEADER, align=True)
@@ -89,11 +90,11 @@ def reward(rules: Record, state: Record, player: int) -> float:
 
 @inlined
 def write_mask(legal: int, mask: Array) -> None:
-    for action in range(len(mask)):
-        mask[action] = 0
-    while legal:
-        mask[lowest_bit(legal)] = 1
-        legal &= legal - 1
+    whole = len(mask) & -LANES
+    for action in range(0, whole, LANES):
+        write_bits(mask, action, legal >> action)
+    for action in range(whole, len(mask)):
+        mask[action] = legal >> action & 1
 
 
 @inlined

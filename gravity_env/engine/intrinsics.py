@@ -9,6 +9,7 @@ from numba.core import cgutils
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
+LANES = 8
 _INT64 = ir.IntType(64)
 
 
@@ -67,6 +68,24 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(values[0], cgutils.true_bit)
 
     return types.int64(types.int64), generate
+
+
+@intrinsic
+def write_bits(_: Any, out: Any, start: Any, bits: Any) -> Any:
+    """Write the lowest `LANES` of `bits` as ones and zeros, with no loop to be mispredicted."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(out)(context, builder, values[0])
+        if context.enable_boundscheck:
+            for index in (values[1], builder.add(values[1], _INT64(LANES - 1))):
+                cgutils.do_boundscheck(context, builder, index, array.nitems)
+        vector = ir.VectorType(context.get_data_type(out.dtype), LANES)
+        low = builder.trunc(values[2], ir.IntType(LANES))
+        are_set = builder.bitcast(low, ir.VectorType(cgutils.bool_t, LANES))
+        target = builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
+        builder.store(builder.select(are_set, vector([1] * LANES), vector(None)), target, align=1)
+
+    return types.void(out, types.int64, types.int64), generate
 
 
 @intrinsic

@@ -70,9 +70,8 @@ class _ShortLoopLower(Lower):  # type: ignore[misc]
         loop = llvm.MDValue(module, [], name=str(len(module.metadata)))
         loop.operands = (loop, *hints)  # LLVM knows a loop's hints by this reference to itself
         for block in self.function.blocks:
-            if (
-                block.is_terminated and block.terminator.opname == "br"
-            ):  # the hints mean nothing on other jumps
+            # The hints mean nothing on other jumps.
+            if block.is_terminated and block.terminator.opname == "br":
                 block.terminator.set_metadata("llvm.loop", loop)
         super().post_lower()
 
@@ -84,12 +83,18 @@ class ShortLoopLowering(NativeLowering):  # type: ignore[misc]
 
 
 class GamePipeline(CompilerBase):  # type: ignore[misc]
+    lowering: type = ShortLoopLowering
+
     def define_pipelines(self) -> list[Any]:
         pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
         pipeline.add_pass_after(UnsignedIndices, ReconstructSSA)
         pipeline.passes = [
-            (ShortLoopLowering if step is NativeLowering else step, description)
+            (self.lowering if step is NativeLowering else step, description)
             for step, description in pipeline.passes
         ]
         pipeline.finalize()
         return [pipeline]
+
+
+class VectorPipeline(GamePipeline):
+    lowering = NativeLowering

@@ -31,6 +31,12 @@ def below(key: int, count: int) -> int:
 
 
 @inlined
+def fraction(key: int) -> float:
+    """A uniform number from 0 up to 1, in steps of 2 ** -14."""
+    return below(key, 1 << 14) / (1 << 14)
+
+
+@inlined
 def any_of(key: int, bits: int) -> int:
     """A uniform member of a bit set that is not empty."""
     for _ in range(below(key, count_bits(bits))):

@@ -24,7 +24,7 @@ from gravity_env.engine.interface import (
     write_mask,
 )
 from gravity_env.engine.intrinsics import call, overwrite
-from gravity_env.engine.randomness import any_of, below, derive
+from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.envs.threads import finish_share, take_share
 
 MAX_POOL = 32
@@ -92,7 +92,7 @@ def take_seats(rules: Record, table: Record, slot: Record, turn_by: int, key: in
     for seat in range(rules.players):
         role = slot.seating[(seat - turn_by * table.rotate) % rules.players]
         if table.answered_by[role] == POOL:
-            drawn, role = below(derive(key, seat), 1 << 14) / (1 << 14), MAX_PLAYERS
+            drawn, role = fraction(derive(key, seat)), MAX_PLAYERS
             while table.pool_totals[role - MAX_PLAYERS] <= drawn:
                 role += 1
         slot.roles[seat] = role
@@ -107,6 +107,8 @@ def deal(rules: Record, table: Record, slot: Record, state: Record) -> None:
 
 @inlined
 def throw_dice(rules: Record, slot: Record, state: Record) -> None:
+    if rules.throw_routine and state.phase == CHANCE:
+        slot.draws += call(rules.throw_routine, (rules, state, slot.dice_key))
     while state.phase == CHANCE:
         apply(rules, state, draw(rules, state, slot.dice_key))
         slot.draws += 1

@@ -18,10 +18,10 @@ MAX_THREADS = 256
 _TAKEN, _DONE, _SHARE, _COUNT = range(4)  # the entries of a queue
 
 
-def checked_threads(threads: int | None) -> int:
+def checked_threads(threads: int | None, name: str = "threads") -> int:
     """`threads`, or for `None` the number of cores that this process may use."""
     if threads is not None:
-        return whole_number("threads", threads, 1, MAX_THREADS)
+        return whole_number(name, threads, 1, MAX_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, MAX_THREADS)
 

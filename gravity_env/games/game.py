@@ -76,6 +76,8 @@ class Game(ABC):
     state_dtype: ClassVar[np.dtype[Any]]
     apply_routine: ClassVar[Routine]
     draw_routine: ClassVar[Routine]
+    # Optional: (rules, state, key) draws and applies a run of chance nodes, and counts them.
+    throw_routine: ClassVar[Routine | None] = None
     # Optional: (rules, state, float32 pointer) guesses the rewards at a chance node after a move.
     estimate_routine: ClassVar[Routine | None] = None
     bots: ClassVar[Mapping[str, BotKind]]
@@ -173,6 +175,7 @@ class Game(ABC):
         rules["players"] = self.num_players
         rules["apply_routine"] = self.apply_routine.address
         rules["draw_routine"] = self.draw_routine.address
+        rules["throw_routine"] = self.throw_routine.address if self.throw_routine else 0
         return rules
 
     @cached_property

@@ -20,6 +20,11 @@ def members(bits: int) -> list[int]:
     return [member for member in range(bits.bit_length()) if bits >> member & 1]
 
 
+def as_mask(actions: Array, width: int) -> Array:
+    """Bit sets of actions as rows of booleans."""
+    return np.asarray(actions[:, None] >> np.arange(width) & 1, bool)
+
+
 def as_action(action: Any) -> int:
     """`action` as an `int` that compiled code can take, or -1 if it could be no action."""
     try:
@@ -198,6 +203,15 @@ class States(Sequence[State]):
         data = b"".join(state._array.tobytes() for state in gathered)
         return cls(game, np.frombuffer(data, ANY_STATE).copy())
 
+    @classmethod
+    def decisions(cls, game: "Game", states: Iterable[State]) -> "States":
+        """Like `of`, but each must have a player to act."""
+        if not (isinstance(states, States) and states.game == game):
+            states = cls.of(game, states)
+        if (states.current_player < 0).any():
+            raise InputError("Only a decision has actions, not a throw or a finished game.")
+        return states
+
     @property
     def current_player(self) -> Array:
         """The player to act in each state, or -1."""
@@ -206,7 +220,7 @@ class States(Sequence[State]):
     @property
     def action_mask(self) -> Array:
         """Booleans, a row for each state."""
-        return (self.array["legal"][:, None] >> np.arange(self.game.num_actions) & 1).astype(bool)
+        return as_mask(self.array["legal"], self.game.num_actions)
 
     def observe(self, observation: str = "board", players: Iterable[int] | None = None) -> Array:
         """A row for each state, as its mover sees it or as the given player does."""

@@ -118,8 +118,3 @@ def narrowed(table: Table, lower: Array, upper: Array, sweeps: int) -> Table:
     lower = np.clip(lower, table.lower, table.upper).astype(np.float32, order="C")
     upper = np.clip(upper, lower, table.upper).astype(np.float32, order="C")
     return noted(replace(table, lower=lower, upper=upper), sweeps=table.status.sweeps + sweeps)
-
-
-def as_mask(actions: Array, width: int) -> Array:
-    """Bit sets of actions as rows of booleans."""
-    return np.asarray(actions[:, None] >> np.arange(width) & 1, bool)

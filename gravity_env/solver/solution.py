@@ -56,7 +56,7 @@ class Solution:
 
     def batch_action_values(self, states: Iterable[State]) -> Array:
         """The same as a row for each of many decisions, with NaN for the illegal actions."""
-        decisions = self._decisions(states)
+        decisions = States.decisions(self.game, states).array
         out = np.full((len(decisions), self.game.num_actions), np.nan)
         self.problem.write_action_values(self.table, self._values, decisions, out)
         return out
@@ -65,7 +65,9 @@ class Solution:
         """Booleans: for each decision, the actions that `equilibrium` picks among."""
         if self.against != "equilibrium":
             raise InputError(f"{self.path} is a table against {self.against}, not equilibrium.")
-        return self.problem.equilibrium_policy(self.table, self._decisions(states))
+        return self.problem.equilibrium_policy(
+            self.table, States.decisions(self.game, states).array
+        )
 
     def values_at_cap(self, states: States, players: Array) -> Array:
         """The chance that a player had left in each of some truncated games."""
@@ -86,13 +88,6 @@ class Solution:
     @cached_property
     def _values(self) -> Array:
         return self.problem.playing_values(self.table)
-
-    def _decisions(self, states: Iterable[State]) -> Array:
-        if not (isinstance(states, States) and states.game == self.game):
-            states = States.of(self.game, states)
-        if (states.current_player < 0).any():
-            raise InputError("Only a decision has action values, not a throw or a finished game.")
-        return states.array
 
     def __repr__(self) -> str:
         return f"<solution of {self.game!r} against {self.against}: {self.value:.5f}>"

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shlex
 import stat
 import subprocess
@@ -84,9 +83,9 @@ def test_a_wheel_works_read_only_then_asks_for_each_extra_and_works_with_them(wh
 def test_the_lowest_versions_work_installed_from_a_git_url(tmp_path):
     extras = PROJECT["project"]["optional-dependencies"].values()
     needs = [*PROJECT["project"]["dependencies"], *(need for extra in extras for need in extra)]
-    lowest = [need.replace(">=", "==") for need in needs if re.match(r"(?!torch)\S+>=", need)]
+    lowest = [need.replace(">=", "==") for need in needs if ">=" in need]
     url = f"gravity-env[{USERS_EXTRAS}] @ git+{ROOT.as_uri()}"
-    environment = Environment(tmp_path, url, *lowest, TORCH, "pytest", "hypothesis")
+    environment = Environment(tmp_path, url, *lowest, "pytest", "hypothesis")
     run_every_command(environment)
     environment.variables["PYTHONPATH"] = str(tmp_path / "my work")
     (environment.folder / "tests").symlink_to(ROOT / "tests")

@@ -84,7 +84,7 @@ class Config(Schema):
         """Let a section be empty, and names be spelled as in `MaskablePPO`."""
         if not isinstance(data, dict):
             return data
-        given = {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+        given = cls.without_empty_sections(data)
         if isinstance(algorithm := given.get("algorithm"), str):
             given["algorithm"] = canonical(algorithm)
         return given

@@ -52,11 +52,13 @@ class SharedHead(nn.Module):
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         count, actions = len(observation), self.actions
         context = self.context(self.trunk(observation[:, : self.board]))
-        rows = observation[:, self.board :].view(count, actions, self.row)
         # Only about a third of the rows are legal, and the others are all zeros: skip them.
-        legal = rows[:, :, 0] != 0
+        legal = observation[:, self.board :: self.row] != 0
         sample, action = legal.nonzero(as_tuple=True)
-        hidden = self.rows(rows[sample, action]) + context[:, 1:].index_select(0, sample)
+        # Whole rows are copied from a sliding window, which is faster than by two indices.
+        starts = sample * observation.shape[1] + action * self.row + self.board
+        rows = observation.reshape(-1).unfold(0, self.row, 1).index_select(0, starts)
+        hidden = self.rows(rows) + context[:, 1:].index_select(0, sample)
         score, worth = self.out(self.head(hidden.relu_())).unbind(1)
         place = sample * actions + action
         scores = (

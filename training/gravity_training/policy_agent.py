@@ -39,7 +39,7 @@ class PolicyAgent(Agent):
 
     def probabilities(self, states: Iterable[State]) -> Array:
         """For each decision, the chance that it plays each action."""
-        scores = self._legal_scores(self._decisions(states))
+        scores = self._legal_scores(States.decisions(self.game, states))
         return softmax(scores, axis=1) if self.sample else np.eye(scores.shape[1])[scores.argmax(1)]
 
     def _legal_scores(self, states: States) -> Array:
@@ -71,7 +71,7 @@ class CheckpointAgent(PolicyAgent):
 
     def values(self, states: Iterable[State]) -> Array:
         """For each decision, the reward that the mover expects against its training opponents."""
-        return self._forward(self._decisions(states))[1]
+        return self._forward(States.decisions(self.game, states))[1]
 
     def _forward(self, states: States) -> tuple[Array, Array]:
         observation = states.observe(self.observation)

@@ -19,7 +19,7 @@ with needs_extra("play", "The play page"):
 
 from gravity_cli.playing.games import Held, Shelf
 from gravity_cli.playing.menu import Menu
-from gravity_cli.playing.sitting import Sitting, hint
+from gravity_cli.playing.sitting import Sitting, hint, in_words
 from gravity_env.arena.replay import read_games
 from gravity_env.schema import Schema
 
@@ -122,8 +122,7 @@ def make_app(menu: Menu, port: int) -> flask.Flask:
         held = shelf[name]
         state = held.story.frames[held.frame(_number("frame"))].state
         source, values = hint(state, held.names)
-        told = {action: " ".join(state.game.describe(state, action).split()) for action in values}
-        return {"source": source, "chances": values, "words": told}
+        return {"source": source, "chances": values, "words": in_words(state)}
 
     @app.get("/api/games/<name>/record")
     def record(name: str) -> flask.Response:

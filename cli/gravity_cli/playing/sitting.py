@@ -46,12 +46,7 @@ class Sitting:
 
     def moves(self) -> dict[int, str]:
         """A person's legal actions, in words."""
-        state = self.story.state
-        legal = state.legal_actions() if self.waits_for_person else []
-        told = {action: " ".join(self.game.describe(state, action).split()) for action in legal}
-        return {
-            a: words.removeprefix(f"player_{state.current_player} ") for a, words in told.items()
-        }
+        return in_words(self.story.state) if self.waits_for_person else {}
 
     def play(self, action: int) -> None:
         """Take a person's action."""
@@ -91,6 +86,15 @@ class Sitting:
     def _throw(self) -> None:
         while self.story.state.is_chance:
             self.story.add(self.story.state.outcome_for(self._dice))
+
+
+def in_words(state: State) -> dict[int, str]:
+    """Each legal action as one line, without the mover's name."""
+    mover = f"player_{state.current_player} "
+    return {
+        action: " ".join(state.game.describe(state, action).split()).removeprefix(mover)
+        for action in state.legal_actions()
+    }
 
 
 def hint(state: State, names: Sequence[str]) -> tuple[str, dict[int, float]]:

@@ -57,7 +57,7 @@ def _table_legs(rules: Record, options: Options) -> Array:
     leg_bits, joins = (legs > 0) << legs, legs >> 3 == np.arange(FACES + 1)[:, None, None]
     rival_prey = [squares - 1 - square for square in options.prey]
     rules["on_board"][:squares] = leg_bits.sum(axis=1)
-    rules["onto_rival_prey"][:squares] = _subset_sums(leg_bits[:, rival_prey])
+    rules["onto_rival_prey"][..., :squares] = _subset_sums(leg_bits[:, rival_prey])
     clear_legs = np.delete(joins, rival_prey, axis=2).sum(axis=2)
     rules["roomy"][:squares] = leg_bits @ (clear_legs >= 2 * len(options.pieces)).T
     return joins[1:].astype(np.float32)
@@ -69,11 +69,11 @@ def _table_chances(rules: Record, options: Options, joins: Array) -> None:
     rules["reach"][: options.squares, : options.squares] = reach
     work = np.array(list(options.prey.values())) + 1
     worth = reach[:, list(options.prey)] * work / work.max()
-    rules["prospects"][: options.squares] = _subset_sums(worth)
+    rules["prospects"][..., : options.squares] = _subset_sums(worth)
 
 
 def _subset_sums(by_prey: Array) -> Array:
-    """Turn a table by square and prey into its sums by square, group and subset of the group."""
+    """Turn a table by square and prey into its sums by group, subset of it and square."""
     padded = np.pad(by_prey, [(0, 0), (0, MAX_GROUPS * PREY_GROUP - by_prey.shape[1])])
     subsets = np.arange(1 << PREY_GROUP) >> np.arange(PREY_GROUP)[:, None] & 1
-    return np.asarray(padded.reshape(-1, MAX_GROUPS, PREY_GROUP) @ subsets)
+    return np.moveaxis(padded.reshape(-1, MAX_GROUPS, PREY_GROUP) @ subsets, 0, -1)

@@ -8,7 +8,7 @@ from numba import int64
 
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
 from gravity_env.engine.interface import DECISION, NOBODY, Array, bounded
-from gravity_env.engine.intrinsics import array_at, clone, lowest_bit
+from gravity_env.engine.intrinsics import LANES, array_at, clone, lowest_bit, write_bits
 from gravity_env.games.gaining_gravity.bots import work_done
 from gravity_env.games.gaining_gravity.options import ROWS, Options
 from gravity_env.games.gaining_gravity.outlook import danger, prospects, threat
@@ -63,23 +63,22 @@ def board_size(pieces: int, width: int, prey: int) -> int:
 @inlined
 def write_player(rules: Record, state: Record, player: int, out: Array, at: int) -> int:
     """Write a player's block into zeros from index `at` on, and return where it ends."""
-    per_weight = 1 / rules.heaviest_prey
+    per_weight, width, all_prey = 1 / rules.heaviest_prey, rules.width, rules.prey
     for piece in range(pieces(rules)):
         square = state.square[player, piece]
         out[at + ROWS + rules.line[square]] = 1
         out[at + LINES + rules.column[square]] = 1
-        at += LINES + rules.width
-        out[at] = bounded(state.load[player, piece] * per_weight / 2)
+        at += LINES + width
+        if state.carried_count[player, piece]:
+            out[at] = bounded(state.load[player, piece] * per_weight / 2)
         for prey in range(state.carried_count[player, piece]):
             out[at + 1 + prey] = state.carried[player, piece, prey] * per_weight
-        at += 1 + rules.prey
-    lying = int64(state.lying[player])
-    while lying:
-        out[at + lowest_bit(lying)] = 1
-        lying &= lying - 1
+        at += 1 + all_prey
+    for prey in range(0, all_prey, LANES):  # it may spill zeros over what is written next
+        write_bits(out, at + prey, state.lying[player] >> prey)
     for prey in range(state.banked_count[player]):
-        out[at + rules.prey + prey] = state.banked[player, prey] * per_weight
-    return at + 2 * rules.prey
+        out[at + all_prey + prey] = state.banked[player, prey] * per_weight
+    return at + 2 * all_prey
 
 
 @inlined
@@ -88,13 +87,11 @@ def write_board(rules: Record, state: Record, player: int, out: Array) -> None:
         out[index] = 0
     at = write_player(rules, state, player, out, 0)
     at = write_player(rules, state, 1 - player, out, at)
-    for die in range(2):
-        if state.dice[die]:
-            out[at + FACES * die + state.dice[die] - 1] = 1
-    at += 2 * FACES
-    if state.moved_piece != NOBODY:
-        out[at + state.moved_piece] = 1
-    at += rules.pieces
+    marks = (1 << state.dice[0] >> 1) | (1 << state.dice[1] >> 1) << FACES
+    marks |= (1 << state.moved_piece - NOBODY >> 1) << 2 * FACES
+    write_bits(out, at, marks)
+    write_bits(out, at + LANES, marks >> LANES)
+    at += 2 * FACES + rules.pieces
     out[at] = state.mover == player
     out[at + 1] = bounded(side(player) * state.moment / rules.limit)
     out[at + 2] = state.sets[player] / rules.sets_to_win

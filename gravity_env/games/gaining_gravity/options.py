@@ -1,5 +1,6 @@
 """The options of Gaining Gravity, and the reading of a layout."""
 
+from functools import cached_property
 from typing import Any
 
 from pydantic import Field, field_validator
@@ -81,13 +82,13 @@ class Options(Schema):
         """The largest moment that the counterweight, out on line 7, can level."""
         return 7 * self.counterweight
 
-    @property
+    @cached_property
     def prey(self) -> dict[int, int]:
         """The weight of each of a player's prey, by its square from that player's seat."""
         marks = enumerate("".join(self.layout))
         return {square: int(mark) for square, mark in marks if mark.isdigit()}
 
-    @property
+    @cached_property
     def pieces(self) -> list[int]:
         """Where a player's pieces start, as squares from that player's seat."""
         marks = enumerate("".join(self.layout))

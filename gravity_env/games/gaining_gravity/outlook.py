@@ -54,5 +54,5 @@ def prospects(rules: Record, lying: int, square: int) -> float:
     lying &= ~rules.prey_bit[square]
     total = 0.0
     for group in range(prey_groups(rules)):
-        total += rules.prospects[square, group, in_group(lying, group)]
+        total += rules.prospects[group, in_group(lying, group), square]
     return total

@@ -67,13 +67,13 @@ RULES = np.dtype(
         ("target", "i2", (MAX_SQUARES, FACES + 1, DIRECTIONS)),
         ("leg_between", "i1", (MAX_SQUARES, MAX_SQUARES)),
         ("on_board", "i8", MAX_SQUARES),  # a bit set of legs, as are the next two
-        ("onto_rival_prey", "i8", (MAX_SQUARES, MAX_GROUPS, 1 << PREY_GROUP)),
+        ("onto_rival_prey", "i8", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
         ("roomy", "i8", (MAX_SQUARES, FACES + 1)),  # after these, nothing could block that face
         # For observations and bots. The chances are those of an otherwise empty board.
         ("heaviest_prey", "i8"),
         ("reach", "f4", (MAX_SQUARES, MAX_SQUARES)),  # of landing there within one turn
         ("prey_in_line", "i4", MAX_SQUARES),  # a bit set of the own prey one leg away
-        ("prospects", "f4", (MAX_SQUARES, MAX_GROUPS, 1 << PREY_GROUP)),
+        ("prospects", "f4", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
     ],
     align=True,
 )

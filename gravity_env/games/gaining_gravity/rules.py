@@ -66,7 +66,7 @@ def open_legs(rules: Record, state: Record, piece: int, square: int, load: int) 
     mover, rival = state.mover, 1 - state.mover
     blocked = 0
     for group in range(prey_groups(rules)):
-        blocked |= rules.onto_rival_prey[square, group, in_group(state.lying[rival], group)]
+        blocked |= rules.onto_rival_prey[group, in_group(state.lying[rival], group), square]
     for other in range(pieces(rules)):
         if other != piece:
             blocked |= 1 << rules.leg_between[square, state.square[mover, other]]

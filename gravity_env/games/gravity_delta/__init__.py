@@ -37,6 +37,7 @@ class GravityDelta(Game):
     state_dtype = records.STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
+    throw_routine = dice.throw
     estimate_routine = value.estimate
     bots = {
         "greedy": BotKind(greedy),

@@ -120,17 +120,23 @@ def take_throw(rules: Record, state: Record, face: int) -> None:
         state.phase, state.thrown, state.legal = DECISION, 0, drafts(state)
 
 
+@inlined
+def take_outcome(rules: Record, state: Record, outcome: int) -> None:
+    """Apply the draw of the first starter, or one die."""
+    if state.mover == NOBODY:
+        state.mover = state.starter = outcome
+    else:
+        take_throw(rules, state, outcome)
+
+
 @routine(RULES, STATE, int64)
 def apply(rules: Record, state: Record, move: int) -> int:
-    """Apply an action, the draw of the first starter, or one die."""
     if state.phase == DECISION:
         play(rules, state, move)
         if state.round >= rules.max_rounds:
             state.phase = TRUNCATED
-    elif state.mover == NOBODY:
-        state.mover = state.starter = move
     else:
-        take_throw(rules, state, move)
+        take_outcome(rules, state, move)
     return 0
 
 

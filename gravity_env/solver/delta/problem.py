@@ -9,10 +9,11 @@ from gravity_env.agents.bot import Bot
 from gravity_env.engine.interface import BOT, Array
 from gravity_env.errors import InputError
 from gravity_env.games.gravity_delta.records import FIRST_PUSH
+from gravity_env.games.state import as_mask
 from gravity_env.solver.delta import search, squeeze
 from gravity_env.solver.delta.round import Round, bytes_per_track
 from gravity_env.solver.delta.tracks import START, all_tracks, count_tracks, index_rows
-from gravity_env.solver.problem import PROCESS_BYTES, Problem, as_mask, inducted, narrowed, noted
+from gravity_env.solver.problem import PROCESS_BYTES, Problem, inducted, narrowed, noted
 from gravity_env.solver.table import Table
 
 MOST_SWEEPS = 300  # in one go

@@ -9,8 +9,7 @@ from gravity_env.agents.bot import Bot
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array, best_actions
 from gravity_env.envs.threads import spread
-from gravity_env.games.state import States
-from gravity_env.solver.problem import as_mask
+from gravity_env.games.state import States, as_mask
 
 SAMPLES = 16
 

@@ -1,7 +1,8 @@
 """`benchmark`: the runs of a suite that are still due, and then its report."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gravity_env.arena.executors import Executor, executor_for
@@ -39,14 +40,23 @@ def benchmark(
     """
     settings, path = load_suite(suite, overrides)
     runs, out = settings.runs(path.parent), Path(os.path.expanduser(out))
-    store.check_folder(out, store.MARK)
-    with executor_for(scheduler, workers) as executor, claimed(out):
+    with working_in(out, store.MARK, scheduler, workers) as executor:
         with replacing(out / store.MARK) as draft:
             write_yaml(settings.model_dump(mode="json", exclude_none=True), draft)
         observations = {place[:2]: run.observation for place, run in runs.items()}
         report = Report(path.stem, settings, finish(runs, out, executor, progress), observations)
         write_report(report, out / "report")
     return report
+
+
+@contextmanager
+def working_in(
+    out: Path, mark: str, scheduler: str | None, workers: int | None
+) -> Iterator[Executor]:
+    """Find the workers, and then claim a folder that is new or has `mark` in it."""
+    store.check_folder(out, mark)
+    with executor_for(scheduler, workers) as executor, claimed(out):
+        yield executor
 
 
 def finish(

@@ -135,7 +135,7 @@ class Suite(Schema):
         """Let a section be empty, and `seeds` be a count."""
         if not isinstance(data, dict):
             return data
-        given = {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+        given = cls.without_empty_sections(data)
         if not isinstance(seeds := given.get("seeds", []), list):
             given["seeds"] = list(range(_Count.parse({"seeds": seeds}, "As a count").seeds))
         return given

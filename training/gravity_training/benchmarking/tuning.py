@@ -7,18 +7,15 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from gravity_env.arena.executors import executor_for
 from gravity_env.documents import write_yaml
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import GravityError
 from gravity_env.files import replacing
-from gravity_training.benchmarking import store
-from gravity_training.benchmarking.running import Progress, finish
+from gravity_training.benchmarking.running import Progress, finish, working_in
 from gravity_training.benchmarking.runs import outcome_of
 from gravity_training.benchmarking.study import FILE, Study, run_of
 from gravity_training.benchmarking.suite import Place
 from gravity_training.config import Config, load_config
-from gravity_training.run_folder import claimed
 
 WINNER = "best.yaml"
 
@@ -54,11 +51,10 @@ def tune(
     """
     config = config if isinstance(config, Config) else load_config(config, overrides)
     out, study = Path(os.path.expanduser(out)), Study(config)
-    store.check_folder(out, FILE)
     tell, trials = progress or (lambda *_: None), config.tune.trials
     seeds = [derive_seed(config.seed, f"check {n}") for n in range(config.tune.check_seeds)]
     total = trials + 2 * len(seeds)
-    with executor_for(scheduler, workers) as executor, claimed(out), study.opened(out):
+    with working_in(out, FILE, scheduler, workers) as executor, study.opened(out):
         for run, future in executor.as_finished(study.due()):
             tell(study.record(run, outcome_of(future)[0]), sum(study.counts().values()), total)
         if not study.counts()["complete"]:
