@@ -166,7 +166,7 @@ class Game(ABC):
 
     def plain(self, state: State) -> dict[str, Any]:
         """Like `state.to_dict`, for pictures: a chance node has one too, with no dice in it."""
-        return self.write_position(self.fields(state.to_array()))
+        return self.write_position(state.to_record())
 
     @cached_property
     def own_rules(self) -> Array:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 
 from gravity_env.engine import interface
+from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, TRUNCATED, WON, Array
 from gravity_env.errors import InputError, brief, whole_number
 from gravity_env.pictures.svg import svg
@@ -145,6 +146,10 @@ class State:
     def to_array(self) -> Array:
         """A copy of the engine's own record, as an array of one. Its layout may change."""
         return self._array.take([0])
+
+    def to_record(self) -> Record:
+        """The same copy, with the game's own field names."""
+        return self.game.fields(self.to_array())
 
     def to_image(self, trail: Sequence["State"] = ()) -> Array:
         """A picture as rows of RGB bytes; see `Game.picture`. It needs the `render` extra."""

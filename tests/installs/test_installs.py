@@ -84,7 +84,7 @@ def test_the_lowest_versions_work_installed_from_a_git_url(tmp_path):
     extras = PROJECT["project"]["optional-dependencies"].values()
     needs = [*PROJECT["project"]["dependencies"], *(need for extra in extras for need in extra)]
     lowest = [need.replace(">=", "==") for need in needs if ">=" in need]
-    url = f"gravity-env[{USERS_EXTRAS}] @ git+{ROOT.as_uri()}"
+    url = f"gravity-env[{USERS_EXTRAS}] @ git+file://localhost{ROOT}"  # pip wants a host
     environment = Environment(tmp_path, url, *lowest, "pytest", "hypothesis")
     run_every_command(environment)
     environment.variables["PYTHONPATH"] = str(tmp_path / "my work")

@@ -67,7 +67,7 @@ class GainingGravity(Game):
         return position.write(self.options, record)
 
     def draw_text(self, state: State) -> str:
-        moment = int(self.fields(state.to_array())["moment"])
+        moment = int(state.to_record()["moment"])
         return drawing.draw_text(self.options, state.to_dict(), moment)
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
@@ -75,7 +75,7 @@ class GainingGravity(Game):
         for action in state.legal_actions():
             after = self.plain(self.within_set(state, action))
             landings[action] = after["pieces"][now["mover"]][action // 16]
-        moment = int(self.fields(state.to_array())["moment"])
+        moment = int(state.to_record()["moment"])
         return picture.draw(self.options, now, list(map(self.plain, trail[-2:])), moment, landings)
 
     def rules_in_brief(self) -> list[str]:

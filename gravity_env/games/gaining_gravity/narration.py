@@ -42,7 +42,7 @@ def rules_in_brief(options: Options) -> list[str]:
 
 
 def describe_throw(state: State, outcome: int) -> str:
-    (one, other), before, after = divmod(outcome, 10), _fields(state), state.apply(outcome)
+    (one, other), before, after = divmod(outcome, 10), state.to_record(), state.apply(outcome)
     if before["mover"] == NOBODY:
         starter = f"player_{int(other > one)}"
         words = f"player_0 throws {one} and player_1 throws {other}, so {starter} starts"
@@ -53,7 +53,7 @@ def describe_throw(state: State, outcome: int) -> str:
 
 def describe_leg(state: State, action: int) -> str:
     game, before, (piece, leg) = state.game, state.to_dict(), divmod(action, 16)
-    fields = _fields(game.within_set(state, action))
+    fields = game.within_set(state, action).to_record()
     after, mover = game.write_position(fields), before["mover"]
     landed, which = after["pieces"][mover][piece], f"piece {piece} by " * (game.num_actions > 16)
     deeds = [
@@ -81,7 +81,3 @@ def _aftermath(after: dict[str, Any], fields: Record, was_first_leg: bool) -> st
         return ""
     lost = " The other die has no leg." if was_first_leg else ""
     return f"{lost} The moment is {fields['moment']:+}."
-
-
-def _fields(state: State) -> Record:
-    return state.game.fields(state.to_array())

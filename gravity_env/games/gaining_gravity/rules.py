@@ -268,7 +268,7 @@ def weigh(rules: Record, state: Record, player: int) -> int:
 
 @routine(RULES, STATE, int64)
 def resume(rules: Record, state: Record, _: int) -> int:
-    """Work out the moment and the legal actions of a position that was set up by hand."""
+    """Work out the moment and the legal actions of a position that was read in."""
     state.moment = weigh(rules, state, 0) - weigh(rules, state, 1)
     if state.phase == DECISION and state.moved_piece == NOBODY:
         state.legal = first_legs(rules, state)

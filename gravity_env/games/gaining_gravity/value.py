@@ -1,4 +1,4 @@
-"""A player's chance to win a set, estimated between two turns from hand-written terms.
+"""A player's chance to win a set, estimated between two turns as a sum of weighted terms.
 
 The log-odds are one player's score less the other's. Every table has two halves: for the player
 who is about to throw, and for the one who waits.

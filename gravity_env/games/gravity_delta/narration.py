@@ -29,7 +29,7 @@ def rules_in_brief(options: Options) -> list[str]:
 
 def describe_throw(state: State, outcome: int) -> str:
     after = state.apply(outcome)
-    if state.game.fields(state.to_array())["mover"] == NOBODY:
+    if state.to_record()["mover"] == NOBODY:
         return f"player_{outcome} takes the starting marker."
     if after.is_chance:
         return ""
@@ -58,7 +58,7 @@ def describe_action(state: State, action: int, pull: int) -> str:
 
 
 def _moves(before: list[int], after: State) -> str:
-    track = int(after.game.fields(after.to_array())["track"])
+    track = int(after.to_record()["track"])
     markers = list(zip(*unpack(track, len(before)), strict=True))
     moves = []
     for player, (space, height) in sorted(enumerate(markers), key=lambda pair: pair[1]):

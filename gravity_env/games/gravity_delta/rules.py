@@ -142,7 +142,7 @@ def apply(rules: Record, state: Record, move: int) -> int:
 
 @routine(RULES, STATE, int64)
 def resume(rules: Record, state: Record, _: int) -> int:
-    """Work out the legal actions of a position set up by hand. Returns the mover's pull."""
+    """Work out the legal actions of a position that was read in. Returns the mover's pull."""
     mover = int64(state.mover)
     if state.phase == DECISION and state.doubles:
         state.legal = shoves_and_pushes(rules, state.track, mover)

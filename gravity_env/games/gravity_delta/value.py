@@ -1,4 +1,4 @@
-"""Each player's chance to win, estimated between two rounds from hand-written terms.
+"""Each player's chance to win, estimated between two rounds as a sum of weighted terms.
 
 The chances are the softmax of the players' scores. Three and four players have their own weights.
 A *place* is a player's turn in the coming round, and the *stage* is how near the leader is to home.

@@ -45,11 +45,6 @@ class Response:
         throws = self.bounds[:-2].reshape(2, -1, self._graph.positions, 2)[:, -1]
         return np.moveaxis(throws[:: 1 - 2 * self._hero], -1, 0)
 
-    @property
-    def gap(self) -> float:
-        lower, upper = self.before_throws
-        return float((upper - lower).max())
-
     def sweep(self, times: int) -> None:
         for _ in range(times):
             _sweep(self._graph, self._chances, self.bounds)
