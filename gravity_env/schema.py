@@ -52,6 +52,10 @@ class Schema(BaseModel):
                 raise unknown("key", key, cls.model_fields)
         return data
 
+    def __setstate__(self, state: dict[Any, Any]) -> None:
+        type(self).model_rebuild()  # a new process has not built it yet, and could not dump it
+        super().__setstate__(state)
+
     @classmethod
     def without_empty_sections(cls, data: dict[str, Any]) -> dict[str, Any]:
         """`data` less the known keys that were left with no value, so that they take defaults."""

@@ -42,6 +42,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
     """
 
     metadata: dict[str, Any] = RENDERING | {"autoreset_mode": AutoresetMode.NEXT_STEP}
+    _renderer = Renderer(None)  # Gymnasium 1.1 closes an environment even if `__init__` raised
 
     def __init__(
         self,

@@ -24,8 +24,7 @@ class Environment:
         self.install(*requirements)
 
     def install(self, *requirements):
-        command = [self.path / "bin" / "pip", "install", "--quiet", "--no-compile", *requirements]
-        subprocess.run(command, check=True)
+        self.run("pip", "install", "--quiet", "--no-compile", *requirements)
 
     def start(self, program, *arguments, before=()):
         command = [*before, self.path / "bin" / program, *map(str, arguments)]

@@ -1,4 +1,5 @@
 import json
+import pickle
 import runpy
 from pathlib import Path
 
@@ -152,3 +153,9 @@ def test_the_json_schema_is_current_and_tells_good_configs_from_bad():
     assert is_valid(parse_yaml(CLEAN + "network:\ntune: {space: {num_envs: [1, 2]}}", ""))
     for fault in ("seeds: 1", "  n_step: 5", "seed: -1", "network: {trunk: 5}", "opponents: 3"):
         assert not is_valid(parse_yaml(CLEAN + fault, ""))
+
+
+@pytest.mark.parametrize("algorithm", ["ppo", "dqn", "td"])
+def test_a_config_survives_plain_pickling_on_its_way_to_a_worker(algorithm):
+    config = load_config("quickstart", [f"algorithm={algorithm}"])
+    assert pickle.loads(pickle.dumps(config)) == config

@@ -44,6 +44,19 @@ class Schedule(Schema, Generic[Value]):
         return self.start + (self.end - self.start) * min(1.0, progress / self.until)
 
 
+# Named, since pickle finds a class by its name, and a config travels to its worker as a pickle.
+class ScheduledPositive(Schedule[Positive]):
+    pass
+
+
+class ScheduledWeight(Schedule[Weight]):
+    pass
+
+
+class ScheduledFraction(Schedule[Fraction]):
+    pass
+
+
 def _scheduled(default: Any) -> Any:
     return Field(default, validate_default=True)
 
@@ -61,7 +74,7 @@ class Network(Schema):
 class Hyperparameters(Schema):
     """What every algorithm has. Each update follows `n_steps` steps in each of `num_envs` slots."""
 
-    learning_rate: Schedule[Positive] = _scheduled({"start": 3e-3, "end": 2e-4})
+    learning_rate: ScheduledPositive = _scheduled({"start": 3e-3, "end": 2e-4})
     n_steps: Whole = Field(32, ge=1, le=100_000)
     max_grad_norm: Positive = 0.5
 
@@ -70,7 +83,7 @@ class A2C(Hyperparameters):
     n_steps: Whole = Field(4, ge=1, le=100_000)
     gamma: Fraction = 1.0
     gae_lambda: Fraction = 0.7
-    ent_coef: Schedule[Weight] = _scheduled(0.005)
+    ent_coef: ScheduledWeight = _scheduled(0.005)
     vf_coef: Weight = 0.5
 
 
@@ -78,11 +91,11 @@ class PPO(A2C):
     n_steps: Whole = Field(32, ge=1, le=100_000)
     batch_size: Whole = Field(2048, ge=2, le=2**20)
     n_epochs: Whole = Field(2, ge=1, le=1000)
-    clip_range: Schedule[Positive] = _scheduled(0.2)
+    clip_range: ScheduledPositive = _scheduled(0.2)
 
 
 class DQN(Hyperparameters):
-    learning_rate: Schedule[Positive] = _scheduled({"start": 2e-3, "end": 2e-4})
+    learning_rate: ScheduledPositive = _scheduled({"start": 2e-3, "end": 2e-4})
     n_steps: Whole = Field(4, ge=1, le=100_000)
     max_grad_norm: Positive = 10.0
     gamma: Fraction = 0.99
@@ -91,17 +104,17 @@ class DQN(Hyperparameters):
     gradient_steps: Whole = Field(8, ge=1, le=100_000)
     learning_starts: Whole = Field(4096, ge=0)
     target_update_interval: Whole = Field(8192, ge=1)
-    exploration: Schedule[Fraction] = _scheduled({"start": 1.0, "end": 0.05, "until": 0.2})
+    exploration: ScheduledFraction = _scheduled({"start": 1.0, "end": 0.05, "until": 0.2})
 
 
 class TD(Hyperparameters):
-    learning_rate: Schedule[Positive] = _scheduled({"start": 2e-3, "end": 2e-5})
+    learning_rate: ScheduledPositive = _scheduled({"start": 2e-3, "end": 2e-5})
     batch_size: Whole = Field(512, ge=1, le=2**20)
     n_epochs: Whole = Field(1, ge=1, le=1000)
     td_lambda: Fraction = 0.5
     prune: bool = False
     play_depth: Whole = Field(1, ge=1, le=3)  # of its checkpoints; it always learns at depth 1
-    exploration: Schedule[Fraction] = _scheduled({"start": 0.1, "end": 0.02, "until": 0.5})
+    exploration: ScheduledFraction = _scheduled({"start": 0.1, "end": 0.02, "until": 0.5})
 
 
 BY_ALGORITHM: dict[str, type[Hyperparameters]] = {
