@@ -11,10 +11,20 @@ from gravity_training import Config
 from gravity_training.hyperparameters import BY_ALGORITHM
 
 PATH = Path(__file__).parents[1] / "configs" / "schema.json"
+BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
 
 
 def either(*forms: dict[str, Any]) -> dict[str, Any]:
     return {"anyOf": list(forms)}
+
+
+def with_standard_bounds(part: Any) -> Any:
+    """After one of our validators, Pydantic leaves a bound under its own name."""
+    if isinstance(part, list):
+        return list(map(with_standard_bounds, part))
+    if isinstance(part, dict):
+        return {BOUNDS.get(key, key): with_standard_bounds(value) for key, value in part.items()}
+    return part
 
 
 def schema() -> dict[str, Any]:
@@ -40,7 +50,7 @@ def schema() -> dict[str, Any]:
     config["properties"] = {key: either(form, {"type": "null"}) for key, form in keys.items()}
     config["properties"]["game"] = text | {"examples": game_names()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
-    return dialect | config | {"$defs": definitions}
+    return with_standard_bounds(dialect | config | {"$defs": definitions})
 
 
 if __name__ == "__main__":

@@ -45,4 +45,4 @@ algorithms:
       batch_size: 256
 seeds: 5
 budget: {steps: 2_000_000}
-evaluation: {points: 20, games: 1200}
+evaluation: {points: 20}

@@ -27,22 +27,23 @@ FLOATS = types.CPointer(types.float32)
 _PACKAGE = Path(__file__).parent.parent
 # Without the runtime there is no reference counting, and no allocation either.
 _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "pipeline_class": GamePipeline}
+# Wrappers would be a fifth of the compiling. Python must call such a function's `py_func` instead.
+_INNER = _LEAN | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into each of its callers."""
-    return cast(Function, numba.njit(forceinline=True, no_cfunc_wrapper=True, **_LEAN)(function))
+    return cast(Function, numba.njit(forceinline=True, **_INNER)(function))
 
 
 def compiled(function: Function) -> Function:
     """Compile a function that is too large to inline, or that calls itself."""
-    return cast(Function, numba.njit(no_cfunc_wrapper=True, **_LEAN)(function))
+    return cast(Function, numba.njit(**_INNER)(function))
 
 
 def vectorised(function: Function) -> Function:
     """Compile a function whose loops have independent passes, for vector instructions to share."""
-    options = _LEAN | {"pipeline_class": VectorPipeline}
-    return cast(Function, numba.njit(no_cfunc_wrapper=True, **options)(function))
+    return cast(Function, numba.njit(**_INNER | {"pipeline_class": VectorPipeline})(function))
 
 
 def entry(function: Function) -> Function:

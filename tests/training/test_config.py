@@ -151,7 +151,8 @@ def test_the_json_schema_is_current_and_tells_good_configs_from_bad():
         assert is_valid(read_yaml(path))
         assert is_valid(load_config(name).resolved())
     assert is_valid(parse_yaml(CLEAN + "network:\ntune: {space: {num_envs: [1, 2]}}", ""))
-    for fault in ("seeds: 1", "  n_step: 5", "seed: -1", "network: {trunk: 5}", "opponents: 3"):
+    faults = ["seeds: 1", "  n_step: 5", "seed: -1", "network: {trunk: 5}", "opponents: 3"]
+    for fault in [*faults, "network: {trunk: [0]}", "  gamma: 1.5", "opponents: {greedy: 0}"]:
         assert not is_valid(parse_yaml(CLEAN + fault, ""))
 
 

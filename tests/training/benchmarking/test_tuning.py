@@ -9,7 +9,7 @@ from gravity_env import InputError
 from gravity_env.arena.executors import Threads
 from gravity_env.errors import GravityError
 from gravity_training import load_config, tune
-from gravity_training.benchmarking import tuning
+from gravity_training.benchmarking import running
 from gravity_training.benchmarking.runs import Run
 from gravity_training.benchmarking.study import Study
 from gravity_training.search_space import USUAL_SPACES
@@ -21,7 +21,7 @@ TINY += ["evaluation.games=200", "tune.check_seeds=1"]
 
 @pytest.fixture(autouse=True)
 def here(monkeypatch):
-    monkeypatch.setattr(tuning, "executor_for", lambda *_: Threads(1))
+    monkeypatch.setattr(running, "executor_for", lambda *_: Threads(1))
 
 
 def trials(folder):

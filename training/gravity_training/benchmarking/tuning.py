@@ -58,7 +58,10 @@ def tune(
         for run, future in executor.as_finished(study.due()):
             tell(study.record(run, outcome_of(future)[0]), sum(study.counts().values()), total)
         if not study.counts()["complete"]:
-            raise GravityError(f"Every trial failed. The last said: {study.last_error()}")
+            raise GravityError(
+                f"Every trial failed. The last said: {study.last_error()}\n"
+                "To try again, give it more tune.trials, or another folder with --out."
+            )
         settings, score = study.best()
         winner = study.config_with(settings)
         with replacing(out / WINNER) as draft:
