@@ -1,9 +1,9 @@
 """The five ways in which this package uses Numba.
 
-`inlined`, `compiled` and `vectorised` mark functions that only other compiled code calls. `entry`
-marks one that Python calls. `routine` marks one that is called through its address, which is how
-code written once for all games reaches a game's rules, observations and bots. Entries and routines
-are compiled on first use and cached on disk.
+`inlined`, `compiled` and `vectorised` mark functions for other compiled code; called from Python,
+they run as plain Python. `entry` marks one that Python calls. `routine` marks one that is called
+through its address, which is how code written once for all games reaches a game's rules,
+observations and bots. Entries and routines are compiled on first use and cached on disk.
 """
 
 import hashlib
@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba import types
+from numba.core.registry import CPUDispatcher
 
 from gravity_env.engine.pipeline import GamePipeline, VectorPipeline
 
@@ -27,23 +28,35 @@ FLOATS = types.CPointer(types.float32)
 _PACKAGE = Path(__file__).parent.parent
 # Without the runtime there is no reference counting, and no allocation either.
 _LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "pipeline_class": GamePipeline}
-# Wrappers would be a fifth of the compiling. Python must call such a function's `py_func` instead.
-_INNER = _LEAN | {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+
+
+class _Inner(CPUDispatcher):  # type: ignore[misc]
+    """Compiled with no way in from Python, which saves a fifth of the compiling."""
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.py_func(*arguments)
+
+
+def _inner(function: Function, **options: Any) -> Function:
+    jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_LEAN | options)
+    dispatcher = jit(function)
+    dispatcher.__class__ = _Inner
+    return cast(Function, dispatcher)
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into each of its callers."""
-    return cast(Function, numba.njit(forceinline=True, **_INNER)(function))
+    return _inner(function, forceinline=True)
 
 
 def compiled(function: Function) -> Function:
     """Compile a function that is too large to inline, or that calls itself."""
-    return cast(Function, numba.njit(**_INNER)(function))
+    return _inner(function)
 
 
 def vectorised(function: Function) -> Function:
     """Compile a function whose loops have independent passes, for vector instructions to share."""
-    return cast(Function, numba.njit(**_INNER | {"pipeline_class": VectorPipeline})(function))
+    return _inner(function, pipeline_class=VectorPipeline)
 
 
 def entry(function: Function) -> Function:

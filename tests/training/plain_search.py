@@ -15,6 +15,11 @@ from gravity_training.td_learner import TDLearner
 
 
 @entry
+def sample_key(number):
+    return derive(0, number)
+
+
+@entry
 def _encode(address, rules, states, inputs):
     return call(address, (rules[0], states[0], inputs[0]))
 
@@ -57,7 +62,7 @@ class PlainSearch:
         for number in range(2):
             after = state
             while after.is_chance:
-                after = after.apply(after.outcome_for(derive(0, number)))
+                after = after.apply(after.outcome_for(sample_key(number)))
             yield after, 1 / 2
 
     def estimate(self, state, searcher):

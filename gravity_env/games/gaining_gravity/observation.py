@@ -46,7 +46,7 @@ ROW_SIZE = len(ROW)
 
 def observations(options: Options) -> dict[str, Observation]:
     actions = 16 * len(options.pieces)
-    size = board_size.py_func(len(options.pieces), options.width, len(options.prey))  # type: ignore[attr-defined]
+    size = board_size(len(options.pieces), options.width, len(options.prey))
     moment, score = size - 3, (size - 2, size - 1)
     return {
         "board": Observation(board, size, actions, moment, score=score),

@@ -18,7 +18,7 @@ def faces(players: int, thrown: int) -> int:
 def outcomes(players: int, state: Record) -> list[tuple[int, float]]:
     if state["mover"] == NOBODY:
         return [(seat, 1 / players) for seat in range(players)]
-    size = faces.py_func(players, int(state["thrown"]))  # type: ignore[attr-defined]
+    size = faces(players, int(state["thrown"]))
     return [(face, 1 / size) for face in range(1, size + 1)]
 
 

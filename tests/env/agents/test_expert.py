@@ -112,4 +112,4 @@ def test_the_fitted_tables_have_the_shapes_that_the_terms_index(value):
     ("own", "rival", "chance"), [(0, 2, 1), (2, 0, 0), (3, 3, 0.5), (1, 2, 0.75), (3, 2, 5 / 16)]
 )
 def test_the_chance_to_win_a_match_of_even_sets(own, rival, chance):
-    assert gaining_value.match_chance.py_func(own, rival) == pytest.approx(chance)
+    assert gaining_value.match_chance(own, rival) == pytest.approx(chance)

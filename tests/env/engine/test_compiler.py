@@ -37,3 +37,11 @@ def test_environments_and_scripted_bots_never_import_torch():
     code += "gravity_env.evaluate('greedy', 'gravity_delta', 'random', games=4)\n"
     code += "print('torch' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_an_inner_function_runs_in_python_even_once_it_is_compiled():
+    code = "from gravity_env.engine.compiler import compiled\n"
+    code += "double = compiled(lambda number: 2 * number)\n"
+    code += "double.compile('int64(int64)')\n"
+    code += "print(double(21))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "42\n"

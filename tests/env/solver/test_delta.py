@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from gravity_env import evaluate, load_game, load_solution, make_agent, solve
-from gravity_env.engine.compiler import compiled
+from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import BOT
 from gravity_env.games.gravity_delta.records import GREEN_DICE, YELLOW_DICE
 from gravity_env.games.gravity_delta.track import unpack
@@ -51,7 +51,7 @@ def naive_value(solution, opponent, state, hero):
     return max(values) if state.current_player == hero else np.mean(values)
 
 
-@compiled
+@entry
 def mean_chance(game, tables, states, hero):
     total = 0.0
     for index in range(len(states)):
