@@ -88,6 +88,6 @@ class Round:
 
     def _seen_by_next_starter(self) -> Array:
         """For each row, that of the same track when seat 1 starts."""
-        starter = level(self._tracks, 0)
+        starter = level(self._tracks, 0)  # type: ignore[arg-type]
         turned = self._tracks >> 16 | starter << 16 * (self._players - 1)
         return np.searchsorted(self._tracks, turned)

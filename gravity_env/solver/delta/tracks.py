@@ -36,7 +36,7 @@ def all_tracks(players: int, length: int) -> Array:
 
 def index_rows(tracks: Array, players: int, length: int) -> Array:
     """What `row_of` looks a track up in."""
-    levels = [level(tracks, seat) for seat in range(players)]
+    levels = [level(tracks, seat) for seat in range(players)]  # type: ignore[arg-type]
     rows = np.zeros([4 * length] * players, np.int32)
     rows[tuple(reversed(levels))] = np.arange(len(tracks))
     return rows.ravel()
