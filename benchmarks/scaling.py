@@ -46,7 +46,7 @@ def suite() -> None:
     seconds, scores = {}, {}
     for workers in (1, 2):
         with tempfile.TemporaryDirectory() as out:
-            start, longer = time.perf_counter(), ["budget.steps=400000", "seeds=4"]
+            start, longer = time.perf_counter(), ["budget.steps=600000", "seeds=4"]
             report = gravity_training.benchmark("smoke", out, longer, workers=workers)
             seconds[workers] = time.perf_counter() - start
             scores[workers] = [row["score"] for row in report.runs]

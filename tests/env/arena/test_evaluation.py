@@ -192,6 +192,12 @@ def test_a_tournament_is_the_same_on_any_number_of_threads():
     assert run(threads=1) == run(threads=2) != run(seed=1)
 
 
+def test_standings_can_be_written_under_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    tournament(["random"], THREE, games=30).write_csv("~/my ratings.csv")
+    assert (tmp_path / "my ratings.csv").read_text().startswith("agent,rating")
+
+
 def test_too_many_tables_are_sampled_so_that_everyone_plays_about_equally():
     lineups = tournaments._lineups(30, 4, seed=0)
     assert len(lineups) <= tournaments.MAX_TABLES

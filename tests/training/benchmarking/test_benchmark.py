@@ -214,8 +214,11 @@ def test_a_tournament_of_a_users_agents_is_the_same_in_processes():
 
 
 def test_a_job_that_was_lost_is_a_failed_run():
-    (future := Future()).set_exception(RuntimeError("the worker\ndied"))
+    error = RuntimeError("the worker\ndied")
+    error.__cause__ = MemoryError("its own last words")
+    (future := Future()).set_exception(error)
     assert str(outcome_of(future)[0]) == "failed with RuntimeError: the worker died"
+    assert "its own last words" in outcome_of(future)[0].error
 
 
 def test_lists_and_mappings_and_spellings_give_the_same_runs():
@@ -253,6 +256,11 @@ def test_a_bad_suite_is_refused_before_any_work(changes, message, tmp_path):
     with pytest.raises(InputError, match=message):
         benchmark(written(tmp_path, suite(["ppo"]) | changes), tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_a_bad_number_of_workers_is_refused_by_that_name(tmp_path):
+    with pytest.raises(InputError, match=r"^workers must be"):
+        benchmark("smoke", tmp_path, workers=0)
 
 
 def test_a_folder_of_other_files_is_left_alone(tmp_path):
