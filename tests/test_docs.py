@@ -11,7 +11,7 @@ from gravity_env import load_game
 from gravity_env.documents import parse_yaml, shipped
 from gravity_training import Config, Trial
 from gravity_training.benchmarking.study import Study
-from gravity_training.benchmarking.suite import Suite
+from gravity_training.benchmarking.suite import Suite, load_suite
 from gravity_training.hyperparameters import BY_ALGORITHM
 
 ROOT = Path(__file__).parents[1]
@@ -79,6 +79,15 @@ def test_the_benchmarks_page_lists_a_suites_keys_and_its_examples_load():
         Trial(load_game("miniature"), "board", {}, 0, {"n_epochs": 1}, ROOT)
     )
     assert [next(learning)[0] for _ in range(2)] == [0, 2048]
+
+
+def test_the_standard_suites_results_cover_its_algorithms_and_state_its_budget():
+    suite, text = (
+        load_suite("standard")[0],
+        section(ROOT / "docs/benchmarks.md", "The standard suite"),
+    )
+    assert list(named_rows(text.split("###")[0])) == list(suite.algorithms)
+    assert f"{len(suite.runs())} runs of {suite.budget}" in text
 
 
 def test_the_animations_are_small():

@@ -89,6 +89,19 @@ def write_bits(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_: Any, address: Any) -> Any:
+    """Hint that an address is about to be written. It reads nothing, so any address is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        int32, pointer = cgutils.int32_t, builder.inttoptr(values[0], cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, int32, int32, int32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(hint, [pointer, int32(1), int32(3), int32(1)])  # write, keep near, data
+
+    return types.void(types.int64), generate
+
+
+@intrinsic
 def array_at(_: Any, pointer: Any, start: Any, length: Any) -> Any:
     """The array from `start` items after a pointer. Numba's `carray` needs its runtime."""
     kind = types.Array(pointer.dtype, 1, "C")

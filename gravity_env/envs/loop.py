@@ -23,7 +23,7 @@ from gravity_env.engine.interface import (
     reward,
     write_mask,
 )
-from gravity_env.engine.intrinsics import call, overwrite
+from gravity_env.engine.intrinsics import call, overwrite, prefetch
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.envs.threads import finish_share, take_share
 
@@ -153,6 +153,14 @@ def take_step(rules: Record, table: Record, slot: Record, state: Record, action:
         act(rules, slot, state, any_of(choice_key(slot), state.legal) if slot.illegal else action)
 
 
+@inlined
+def expect_row(array: Array, index: int) -> None:
+    """Fetch a row's cache lines while the slot before it is played."""
+    start = int64(array.ctypes.data) + index * array.strides[0]
+    for offset in range(0, array.strides[0], 64):
+        prefetch(start + offset)
+
+
 @entry
 def run(
     queue: Array,
@@ -189,6 +197,7 @@ def run(
                 return
         index, place = indices[place], place + 1
         slot, state = slots[index], states[index]
+        expect_row(observation, index + 1)
         was_over = state.phase >= WON
         if order != ANSWER and order != LOOK:
             slot.redeals, slot.illegal = 0, False

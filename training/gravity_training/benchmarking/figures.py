@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import EngFormatter, PercentFormatter
+from matplotlib.ticker import EngFormatter
 
 from gravity_training.benchmarking.report import Report, Rows
 
@@ -80,7 +80,7 @@ def _curves(report: Report, axis: Literal["steps", "seconds"]) -> Figure:
         axes.set(xlabel=f"{axis.capitalize()} of training", ylabel="Win rate", xlim=(0, None))
         axes.margins(y=0.08)
         axes.set_ylim(bottom=0)
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         axes.tick_params(labelleft=True)
         if axis == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -97,7 +97,7 @@ def _profiles(report: Report) -> Figure:
         _band(axes, places, share, low, high, style)
     axes.set(xlabel="Win rate", ylabel="Share of runs above it", xlim=(0, 1), ylim=(-0.02, 1.02))
     for side in (axes.xaxis, axes.yaxis):
-        side.set_major_formatter(PercentFormatter(1))
+        side.set_major_formatter(_percent)
     return _with_legend(figure, report)
 
 
@@ -136,7 +136,7 @@ def _intervals(axes: Any, report: Report, names: list[str], rows: Rows, key: str
         axes.plot(row[key], place, color=style["color"], marker=style["marker"], markersize=5)
     axes.set_yticks(range(len(names)), map(_short, names))
     axes.set_ylim(len(rows) - 0.5, -0.5)
-    axes.xaxis.set_major_formatter(PercentFormatter(1))
+    axes.xaxis.set_major_formatter(_percent)
     axes.locator_params("x", nbins=5)
 
 
@@ -160,6 +160,11 @@ def _with_legend(figure: Figure, report: Report) -> Figure:
 def _styles(report: Report) -> dict[str, dict[str, Any]]:
     looks = zip(report.suite.algorithms, cycle(COLOURS), cycle(DASHES), cycle(MARKERS))
     return {name: {"color": c, "linestyle": d, "marker": m} for name, c, d, m in looks}
+
+
+def _percent(share: float, _place: int) -> str:
+    """With no idle decimals, which would make the ticks of a narrow panel collide."""
+    return f"{round(100 * share, 6):zg}%"
 
 
 def _short(name: str) -> str:
