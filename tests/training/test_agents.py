@@ -154,3 +154,8 @@ def test_a_run_folder_enters_all_its_checkpoints_in_a_tournament(run):
     assert names == ["000000001024.safetensors", "000000002048.safetensors", "greedy"]
     assert standings.options["sets_to_win"] == 1
     assert len({entry.sha256 for entry in standings.ratings}) == 3
+
+
+def test_a_network_answers_an_empty_batch():
+    agent = load_agent("maskable_ppo", load_game("gravity_delta", players=3))
+    assert agent.act_batch([]).shape == (0,)

@@ -57,7 +57,8 @@ class SharedHead(nn.Module):
         sample, action = legal.nonzero(as_tuple=True)
         # Whole rows are copied from a sliding window, which is faster than by two indices.
         starts = sample * observation.shape[1] + action * self.row + self.board
-        rows = observation.reshape(-1).unfold(0, self.row, 1).index_select(0, starts)
+        windows = (max(0, observation.numel() - self.row + 1), self.row)
+        rows = observation.contiguous().as_strided(windows, (1, 1)).index_select(0, starts)
         hidden = self.rows(rows) + context[:, 1:].index_select(0, sample)
         score, worth = self.out(self.head(hidden.relu_())).unbind(1)
         place = sample * actions + action

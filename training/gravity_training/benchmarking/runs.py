@@ -164,10 +164,8 @@ class Run:
 def outcome_of(future: Future[Outcome]) -> Outcome:
     """A finished job's outcome, which is a failure too if its process died."""
     if error := future.exception():
-        summary = " ".join(str(error).split())
-        return Result(
-            error=f"{error.__cause__ or ''}\n{type(error).__name__}: {summary}".strip()
-        ), {}
+        summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        return Result(error=f"{error.__cause__ or ''}\n{summary}".strip()), {}
     return future.result()
 
 
