@@ -154,7 +154,7 @@ def test_a_guess_that_overshoots_is_no_bound(short, monkeypatch):
 
 @pytest.mark.parametrize("against", OPPONENTS)
 def test_optimal_wins_as_often_as_its_shipped_table_says(against):
-    games = {"equilibrium": 300, "lookahead": 1200}.get(against, 3000)  # theirs are long games
+    games = 300 if against == "equilibrium" else 3000  # those last ten times as long
     result = evaluate(f"optimal:against={against}", GAME, against, games=games).results[0]
     value = load_solution(GAME, against).value
     assert abs(result.win_rate - value) < 3.5 * (value * (1 - value) / result.games) ** 0.5

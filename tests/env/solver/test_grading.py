@@ -25,13 +25,13 @@ def test_optimal_gives_nothing_away(game):
     ids=repr,
 )
 def test_the_optimum_less_the_regret_is_the_win_rate(game):
-    report = grade("lookahead", game, "greedy", games=3000, seed=1)
-    counted = evaluate("lookahead", game, "greedy", games=15_000, seed=2).results[0]
+    report = grade("lookahead", game, "greedy", games=6000, seed=1)
+    counted = evaluate("lookahead", game, "greedy", games=30_000, seed=2).results[0]
     assert max(report.interval[0], counted.interval[0]) < min(
         report.interval[1], counted.interval[1]
     )
     assert report.interval[1] < report.optimum
-    assert (report.lost_to_cap > 0.05) == (counted.truncations > 500)
+    assert (report.lost_to_cap > 0.05) == (counted.truncations > 1000)
 
 
 def test_the_interval_is_as_wide_as_the_estimates_scatter():
