@@ -1,15 +1,17 @@
 """`Agent`: anything that chooses actions."""
 
 import json
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 
 import numpy as np
 
 from gravity_env.engine.interface import Array
-from gravity_env.errors import AgentError, brief, whole_number
+from gravity_env.errors import AgentError, InputError, brief, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
+from gravity_env.registry import with_own_frames
 
 
 class Agent(ABC):
@@ -23,6 +25,8 @@ class Agent(ABC):
     """Whether several threads may call `choose` at once."""
     slow = False
     """Whether it thinks so long that the arena should give it few games at a time."""
+    memory_size = 0
+    """How many floats it remembers within a game. If any, it writes `choose_with_memory`."""
 
     def __init__(self, game: Game, name: str | None = None, seed: int | None = None):
         self.game = game
@@ -37,27 +41,37 @@ class Agent(ABC):
         plays the same for the same seed, however its games are batched.
         """
 
-    def act(self, state: State) -> int:
+    def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
+        """Like `choose`, with a row of `memory` for each game, to read and to update in place.
+
+        A row is all zeros at the agent's first decision in a game.
+        """
+        return self.choose(states, keys)
+
+    def new_memory(self, games: int = 1) -> Array:
+        """The memory for so many new games. Pass it to each `act` or `act_batch` of theirs."""
+        return np.zeros((games, self.memory_size), np.float32)
+
+    def act(self, state: State, memory: Array | None = None) -> int:
         """The action for one decision."""
-        return int(self.act_batch([state])[0])
+        return int(self._act([state], memory)[0])
 
-    def act_batch(self, states: Iterable[State]) -> Array:
+    def act_batch(self, states: Iterable[State], memory: Array | None = None) -> Array:
         """The action for each of many decisions."""
-        decisions = States.decisions(self.game, states)
-        return self.answer(decisions, self._keys(len(decisions)))
+        return self._act(states, memory)
 
-    def answer(self, states: States, keys: Array) -> Array:
+    def answer(self, states: States, keys: Array, memory: Array | None = None) -> Array:
         """`choose`, checked: an `AgentError` names this agent and the position at fault."""
+        memory = self.new_memory(len(states)) if memory is None else memory
         try:
-            actions = np.asarray(self.choose(states, keys))
+            actions = np.asarray(self.choose_with_memory(states, keys, memory))
         except AgentError:
             raise
         except Exception as error:
             if len(states) > 1:  # ask again by halves, to find the position at fault
-                half = len(states) // 2
-                self.answer(states[:half], keys[:half])
-                self.answer(states[half:], keys[half:])
-            raise self.fault(f"raised {error!r}", states[0]) from error
+                for half in (slice(len(states) // 2), slice(len(states) // 2, None)):
+                    self.answer(states[half], keys[half], memory[half])
+            raise self.raised(error, states[0]) from error
         if actions.shape != (len(states),) or actions.dtype.kind not in "iu":
             what = f"answered {brief(actions.tolist())}, not one integer for each decision,"
             raise self.fault(what, states[0])
@@ -73,6 +87,23 @@ class Agent(ABC):
             f"Agent {self.name!r} {what} in the position {json.dumps(state.to_dict())}, "
             f"where the legal actions are {state.legal_actions()}."
         )
+
+    def raised(self, error: Exception, state: State) -> AgentError:
+        """The `fault` for an exception, followed by the frames that lie in the user's files."""
+        frames = with_own_frames(error).partition("\n  File ")[1:]
+        return AgentError("".join([str(self.fault(f"raised {error!r}", state)), *frames]))
+
+    def _act(self, states: Iterable[State], memory: Array | None) -> Array:
+        decisions = States.decisions(self.game, states)
+        if memory is None and self.memory_size:
+            warnings.warn(
+                f"Agent {self.name!r} has a memory, and without one it plays each decision as a "
+                "game's first. Keep agent.new_memory() for each game, and pass it along.",
+                stacklevel=3,
+            )
+        elif memory is not None and np.shape(memory) != (len(decisions), self.memory_size):
+            raise InputError(f"The memory must come from agent.new_memory({len(decisions)}).")
+        return self.answer(decisions, self._keys(len(decisions)), memory)
 
     def _keys(self, count: int) -> Array:
         return self._rng.integers(2**63, size=count)

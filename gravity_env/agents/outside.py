@@ -16,7 +16,7 @@ class _OneAtATime(Agent):
         try:
             action = decide(*arguments)
         except Exception as error:
-            raise self.fault(f"raised {error!r}", state) from error
+            raise self.raised(error, state) from error
         if as_action(action) < 0:
             raise self.fault(f"played the illegal action {action!r}", state)
         return as_action(action)

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gravity_env.agents.memories import Memories
 from gravity_env.arena.matches import Job
 from gravity_env.engine.interface import TRUNCATED, WON, Array
 from gravity_env.envs.batch import Batch
@@ -58,13 +59,15 @@ class GradedJob(Job):
         actions, last_clock = np.zeros((2, len(heroes)), np.int64)
         noted, worst = [np.zeros(0, CHOICE)], list[Mistake]()
         movers = batch.reset().current_player
+        memories = Memories(len(heroes), batch.game.num_players)
         while (playing := np.flatnonzero(movers >= 0)).size:
             states, is_hero = batch.states[playing], (movers == heroes)[playing]
             kinds, last_clock[playing] = problem.classify(states.array)
             for agent, asked in zip(self.table.agents, (is_hero, ~is_hero), strict=False):
                 if asked.any():
                     keys = rng.integers(2**63, size=asked.sum())
-                    actions[playing[asked]] = agent.answer(states[asked], keys)
+                    slots = playing[asked]
+                    actions[slots] = memories.ask(agent, states[asked], keys, slots)
             legal = states.array["legal"]
             free = is_hero & (legal & legal - 1 != 0)
             games = playing[free]

@@ -7,12 +7,13 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv
 
-from gravity_env.engine.interface import ANY_STATE, Array
+from gravity_env.agents.bot import Bot
+from gravity_env.engine.interface import ANY_STATE, FORFEITED, Array
 from gravity_env.envs import loop
 from gravity_env.envs.rendering import RENDERING, Renderer
 from gravity_env.envs.seeding import slot_seeds
 from gravity_env.envs.spaces import observation_box, reset_option
-from gravity_env.errors import unknown
+from gravity_env.errors import one_of, unknown
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States, as_action, illegal_action
@@ -22,12 +23,13 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
     """A game for agents `player_0`, `player_1`, ... who act in turn.
 
     An observation is `{"observation", "action_mask"}`. Order and bounds checks are built in, so it
-    needs no wrappers: an illegal action raises `ValueError` and changes nothing.
+    needs no wrappers: by default an illegal action raises `ValueError` and changes nothing.
 
     Args:
         game: a game or its name.
-        observation: `board` or `features`.
+        observation: `board`, `features`, or your own as `module:attribute`.
         render_mode: `ansi`, `rgb_array`, `human`, or `None`.
+        illegal_action: `raise`, play a `random` legal action in its place, or `lose` the game.
         options: the game's rule options.
     """
 
@@ -36,6 +38,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         game: str | Game,
         observation: str = "board",
         render_mode: str | None = None,
+        illegal_action: str = "raise",
         **options: Any,
     ):
         super().__init__()
@@ -56,7 +59,8 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         self.state_space = observation_box(game, "board")
         self.agents: list[str] = []
         self.agent_selection = self.possible_agents[0]
-        self._observation, self._size = observation, game.observation(observation).size
+        self._observation = observation
+        self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._slots, self._states = np.zeros(1, loop.SLOT), np.zeros(1, ANY_STATE)
         loop.seed_slots(self._slots, slot_seeds(None, 1))
@@ -98,8 +102,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         else:
             mover = loop.step_one(self.game.rules, self._slots, self._states, as_action(action))
             if mover == loop.REFUSED:
-                legal = self.game_state().legal_actions()
-                raise illegal_action(action, legal, f" for {self.agent_selection}")
+                mover = self._take_illegal(action)
             if mover == loop.OVER:
                 self._finish()
             else:
@@ -113,10 +116,12 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         self._check_reset()
         if agent not in self._seats:
             raise unknown("agent", agent, self._seats)
-        game = self.game
-        observation, mask = np.empty(self._size, np.float32), np.empty(game.num_actions, np.int8)
-        address = game.observations[self._observation].routine.address
-        loop.observe_one(address, game.rules, self._states, self._seats[agent], observation, mask)
+        game, seat = self.game, self._seats[agent]
+        kind = game.observations.get(self._observation) or game.observation(self._observation)
+        observation = np.empty(kind.floats_written, np.float32)
+        mask = np.empty(game.num_actions, np.int8)
+        loop.observe_one(kind.routine.address, game.rules, self._states, seat, observation, mask)
+        observation = kind.shown(observation[None])[0]
         return {"observation": observation, "action_mask": mask}
 
     def agent_iter(self, max_iter: int = 2**63) -> Iterator[str]:
@@ -154,6 +159,18 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
     def _check_reset(self) -> None:
         if not self._calls:
             raise RuntimeError("No game has been dealt yet: call reset() first.")
+
+    def _take_illegal(self, action: Any) -> int:
+        """Do as the batch would, and return the next mover."""
+        if self._illegal_action == "raise" or not 0 <= as_action(action) < self.game.num_actions:
+            legal = self.game_state().legal_actions()
+            raise illegal_action(action, legal, f" for {self.agent_selection}")
+        if self._illegal_action == "lose":
+            self._states["phase"], self._states["legal"] = FORFEITED, 0
+            return loop.OVER
+        loop.write_choice_keys(self._slots, keys := np.empty(1, np.int64))
+        drawn = Bot(self.game, "random").choose(self._copy(), keys)[0]
+        return loop.step_one(self.game.rules, self._slots, self._states, int(drawn))
 
     def _finish(self) -> None:
         state, self._over = self.game_state(), True

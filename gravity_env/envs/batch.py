@@ -7,14 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gravity_env.agents.agent import Agent
+from gravity_env.agents.memories import Memories
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
 from gravity_env.envs import loop, saving
 from gravity_env.envs.roster import Pool, Roster
-from gravity_env.envs.seeding import Seed, slot_seeds
+from gravity_env.envs.seeding import Seed, has_seed, slot_seeds
 from gravity_env.envs.threads import MAX_THREADS, share_out
 from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
+from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.state import States, illegal_action
 
 MAX_SLOTS = 2**20
@@ -37,7 +39,7 @@ class Batch:
     Args:
         seats: for each seat, `None` if the caller plays it, or else an agent or a `Pool`. Compiled
             bots move inside the step; other agents are asked for all their slots at once.
-        observation: `board`, `features`, or `None` for none.
+        observation: `board`, `features`, your own as `module:attribute`, or `None` for none.
         autoreset: `same_step` deals a finished slot's next game at once, `next_step` on the step
             after (ignoring that action), and `disabled` leaves that to `reset(mask=...)`.
         illegal_action: `raise` a `ValueError`, play a `random` legal action, or `lose` the game.
@@ -68,7 +70,7 @@ class Batch:
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
         self.threads = whole_number("threads", threads, 1, MAX_THREADS)
         self._observation = observation
-        self._size = 0 if observation is None else game.observation(observation).size
+        self._size = 0 if observation is None else game.observation(observation).floats_written
         self._autoreset = one_of("autoreset", autoreset, loop.AUTORESET_MODES)
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
         self._rotate, self._watch = bool(rotate), watch
@@ -88,29 +90,34 @@ class Batch:
         if seatings is not None:
             self._slots["seating"][:, : game.num_players] = self._checked_seatings(seatings)
         loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs))
+        self._memories = Memories(self.num_envs, game.num_players)
         self._dealt = self._interrupted = False
         self.final_observation: Array | None = None
         """With `keep_final`: where a game has just ended, what the caller's last seat saw."""
+        self._final = np.empty((0, self._size), np.float32)  # the same, as the routine wrote it
 
     def reset(self, seed: Seed = None, *, mask: Any = None, position: Any = None) -> Step:
         """Deal new games: in every slot, or in those where `mask` is true.
 
-        A `seed` starts the dice afresh; without one each slot goes on to its next episode. With a
+        A `seed` starts the dice afresh; a slot without one goes on to its next episode. With a
         `position` the games start there, and under `rotate` the first of `seats` is its mover.
         """
         chosen = self._everywhere if mask is None else np.flatnonzero(self._checked_mask(mask))
         start = None if position is None else self.game.state_to_play(position).to_array()
         if seed is not None:
-            slots = self._slots[chosen]
-            loop.seed_slots(slots, slot_seeds(seed, self.num_envs)[chosen])
-            self._slots[chosen] = slots
+            seeds = slot_seeds(seed, self.num_envs)
+            seeded = chosen[has_seed(seed, self.num_envs)[chosen]]
+            slots = self._slots[seeded]
+            loop.seed_slots(slots, seeds[seeded])
+            self._slots[seeded] = slots
+        self._memories.array[chosen] = 0
         if start is not None:
             self._states[chosen] = start
         step = self._run(loop.DEAL if start is None else loop.BEGIN, chosen, self._everywhere)
         self._dealt = True
         if mask is not None:
             self._order(loop.LOOK, self._everywhere, self._everywhere, step)
-        return step
+        return self._shown(step)
 
     def step(self, actions: Any) -> Step:
         """Take one action in every slot, and play on to the caller's next decision.
@@ -130,14 +137,14 @@ class Batch:
         if slot >= 0:
             where = f" in slot {slot}" if self.num_envs > 1 else ""
             raise illegal_action(given[slot], self.states[slot].legal_actions(), where)
-        return self._run(loop.STEP, self._everywhere, taken)
+        return self._shown(self._run(loop.STEP, self._everywhere, taken))
 
     def observe(self) -> Step:
         """The current decisions again, with no rewards or flags. It changes nothing."""
         self._ready()
         step = self._blank_step()
         self._order(loop.LOOK, self._everywhere, self._everywhere, step)
-        return step
+        return self._shown(step)
 
     @property
     def states(self) -> States:
@@ -157,6 +164,8 @@ class Batch:
             raise InputError(
                 "Agents can be swapped, but the caller's seats, and a pool's seats and size, stay."
             )
+        swapped = np.isin(self._slots["roles"], roster.new_agents(self._roster))
+        self._memories.array[swapped[:, : self.game.num_players]] = 0
         self._roster = roster
         self.__dict__.pop("_table", None)
 
@@ -186,6 +195,19 @@ class Batch:
         roles = self._slots["roles"][:, : self.game.num_players].astype(np.int64)
         return np.maximum(roles - MAX_PLAYERS, -1)
 
+    @property
+    def memories(self) -> Array:
+        """For each slot and seat, what the agent there remembers. Assign it after `restore`."""
+        self._memories.follow(self._slots["episodes"])
+        return self._memories.array.copy()
+
+    @memories.setter
+    def memories(self, array: Array) -> None:
+        if np.ndim(array) != 3 or np.shape(array)[:2] != self._memories.array.shape[:2]:
+            raise InputError("Those memories are from a batch with other slots or seats.")
+        self._memories.follow(self._slots["episodes"])
+        self._memories.array = np.array(array, np.float32)
+
     def save(self) -> list[dict[str, Any]]:
         """The games in progress and the place in each slot's dice, as data fit for JSON."""
         return saving.save(self.game, self._slots, self.states)
@@ -193,7 +215,7 @@ class Batch:
     def restore(self, saved: Any) -> Step:
         """Go on from what `save` gave, in a batch with the same game and seats."""
         self._slots, self._states = saving.restore(self.game, saved, self._slots, self._table)
-        self._dealt, self._interrupted = True, False
+        self._dealt, self._interrupted, self._memories.array[:] = True, False, 0
         return self.observe()
 
     def _ready(self) -> None:
@@ -237,25 +259,40 @@ class Batch:
         """Give the loop an order, and then answer for Python agents until none is waited for."""
         step = self._blank_step()
         if self._keep_final:
-            self.final_observation = np.zeros_like(step.observation)
+            self._final = np.zeros(step.observation.shape, np.float32)
         self._interrupted = True
         self._order(order, indices, actions, step)
         while self._roster.asks_python and (waiting := self._waiting()).size:
-            answers = self._roster.answers(self._slots, self._states)
+            answers = self._roster.answers(self._slots, self._states, self._memories)
             if self._watch:
                 self._watch(waiting, answers[waiting])
             self._order(loop.ANSWER, waiting, answers, step)
+        if self._keep_final:
+            self.final_observation = self._final_shown(step.terminated | step.truncated)
         self._interrupted = False
         return step
+
+    def _shown(self, step: Step) -> Step:
+        if self._observation is None:
+            return step
+        shown = self.game.observation(self._observation).shown(step.observation)
+        return step if shown is step.observation else step._replace(observation=shown)
+
+    def _final_shown(self, ended: Array) -> Array:
+        kind = self.game.observation(str(self._observation))
+        if not isinstance(kind, FunctionObservation):
+            return kind.shown(self._final)
+        final = np.zeros((self.num_envs, *kind.shape), np.float32)
+        final[ended] = kind.shown(self._final[ended])  # the other rows hold no state
+        return final
 
     def _waiting(self) -> Array:
         return np.flatnonzero(self._slots["waiting"] != NOBODY)
 
     def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
-        final = step.observation[:0] if self.final_observation is None else self.final_observation
         arrays = (self.game.rules, self._table, self._slots, self._states, self._legal, *step)
         share_out(
-            lambda queue: loop.run(queue, order, indices, actions, *arrays, final),
+            lambda queue: loop.run(queue, order, indices, actions, *arrays, self._final),
             len(indices),
             self.threads,
         )

@@ -7,6 +7,7 @@ import numpy as np
 
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Compiled
+from gravity_env.agents.memories import Memories
 from gravity_env.agents.registry import AgentLike, make_agent
 from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.envs import loop
@@ -87,12 +88,19 @@ class Roster:
             table["pool_totals"][0, : len(totals)] = totals / totals[-1]
         table["has_caller"] = None in self.seats
 
-    def answers(self, slots: Array, states: Array) -> Array:
+    def new_agents(self, before: "Roster") -> list[int]:
+        """The roles that another agent had before."""
+        return [role for role, agent in self._agents.items() if agent is not before._agents[role]]
+
+    def answers(self, slots: Array, states: Array, memories: Memories) -> Array:
         """An action for each slot that waits for a Python agent, asking each agent once."""
         actions, keys = np.empty((2, len(slots)), np.int64)
         loop.write_choice_keys(slots, keys)
         waiting = slots["waiting"].astype(np.intp)
         for agent, has_role in self._asked.items():
             if (asked := np.flatnonzero(has_role[waiting])).size:
-                actions[asked] = agent.answer(States(self.game, states.take(asked)), keys[asked])
+                if agent.memory_size:
+                    memories.follow(slots["episodes"])
+                decisions = States(self.game, states.take(asked))
+                actions[asked] = memories.ask(agent, decisions, keys[asked], asked)
         return actions

@@ -21,6 +21,13 @@ def slot_seeds(seed: Seed, count: int) -> Array:
     return np.uint64(_bits(seed)) + np.arange(count, dtype=np.uint64)
 
 
+def has_seed(seed: Seed, count: int) -> Array:
+    """For each slot, whether `seed` gives it one."""
+    if isinstance(seed, list | tuple) or (isinstance(seed, np.ndarray) and seed.dtype == object):
+        return np.array([one is not None for one in seed])
+    return np.full(count, seed is not None)
+
+
 def derive_seed(seed: int, purpose: str) -> int:
     """A seed for one purpose, such as `training`, whose dice no other purpose or seed shares."""
     sequence = np.random.SeedSequence(

@@ -35,7 +35,11 @@ class GravityEnv(gymnasium.Env[Array, Any]):
 
     @opponents.setter
     def opponents(self, opponents: AgentLike) -> None:
-        self._vector.opponents = opponents
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: AgentLike) -> None:
+        """Swap the opponents, in the game in progress too. A call finds this through wrappers."""
+        self._vector.set_opponents(opponents)
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None

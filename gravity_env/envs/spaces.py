@@ -6,14 +6,13 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from gravity_env.engine.interface import OBSERVATION_BOUND
 from gravity_env.errors import InputError, brief
 from gravity_env.games.game import Game
 
 
 def observation_box(game: Game, observation: str) -> spaces.Box:
-    size = game.observation(observation).size
-    return spaces.Box(-OBSERVATION_BOUND, OBSERVATION_BOUND, (size,), np.float32)
+    kind = game.observation(observation)
+    return spaces.Box(-kind.bound, kind.bound, kind.shape, np.float32)
 
 
 def reset_option(options: object, key: str) -> Any:

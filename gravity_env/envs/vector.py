@@ -33,7 +33,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         game: a game or its name.
         opponents: an agent, its name or a `Pool`; or a list, for the seats after the learner's.
         seat: the learner's seat, or `None` to draw one for each game.
-        observation: `board` or `features`.
+        observation: `board`, `features`, or your own as `module:attribute`.
         illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
         autoreset_mode: any `AutoresetMode`.
         threads: how many threads share a step. The results do not depend on it.
@@ -91,7 +91,17 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
 
     @opponents.setter
     def opponents(self, opponents: AgentLike) -> None:
+        self.set_opponents(opponents)
+
+    def set_opponents(self, opponents: AgentLike) -> None:
+        """Swap the opponents of all slots, in the games in progress too."""
         self.batch.seats = self._seats(opponents)
+
+    def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
+        """As in Gymnasium's own vector environments: the result for each slot."""
+        method = getattr(self, one_of("method", name, ("set_opponents", "action_masks", "render")))
+        results = method(*arguments, **keywords)
+        return (None,) * self.num_envs if results is None else tuple(results)
 
     def reset(
         self, *, seed: Seed = None, options: dict[str, Any] | None = None

@@ -11,30 +11,17 @@ import numpy as np
 from gravity_env.engine.compiler import Record, Routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, Array, run_routine
 from gravity_env.errors import InputError, one_of
+from gravity_env.games.observations import FunctionObservation
+from gravity_env.games.observations import Observation as Observation
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
+from gravity_env.registry import is_reference
 from gravity_env.schema import Schema
 
 if TYPE_CHECKING:
     from gravity_env.envs.batch import Batch
 
 TRAIL = 8  # the most earlier states that a picture can use
-
-
-@dataclass(frozen=True)
-class Observation:
-    """The shape of one kind of observation: the board, then perhaps a row for each action."""
-
-    routine: Routine  # (rules, state, player, float32 pointer)
-    board_size: int
-    num_actions: int
-    progress: int  # an entry that grows as the observer nears a win, for reward shaping
-    row: Sequence[str] = ()  # what each entry of an action's row means
-    score: Sequence[int] = ()  # the entries that show the match score
-
-    @property
-    def size(self) -> int:
-        return self.board_size + self.num_actions * len(self.row)
 
 
 @dataclass(frozen=True)
@@ -86,9 +73,11 @@ class Game(ABC):
     num_actions: int
     observations: Mapping[str, Observation]
     afterstates: Afterstates
+    keeps_score = False  # whether an episode is a match of several sets
 
     def __init__(self, options: Any):
         self.options = options
+        self._own_observations: dict[str, Observation] = {}
 
     @abstractmethod
     def build_rules(self) -> Array:
@@ -150,8 +139,12 @@ class Game(ABC):
         return Batch(self, num_envs, seed, **settings)
 
     def observation(self, name: str) -> Observation:
-        """The shape of the observation with this name."""
-        return self.observations[one_of("observation", name, self.observations)]
+        """One of `observations`, or a user's `module:attribute`."""
+        if not is_reference(name):
+            return self.observations[one_of("observation", name, self.observations)]
+        if name not in self._own_observations:
+            self._own_observations[name] = FunctionObservation.named(self, name)
+        return self._own_observations[name]
 
     def fields(self, states: Array) -> Record:
         """The first state of an array, with this game's field names. It shares the memory."""

@@ -133,7 +133,7 @@ class State:
         return interface.run_routine(address, self.game.rules, self._array, key)
 
     def observe(self, player: int | None = None, observation: str = "board") -> Array:
-        """What `player` (by default the mover) sees, as a flat float32 array."""
+        """What `player` (by default the mover) sees, as a float32 array."""
         players = None if player is None else [player]
         return States(self.game, self._array).observe(observation, players)[0]
 
@@ -185,6 +185,11 @@ class State:
         return f"<State of {self.game!r}: {'chance' if self.is_chance else self.to_dict()}>"
 
 
+def _are_seats(given: Array, last: int) -> bool:
+    is_whole = given.ndim == 1 and given.dtype.kind in "iu"
+    return is_whole and bool(((given >= 0) & (given <= last)).all())
+
+
 def _restore(game: "Game", data: bytes) -> State:
     return State(game, np.frombuffer(data, ANY_STATE).copy())
 
@@ -232,13 +237,15 @@ class States(Sequence[State]):
         shape, last = self.game.observation(observation), self.game.num_players - 1
         if players is None:
             seats = np.maximum(self.array["mover"], 0).astype(np.int64)
+        elif isinstance(players, np.ndarray) and _are_seats(players, last):
+            seats = players.astype(np.int64)
         else:
             seats = np.array([whole_number("player", seat, 0, last) for seat in players], np.int64)
         if len(seats) != len(self):
             raise InputError(f"{len(self)} states need as many players, not {len(seats)}.")
-        out = np.empty((len(self), shape.size), np.float32)
+        out = np.empty((len(self), shape.floats_written), np.float32)
         interface.observe_each(shape.routine.address, self.game.rules, self.array, seats, out)
-        return out
+        return shape.shown(out)
 
     def __len__(self) -> int:
         return len(self.array)

@@ -1,10 +1,17 @@
+from functools import partial
+
 import gymnasium
 import numpy as np
 import pytest
 from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.utils import get_action_masks, is_masking_supported
 from stable_baselines3.common.env_checker import check_env
-from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv, VecMonitor
+from stable_baselines3.common.vec_env import (
+    DummyVecEnv,
+    SubprocVecEnv,
+    VecMonitor,
+    VecVideoRecorder,
+)
 
 from gravity_env import load_game
 from gravity_training import make_vec_env
@@ -95,3 +102,37 @@ def test_masks_work_from_a_subprocess():
         assert (get_action_masks(env)[0] == env.reset_infos[0]["action_mask"]).all()
     finally:
         env.close()
+
+
+@pytest.mark.parametrize(
+    "kind", ["ours", "dummy", "subproc", "vector_entry_point", "sync", "async"]
+)
+def test_one_call_swaps_the_opponents_of_every_kind_of_environment(kind):
+    game = load_game("gravity_delta", players=3)
+
+    def first_views(opponents, swap):
+        if kind in ("ours", "dummy", "subproc"):
+            wrap = {"dummy": DummyVecEnv, "subproc": partial(SubprocVecEnv, start_method="fork")}
+            makers = [single(game, opponents=opponents)] * 2
+            envs = (
+                wrap[kind](makers)
+                if kind in wrap
+                else make_vec_env(game, 2, 0, opponents=opponents)
+            )
+            envs.env_method("set_opponents", swap)
+            envs.seed(0)
+            views = [envs.reset() for _ in range(4)]
+        else:
+            envs = gymnasium.make_vec(gym_id(game), 2, kind, opponents=opponents, players=3)
+            envs.unwrapped.call("set_opponents", swap)
+            views = [envs.reset(seed=seed)[0] for seed in range(4)]
+        envs.close()
+        return np.array(views).tolist()
+
+    swapped = first_views("greedy", "random")
+    assert first_views("random", "random") == swapped != first_views("random", "greedy")
+
+
+def test_a_video_has_the_environments_frame_rate(tmp_path):
+    envs = make_vec_env("miniature", 1, render_mode="rgb_array")
+    assert VecVideoRecorder(envs, str(tmp_path), lambda _: False).frames_per_sec == 2

@@ -64,7 +64,7 @@ class CheckpointAgent(PolicyAgent):
             sizes = (shape.board_size, shape.num_actions, len(shape.row))
             self.network = policy_network(checkpoint.network, *sizes)
         load_weights(self.network, checkpoint.weights, spec.target)
-        self._never_saw_a_score = checkpoint.game.options_dict().get("sets_to_win") == 1
+        self._never_saw_a_score = not checkpoint.game.keeps_score
 
     def scores(self, states: States) -> Array:
         return self._forward(states)[0]

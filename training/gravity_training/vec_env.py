@@ -1,5 +1,6 @@
 """The native Stable-Baselines3 `VecEnv`."""
 
+from functools import partial
 from itertools import repeat
 from typing import Any
 
@@ -13,7 +14,7 @@ from gravity_env.envs.vector import GravityVectorEnv
 from gravity_env.errors import whole_number
 
 _SHARED = ("game", "opponents", "render_mode", "metadata", "spec")
-_METHODS = ("action_masks", "render", "position")
+_METHODS = ("action_masks", "render", "position", "set_opponents")
 
 
 class GravityVecEnv(VecEnv):
@@ -22,6 +23,7 @@ class GravityVecEnv(VecEnv):
     def __init__(self, game: str | Game, num_envs: int, **settings: Any):
         self.env = env = GravityVectorEnv(game, num_envs, autoreset_mode="same_step", **settings)
         super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+        self.metadata = env.metadata
         self._actions = np.empty(0)
 
     def reset(self) -> Array:
@@ -29,9 +31,8 @@ class GravityVecEnv(VecEnv):
         same = positions.count(positions[0]) == len(positions)
         for slot, position in enumerate(positions[:1] if same else positions):
             mask = None if same else np.arange(self.num_envs) == slot
-            seeds = None if self._seeds[0] is None else self._seeds
             options = {"position": position, "reset_mask": mask}
-            observation, info = self.env.reset(seed=seeds, options=options)
+            observation, info = self.env.reset(seed=self._seeds, options=options)
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = _by_slot(info)
@@ -65,16 +66,14 @@ class GravityVecEnv(VecEnv):
             raise AttributeError(f"The environments have no attribute {attr_name!r}.")
         slots = list(self._get_indices(indices))
         if attr_name in _METHODS:
-            return [lambda slot=slot: self.env_method(attr_name, indices=slot)[0] for slot in slots]
+            return [partial(self._call_in, slot, attr_name) for slot in slots]
         return [getattr(self.env if attr_name in _SHARED else self, attr_name)] * len(slots)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Swap the `opponents` of all slots, in the games in progress too."""
         if attr_name != "opponents":
             raise AttributeError(f"Only 'opponents' can be set, not {attr_name!r}.")
-        if set(self._get_indices(indices)) != set(range(self.num_envs)):
-            raise InputError("Opponents are set for all slots at once. For a mix, use a Pool.")
-        self.env.opponents = value
+        self.env_method("set_opponents", value, indices=indices)
 
     def env_method(
         self, method_name: str, *method_args: Any, indices: VecEnvIndices = None, **kwargs: Any
@@ -84,8 +83,10 @@ class GravityVecEnv(VecEnv):
         if method_name == "position":
             states = self.env.batch.states
             return [states[slot].to_dict() for slot in self._get_indices(indices)]
-        results = getattr(self.env, method_name)(*method_args, **kwargs)
-        results = [None] * self.num_envs if results is None else list(results)
+        some = indices is not None and len(set(self._get_indices(indices))) < self.num_envs
+        if some and method_name == "set_opponents":
+            raise InputError("Opponents are set for all slots at once. For a mix, use a Pool.")
+        results = list(self.env.call(method_name, *method_args, **kwargs))
         return results if indices is None else [results[i] for i in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
@@ -96,6 +97,9 @@ class GravityVecEnv(VecEnv):
 
     def close(self) -> None:
         self.env.close()
+
+    def _call_in(self, slot: int, name: str, *arguments: Any) -> Any:
+        return self.env_method(name, *arguments, indices=slot)[0]
 
 
 def _by_slot(info: dict[str, Any]) -> list[dict[str, Any]]:

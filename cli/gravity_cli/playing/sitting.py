@@ -60,7 +60,14 @@ class Sitting:
         if self.mover is None or self.waits_for_person:
             raise InputError("No agent is to move.")
         key = np.array([derive_seed(self._seed, f"choice {len(self.story.actions)}")])
-        self.story.add(int(self.mover.answer(States.of(self.game, [self.story.state]), key)[0]))
+        agent, now = self.mover, self.story.state
+        # A memory is built up again for each move, so that an undo leaves nothing in it.
+        earlier = [frame.state for frame in self.story.frames[:-1] if agent.memory_size]
+        memory = agent.new_memory()
+        for state in [*earlier, now]:
+            if state.current_player == now.current_player:
+                action = agent.answer(States.of(self.game, [state]), key, memory)[0]
+        self.story.add(int(action))
         self._throw()
 
     @property
@@ -109,7 +116,7 @@ def hint(state: State, names: Sequence[str]) -> tuple[str, dict[int, float]]:
     with suppress(InputError):
         champion: Any = make_agent("champion", game)
         values = champion.action_values([state])[0]
-        what = "the set" if game.options_dict().get("sets_to_win", 1) > 1 else "the game"
+        what = "the set" if game.keeps_score else "the game"
         chances = {action: float(values[action]) for action in state.legal_actions()}
         return f"The champion's estimate of the chance to win {what}", chances
     with suppress(InputError):

@@ -47,7 +47,7 @@ class GainingGravity(Game):
 
     def __init__(self, options: Any):
         super().__init__(options)
-        self.num_players = 2
+        self.num_players, self.keeps_score = 2, options.sets_to_win > 1
         self.num_actions = 16 * len(options.pieces)
         self.observations = observation.observations(options)
         self.afterstates = afterstates(options)

@@ -1,0 +1,32 @@
+"""What agents remember within each of many games."""
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.engine.interface import Array
+from gravity_env.games.state import States
+
+
+class Memories:
+    """A row for each slot and seat, as wide as the widest memory that has been asked for."""
+
+    def __init__(self, slots: int, seats: int):
+        self.array = np.zeros((slots, seats, 0), np.float32)
+        self._episodes = np.zeros(slots, np.int64)
+
+    def follow(self, episodes: Array) -> None:
+        """Forget in the slots that have gone on to another episode."""
+        self.array[episodes != self._episodes] = 0
+        self._episodes[:] = episodes
+
+    def ask(self, agent: Agent, states: States, keys: Array, slots: Array) -> Array:
+        """The agent's answer for the decisions that these slots are at."""
+        if not agent.memory_size:
+            return agent.answer(states, keys)
+        if (lacking := agent.memory_size - self.array.shape[2]) > 0:
+            self.array = np.pad(self.array, [(0, 0), (0, 0), (0, lacking)])
+        rows = (slots, states.current_player, slice(agent.memory_size))
+        memory = self.array[rows]
+        actions = agent.answer(states, keys, memory)
+        self.array[rows] = memory
+        return actions
