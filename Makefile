@@ -18,6 +18,7 @@ demo: .venv/installed-dev
 test: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy & types=$$!; \
 		OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile; tests=$$?; \
 		wait $$types && exit $$tests
