@@ -3,6 +3,8 @@
 Importing the package registers its environments with PettingZoo and Gymnasium.
 """
 
+from importlib.metadata import version as _installed
+
 from gravity_env import gaining_gravity_v0, gravity_delta_v0
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.outside import FunctionAgent
@@ -12,11 +14,11 @@ from gravity_env.arena.grading import grade
 from gravity_env.arena.replay import read_record
 from gravity_env.arena.tournaments import tournament
 from gravity_env.envs.batch import Batch, Step
-from gravity_env.envs.registration import register_all
 from gravity_env.envs.roster import Pool
 from gravity_env.errors import AgentError, InputError
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
+from gravity_env.games.registration import register_game
 from gravity_env.games.state import State, States
 from gravity_env.solver import Solution, exploitability, load_solution, solve
 
@@ -32,6 +34,7 @@ __all__ = [
     "State",
     "States",
     "Step",
+    "__version__",
     "compare",
     "evaluate",
     "exploitability",
@@ -43,8 +46,9 @@ __all__ = [
     "make_agent",
     "make_bot",
     "read_record",
+    "register_game",
     "solve",
     "tournament",
 ]
 
-register_all()
+__version__ = _installed("gravity-env")

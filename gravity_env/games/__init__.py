@@ -1,54 +1,90 @@
-"""The games, by name. To add one, give it a folder here and an entry in `GAMES`."""
+"""Games by name, by variant file and as `module:attribute`."""
 
-from functools import lru_cache
-from typing import Any, Literal
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
 
-from gravity_env.documents import read_yaml, shipped
-from gravity_env.errors import unknown
+from gravity_env.documents import shipped
+from gravity_env.errors import InputError, brief, unknown
 from gravity_env.games.gaining_gravity import GainingGravity
 from gravity_env.games.game import Game
 from gravity_env.games.gravity_delta import GravityDelta
-from gravity_env.schema import Schema, canonical
+from gravity_env.games.registration import build, kind_called, kinds, register_game
+from gravity_env.games.variants import read_variant, variant_file
+from gravity_env.registry import imported, is_reference
 
-GAMES: tuple[type[Game], ...] = (GainingGravity, GravityDelta)
-
-
-class _Variant(Schema):
-    version: Literal[1]
-    game: str
-    options: dict[str, Any] = {}
+register_game(GainingGravity)
+register_game(GravityDelta)
 
 
 def game_names() -> list[str]:
-    """The games, and then the shipped variants."""
-    return [*dict.fromkeys(kind.name for kind in GAMES), *shipped("variants")]
+    """The registered games, and then the shipped variants."""
+    names = [known if kind.version else kind.name for known, kind in kinds.items()]
+    return [*names, *shipped("variants")]
 
 
-def load_game(name: str, /, **options: Any) -> Game:
-    """A game, or a named variant of one, with the given rule options.
+def load_game(name: str | Path, /, **options: Any) -> Game:
+    """A game with the given rule options.
 
-    A name may end in a version, as in `gravity_delta_v0`. Without one it always means v0.
+    `name` is a game's or a shipped variant's name, the path of a variant file, or a `Game` class
+    of your own as `module:attribute`. A name keeps its meaning even if a file is called so. It may
+    end in a version, as in `gravity_delta_v0`, and without one it always means v0.
 
     >>> load_game("gravity_delta", players=3)
     gravity_delta_v0(players=3)
     """
-    spelling = str(canonical(name))
-    for kind in GAMES:
-        if f"{kind.name}_v{kind.version}" in (spelling, f"{spelling}_v0"):
-            return _build(kind, kind.Options.parse(options, f"{kind.title} options"))
-    if path := shipped("variants").get(spelling):
-        variant = _Variant.parse(read_yaml(path), str(path))
-        return load_game(variant.game, **variant.options | options)
-    raise unknown("game", name, game_names())
+    files: list[Path] = []
+    while not (kind := kind_called(name)):
+        if path := variant_file(name, files):
+            files.append(path)
+            variant = read_variant(path)
+            name, options = variant.game, variant.options | options
+        elif is_reference(name):
+            kind = register_game(imported("game", str(name)))
+            break
+        else:
+            raise InputError(
+                f"{f'{files[-1]}: ' if files else ''}{unknown('game', name, game_names())} "
+                "Or give a variant file's path, or your own game as module:attribute."
+            )
+    return build(kind, options, " and ".join(map(str, files)))
 
 
-def as_game(game: str | Game, options: dict[str, Any]) -> Game:
+def as_game(game: str | Path | Game, options: dict[str, Any]) -> Game:
     """The game that a name or a `Game` stands for, with `options` laid over its own."""
     if isinstance(game, Game):
-        return load_game(game.id, **game.options_dict() | options) if options else game
+        return build(type(game), game.options_dict() | options) if options else game
     return load_game(game, **options)
 
 
-@lru_cache(maxsize=64)
-def _build(kind: type[Game], options: Schema) -> Game:
-    return kind(options)
+def stored_game(
+    name: str, version: int, options: Mapping[str, Any], code: str | None, trust: bool
+) -> Game:
+    """The game that a stored file names. Nothing in the file is taken for a path.
+
+    `code` is the `reference` of a game from outside. It is imported only if the game is not
+    registered yet, and only with `trust`.
+    """
+    wanted = f"{name}_v{version}"
+    if wanted not in kinds and code is not None:
+        if not trust:
+            raise InputError(
+                f"Its game {brief(name)} is not registered, and opening it would import "
+                f"{brief(code)}, which runs code. If you trust it, pass --trust (trust=True), "
+                "or register the game first."
+            )
+        found = register_game(imported("game", code))
+        if kinds.get(wanted) is not found:
+            raise InputError(
+                f"Its game is {brief(wanted)}, but {code!r} is now {found.name}_v{found.version}."
+            )
+    if wanted not in kinds:
+        raise unknown("game", wanted, kinds)
+    return build(kinds[wanted], options)
+
+
+def __getattr__(name: str) -> Any:
+    """`GAMES` is the registered classes, as a tuple."""
+    if name == "GAMES":
+        return tuple(kinds.values())
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

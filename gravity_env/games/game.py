@@ -1,5 +1,7 @@
 """`Game`: one game under one set of options, and what a new game has to supply."""
 
+import inspect
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,8 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from gravity_env.engine.compiler import Record, Routine
-from gravity_env.engine.interface import ANY_RULES, ANY_STATE, Array, run_routine
+from gravity_env.engine.interface import ANY_RULES, ANY_STATE, CHANCE, NOBODY, Array, run_routine
 from gravity_env.errors import InputError, one_of
+from gravity_env.games.fields import read_fields, write_fields
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.observations import Observation as Observation
 from gravity_env.games.state import State
@@ -49,71 +52,102 @@ class BotKind:
     uses_estimate: bool = False  # whether it calls the game's `estimate_routine`, if there is one
 
 
+class NoOptions(Schema):
+    """The options of a game that has none."""
+
+
 class Game(ABC):
-    """A game with its options fixed. Immutable; get one from `load_game`."""
+    """A game with its options fixed. Immutable; get one from `load_game`.
+
+    A game of your own is a subclass. It gives `name`, `num_players`, `num_actions`, `state_dtype`,
+    `apply_routine`, `draw_routine`, `chance_outcomes` and an observation called `board`.
+    Everything else has a default.
+    """
 
     name: ClassVar[str]
-    title: ClassVar[str]
-    version: ClassVar[int]
-    Options: ClassVar[type[Schema]]
-    episode_options: ClassVar[tuple[str, ...]]  # they set an episode's length, not how to play
-    usual_choices: ClassVar[Mapping[str, Sequence[int]]]  # the options that a menu offers
-    ways_to_win: ClassVar[tuple[str, ...]]
-    length_unit: ClassVar[str]
+    title: ClassVar[str]  # by default, the name with capitals
+    version: ClassVar[int] = 0
+    Options: ClassVar[type[Schema]] = NoOptions
+    episode_options: ClassVar[tuple[str, ...]] = ()  # they set an episode's length, not how to play
+    usual_choices: ClassVar[Mapping[str, Sequence[int]]] = {}  # the options that a menu offers
+    ways_to_win: ClassVar[tuple[str, ...]] = ("won",)
+    length_unit: ClassVar[str] = "throws"
     state_dtype: ClassVar[np.dtype[Any]]
-    apply_routine: ClassVar[Routine]
-    draw_routine: ClassVar[Routine]
+    rules_dtype: ClassVar[np.dtype[Any]] = ANY_RULES  # for the default `build_rules`
+    apply_routine: ClassVar[Routine]  # (rules, state, action or chance outcome)
+    draw_routine: ClassVar[Routine]  # (rules, state, key) -> the outcome of this chance node
     # Optional: (rules, state, key) draws and applies a run of chance nodes, and counts them.
     throw_routine: ClassVar[Routine | None] = None
     # Optional: (rules, state, float32 pointer) guesses the rewards at a chance node after a move.
     estimate_routine: ClassVar[Routine | None] = None
-    bots: ClassVar[Mapping[str, BotKind]]
+    bots: ClassVar[Mapping[str, BotKind]] = {}  # beside `random` and `mcts`, which every game has
 
     num_players: int
     num_actions: int
     observations: Mapping[str, Observation]
-    afterstates: Afterstates
+    afterstates: Afterstates | None = None
     keeps_score = False  # whether an episode is a match of several sets
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "name" in vars(cls) and "title" not in vars(cls):
+            cls.title = str(cls.name).replace("_", " ").title()
 
     def __init__(self, options: Any):
         self.options = options
         self._own_observations: dict[str, Observation] = {}
 
     @abstractmethod
-    def build_rules(self) -> Array:
-        """The rules record, as an array of one, with the initial state but no routines."""
-
-    @abstractmethod
     def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
         """The outcomes of a chance node, with their probabilities."""
 
-    @abstractmethod
+    def build_rules(self) -> Array:
+        """The rules record, as an array of one, with the initial state but no routines.
+
+        By default each field of `rules_dtype` holds the option of its name, and the game starts
+        from a chance node with no mover, whose other fields are 0.
+        """
+        rules = np.zeros(1, self.rules_dtype)
+        for option, value in self.options:
+            if option in (self.rules_dtype.names or ()):
+                rules[option] = value
+        initial = rules["initial"]
+        initial["phase"], initial["mover"], initial["winner"] = CHANCE, NOBODY, NOBODY
+        return rules
+
     def read_position(self, data: object, states: Array) -> None:
-        """Check a position and write it into an array of one blank state."""
+        """Check a position and write it into an array of one blank state.
 
-    @abstractmethod
+        The default knows no rules: it checks only that each value fits its field.
+        """
+        read_fields(self, data, self.fields(states))
+
     def write_position(self, record: Record) -> dict[str, Any]:
-        """The plain form of a state that is no chance node."""
+        """The plain form of a state that is no chance node. By default, its fields."""
+        return write_fields(record)
 
-    @abstractmethod
     def draw_text(self, state: State) -> str:
-        """A picture in plain text of a state that is no chance node."""
+        """A picture in plain text of a state that is no chance node. By default, its position."""
+        return "\n".join(f"{key}: {value}" for key, value in state.to_dict().items())
 
-    @abstractmethod
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
         """The picture of any state. The states before it, if given, mark the last move."""
+        raise InputError(f"{self.title} has no picture, only text: its class lacks `picture`.")
 
-    @abstractmethod
     def rules_in_brief(self) -> list[str]:
-        """A few sentences, for somebody who is about to play under these options."""
+        """A few sentences, for somebody who is about to play. By default, the class's docstring."""
+        paragraphs = (type(self).__doc__ or f"{self.title} does not state its rules.").split("\n\n")
+        return [" ".join(paragraph.split()) for paragraph in paragraphs]
 
-    @abstractmethod
     def describe(self, state: State, move: int) -> str:
         """An action or a chance outcome in the rulebook's words; empty in the midst of a throw."""
+        if state.is_chance:
+            return f"The throw is {move}."
+        return f"player_{state.current_player} plays action {move}."
 
-    @abstractmethod
     def length(self, draws: Array) -> Array:
         """The lengths, in `length_unit`, of games that met these numbers of chance nodes."""
+        return draws
 
     def initial_state(self) -> State:
         """The chance node that every game starts from."""
@@ -152,7 +186,9 @@ class Game(ABC):
 
     def within_set(self, state: State, action: int) -> State:
         """Like `state.apply`, for showing a move: a won set stays on the board, and is the end."""
-        state.apply(action)  # refuses an illegal one
+        after = state.apply(action)  # refuses an illegal one
+        if self.afterstates is None:
+            return after
         array = state.to_array()
         run_routine(self.afterstates.play.address, self.rules, array, int(action))
         return State(self, array)
@@ -178,7 +214,28 @@ class Game(ABC):
 
     @property
     def id(self) -> str:
+        """The name with its version, as in `gravity_delta_v0`."""
         return f"{self.name}_v{self.version}"
+
+    @property
+    def reference(self) -> str:
+        """What `load_game` takes in any process: the `id` if it ships, else `module:attribute`."""
+        return reference_of(type(self))
+
+    @property
+    def code(self) -> str | None:
+        """What another process has to import for it: the `reference` of a game from outside."""
+        return None if self.reference == self.id else self.reference
+
+    @property
+    def usual_bot(self) -> str:
+        """The default opponent: `greedy`, or else the game's first bot, or else `random`."""
+        return "greedy" if "greedy" in self.bots else next(iter(self.bots), "random")
+
+    @property
+    def has_picture(self) -> bool:
+        """Whether it can be drawn in pixels and SVG, and not only in text."""
+        return type(self).picture is not Game.picture
 
     def options_dict(self) -> dict[str, Any]:
         """Every option, as plain data."""
@@ -191,6 +248,8 @@ class Game(ABC):
         return hash((self.id, self.options))
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if _script_name(type(self)):  # a worker has another __main__
+            return _from_script, (self.reference, self.options_dict())
         return type(self), (self.options,)  # addresses mean nothing in another process
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Game":
@@ -199,3 +258,26 @@ class Game(ABC):
     def __repr__(self) -> str:
         changed = self.options.model_dump(mode="json", exclude_defaults=True)
         return f"{self.id}({', '.join(f'{key}={value!r}' for key, value in changed.items())})"
+
+
+def reference_of(kind: type[Game]) -> str:
+    """`Game.reference`, of a class."""
+    if kind.__module__.startswith("gravity_env."):
+        return f"{kind.name}_v{kind.version}"
+    return f"{_script_name(kind) or kind.__module__}:{kind.__qualname__}"
+
+
+def _script_name(kind: type) -> str | None:
+    """The name by which to import the script that is running, if `kind` is defined in it."""
+    if kind.__module__ not in ("__main__", "__mp_main__"):
+        return None
+    script = sys.modules[kind.__module__]
+    if script.__spec__:
+        return script.__spec__.name
+    return inspect.getmodulename(getattr(script, "__file__", ""))
+
+
+def _from_script(reference: str, options: dict[str, Any]) -> Game:
+    from gravity_env.games import load_game  # which imports this module
+
+    return load_game(reference, **options)

@@ -28,7 +28,7 @@ class Observation:
 
     routine: Routine  # (rules, state, player, float32 pointer)
     board_size: int
-    num_actions: int
+    num_actions: int = 0  # needed only with `row`
     progress: int | None = None  # an entry that grows as the observer nears a win, for shaping
     row: Sequence[str] = ()  # what each entry of an action's row means
     score: Sequence[int] = ()  # the entries that show the match score

@@ -157,9 +157,9 @@ class State:
 
         return np.array(image(self.game.picture(self, trail)))
 
-    def _repr_svg_(self) -> str:
+    def _repr_svg_(self) -> str | None:
         """How a notebook shows it."""
-        return svg(self.game.picture(self))
+        return svg(self.game.picture(self)) if self.game.has_picture else None
 
     def _field(self, name: str) -> int:
         return int(self._array[name].item())

@@ -85,6 +85,3 @@ class GainingGravity(Game):
         if state.is_chance:
             return narration.describe_throw(state, move)
         return narration.describe_leg(state, move)
-
-    def length(self, draws: Array) -> Array:
-        return draws

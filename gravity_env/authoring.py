@@ -1,0 +1,73 @@
+"""All that a game of your own needs to import. docs/own-game.md shows how it is used."""
+
+from typing import Any
+
+import numpy as np
+from numba import int64
+
+from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
+from gravity_env.engine.interface import (
+    BOT,
+    CHANCE,
+    DECISION,
+    HEADER,
+    NOBODY,
+    RULES_HEADER,
+    TRUNCATED,
+    WON,
+)
+from gravity_env.engine.intrinsics import clone
+from gravity_env.engine.randomness import below, derive
+from gravity_env.games.game import Afterstates, BotKind, Game, Observation
+from gravity_env.games.registration import register_game
+from gravity_env.games.state import impossible
+from gravity_env.pictures.scene import Scene
+from gravity_env.schema import Real, Schema, Whole
+from gravity_env.solver.problem import Problem
+from gravity_env.solver.problems import register_solver
+
+__all__ = [
+    "BOT",
+    "CHANCE",
+    "DECISION",
+    "FLOATS",
+    "NOBODY",
+    "TRUNCATED",
+    "WON",
+    "Afterstates",
+    "BotKind",
+    "Game",
+    "Observation",
+    "Problem",
+    "Real",
+    "Record",
+    "Scene",
+    "Schema",
+    "Whole",
+    "below",
+    "clone",
+    "compiled",
+    "derive",
+    "impossible",
+    "inlined",
+    "int64",
+    "register_game",
+    "register_solver",
+    "routine",
+    "rules_record",
+    "state_record",
+]
+
+
+def state_record(**fields: Any) -> np.dtype[Any]:
+    """The dtype of a state: `legal`, `phase`, `mover`, `winner` and `reason`, then `fields`.
+
+    >>> state_record(scores=("i2", 2), turn="i2").names[-2:]
+    ('scores', 'turn')
+    """
+    return np.dtype([*HEADER, *fields.items()], align=True)
+
+
+def rules_record(**fields: Any) -> np.dtype[Any]:
+    """The dtype of the rules: `players` and the engine's own fields, then `fields`."""
+    return np.dtype([*RULES_HEADER, *fields.items()], align=True)

@@ -1,0 +1,67 @@
+"""Variant files: a game's name and some of its options, in YAML."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from gravity_env.documents import read_yaml, shipped
+from gravity_env.errors import InputError, brief
+from gravity_env.schema import Schema, canonical
+
+MOST_FILES = 20  # in a chain of variants of variants
+
+
+class Variant(Schema):
+    version: Literal[1, "1"] = 1
+    game: str
+    options: dict[str, Any] = {}
+
+
+def variant_file(name: object, earlier: Sequence[Path] = ()) -> Path | None:
+    """The file that `name` stands for, or `None` if it is not meant as one.
+
+    `earlier` are the files that led to it. A path in a file starts from that file's folder.
+    """
+    if isinstance(name, str) and (path := shipped("variants").get(str(canonical(name)))):
+        return path
+    if not isinstance(name, str | os.PathLike):
+        return None
+    path = (earlier[-1].parent if earlier else Path()) / os.path.expanduser(name)
+    if not os.path.isfile(path):
+        if isinstance(name, str) and not re.search(r"[/\\]|\.(ya?ml|json)$", name.lower()):
+            return None
+        named_by = f", which {earlier[-1]} names" if earlier else ""
+        raise InputError(f"There is no variant file {brief(str(path))}{named_by}.")
+    chain = " -> ".join(map(str, [*earlier, path]))
+    if any(map(path.samefile, earlier)):
+        raise InputError(f"A variant cannot be a variant of itself: {chain}.")
+    if len(earlier) == MOST_FILES:
+        raise InputError(f"At most {MOST_FILES} variant files can build on each other: {chain}.")
+    return path
+
+
+def read_variant(path: Path) -> Variant:
+    """The variant in a file. Keys may be spelled as in `Sets to win`; an empty one is left out."""
+    data = _tidied(read_yaml(path), path)
+    if not isinstance(data, dict):
+        raise InputError(
+            f"{path} is no variant file, which has the keys `game` and `options`. "
+            f"It holds {'nothing' if data is None else brief(data)}."
+        )
+    if strays := [key for key in data if key not in Variant.model_fields]:
+        raise InputError(
+            f"{path}: a variant file has the keys `game`, `options` and `version`, not "
+            f"{brief(strays[0])}. A rule option is indented under `options:`."
+        )
+    return Variant.parse(data | {"options": _tidied(data.get("options", {}), path)}, str(path))
+
+
+def _tidied(section: Any, path: Path) -> Any:
+    if not isinstance(section, dict):
+        return section
+    keys = list(map(canonical, section))
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(f"{path} gives {brief(twice[0])} twice; keep only one.")
+    return {canonical(key): value for key, value in section.items() if value is not None}
