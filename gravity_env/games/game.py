@@ -180,6 +180,15 @@ class Game(ABC):
             self._own_observations[name] = FunctionObservation.named(self, name)
         return self._own_observations[name]
 
+    def needed_afterstates(self) -> Afterstates:
+        """`afterstates`, for code that cannot do without them."""
+        if self.afterstates is None:
+            raise InputError(
+                f"{self.title} has no afterstates, which `td` and its value networks need. "
+                "Use an algorithm that learns from observations, such as maskable_ppo."
+            )
+        return self.afterstates
+
     def fields(self, states: Array) -> Record:
         """The first state of an array, with this game's field names. It shares the memory."""
         return np.ndarray(1, self.state_dtype, buffer=states)[0]
