@@ -11,6 +11,7 @@ from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
 from gravity_env.errors import InputError, brief, unknown
+from gravity_env.files import naming
 
 MAX_BYTES = 100_000
 MAX_VALUES = 10_000  # counted with every alias written out
@@ -67,7 +68,8 @@ def write_yaml(data: Any, path: Path) -> None:
     yaml = YAML()
     yaml.width = MAX_BYTES  # it would fold a long key, and then fail to read it
     yaml.indent(sequence=4, offset=2)
-    yaml.dump(data, path)
+    with naming(path), path.open("w", encoding="utf-8") as file:
+        yaml.dump(data, file)
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """`gravity tournament`."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -31,7 +32,7 @@ def tournament(
     """Rate agents on the Elo scale, with greedy at 0."""
     import gravity_env
     from gravity_env.arena.standings import figure_for
-    from gravity_env.files import new_file
+    from gravity_env.files import new_file, reserved
 
     csv, plot, record = outputs = [path and new_file(path) for path in (csv, plot, record)]
     named = [path.resolve() for path in outputs if path]
@@ -39,29 +40,32 @@ def tournament(
         raise gravity_env.InputError("Give --csv, --plot and --record a file each.")
     if plot:
         figure_for(plot)
-    with common.progress_bar() as progress:
-        rules = common.chosen_game(agents or (), game, settings)
-        standings = gravity_env.tournament(
-            agents,
-            rules,
-            games=games,
-            seed=seed,
-            threads=threads,
-            record=record,
-            trust=trust,
-            progress=progress,
-            scheduler=scheduler,
-        )
-    if as_json:
-        common.print_json(standings.to_dict())
-    else:
-        played = f"{standings.games:,} games, {standings.truncations:,} truncated"
-        print(f"{rules!r}, seed {seed}: {played}")
-        _print_standings(standings)
-    if csv:
-        standings.write_csv(csv)
-    if plot:
-        standings.write_plot(plot)
+    with ExitStack() as names:
+        for path in filter(None, (csv, plot)):
+            names.enter_context(reserved(path))
+        with common.progress_bar() as progress:
+            rules = common.chosen_game(agents or (), game, settings)
+            standings = gravity_env.tournament(
+                agents,
+                rules,
+                games=games,
+                seed=seed,
+                threads=threads,
+                record=record,
+                trust=trust,
+                progress=progress,
+                scheduler=scheduler,
+            )
+        if as_json:
+            common.print_json(standings.to_dict())
+        else:
+            played = f"{standings.games:,} games, {standings.truncations:,} truncated"
+            print(f"{rules!r}, seed {seed}: {played}")
+            _print_standings(standings)
+        if csv:
+            standings.write_csv(csv)
+        if plot:
+            standings.write_plot(plot)
 
 
 def _print_standings(standings: "Standings") -> None:

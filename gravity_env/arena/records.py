@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from gravity_env.agents.agent import Agent
-from gravity_env.files import new_file, replacing
+from gravity_env.files import reserved, writing
 from gravity_env.games.game import Game
 from gravity_env.games.state import State
 
@@ -69,7 +69,7 @@ def recording(path: str | Path | None, game: Game) -> Iterator[Recorder | None]:
     if path is None:
         yield None
         return
-    with replacing(new_file(path)) as draft, draft.open("w", encoding="utf-8") as file:
+    with reserved(path) as new, writing(new) as file:
         recorder = Recorder(file, game)
         yield recorder
         recorder.finish()

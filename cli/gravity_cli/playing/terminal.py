@@ -5,7 +5,7 @@ import time
 from gravity_cli.common import printable
 from gravity_cli.playing.sitting import Sitting, hint
 from gravity_env import InputError
-from gravity_env.files import new_file
+from gravity_env.files import reserved, writing
 
 HELP = "Type a move's number, or: hint, undo, rules, save FILE, quit."
 
@@ -57,7 +57,8 @@ def _ask(sitting: Sitting) -> bool:
                 case "r" | "rules":
                     print(*sitting.game.rules_in_brief(), sep="\n")
                 case "s" | "save" if rest:
-                    new_file(rest.strip()).write_text(sitting.record(), encoding="utf-8")
+                    with reserved(rest.strip()) as path, writing(path) as file:
+                        file.write(sitting.record())
                     print("Saved.")
                 case _:
                     print(HELP)
