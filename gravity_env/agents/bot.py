@@ -12,6 +12,7 @@ from gravity_env.agents.mcts import Mcts, mcts
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array, best_actions
 from gravity_env.engine.randomness import any_of
+from gravity_env.engine.stopping import QUICK_MOVES, interruptibly, is_stopped
 from gravity_env.errors import one_of
 from gravity_env.games.game import BotKind, Game
 from gravity_env.games.state import State, States, members
@@ -27,6 +28,8 @@ def _ask(rules: Array, bots: Array, states: Array, keys: Array, best: Array, cho
     for index in range(len(states)):
         best[index] = best_actions(rules[0], states[index], bots[0], keys[index])
         chosen[index] = any_of(keys[index], best[index])
+        if is_stopped():
+            return
 
 
 def bot_kinds(game: Game) -> dict[str, BotKind]:
@@ -55,7 +58,9 @@ class Compiled(Agent):
         decisions = States.decisions(self.game, states)
         keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)
         best, chosen = np.empty((2, len(decisions)), np.int64)
-        _ask(self.game.rules, self.record(), decisions.array, keys, best, chosen)
+        given = (self.game.rules, self.record(), decisions.array, keys)
+        is_quick = not self.slow and len(decisions) <= QUICK_MOVES
+        interruptibly(lambda: _ask(*given, best, chosen), is_quick)
         return best, chosen
 
 

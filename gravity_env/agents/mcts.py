@@ -27,6 +27,7 @@ from gravity_env.engine.interface import (
 )
 from gravity_env.engine.intrinsics import call, clone, count_bits
 from gravity_env.engine.randomness import any_of, derive
+from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.ties import WORST, keep_best
 from gravity_env.schema import Real, Schema, Whole
 
@@ -190,4 +191,6 @@ def mcts(rules: Record, state: Record, bot: Record, key: int) -> int:
     tree, rewards = np.zeros(simulations + 1, NODE), np.zeros(MAX_PLAYERS, np.float32)
     for _ in range(simulations):
         simulate(rules, state, bot, tree, key, rewards)
+        if is_stopped():
+            break
     return most_visited(tree)

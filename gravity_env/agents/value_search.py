@@ -24,6 +24,7 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, word
 from gravity_env.engine.randomness import derive
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS, NETWORK, forward, put
+from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.chances import NOTHING, Chances, added
 from gravity_env.games.ties import TIE, WORST, keep_best
 
@@ -161,6 +162,8 @@ def value(
             mean = estimate(rules, search, work, state)
         else:
             for number in range(search.throws):
+                if is_stopped():
+                    break
                 after = clone(state)
                 if search.listed:
                     play(rules, search, after, search.outcome[number])

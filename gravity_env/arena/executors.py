@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import Any, Self, TypeVar
 
+from gravity_env.engine.stopping import Stop
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import GravityError, InputError, brief, needs_extra
 
@@ -70,15 +71,17 @@ class Threads(Executor):
 
     def __init__(self, workers: int):
         self._workers, self._pool = workers, ThreadPoolExecutor(workers)
+        self._stop = Stop()
 
     @property
     def workers(self) -> int:
         return self._workers
 
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        return self._pool.submit(job)
+        return self._pool.submit(self._stop.run, job)
 
     def close(self) -> None:
+        self._stop.set()
         self._pool.shutdown()
 
 

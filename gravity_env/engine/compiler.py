@@ -3,21 +3,18 @@
 `inlined`, `compiled` and `vectorised` mark functions for other compiled code; called from Python,
 they run as plain Python. `entry` marks one that Python calls. `routine` marks one that is called
 through its address, which is how code written once for all games reaches a game's rules,
-observations and bots. Entries and routines are compiled on first use and cached on disk.
+observations and bots. Entries and routines are compiled on first use, and cached on disk if they
+come from a file.
 """
 
-import hashlib
+import logging
 from collections.abc import Callable
-from functools import cache, cached_property
-from pathlib import Path
+from functools import cached_property, update_wrapper
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba import types
-from numba.core.registry import CPUDispatcher
-
-from gravity_env.engine.pipeline import GamePipeline, VectorPipeline
+from numba import extending, types
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
@@ -25,44 +22,77 @@ Record = Any
 
 FLOATS = types.CPointer(types.float32)
 
-_PACKAGE = Path(__file__).parent.parent
-# Without the runtime there is no reference counting, and no allocation either.
-_LEAN: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "pipeline_class": GamePipeline}
+
+class _PlainCompiler:
+    """Numba's public interface alone: the same results, but slower, and with no cache."""
+
+    def inner(self, function: Any, inline: bool, vectorise: bool) -> Any:
+        return numba.njit(error_model="numpy", forceinline=inline)(function)
+
+    def entry(self, function: Any) -> Any:
+        return numba.njit(error_model="numpy", nogil=True)(function)
+
+    def routine(self, function: Any, signature: Any, allocates: bool) -> Any:
+        return numba.cfunc(signature, error_model="numpy")(function)
 
 
-class _Inner(CPUDispatcher):  # type: ignore[misc]
-    """Compiled with no way in from Python, which saves a fifth of the compiling."""
+def _best_compiler() -> Any:
+    try:
+        from gravity_env.engine.internals import TunedCompiler
+
+        return TunedCompiler()
+    except Exception as error:
+        logging.getLogger("gravity_env").warning(
+            f"gravity-env does not know the insides of Numba {numba.__version__} ({error!r}), so "
+            "it runs slower and compiles in every process. An older Numba avoids that."
+        )
+        return _PlainCompiler()
+
+
+_compiler = _best_compiler()
+
+
+class _Inner:
+    """A function that compiled code sees as compiled, and Python as it was written."""
+
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, function: Callable[..., Any], inline: bool, vectorise: bool):
+        update_wrapper(self, function)
+        self.targetoptions = {"forceinline": inline, "vectorise": vectorise}
 
     def __call__(self, *arguments: Any) -> Any:
-        return self.py_func(*arguments)
+        return self.__wrapped__(*arguments)
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        return _compiler.inner(self.__wrapped__, *self.targetoptions.values())
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "dispatcher"}
 
 
-def _inner(function: Function, **options: Any) -> Function:
-    jit = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_LEAN | options)
-    dispatcher = jit(function)
-    dispatcher.__class__ = _Inner
-    return cast(Function, dispatcher)
+extending.typeof_impl.register(_Inner, lambda inner, _: numba.typeof(inner.dispatcher))
 
 
 def inlined(function: Function) -> Function:
     """Compile a small function into each of its callers."""
-    return _inner(function, forceinline=True)
+    return cast(Function, _Inner(function, inline=True, vectorise=False))
 
 
 def compiled(function: Function) -> Function:
     """Compile a function that is too large to inline, or that calls itself."""
-    return _inner(function)
+    return cast(Function, _Inner(function, inline=False, vectorise=False))
 
 
 def vectorised(function: Function) -> Function:
     """Compile a function whose loops have independent passes, for vector instructions to share."""
-    return _inner(function, pipeline_class=VectorPipeline)
+    return cast(Function, _Inner(function, inline=False, vectorise=True))
 
 
 def entry(function: Function) -> Function:
     """Compile a function for Python to call. It releases the GIL and checks no bounds."""
-    jit = numba.njit(cache=True, nogil=True, no_cfunc_wrapper=True, **_LEAN)
-    return cast(Function, jit(_stamped(function)))
+    return cast(Function, _compiler.entry(function))
 
 
 class Routine:
@@ -74,33 +104,18 @@ class Routine:
     @cached_property
     def _code(self) -> Any:
         kinds = (numba.from_dtype(a) if isinstance(a, np.dtype) else a for a in self._arguments)
-        options = _LEAN | {"_nrt": self._allocates, "forceinline": True}  # into its C wrapper
-        return numba.cfunc(types.int64(*kinds), cache=True, **options)(_stamped(self._function))
+        return _compiler.routine(self._function, types.int64(*kinds), self._allocates)
 
     @property
     def address(self) -> int:
         """Where the code lies in this process. Reading it compiles the routine."""
         return int(self._code.address)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Addresses mean nothing in another process."""
+        return {name: value for name, value in vars(self).items() if name != "_code"}
+
 
 def routine(*arguments: Any, allocates: bool = False) -> Callable[[Callable[..., int]], Routine]:
     """Make a `Routine` whose arguments have the given NumPy dtypes or Numba types."""
     return lambda function: Routine(function, arguments, allocates)
-
-
-def _stamped(function: Function) -> Function:
-    """Put a digest of the code that `function` may call into the name that it is cached under.
-
-    Numba notices edits to the function's own file only, and would go on running old rules.
-    """
-    folder = Path(function.__code__.co_filename).parent
-    digests = [_digest(path) for path in (_PACKAGE / "engine", _PACKAGE / "games", folder)]
-    settings = f"{digests} {numba.config.BOUNDSCHECK}"
-    function.__qualname__ += "_" + hashlib.sha256(settings.encode()).hexdigest()[:10]
-    return function
-
-
-@cache
-def _digest(folder: Path) -> str:
-    sources = sorted(folder.glob("**/*.py" if folder.is_relative_to(_PACKAGE) else "*.py"))
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()

@@ -5,12 +5,41 @@ from typing import Any
 
 from llvmlite import ir
 from numba import extending, types
-from numba.core import cgutils
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 LANES = 8
-_INT64 = ir.IntType(64)
+_BIT, _INT32, _INT64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
+_POINTER = ir.IntType(8).as_pointer()
+
+
+def stack_space(builder: Any, kind: Any) -> Any:
+    """Room for an LLVM value, not initialised, that a loop does not take again on each pass."""
+    with builder.goto_entry_block():
+        space = builder.alloca(kind)
+    space.align = 32
+    return space
+
+
+def call_named(builder: Any, name: str, returns: Any, *arguments: Any) -> Any:
+    """Call a function of LLVM's, or one that the process exports."""
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    function = builder.module.globals.get(name) or ir.Function(builder.module, kind, name)
+    return builder.call(function, arguments)
+
+
+def _copy(builder: Any, target: Any, source: Any, size: int) -> None:
+    memcpy = builder.module.declare_intrinsic("llvm.memcpy", [_POINTER, _POINTER, _INT64])
+    pointers = (builder.bitcast(pointer, _POINTER) for pointer in (target, source))
+    builder.call(memcpy, [*pointers, _INT64(size), _BIT(0)])
+
+
+def _check_span(context: Any, builder: Any, start: Any, length: int, size: Any) -> None:
+    if context.enable_boundscheck:
+        before = builder.icmp_signed("<", start, _INT64(0))
+        beyond = builder.icmp_signed(">", builder.add(start, _INT64(length)), size)
+        with builder.if_then(builder.or_(before, beyond)):
+            context.call_conv.return_user_exc(builder, IndexError, ("index is out of bounds",))
 
 
 @intrinsic
@@ -18,9 +47,8 @@ def clone(_: Any, record: Any) -> Any:
     """A copy of a record on the stack. It lasts until the calling function returns."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        copy = cgutils.alloca_once(builder, arguments[0].type.pointee)
-        copy.align = 32
-        cgutils.raw_memcpy(builder, copy, arguments[0], _INT64(record.size), 1)
+        copy = stack_space(builder, context.get_data_type(record))
+        _copy(builder, copy, arguments[0], record.size)
         return copy
 
     return record(record), generate
@@ -31,7 +59,7 @@ def overwrite(_: Any, target: Any, source: Any) -> Any:
     """Copy a record over another, or as much of it as fits."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        cgutils.raw_memcpy(builder, *arguments, _INT64(min(target.size, source.size)), 1)
+        _copy(builder, arguments[0], arguments[1], min(target.size, source.size))
 
     return types.void(target, source), generate
 
@@ -42,7 +70,8 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         passed = []
-        for kind, value in zip(arguments, cgutils.unpack_tuple(builder, values[1]), strict=True):
+        for place, kind in enumerate(arguments):
+            value = builder.extract_value(values[1], place)
             if isinstance(kind, types.Array):
                 value = context.make_array(kind)(context, builder, value).data
             elif isinstance(kind, types.Integer):
@@ -65,7 +94,7 @@ def lowest_bit(_: Any, bits: Any) -> Any:
     """The smallest member of a bit set that is not empty."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.cttz(values[0], cgutils.true_bit)
+        return builder.cttz(values[0], _BIT(1))
 
     return types.int64(types.int64), generate
 
@@ -76,12 +105,10 @@ def write_bits(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(out)(context, builder, values[0])
-        if context.enable_boundscheck:
-            for index in (values[1], builder.add(values[1], _INT64(LANES - 1))):
-                cgutils.do_boundscheck(context, builder, index, array.nitems)
+        _check_span(context, builder, values[1], LANES, array.nitems)
         vector = ir.VectorType(context.get_data_type(out.dtype), LANES)
         low = builder.trunc(values[2], ir.IntType(LANES))
-        are_set = builder.bitcast(low, ir.VectorType(cgutils.bool_t, LANES))
+        are_set = builder.bitcast(low, ir.VectorType(_BIT, LANES))
         target = builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
         builder.store(builder.select(are_set, vector([1] * LANES), vector(None)), target, align=1)
 
@@ -93,10 +120,9 @@ def prefetch(_: Any, address: Any) -> Any:
     """Hint that an address is about to be written. It reads nothing, so any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        int32, pointer = cgutils.int32_t, builder.inttoptr(values[0], cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [pointer.type, int32, int32, int32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [pointer, int32(1), int32(3), int32(1)])  # write, keep near, data
+        pointer = builder.inttoptr(values[0], _POINTER)
+        hints = map(_INT32, (1, 3, 1))  # write, keep near, data
+        call_named(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
     return types.void(types.int64), generate
 
@@ -123,7 +149,7 @@ def highest_bit(_: Any, bits: Any) -> Any:
     """The largest member of a bit set that is not empty."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sub(_INT64(63), builder.ctlz(values[0], cgutils.true_bit))
+        return builder.sub(_INT64(63), builder.ctlz(values[0], _BIT(1)))
 
     return types.int64(types.int64), generate
 
@@ -133,8 +159,7 @@ def on_stack(_: Any, dtype: Any) -> Any:
     """A record of the given dtype, not initialised. It lasts until the calling function returns."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        with builder.goto_entry_block():
-            record = builder.alloca(context.get_data_type(dtype.dtype))
+        record = stack_space(builder, context.get_data_type(dtype.dtype))
         record.align = 64
         return record
 

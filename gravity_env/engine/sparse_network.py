@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 
 from gravity_env.engine.compiler import Record, compiled, inlined
 from gravity_env.engine.interface import Array
@@ -58,7 +57,7 @@ def describe(network: Record, matrices: Sequence[Array]) -> None:
 
 
 def _row_summer(lanes: int) -> Any:
-    """An intrinsic that sums `lanes` columns, from `column` on, of the rows that inputs name."""
+    """An intrinsic that sums `lanes` columns, from `column` on, of one or more named rows."""
     vector, int32 = ir.VectorType(ir.FloatType(), lanes), ir.IntType(32)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
@@ -72,19 +71,25 @@ def _row_summer(lanes: int) -> Any:
             return builder.bitcast(builder.gep(floats, [offset]), vector.as_pointer())
 
         matrix = builder.inttoptr(address, ir.FloatType().as_pointer())
-        total = cgutils.alloca_once_value(builder, vector(None))
-        with cgutils.for_range(builder, count) as loop:
-            row = builder.zext(builder.load(builder.gep(index, [loop.index])), count.type)
-            weights = builder.load(
-                lanes_at(matrix, builder.add(builder.mul(row, width), column)), align=4
-            )
-            first = builder.insert_element(
-                vector(None), builder.load(builder.gep(value, [loop.index])), int32(0)
-            )
-            every = builder.shuffle_vector(first, first, ir.VectorType(int32, lanes)(None))
-            product = builder.fmul(every, weights, flags=["contract"])
-            builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)
-        builder.store(builder.load(total), lanes_at(out, column), align=4)
+        before, loop, after = builder.block, *map(builder.append_basic_block, ("rows", "summed"))
+        builder.branch(loop)
+        builder.position_at_end(loop)
+        place, so_far = builder.phi(count.type), builder.phi(vector)
+        row = builder.zext(builder.load(builder.gep(index, [place])), count.type)
+        start = builder.add(builder.mul(row, width), column)
+        weights = builder.load(lanes_at(matrix, start), align=4)
+        amount = builder.load(builder.gep(value, [place]))
+        first = builder.insert_element(vector(None), amount, int32(0))
+        every = builder.shuffle_vector(first, first, ir.VectorType(int32, lanes)(None))
+        product = builder.fmul(every, weights, flags=["contract"])
+        total = builder.fadd(so_far, product, flags=["contract"])
+        following = builder.add(place, count.type(1))
+        for phi, later in ((place, following), (so_far, total)):
+            phi.add_incoming(phi.type(None), before)
+            phi.add_incoming(later, loop)
+        builder.cbranch(builder.icmp_signed("<", following, count), loop, after)
+        builder.position_at_end(after)
+        builder.store(total, lanes_at(out, column), align=4)
 
     def sum_rows(
         _: Any, address: Any, width: Any, column: Any, count: Any, index: Any, value: Any, out: Any

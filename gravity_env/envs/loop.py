@@ -25,6 +25,7 @@ from gravity_env.engine.interface import (
 )
 from gravity_env.engine.intrinsics import call, overwrite, prefetch
 from gravity_env.engine.randomness import any_of, below, derive, fraction
+from gravity_env.engine.stopping import is_stopped
 from gravity_env.envs.threads import finish_share, take_share
 
 MAX_POOL = 32
@@ -127,21 +128,24 @@ def act(rules: Record, slot: Record, state: Record, action: int) -> None:
 
 
 @inlined
-def play_on(rules: Record, table: Record, slot: Record, state: Record) -> None:
-    """Play until the game is over or somebody outside has to act."""
+def play_on(rules: Record, table: Record, slot: Record, state: Record) -> bool:
+    """Play until the game is over or somebody outside has to act. False if it was stopped."""
     slot.waiting = NOBODY
     while True:
         throw_dice(rules, slot, state)
         if state.phase != DECISION:
-            return
+            return True
         role = slot.roles[state.mover]
         if table.answered_by[role] == CALLER:
             slot.observer = state.mover
-            return
+            return True
         if table.answered_by[role] == PYTHON:
             slot.waiting = role
-            return
-        act(rules, slot, state, bot_action(rules, state, table.bots[role], choice_key(slot)))
+            return True
+        action = bot_action(rules, state, table.bots[role], choice_key(slot))
+        if is_stopped():
+            return False
+        act(rules, slot, state, action)
 
 
 @inlined
@@ -212,7 +216,8 @@ def run(
             take_step(rules, table, slot, state, actions[index])
 
         while not was_over:
-            play_on(rules, table, slot, state)
+            if not play_on(rules, table, slot, state):
+                return
             if state.phase == DECISION:
                 break
             if slot.observer == NOBODY and table.has_caller:

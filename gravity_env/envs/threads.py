@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,6 +10,7 @@ from numba import types
 from gravity_env.engine.compiler import entry, inlined
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import intrinsic
+from gravity_env.engine.stopping import interruptibly, start_helper
 from gravity_env.errors import whole_number
 
 MAX_THREADS = 256
@@ -29,12 +28,16 @@ def checked_threads(threads: int | None, name: str = "threads") -> int:
 def spread(work: Callable[[Array], None], indices: Array, threads: int) -> None:
     """Call `work` on equal parts of `indices` at once. It must release the GIL."""
     first, *rest = np.array_split(indices, max(1, min(threads, len(indices))))
-    helpers = [_pool(os.getpid()).submit(work, part) for part in rest]
-    try:
-        work(first)
-    finally:
-        for helper in helpers:
-            helper.result()
+
+    def work_on_all() -> None:
+        helpers = [start_helper(work, part) for part in rest]
+        try:
+            work(first)
+        finally:
+            for helper in helpers:
+                helper.result()
+
+    interruptibly(work_on_all)
 
 
 def share_out(work: Callable[[Array], None], count: int, threads: int) -> None:
@@ -44,7 +47,7 @@ def share_out(work: Callable[[Array], None], count: int, threads: int) -> None:
     """
     share = count if threads == 1 else max(1, count // (32 * threads))
     queue = np.array([0, 0, share, count], np.int64)
-    helpers = [_pool(os.getpid()).submit(work, queue) for _ in range(min(threads, count) - 1)]
+    helpers = [start_helper(work, queue) for _ in range(min(threads, count) - 1)]
     done = False
     try:
         work(queue)
@@ -82,9 +85,3 @@ def _fetch_add(_: Any, array: Any, index: Any, amount: Any) -> Any:
         return builder.atomic_rmw("add", builder.gep(data, [values[1]]), values[2], "acq_rel")
 
     return types.int64(array, types.int64, types.int64), generate
-
-
-@cache
-def _pool(process: int) -> ThreadPoolExecutor:
-    """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="gravity")

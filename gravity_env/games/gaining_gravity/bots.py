@@ -6,6 +6,7 @@ from pydantic import Field
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit
+from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import (
     Landing,
@@ -87,7 +88,7 @@ def value(rules: Record, state: Record, player: int, lead: float, turns: int) ->
         return 1.0 if state.winner == player else -1.0
     if state.mover != player:
         return -value(rules, state, 1 - player, -lead, turns - 1)
-    if turns == 0:
+    if turns == 0 or (turns > 1 and is_stopped()):
         return worth(lead, side(player) * state.moment)
     if state.phase != DECISION:
         mean = 0.0

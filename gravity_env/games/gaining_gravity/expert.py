@@ -11,6 +11,7 @@ from pydantic import Field
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, WON, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit, overwrite
+from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
 from gravity_env.games.gaining_gravity.rules import begin_turn, play_leg
 from gravity_env.games.gaining_gravity.value import WEIGHTS, as_chance, log_odds
@@ -57,7 +58,7 @@ def win_chance(
     rules: Record, state: Record, player: int, turns: int, weights: Array
 ) -> tuple[float, int]:
     """The mean value to `player` after `turns` more turns, and the positions valued."""
-    if turns == 0 or state.phase == WON:
+    if turns == 0 or state.phase == WON or is_stopped():
         return as_chance(log_odds(rules, state, player, weights)), 1
     mean, valued = 0.0, 0
     for high in range(1, FACES + 1):
@@ -126,7 +127,7 @@ def deepen(rules: Record, plans: Array, player: int, budget: int, weights: Array
     count, margin, turns, cost = int64(SHORTLIST), MARGIN, int64(1), 1
     while plans[0].end.phase != WON:
         count = contenders(plans, count, margin)
-        if count < 2 or 2 * THROWS * cost > budget:
+        if count < 2 or 2 * THROWS * cost > budget or is_stopped():
             return
         for place in range(count):
             if place and cost > budget:

@@ -40,8 +40,8 @@ def test_environments_and_scripted_bots_never_import_torch():
 
 
 def test_an_inner_function_runs_in_python_even_once_it_is_compiled():
-    code = "from gravity_env.engine.compiler import compiled\n"
+    code = "from gravity_env.engine.compiler import compiled, entry\n"
     code += "double = compiled(lambda number: 2 * number)\n"
-    code += "double.compile('int64(int64)')\n"
-    code += "print(double(21))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "42\n"
+    code += "assert entry(lambda: double(2**62))() == -2**63\n"
+    code += "print(double(21), double(2**62))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == f"42 {2**63}\n"
