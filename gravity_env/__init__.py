@@ -9,6 +9,7 @@ from gravity_env import gaining_gravity_v0, gravity_delta_v0
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
+from gravity_env.arena.conformance import check_game
 from gravity_env.arena.evaluation import compare, evaluate
 from gravity_env.arena.grading import grade
 from gravity_env.arena.replay import read_record
@@ -35,6 +36,7 @@ __all__ = [
     "States",
     "Step",
     "__version__",
+    "check_game",
     "compare",
     "evaluate",
     "exploitability",

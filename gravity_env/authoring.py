@@ -18,12 +18,13 @@ from gravity_env.engine.interface import (
 )
 from gravity_env.engine.intrinsics import clone
 from gravity_env.engine.randomness import below, derive
+from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.game import Afterstates, BotKind, Game, Observation
 from gravity_env.games.registration import register_game
 from gravity_env.games.state import impossible
-from gravity_env.pictures.scene import Scene
+from gravity_env.pictures.scene import Box, Line, Polygon, Scene, Text
 from gravity_env.schema import Real, Schema, Whole
-from gravity_env.solver.problem import Problem
+from gravity_env.solver.problem import Problem, Responding
 from gravity_env.solver.problems import register_solver
 
 __all__ = [
@@ -31,18 +32,24 @@ __all__ = [
     "CHANCE",
     "DECISION",
     "FLOATS",
+    "INPUTS",
     "NOBODY",
     "TRUNCATED",
     "WON",
     "Afterstates",
     "BotKind",
+    "Box",
     "Game",
+    "Line",
     "Observation",
+    "Polygon",
     "Problem",
     "Real",
     "Record",
+    "Responding",
     "Scene",
     "Schema",
+    "Text",
     "Whole",
     "below",
     "clone",
@@ -51,6 +58,8 @@ __all__ = [
     "impossible",
     "inlined",
     "int64",
+    "put",
+    "put_one_of",
     "register_game",
     "register_solver",
     "routine",

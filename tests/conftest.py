@@ -3,6 +3,8 @@ import pytest
 
 import gravity_env
 from gravity_cli.main import main
+from gravity_env.games.game import reference_of
+from gravity_env.games.registration import kinds
 
 GAMES = {
     "sets": ("gaining_gravity", {"sets_to_win": 1}),
@@ -17,6 +19,14 @@ def game(request):
     """Each game, in forms that end soon and in every way."""
     name, options = GAMES[request.param]
     return gravity_env.load_game(name, **options)
+
+
+@pytest.fixture(autouse=True)
+def _only_our_games():
+    """A game that one test registers is unknown to the next."""
+    yield
+    for known in [known for known, kind in kinds.items() if ":" in reference_of(kind)]:
+        del kinds[known]
 
 
 @pytest.fixture

@@ -25,6 +25,7 @@ import gravity_env
 import gravity_training
 from gravity_cli.main import app
 from gravity_cli.playing.server import make_app
+from gravity_env import authoring
 from gravity_env.engine import interface
 from gravity_training import policies
 
@@ -123,7 +124,7 @@ def _changes(before: Parameters, after: Parameters) -> Iterator[str]:
 
 
 def _exported() -> dict[str, Any]:
-    offered = {module: module.__all__ for module in (gravity_env, gravity_training)}
+    offered = {module: module.__all__ for module in (gravity_env, authoring, gravity_training)}
     offered |= {gravity_env.solver: gravity_env.solver.__all__, policies: POLICIES}
     offered[interface] = ["Array"]  # an example imports it
     offered |= {getattr(gravity_env, f"{name}_v0"): ("env", "raw_env") for name in GAMES}

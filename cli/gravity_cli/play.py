@@ -34,6 +34,7 @@ def play(
     from gravity_env.agents.registry import made_for
     from gravity_env.errors import whole_number
     from gravity_env.games import game_names
+    from gravity_env.games.variants import own_name
 
     agents = agents or []
     if not terminal and (watch or seed is not None):
@@ -42,7 +43,8 @@ def play(
     rules = common.chosen_game(agents, game or usual, settings)
     for agent in agents:  # on the page, each may be for a game of its own
         make_agent(agent, (not terminal and made_for(agent)) or rules, trust=trust)
-    menu = Menu(rules, agents, whole_number("--seat", seat, 0, rules.num_players - 1), trust)
+    seat = whole_number("--seat", seat, 0, rules.num_players - 1)
+    menu = Menu(rules, agents, seat, trust, own_name(game))
 
     if terminal:
         from gravity_cli.playing.sitting import HUMAN, Sitting

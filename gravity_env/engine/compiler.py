@@ -16,6 +16,8 @@ import numba
 import numpy as np
 from numba import extending, types
 
+from gravity_env.errors import InputError
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 """One element of a NumPy structured array. Compiled code passes it by reference."""
@@ -99,12 +101,21 @@ class Routine:
     """A compiled function with a C address, for `intrinsics.call`. It returns an int64."""
 
     def __init__(self, function: Callable[..., int], arguments: tuple[Any, ...], allocates: bool):
-        self._function, self._arguments, self._allocates = function, arguments, allocates
+        self.function, self.arguments, self._allocates = function, arguments, allocates
 
     @cached_property
     def _code(self) -> Any:
-        kinds = (numba.from_dtype(a) if isinstance(a, np.dtype) else a for a in self._arguments)
-        return _compiler.routine(self._function, types.int64(*kinds), self._allocates)
+        kinds = (numba.from_dtype(a) if isinstance(a, np.dtype) else a for a in self.arguments)
+        try:
+            return _compiler.routine(self.function, types.int64(*kinds), self._allocates)
+        except Exception as error:
+            raise InputError(f"Numba cannot compile the routine {self.place}: {error}") from error
+
+    @property
+    def place(self) -> str:
+        """Its name, file and line, for messages."""
+        code = self.function.__code__
+        return f"{code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
 
     @property
     def address(self) -> int:

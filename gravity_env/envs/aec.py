@@ -10,7 +10,7 @@ from pettingzoo import AECEnv
 from gravity_env.agents.bot import Bot
 from gravity_env.engine.interface import ANY_STATE, FORFEITED, Array
 from gravity_env.envs import loop
-from gravity_env.envs.rendering import RENDERING, Renderer
+from gravity_env.envs.rendering import Renderer, rendering
 from gravity_env.envs.seeding import slot_seeds
 from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import one_of, unknown
@@ -43,7 +43,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
     ):
         super().__init__()
         self.game = game = as_game(game, options)
-        self.metadata = RENDERING | {"name": game.id, "is_parallelizable": False}
+        self.metadata = rendering(game, render_mode) | {"name": game.id, "is_parallelizable": False}
         self.render_mode, self._renderer = render_mode, Renderer(render_mode)
         self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
         self.action_spaces = {

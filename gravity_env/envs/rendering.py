@@ -7,12 +7,22 @@ import numpy as np
 from gymnasium import logger
 
 from gravity_env.engine.interface import Array
-from gravity_env.errors import one_of
-from gravity_env.games.game import TRAIL
+from gravity_env.errors import InputError, one_of
+from gravity_env.games.game import TRAIL, Game
 from gravity_env.games.state import States
 
 RENDERING: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}
 MOST_IN_WINDOW = 9
+_DRAWN = ("rgb_array", "human")
+
+
+def rendering(game: Game, mode: str | None = None) -> dict[str, Any]:
+    """The metadata of an environment of `game`. It refuses a `mode` that the game cannot give."""
+    if game.has_picture:
+        return dict(RENDERING)
+    if mode in _DRAWN:
+        raise InputError(f"{game.title} has no picture, so render_mode can be only 'ansi'.")
+    return RENDERING | {"render_modes": ["ansi"]}
 
 
 class Renderer:
@@ -20,7 +30,7 @@ class Renderer:
 
     def __init__(self, mode: str | None):
         self.mode = None if mode is None else one_of("render_mode", mode, RENDERING["render_modes"])
-        self.draws = mode in ("rgb_array", "human")  # only then does it need `note`
+        self.draws = mode in _DRAWN  # only then does it need `note`
         self._past: deque[States] = deque(maxlen=TRAIL + 1)
         self._ages = np.zeros(1, np.int64)
         self._has_window = False

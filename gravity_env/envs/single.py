@@ -8,7 +8,7 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
-from gravity_env.envs.rendering import RENDERING
+from gravity_env.envs.rendering import RENDERING, rendering
 from gravity_env.envs.roster import Pool
 from gravity_env.envs.spaces import reset_option
 from gravity_env.envs.vector import GravityVectorEnv
@@ -24,7 +24,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
     def __init__(self, game: str | Game, **settings: Any):
         self._vector = GravityVectorEnv(game, 1, autoreset_mode="disabled", **settings)
         self.game, self.render_mode = self._vector.game, self._vector.render_mode
-        self.metadata = self._vector.metadata = dict(RENDERING)  # one `render_fps` for both
+        self.metadata = self._vector.metadata = rendering(self.game)  # one `render_fps` for both
         self.observation_space = self._vector.single_observation_space
         self.action_space = self._vector.single_action_space
 

@@ -13,7 +13,7 @@ from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
 from gravity_env.envs import loop
 from gravity_env.envs.batch import MAX_SLOTS, Batch, Step
-from gravity_env.envs.rendering import RENDERING, Renderer
+from gravity_env.envs.rendering import RENDERING, Renderer, rendering
 from gravity_env.envs.roster import Pool, resolve
 from gravity_env.envs.seeding import Seed
 from gravity_env.envs.spaces import observation_box, reset_option
@@ -30,8 +30,9 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
     action was an `illegal_action`, and how many `redeals` ended before it could act.
 
     Args:
-        game: a game or its name.
+        game: a game, or anything that `load_game` takes.
         opponents: an agent, its name or a `Pool`; or a list, for the seats after the learner's.
+            By default `greedy`, or the `usual_bot` of a game that has none.
         seat: the learner's seat, or `None` to draw one for each game.
         observation: `board`, `features`, or your own as `module:attribute`.
         illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
@@ -48,7 +49,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self,
         game: str | Game,
         num_envs: int = 1,
-        opponents: AgentLike = "greedy",
+        opponents: AgentLike = None,
         seat: int | None = None,
         observation: str = "board",
         illegal_action: str = "random",
@@ -64,13 +65,13 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         mode = canonical(getattr(autoreset_mode, "value", autoreset_mode))
         self._mode = one_of("autoreset_mode", mode, loop.AUTORESET_MODES)
         self.autoreset_mode = AutoresetMode[self._mode.upper()]  # TorchRL looks for it here
-        self.metadata = RENDERING | {"autoreset_mode": self.autoreset_mode}
+        self.metadata = rendering(game, render_mode) | {"autoreset_mode": self.autoreset_mode}
         self.single_observation_space = observation_box(game, observation)
         self.single_action_space = spaces.Discrete(game.num_actions)
         self.batch = Batch(
             game,
             num_envs,
-            seats=self._seats(opponents),
+            seats=self._seats(game.usual_bot if opponents is None else opponents),
             observation=observation,
             autoreset=self._mode,
             illegal_action=illegal_action,

@@ -18,7 +18,7 @@ from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.observations import Observation as Observation
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
-from gravity_env.registry import is_reference
+from gravity_env.registry import is_reference, users_code
 from gravity_env.schema import Schema
 
 if TYPE_CHECKING:
@@ -92,6 +92,9 @@ class Game(ABC):
         super().__init_subclass__(**keywords)
         if "name" in vars(cls) and "title" not in vars(cls):
             cls.title = str(cls.name).replace("_", " ").title()
+        for name, method in [] if _is_shipped(cls) else list(vars(cls).items()):
+            if inspect.isfunction(method) and name in vars(Game) and not name.startswith("_"):
+                setattr(cls, name, users_code(f"{cls.__name__}.{name} failed")(method))
 
     def __init__(self, options: Any):
         self.options = options
@@ -209,7 +212,12 @@ class Game(ABC):
     @cached_property
     def own_rules(self) -> Array:
         """The rules record with all of this game's fields. Reading it compiles the rules."""
-        rules = self.build_rules()
+        rules, read = self.build_rules(), self.apply_routine.arguments[0]
+        if not (isinstance(rules, np.ndarray) and rules.shape == (1,) and rules.dtype == read):
+            raise InputError(
+                f"{self.title}: rules_dtype, or the array of one that build_rules gives, must "
+                f"have the RULES that {self.apply_routine.place} is declared with."
+            )
         rules["players"] = self.num_players
         rules["apply_routine"] = self.apply_routine.address
         rules["draw_routine"] = self.draw_routine.address
@@ -271,9 +279,13 @@ class Game(ABC):
 
 def reference_of(kind: type[Game]) -> str:
     """`Game.reference`, of a class."""
-    if kind.__module__.startswith("gravity_env."):
+    if _is_shipped(kind):
         return f"{kind.name}_v{kind.version}"
     return f"{_script_name(kind) or kind.__module__}:{kind.__qualname__}"
+
+
+def _is_shipped(kind: type) -> bool:
+    return kind.__module__.startswith("gravity_env.")
 
 
 def _script_name(kind: type) -> str | None:

@@ -1,24 +1,19 @@
-"""The registered games, their ids in PettingZoo and Gymnasium, and what a game must have."""
+"""The registered games, and their ids in PettingZoo and Gymnasium."""
 
-import inspect
-import re
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, TypeVar
 
 import gymnasium
-import numpy as np
 import pettingzoo
 
 from gravity_env.documents import shipped
-from gravity_env.engine.compiler import Routine
-from gravity_env.engine.interface import BOT, HEADER, MAX_PLAYERS, STATE_BYTES
-from gravity_env.errors import InputError, brief, whole_number
-from gravity_env.games.game import BotKind, Game, Observation, reference_of
+from gravity_env.errors import InputError, brief
+from gravity_env.games.game import Game, reference_of
+from gravity_env.games.requirements import check_class, check_instance
 from gravity_env.registry import users_code
 from gravity_env.schema import Schema, canonical
 
-MAX_ACTIONS = 63  # the legal ones are a bit set in an int64
 Kind = TypeVar("Kind", bound=type[Game])
 
 kinds: dict[str, type[Game]] = {}
@@ -44,8 +39,7 @@ def register_game(kind: Kind) -> Kind:
         if holder != reference_of(kind) or kind.name in shipped("variants"):
             by = holder if known in kinds else "a shipped variant"
             raise InputError(f"the name {kind.name!r} is taken by {by}. Choose another.")
-        if not any(field.is_required() for field in kind.Options.model_fields.values()):
-            build(kind, {})
+        build(kind, {})
     except InputError as error:
         raise InputError(f"Cannot register the game {kind.__name__}: {error}") from None
     kinds[known] = kind
@@ -79,46 +73,8 @@ def build(kind: type[Game], options: Mapping[str, Any], source: str = "") -> Gam
 def _build(kind: type[Game], options: Schema) -> Game:
     with users_code(f"{kind.__name__}(options) failed"):
         game = kind(options)
-    check_sizes(game)
+    check_instance(game)
     return game
-
-
-def check_class(kind: type[Game]) -> None:
-    """Refuse a class that lacks a part, or whose state compiled code could not hold."""
-    needed = ("name", "state_dtype", "apply_routine", "draw_routine")
-    missing = [part for part in needed if getattr(kind, part, None) is None]
-    if missing := missing + sorted(kind.__abstractmethods__):
-        raise InputError(f"it lacks {', '.join(missing)}.")
-    if not re.fullmatch(r"(?!.*_v\d+$)[a-z][a-z0-9_]*", str(kind.name)):
-        raise InputError(f"its name must be like my_game, with no version; not {kind.name!r}.")
-    whole_number("version", kind.version, 0)
-    if not (inspect.isclass(kind.Options) and issubclass(kind.Options, Schema)):
-        raise InputError("Options must be a subclass of gravity_env.authoring.Schema.")
-    for part in ("apply_routine", "draw_routine", "throw_routine", "estimate_routine"):
-        if not isinstance(getattr(kind, part), Routine | None):
-            raise InputError(f"{part} must be a function under @routine(...).")
-    state, header = kind.state_dtype, np.dtype(HEADER)
-    fields = getattr(state, "fields", None) or {}
-    if any(fields.get(name) != place for name, place in (header.fields or {}).items()):
-        raise InputError("state_dtype must start with the common fields: use state_record(...).")
-    if state.itemsize > STATE_BYTES:
-        raise InputError(f"its state has {state.itemsize:,} bytes, and the most is {STATE_BYTES}.")
-    for name, bot in kind.bots.items():
-        if not (isinstance(bot, BotKind) and isinstance(bot.routine, Routine)):
-            raise InputError(f"the bot {name!r} must be a BotKind of a routine.")
-        if len(bot.parameters.model_fields) > (most := BOT["parameters"].shape[0]):
-            raise InputError(f"the bot {name!r} has more than {most} parameters.")
-
-
-def check_sizes(game: Game) -> None:
-    """Refuse a game whose options give it more than compiled code can hold."""
-    whole_number("num_players", getattr(game, "num_players", None), 2, MAX_PLAYERS)
-    whole_number("num_actions", getattr(game, "num_actions", None), 1, MAX_ACTIONS)
-    if "board" not in getattr(game, "observations", ()):
-        raise InputError("observations must hold one called 'board'.")
-    for name, shown in game.observations.items():
-        if not (isinstance(shown, Observation) and isinstance(shown.routine, Routine)):
-            raise InputError(f"the observation {name!r} must be an Observation of a routine.")
 
 
 def _register_environments(kind: type[Game]) -> None:

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from gravity_env.documents import read_yaml, shipped
 from gravity_env.errors import InputError, brief
+from gravity_env.games.registration import kind_called
 from gravity_env.schema import Schema, canonical
 
 MOST_FILES = 20  # in a chain of variants of variants
@@ -40,6 +41,12 @@ def variant_file(name: object, earlier: Sequence[Path] = ()) -> Path | None:
     if len(earlier) == MOST_FILES:
         raise InputError(f"At most {MOST_FILES} variant files can build on each other: {chain}.")
     return path
+
+
+def own_name(name: str | None) -> str | None:
+    """What to call the variant that `name` stands for, if that is a user's own file."""
+    path = None if kind_called(name) else variant_file(name)
+    return path.stem if path and path not in shipped("variants").values() else None
 
 
 def read_variant(path: Path) -> Variant:

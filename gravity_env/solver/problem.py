@@ -1,12 +1,13 @@
 """`Problem`: what the solver, its agents and grading need to know about one game."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
+from gravity_env.agents.agent import Agent
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
@@ -100,6 +101,22 @@ class Problem(ABC):
         size = self.game.state_dtype.itemsize
         rows = np.ascontiguousarray(states).view(np.uint8).reshape(-1, states.itemsize)
         return rows[:, :size].copy().view(self.game.state_dtype).ravel()
+
+
+class Responding(Problem):
+    """A problem that can also be solved against any agent, which `exploitability` needs."""
+
+    @abstractmethod
+    def best_responses(
+        self,
+        agent: Agent,
+        tolerance: float,
+        threads: int,
+        seed: int,
+        progress: Callable[[str, float, float], None],
+    ) -> tuple[list[tuple[float, float]], bool]:
+        """Bounds on a best response's chance with `agent` in each seat, and whether the agent's
+        policy was known exactly."""
 
 
 def noted(table: Table, **changes: Any) -> Table:

@@ -39,10 +39,16 @@ class Held:
 
     def view(self, number: int | None = None) -> dict[str, Any]:
         frames, number = self.story.frames, self.frame(number)
-        scene, state = self.story.picture(number), frames[number].state
+        state = frames[number].state
+        scene = self.story.picture(number) if state.game.has_picture else None
+        spots = scene.spots if scene else {}
         live = self.sitting if number == len(frames) - 1 else None
         moves = [
-            {"action": action, "words": words, "spots": [spot[:4] for spot in scene.spots[action]]}
+            {
+                "action": action,
+                "words": words,
+                "spots": [spot[:4] for spot in spots.get(action, ())],
+            }
             for action, words in (live.moves() if live else {}).items()
         ]
         recent = frames[max(0, number - LOG_FRAMES) : number + 1]
@@ -54,7 +60,8 @@ class Held:
             "names": self.names,
             "frame": number,
             "frames": len(frames),
-            "picture": svg(scene),
+            "picture": scene and svg(scene),
+            "text": None if scene else str(state),
             "position": state.to_dict(),
             "mover": state.current_player,
             "winner": state.winner,

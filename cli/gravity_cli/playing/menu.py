@@ -12,17 +12,29 @@ from gravity_env.errors import one_of
 from gravity_env.games import as_game, game_names
 
 COMMAND_LINE = "from the command line"
+STRONGEST = ("champion", "expert")
 
 
 class Menu:
-    """`game` and `agents` are those of the command line, and they come first."""
+    """`game` and `agents` are those of the command line, and they come first.
 
-    def __init__(self, game: Game | None, agents: Sequence[str], seat: int, trust: bool):
+    `called` names `game` in the menu, if it is from a file.
+    """
+
+    def __init__(
+        self,
+        game: Game | None,
+        agents: Sequence[str],
+        seat: int,
+        trust: bool,
+        called: str | None = None,
+    ):
         self._games = {name: load_game(name) for name in game_names()}
         self._first = next(iter(self._games))
         if game:
             same = (name for name, known in self._games.items() if known == game)
-            self._first = next(same, COMMAND_LINE)
+            own = f"{called} (yours)" if called in self._games else called
+            self._first = own or next(same, COMMAND_LINE)
             self._games.setdefault(self._first, game)
         self._named, self._seat = list(agents), seat
         self._load = lru_cache(maxsize=32)(lambda name, game: make_agent(name, game, trust=trust))
@@ -61,7 +73,7 @@ class Menu:
     def usual_seats(self, game: Game) -> list[str]:
         names = self.names(game)
         rivals = [name for name in self._named if name in names]
-        rivals = rivals or ["champion" if "champion" in names else "expert"]
+        rivals = rivals or [next((name for name in STRONGEST if name in names), game.usual_bot)]
         seats = (rivals * game.num_players)[: game.num_players - 1]
         seats.insert(self._seat, HUMAN)
         return seats

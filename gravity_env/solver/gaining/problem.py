@@ -4,11 +4,13 @@ A table has a row for the hero's throw and one for the other player's, and a col
 position as the thrower sees it. The rules are the same from either seat, so it serves both.
 """
 
+import math
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 
+from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError
@@ -22,10 +24,10 @@ from gravity_env.solver.gaining.graph import (
     states_at,
     write_nodes,
 )
-from gravity_env.solver.gaining.policies import bot_policy
+from gravity_env.solver.gaining.policies import PolicyOf, bot_policy
 from gravity_env.solver.gaining.response import Response
 from gravity_env.solver.gaining.sides import Sides, all_sides, count_sides
-from gravity_env.solver.problem import PROCESS_BYTES, Problem, inducted, narrowed, noted
+from gravity_env.solver.problem import PROCESS_BYTES, Responding, inducted, narrowed, noted
 from gravity_env.solver.table import Table
 
 MOST_SWEEPS = 3000  # of each kind, in one go
@@ -34,7 +36,7 @@ _SETTLED = 1e-7  # the drift at which a table of float32 stops gaining
 _NODE_BYTES = 170  # with its edges, and the copies that the search for loops makes
 
 
-class GainingProblem(Problem):
+class GainingProblem(Responding):
     cap = "max_turns"
     usual_opponent = "equilibrium"
     kinds = ("first leg", "second leg", "last turns")
@@ -88,6 +90,37 @@ class GainingProblem(Problem):
     def response(self, graph: Graph, hero: int, policy: Callable[[States], Array]) -> Response:
         """A best response, yet to be swept, to the given chances of each action."""
         return Response(graph, hero, lambda nodes: policy(states_at(self.game, self._sides, nodes)))
+
+    def best_responses(
+        self,
+        agent: Agent,
+        tolerance: float,
+        threads: int,
+        seed: int,
+        progress: Callable[[str, float, float], None],
+    ) -> tuple[list[tuple[float, float]], bool]:
+        policy, graph = PolicyOf(agent, threads, seed), self.graph()
+
+        def respond(seat: int) -> tuple[float, float]:
+            asked, choices = 0, int((graph.by_layer(np.diff(graph.starts))[seat, :-1] > 1).sum())
+
+            def ask(states: States) -> Array:
+                nonlocal asked
+                progress(f"asking the agent in seat {seat}", asked, choices)
+                asked += len(states)
+                return policy(States(agent.game, states.array))  # its own game has its cap
+
+            response = self.response(graph, 1 - seat, ask)
+            for _ in range(0, MOST_SWEEPS, SWEEPS_AT_ONCE):
+                response.sweep(SWEEPS_AT_ONCE)
+                low, high = self.at_start(response)
+                if high - low <= tolerance:
+                    break
+                done = math.log(high - low) / math.log(tolerance)
+                progress(f"responding to seat {seat}", done, 1.0)
+            return low, high
+
+        return [respond(0), respond(1)], policy.exact
 
     def at_start(self, response: Response) -> tuple[float, float]:
         """The hero's bounds before the opening throw."""

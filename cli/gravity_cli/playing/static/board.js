@@ -11,7 +11,9 @@ function shape(tag, attributes) {
 const keysOf = (move) => move.spots.map((spot) => JSON.stringify(spot));
 
 export function drawBoard(view, hint, play, picked = []) {
-  const picture = new DOMParser().parseFromString(view.picture, "image/svg+xml").documentElement;
+  const picture = view.picture
+    ? new DOMParser().parseFromString(view.picture, "image/svg+xml").documentElement
+    : element("pre", {}, view.text);
   const open = view.moves.filter((move) => picked.every((key) => keysOf(move).includes(key)));
   const spots = new Map();
 

@@ -17,6 +17,7 @@ function prompt() {
   if (view.winner !== null) return `${player(view.winner)} wins`;
   if (view.mover === null) return "The game was stopped at its cap";
   if (!view.moves.length) return `${player(view.mover)} to move`;
+  if (!view.moves[0].spots.length) return "Your move: choose one below";
   const clicks = view.moves[0].spots.length > 1 ? "two lit places" : "a lit place";
   return `Your move: click ${clicks}`;
 }

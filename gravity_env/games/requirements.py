@@ -1,0 +1,110 @@
+"""What a game must have before any of it runs. Compiled code would crash on the rest."""
+
+import inspect
+import re
+from typing import Any
+
+import numpy as np
+from numba import int64
+
+from gravity_env.engine.compiler import FLOATS, Routine
+from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, HEADER, MAX_PLAYERS, STATE_BYTES
+from gravity_env.engine.sparse_network import INPUTS
+from gravity_env.errors import InputError, whole_number
+from gravity_env.games.game import Afterstates, BotKind, Game, Observation
+from gravity_env.schema import Schema
+
+MAX_ACTIONS = 63  # the legal ones are a bit set in an int64
+_TYPES = {"int64": int64, "FLOATS": FLOATS, "BOT": BOT, "INPUTS": INPUTS}
+
+
+def check_class(kind: type[Game]) -> None:
+    """Refuse a class that lacks a part, or has one that compiled code could not use."""
+    needed = ("name", "state_dtype", "apply_routine", "draw_routine")
+    missing = [part for part in needed if getattr(kind, part, None) is None]
+    if missing := missing + sorted(kind.__abstractmethods__):
+        raise InputError(f"it lacks {', '.join(missing)}.")
+    if not re.fullmatch(r"(?!.*_v\d+$)[a-z][a-z0-9_]*", str(kind.name)):
+        raise InputError(f"its name must be like my_game, with no version; not {kind.name!r}.")
+    whole_number("version", kind.version, 0)
+    if not _is_schema(kind.Options):
+        raise InputError("Options must be a subclass of gravity_env.authoring.Schema.")
+    for option, field in kind.Options.model_fields.items():
+        if field.is_required():
+            raise InputError(f"its option {option!r} needs a default.")
+    if not starts_with(kind.rules_dtype, ANY_RULES):
+        raise InputError("rules_dtype must start with the common fields: use rules_record(...).")
+    if not starts_with(state := kind.state_dtype, np.dtype(HEADER)):
+        raise InputError("state_dtype must start with the common fields: use state_record(...).")
+    if state.itemsize > STATE_BYTES:
+        raise InputError(f"its state has {state.itemsize:,} bytes, and the most is {STATE_BYTES}.")
+    for part in ("apply", "draw", "throw", "estimate"):
+        if (given := getattr(kind, f"{part}_routine")) is not None:
+            last = "FLOATS" if part == "estimate" else "int64"
+            _check_routine(kind, f"{part}_routine", given, last)
+    for name, bot in kind.bots.items():
+        _check_bot(kind, name, bot)
+
+
+def check_instance(game: Game) -> None:
+    """The same for the parts that may depend on the options."""
+    whole_number("num_players", getattr(game, "num_players", None), 2, MAX_PLAYERS)
+    whole_number("num_actions", getattr(game, "num_actions", None), 1, MAX_ACTIONS)
+    if "board" not in getattr(game, "observations", ()):
+        raise InputError("observations must hold one called 'board'.")
+    for name, shown in game.observations.items():
+        part = f"the observation {name!r}"
+        if not isinstance(shown, Observation):
+            raise InputError(f"{part} must be an Observation(routine, size).")
+        _check_routine(type(game), part, shown.routine, "int64", "FLOATS")
+        whole_number(f"the size of {part}", shown.size, 1)
+        if shown.row and shown.num_actions != game.num_actions:
+            raise InputError(f"{part} has rows, so it needs num_actions={game.num_actions}.")
+    if game.afterstates is not None:
+        if not isinstance(game.afterstates, Afterstates):
+            raise InputError("afterstates must be an Afterstates, or None.")
+        _check_routine(type(game), "afterstates.play", game.afterstates.play, "int64")
+        _check_routine(type(game), "afterstates.encode", game.afterstates.encode, "INPUTS")
+
+
+def starts_with(record: object, header: np.dtype[Any]) -> bool:
+    """Whether `record` is a dtype with the fields of `header`, in the same places."""
+    fields = getattr(record, "fields", None) or {}
+    return all(fields.get(name) == place for name, place in (header.fields or {}).items())
+
+
+def _check_bot(kind: type[Game], name: str, bot: object) -> None:
+    part, most = f"the bot {name!r}", BOT["parameters"].shape[0]
+    if name in ("random", "mcts"):
+        raise InputError(f"every game has {part} already. Choose another name.")
+    if not (isinstance(bot, BotKind) and _is_schema(bot.parameters)):
+        raise InputError(f"{part} must be a BotKind(routine), or a BotKind(routine, a Schema).")
+    _check_routine(kind, part, bot.routine, "BOT", "int64")
+    if len(bot.parameters.model_fields) > most:
+        raise InputError(f"{part} has more than {most} parameters.")
+
+
+def _check_routine(kind: type[Game], part: str, given: object, *rest: str) -> None:
+    """A routine is called by its address, so nothing else would notice a wrong signature."""
+    wanted = f"{part} must be a function under @routine(RULES, STATE, {', '.join(rest)})"
+    if not isinstance(given, Routine):
+        raise InputError(f"{wanted}.")
+    types = given.arguments
+    if len(types) != 2 + len(rest) or not all(map(_is_same, types[2:], map(_TYPES.get, rest))):
+        raise InputError(f"{wanted}, but {given.place} is declared otherwise.")
+    if (count := len(inspect.signature(given.function).parameters)) != len(types):
+        raise InputError(f"{wanted}, but {given.place} takes {count} arguments.")
+    if not starts_with(types[0], ANY_RULES):
+        raise InputError(f"{wanted}, but the RULES of {given.place} are no rules_record(...).")
+    if not any(_is_same(types[0], own) for own in (kind.apply_routine.arguments[0], ANY_RULES)):
+        raise InputError(f"{wanted}, but {given.place} has other RULES than apply_routine.")
+    if not any(_is_same(types[1], own) for own in (kind.state_dtype, ANY_STATE)):
+        raise InputError(f"{wanted}, but the STATE of {given.place} is not state_dtype.")
+
+
+def _is_same(given: object, wanted: object) -> bool:
+    return type(given) is type(wanted) and given == wanted
+
+
+def _is_schema(given: object) -> bool:
+    return inspect.isclass(given) and issubclass(given, Schema)
