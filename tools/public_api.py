@@ -124,7 +124,8 @@ def _changes(before: Parameters, after: Parameters) -> Iterator[str]:
 
 
 def _exported() -> dict[str, Any]:
-    offered = {module: module.__all__ for module in (gravity_env, authoring, gravity_training)}
+    offered = {module: module.__all__ for module in (gravity_env, gravity_training)}
+    offered[authoring] = [name for name in authoring.__all__ if name not in gravity_env.__all__]
     offered |= {gravity_env.solver: gravity_env.solver.__all__, policies: POLICIES}
     offered[interface] = ["Array"]  # an example imports it
     offered |= {getattr(gravity_env, f"{name}_v0"): ("env", "raw_env") for name in GAMES}
