@@ -17,6 +17,7 @@ from gravity_env.engine import sparse_network
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
 from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, record_at
+from gravity_env.engine.stopping import interruptibly
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
@@ -107,7 +108,8 @@ class ValueAgent(Compiled):
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
         decisions = States.decisions(self.game, states)
         out = np.full((len(decisions), self.game.num_actions), np.nan)
-        _action_values(_worth.address, self.game.rules, self.record(), decisions.array, out)
+        given = (_worth.address, self.game.rules, self.record(), decisions.array, out)
+        interruptibly(lambda: _action_values(*given), not self.slow)
         return out
 
     def record(self) -> Array:

@@ -7,9 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gravity_env.agents.agent import Agent
+from gravity_env.agents.bot import Compiled
 from gravity_env.agents.memories import Memories
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
+from gravity_env.engine.stopping import QUICK_MOVES, interruptibly
 from gravity_env.envs import loop, saving
 from gravity_env.envs.roster import Pool, Roster
 from gravity_env.envs.seeding import Seed, has_seed, slot_seeds
@@ -167,7 +169,8 @@ class Batch:
         swapped = np.isin(self._slots["roles"], roster.new_agents(self._roster))
         self._memories.array[swapped[:, : self.game.num_players]] = 0
         self._roster = roster
-        self.__dict__.pop("_table", None)
+        for name in ("_table", "_quick_slots"):
+            self.__dict__.pop(name, None)
 
     @property
     def illegal(self) -> Array:
@@ -291,11 +294,21 @@ class Batch:
 
     def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
         arrays = (self.game.rules, self._table, self._slots, self._states, self._legal, *step)
-        share_out(
-            lambda queue: loop.run(queue, order, indices, actions, *arrays, self._final),
-            len(indices),
-            self.threads,
-        )
+
+        def work(queue: Array) -> None:
+            loop.run(queue, order, indices, actions, *arrays, self._final)
+
+        is_quick = order == loop.LOOK or len(indices) <= self._quick_slots
+        interruptibly(lambda: share_out(work, len(indices), self.threads), is_quick)
+
+    @cached_property
+    def _quick_slots(self) -> int:
+        """In how many slots the loop can play on, and be done in a fraction of a second."""
+        agents = [a for s in self.seats for a in (s.agents if isinstance(s, Pool) else [s])]
+        bots = [agent for agent in agents if isinstance(agent, Compiled)]
+        if not bots:
+            return MAX_SLOTS
+        return 0 if None not in agents or any(bot.slow for bot in bots) else QUICK_MOVES
 
     @cached_property
     def _table(self) -> Array:

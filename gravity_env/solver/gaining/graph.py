@@ -14,6 +14,7 @@ from numba import int64
 from gravity_env.engine.compiler import Record, compiled, entry, inlined
 from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, WON, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit, overwrite
+from gravity_env.engine.stopping import interruptibly, is_stopped
 from gravity_env.games.gaining_gravity.dice import THROWS
 from gravity_env.games.gaining_gravity.records import FACES, pieces
 from gravity_env.games.gaining_gravity.rules import begin_turn, play_leg, second_legs, tilt, weigh
@@ -46,10 +47,10 @@ def count_layers(pieces: int) -> int:
 def build_graph(game: Game, sides: Sides) -> Graph:
     positions = len(sides.keys) ** 2
     counts = np.zeros(2 * count_layers(len(game.options.pieces)) * positions + 2, np.int64)
-    _count_edges(game.own_rules, sides, counts)
+    interruptibly(lambda: _count_edges(game.own_rules, sides, counts))
     starts = np.concatenate([[0], counts.cumsum()])
     targets, actions = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.int8)
-    _write_edges(game.own_rules, sides, starts, targets, actions)
+    interruptibly(lambda: _write_edges(game.own_rules, sides, starts, targets, actions))
     chances = np.zeros(starts[-1])
     throws = actions == THROW_EDGE
     chances[throws] = np.tile([chance for _, chance in THROWS], throws.sum() // len(THROWS))
@@ -133,6 +134,8 @@ def set_up(rules: Record, sides: Sides, node: int, state: Record) -> bool:
 @entry
 def _count_edges(game: Array, sides: Sides, counts: Array) -> None:
     for node in range(len(counts) - 2):
+        if is_stopped():
+            return
         state = clone(sides.records[0])
         overwrite(state, game[0].initial)
         if set_up(game[0], sides, node, state):
@@ -143,6 +146,8 @@ def _count_edges(game: Array, sides: Sides, counts: Array) -> None:
 def _write_edges(game: Array, sides: Sides, starts: Array, targets: Array, actions: Array) -> None:
     rules = game[0]
     for node in range(len(starts) - 3):
+        if is_stopped():
+            return
         state = clone(sides.records[0])
         overwrite(state, rules.initial)
         set_up(rules, sides, node, state)
