@@ -1,6 +1,8 @@
 """YAML 1.2 files and `key=value` settings, as people write them."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from importlib import resources
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.reader import Reader
 
 from gravity_env.errors import InputError, brief, unknown
 from gravity_env.files import naming
@@ -16,6 +19,11 @@ from gravity_env.files import naming
 MAX_BYTES = 100_000
 MAX_VALUES = 10_000  # counted with every alias written out
 MAX_DEPTH = 20
+
+# What looks like a space or like nothing, where YAML needs a real space or none.
+_BLANK = r"[\xa0\u1680\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]"
+_KEY = r"""(?: *(?:- +)?|[^#'"]*[{,] *)[\w.]+"""
+_STRAY_BLANK = re.compile(rf"(?: *-?|{_KEY}:|{_KEY}(?={_BLANK}+ *:))({_BLANK})")
 
 
 def shipped(folder: str = "") -> dict[str, Path]:
@@ -46,6 +54,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES:,} bytes.")
     yaml = YAML(typ="safe", pure=True)
     try:
+        _check_blanks(Reader(text).prefix(len(text)), source)
         _check_size(yaml.compose(text), source)
         return yaml.load(text)
     except RecursionError:
@@ -101,6 +110,17 @@ def _with(section: Any, path: list[str], value: Any, key: str) -> dict[str, Any]
         raise InputError(f"Cannot set {key}: what it lies in is {brief(section)}, not a section.")
     first, *rest = path
     return section | {first: _with(section.get(first), rest, value, key) if rest else value}
+
+
+def _check_blanks(text: str, source: str) -> None:
+    """Name a no-break space and its kin, which web pages put into what is copied from them."""
+    for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1):
+        if stray := _STRAY_BLANK.match(line):
+            raise InputError(
+                f"{source}, line {number}: column {stray.end()} holds U+{ord(stray[1]):04X}, "
+                f"{unicodedata.name(stray[1]).lower()}, which YAML reads as a letter. "
+                "Type a plain space in its place, or remove it."
+            )
 
 
 def _check_size(root: Any, source: str) -> None:

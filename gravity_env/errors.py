@@ -3,7 +3,7 @@
 import difflib
 import numbers
 import reprlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -21,6 +21,10 @@ class AgentError(GravityError, RuntimeError):
     """An agent raised or chose an illegal action. The message names it and the position."""
 
 
+class GravityWarning(UserWarning):
+    """Something was left out, and the work went on. The message is written for users."""
+
+
 def brief(value: object) -> str:
     """`repr`, cut to a length that fits a message."""
     short = reprlib.Repr()
@@ -30,12 +34,29 @@ def brief(value: object) -> str:
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
-    """The error for a name that is not among `choices`, with the nearest one that is."""
+    """The error for a name that is not among `choices`, with one that is close if there is one."""
     choices = list(choices)
-    nearest = difflib.get_close_matches(str(name)[:80].lower(), choices, n=1, cutoff=0.5)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    hint = guess(name, choices)
     offer = f"Choose from: {', '.join(choices)}." if choices else "There is none to choose."
     return InputError(f"Unknown {kind} {brief(name)}.{hint} {offer}")
+
+
+def guess(name: object, choices: Sequence[str]) -> str:
+    """A question to append, if `name` looks like a slip for one of `choices`; else nothing."""
+    typed = str(name)[:80].lower()
+    likeness = {one: difflib.SequenceMatcher(None, one.lower(), typed).ratio() for one in choices}
+    enough = 0.6 if len(choices) == 1 else 0.75  # among several, `gamma` is that much like `game`
+    close = [one for one in choices if likeness[one] >= enough or _is_slip(typed, one.lower())]
+    return f" Did you mean {max(close, key=likeness.__getitem__)!r}?" if close else ""
+
+
+def _is_slip(typed: str, choice: str) -> bool:
+    """Whether it is some of the choice's words, or its letters with one wrong or out of order."""
+    if len(typed) < 3:
+        return False
+    if len(typed) == len(choice):
+        return sum(map(str.__ne__, typed, choice)) <= 1 or sorted(typed) == sorted(choice)
+    return set(typed.split("_")) <= set(choice.split("_"))
 
 
 def one_of(kind: str, name: object, choices: Iterable[str]) -> str:

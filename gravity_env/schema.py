@@ -1,10 +1,21 @@
 """Typed settings on Pydantic, with its complaints turned into one plain message."""
 
+import inspect
 import re
-from collections.abc import Mapping
-from typing import Annotated, Any, Self
+from collections.abc import Iterator, Mapping
+from types import SimpleNamespace
+from typing import Annotated, Any, Self, TypeGuard, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from gravity_env.errors import InputError, brief, unknown
@@ -39,6 +50,14 @@ Weights = Annotated[
 _BOUNDS = {"ge": "at least", "le": "at most", "gt": "above", "lt": "below"}
 
 
+class _UnknownKeyError(InputError):
+    """Names its key, so that `Schema.parse` can look for it in the rest of the document."""
+
+    def __init__(self, message: str, key: object = None):
+        super().__init__(message)
+        self.key = key
+
+
 class Schema(BaseModel):
     """An immutable set of settings that refuses keys it does not know."""
 
@@ -49,7 +68,7 @@ class Schema(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, Mapping) else ():
             if key not in cls.model_fields:
-                raise unknown("key", key, cls.model_fields)
+                raise _UnknownKeyError(str(unknown("key", key, cls.model_fields)), key)
         return data
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
@@ -62,12 +81,73 @@ class Schema(BaseModel):
         return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
 
     @classmethod
+    def sections(cls, data: Mapping[Any, Any]) -> "dict[str, type[Schema]]":
+        """The schema of each section, by which a misplaced key is sent to its own.
+
+        Extend it where a section's schema depends on other keys. `data` is not yet checked.
+        """
+        kinds = {name: field.annotation for name, field in cls.model_fields.items()}
+        return {name: kind for name, kind in kinds.items() if _is_schema(kind)}
+
+    @classmethod
     def parse(cls, data: object, source: str) -> Self:
         """Validate `data`. An `InputError` starts with `source`, which says where it came from."""
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            raise InputError(f"{source}: {_explain(error.errors()[0])}") from None
+            first = error.errors()[0]
+        raise InputError(f"{source}: {_misplaced(cls, data, first) or _explain(first)}")
+
+
+def _is_schema(kind: object) -> TypeGuard[type[Schema]]:
+    return isinstance(kind, type) and issubclass(kind, Schema)
+
+
+def _misplaced(schema: type[Schema], data: object, error: ErrorDetails) -> str | None:
+    """Where a key belongs, if `error` is about one that another section knows."""
+    cause = error.get("ctx", {}).get("error")
+    if not isinstance(cause, _UnknownKeyError):
+        return None
+    given = ".".join(map(str, error["loc"]))
+    homes = [".".join(path) for path in _homes(schema, data, cause.key)]
+    places = [f"under {home!r}" if home else "at the top level" for home in homes if home != given]
+    where = f", not under {given!r}" if given else ""
+    return f"the key {cause.key!r} belongs {' or '.join(places)}{where}." if places else None
+
+
+def _homes(schema: type[Schema], data: object, key: object) -> Iterator[tuple[str, ...]]:
+    """The path to each section of `schema` that knows `key`."""
+    if key in schema.model_fields:
+        yield ()
+    given = data if isinstance(data, Mapping) else {}
+    for name, section in schema.sections(given).items():
+        yield from ((name, *path) for path in _homes(section, given.get(name), key))
+
+
+def typed_for(kind: type, texts: Mapping[str, str], source: str) -> dict[str, Any]:
+    """Keywords for a class, each read as the type that the class annotates it with, if any."""
+    typed = {}
+    for key, text in texts.items():
+        try:
+            typed[key] = _reader(kind, key).validate_python(text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            first["loc"] = (key,)
+            raise InputError(f"{source}: {_explain(first)}") from None
+    return typed
+
+
+def _reader(kind: type, key: str) -> TypeAdapter[Any]:
+    """Annotations are resolved one by one, since another may name what only mypy imports."""
+    parameter = inspect.signature(kind).parameters.get(key)
+    if parameter is None or parameter.annotation is parameter.empty:
+        return TypeAdapter(str)
+    alone = SimpleNamespace(__annotations__={key: parameter.annotation})
+    names = getattr(inspect.unwrap(kind.__init__), "__globals__", {})  # type: ignore[misc]
+    try:
+        return TypeAdapter(get_type_hints(alone, names, include_extras=True)[key])
+    except (NameError, PydanticUserError):  # no text stands for such a type
+        return TypeAdapter(str)
 
 
 def _explain(error: ErrorDetails) -> str:
