@@ -152,7 +152,9 @@ class _Ledger:
             quantile = special.stdtrit(deals - 1, (1 + statistics.CONFIDENCE) / 2)
             reach = quantile * math.sqrt(variance) + self.solution.table.gap / 2
         rate = self.solution.value - lost
-        value, low, high = np.clip([rate, rate - reach, rate + reach], 0, 1).tolist()
+        # Deals without regret have no spread. By the rule of three, a few might have lost it all.
+        unseen = 0.0 if lost else 3 / deals * self.solution.value
+        value, low, high = np.clip([rate, rate - reach - unseen, rate + reach], 0, 1).tolist()
         return statistics.Estimate(value, low, high, variance)
 
     def grade(self, agent: Agent, seed: int) -> Grade:

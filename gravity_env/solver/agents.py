@@ -77,8 +77,13 @@ class _OptimalParameters(_EquilibriumParameters):
 
 
 class TableAgents(Source):
+    NAMES = ("optimal", "equilibrium")
+
+    def reserves(self, name: str) -> bool:
+        return name in self.NAMES
+
     def names(self, game: Game) -> Iterable[str]:
-        for name in ("optimal", "equilibrium"):
+        for name in self.NAMES:
             with suppress(InputError):  # there is no table for this game
                 self.load(Spec.parse(name), game, None, trust=False)
                 yield name

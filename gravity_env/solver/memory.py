@@ -1,22 +1,14 @@
 """How much memory there is, and large numbers in words."""
 
-import os
-from contextlib import suppress
-from pathlib import Path
+import proclimits
 
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 _ASSUMED = 8 * 10**9  # where the system does not say
 
 
 def available() -> int:
-    """The bytes of this machine, or of the container that the process runs in."""
-    room = _ASSUMED
-    with suppress(AttributeError, ValueError, OSError):
-        room = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    for limit in _CONTAINER_LIMITS:
-        with suppress(ValueError, OSError):
-            room = min(room, int(Path(limit).read_text()))
-    return room
+    """The bytes of this machine, or of the container or job that the process runs in."""
+    budget = proclimits.get_memory_budget()
+    return budget.limit if budget else proclimits.get_machine_memory_bytes() or _ASSUMED
 
 
 def count(number: float) -> str:

@@ -1,6 +1,7 @@
 """`Solution`: a finished table, and the exact values that follow from it."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot
 from gravity_env.engine.interface import Array
-from gravity_env.errors import InputError, one_of
+from gravity_env.errors import GravityWarning, InputError, brief, guess
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
@@ -96,7 +97,14 @@ class Solution:
 def checked_opponent(game: Game, against: str | None) -> str:
     """`against`, or the game's usual opponent, if the game can be solved against it at all."""
     problem = problem_of(game)
-    against = one_of("opponent", problem.usual_opponent if against is None else against, OPPONENTS)
+    against = problem.usual_opponent if against is None else against
+    if not isinstance(against, str) or against not in OPPONENTS:
+        raise InputError(
+            f"There are no exact values against {brief(against)}.{guess(against, OPPONENTS)} "
+            f"Solving and grading take one of: {', '.join(OPPONENTS)}. Against any other agent, "
+            "`gravity evaluate AGENT --against OPPONENT` measures a win rate, and in a small "
+            "Gaining Gravity `gravity grade OPPONENT --exploitability` solves the best response."
+        )
     problem.check_opponent(against)
     return against
 
@@ -123,9 +131,22 @@ def optimum(game: Game, opponent: Agent) -> float | None:
     """The best possible chance when `opponent` fills the other seats; `None` without a table."""
     own = getattr(opponent, "plays_as", None)
     if type(opponent) is Bot and opponent.parameters == Bot(game, opponent.kind).parameters:
-        found = store.find(game, opponent.kind) if opponent.kind in OPPONENTS else None
-        own = found and found[1]
+        own = _sound_table(game, opponent.kind) if opponent.kind in OPPONENTS else None
     return sum(own.status.bounds) / 2 if own and own.status.finished else None
+
+
+def _sound_table(game: Game, against: str) -> Table | None:
+    """The optimum is an extra beside some result, which a damaged table must not cost."""
+    try:
+        problem_of(game)
+    except InputError:  # the game has no solver
+        return None
+    try:
+        found = store.find(game, against)
+    except (InputError, OSError) as error:
+        warnings.warn(f"The optimum is left out. {error}", GravityWarning, stacklevel=1)
+        return None
+    return found[1] if found else None
 
 
 def _refuse(game: Game, against: str) -> tuple[Path, Table]:

@@ -60,12 +60,21 @@ def command(game: Game, against: str) -> str:
 
 @lru_cache(maxsize=16)
 def _checked(path: Path, _version_on_disk: object) -> Table:
+    if path.parent == SHIPPED:
+        _check_shipped(path)
     table = Table.read(path)
     bounds, chances = problem_of(table.game).shapes
     expected = (bounds, chances if table.against == "equilibrium" else NO_EQUILIBRIUM.shape)
     if (found := (table.lower.shape, table.equilibrium.shape)) != expected:
         raise damaged(path, f"its shapes are {found}, but its rules need {expected}")
     return table
+
+
+def _check_shipped(path: Path) -> None:
+    """They stay at version 1, since stored results name them by their bytes' hash."""
+    listed = json.loads((SHIPPED / "sha256.json").read_bytes()).get(path.name)
+    if listed and listed != hashlib.sha256(path.read_bytes()).hexdigest():
+        raise InputError(f"{path} does not match its checksum. Install gravity-env again.")
 
 
 def _differences(table: Table, wanted: Game) -> str:

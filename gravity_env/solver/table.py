@@ -1,6 +1,8 @@
 """`Table`: what a solve knows so far, and its file."""
 
+import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -17,7 +19,7 @@ from gravity_env.games import load_game
 from gravity_env.games.game import Game
 from gravity_env.schema import Real, Schema, Whole
 
-VERSION = 1
+VERSION = 2  # 1 has no checksum
 OPPONENTS = ("random", "greedy", "lookahead", "equilibrium")
 _HEADER = "gravity_table"
 _TENSORS = ("lower", "upper", "equilibrium")
@@ -36,11 +38,12 @@ class Status(Schema):
 
 
 class _Header(Schema):
-    version: Literal[1]
+    version: Literal[1, 2]
     game: str
     options: dict[str, Any]
     against: Literal["random", "greedy", "lookahead", "equilibrium"]
     status: Status
+    sha256: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,7 @@ class Table:
         header = {"version": VERSION, "game": self.game.id, "options": self.game.options_dict()}
         header |= {"against": self.against, "status": self.status.model_dump()}
         tensors = {name: np.ascontiguousarray(getattr(self, name)) for name in _TENSORS}
+        header["sha256"] = _checksum(_Header.parse(header, str(path)), tensors.values())
         with replacing(path) as draft:
             draft.write_bytes(save(tensors, {_HEADER: json.dumps(header)}))
 
@@ -81,6 +85,8 @@ class Table:
         lower, upper, equilibrium = tensors
         if lower.shape != upper.shape or (lower > upper).any():
             raise damaged(path, "its lower bounds do not lie under its upper bounds")
+        if header.version > 1 and header.sha256 != _checksum(header, tensors):
+            raise damaged(path, "it does not match its checksum")
         try:
             game = load_game(header.game, **header.options)
         except InputError as error:
@@ -92,15 +98,23 @@ def damaged(path: Path, why: str) -> InputError:
     return InputError(f"{path} is no sound table: {why}. Remove it, and run `gravity solve` again.")
 
 
+def _checksum(header: _Header, tensors: Iterable[Array]) -> str:
+    described = header.model_dump(exclude={"sha256"}, exclude_unset=True)
+    digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+    for tensor in tensors:
+        digest.update(tensor.reshape(-1).data)
+    return digest.hexdigest()
+
+
 def _read_header(path: Path, text: str | None) -> _Header:
     try:
         data = json.loads(text or "")
     except (ValueError, RecursionError):
         raise InputError(f"{path} is no table: `gravity solve` did not write it.") from None
-    if isinstance(data, dict) and data.get("version") != VERSION:
+    if isinstance(data, dict) and data.get("version") not in range(1, VERSION + 1):
         raise InputError(
             f"{path} is a table of version {brief(data.get('version'))}, but this release reads "
-            f"version {VERSION}. Upgrade gravity-env, or solve it again."
+            f"versions up to {VERSION}. Upgrade gravity-env, or solve it again."
         )
     return _Header.parse(data, str(path))
 

@@ -15,6 +15,11 @@ def test_optimal_gives_nothing_away(game):
     assert report.win_rate == report.optimum
 
 
+def test_a_few_games_without_regret_still_leave_doubt():
+    few, many = (grade("optimal", GAME, games=games).interval for games in (30, 3000))
+    assert few[0] < 0.55 < 0.70 < many[0]
+
+
 @pytest.mark.parametrize(
     "game",
     [
@@ -70,5 +75,5 @@ def test_the_threads_do_not_change_a_grade():
 
 @pytest.mark.parametrize("settings", [{"games": 0}, {"blunders": -1}, {"against": "expert"}])
 def test_bad_settings_are_refused(settings):
-    with pytest.raises(InputError, match=r"must be a whole number|Unknown opponent"):
+    with pytest.raises(InputError, match=r"must be a whole number|no exact values against"):
         grade("greedy", GAME, **settings)

@@ -1,7 +1,9 @@
 """Keeping tables: resuming, finding, refusing, and the agents that play from them."""
 
+import hashlib
 import json
 import pickle
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +11,17 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from gravity_env import InputError, load_game, load_solution, make_agent, solve
-from gravity_env.solver import memory, optimum
+from gravity_env import (
+    InputError,
+    evaluate,
+    load_game,
+    load_solution,
+    make_agent,
+    read_record,
+    solve,
+)
+from gravity_env.errors import GravityWarning
+from gravity_env.solver import memory, optimum, store
 from gravity_env.solver.table import Table
 from tests.conftest import decisions
 
@@ -113,8 +124,53 @@ def test_bad_settings_are_refused(short, tables, settings, message):
     assert not tables.exists()
 
 
-def test_a_file_of_version_1_still_loads(short):
-    assert load_solution(short, table=KEPT).value == pytest.approx(solve(short).value, abs=1e-4)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_still_loads(short, version):
+    kept = load_solution(short, table=KEPT.with_name(f"table_v{version}.safetensors"))
+    assert kept.value == pytest.approx(solve(short).value, abs=1e-4)
+
+
+def rewrite(source, path, share_zeroed=0.0, **status):
+    """Damage that leaves a well-formed file, with bounds that are in order."""
+    with safe_open(source, "np") as file:
+        header = json.loads(file.metadata()["gravity_table"])
+    header["status"] |= status
+    tensors = load_file(source)
+    for tensor in tensors.values():
+        tensor.reshape(-1)[: int(share_zeroed * tensor.size)] = 0
+    save_file(tensors, path, {"gravity_table": json.dumps(header)})
+
+
+@pytest.mark.parametrize("damage", [{"share_zeroed": 0.5}, {"bounds": [0.1, 0.1]}], ids=str)
+def test_a_table_whose_values_changed_is_refused(short, tmp_path, damage):
+    solved = solve(short)
+    rewrite(solved.path, tmp_path / "same")
+    assert load_solution(short, table=tmp_path / "same").value == solved.value
+    rewrite(solved.path, tmp_path / "changed", **damage)
+    with pytest.raises(InputError, match="changed is no sound table: it does not match its check"):
+        load_solution(short, table=tmp_path / "changed")
+
+
+def test_the_shipped_tables_have_checksums_too(tmp_path, monkeypatch):
+    listed = json.loads((store.SHIPPED / "sha256.json").read_bytes())
+    paths = store.SHIPPED.glob("*.safetensors")
+    assert listed == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in paths}
+    sound = load_solution(GAME).path
+    rewrite(sound, tmp_path / sound.name, share_zeroed=0.5)
+    shutil.copy(store.SHIPPED / "sha256.json", tmp_path)
+    monkeypatch.setattr(store, "SHIPPED", tmp_path)
+    with pytest.raises(InputError, match=r"does not match its checksum\. Install"):
+        load_solution(GAME)
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 100, -9])
+def test_a_cut_table_costs_the_optimum_and_not_the_result(short, tables, tmp_path, kept_bytes):
+    tables.mkdir()
+    (tables / store.file_name(short, "greedy")).write_bytes(KEPT.read_bytes()[:kept_bytes])
+    with pytest.warns(GravityWarning, match="The optimum is left out.* is no sound table"):
+        [result] = evaluate("random", short, "greedy", games=6, record=tmp_path / "r").results
+    assert (result.games, result.optimum, result.share_of_optimum) == (6, None, None)
+    assert len(list(read_record(tmp_path / "r"))) == 6
 
 
 def test_a_table_for_other_rules_is_refused_by_name(short, tmp_path):
@@ -138,7 +194,8 @@ def test_a_table_for_other_rules_is_refused_by_name(short, tmp_path):
         (lambda t: t | {"upper": t["upper"] / 2}, {}, "do not lie under"),
         (lambda t: {"lower": t["lower"]}, {}, "no sound table.*upper"),
         (dict, {"against": "equilibrium"}, "shapes are"),
-        (dict, {"version": 2}, "version 2, but this release reads version 1"),
+        (dict, {"version": 2}, "does not match its checksum"),
+        (dict, {"version": 3}, "version 3, but this release reads versions up to 2"),
         (dict, {"game": "chess"}, "Unknown game"),
         (dict, {"status": {"bounds": [0, 7]}}, "at most 1"),
     ],
