@@ -4,6 +4,8 @@ At a table each agent wins in proportion to its strength, and a rating is 400 * 
 With two players that is Elo's own model.
 """
 
+from collections.abc import Iterator
+
 import choix
 import numpy as np
 
@@ -12,6 +14,8 @@ from gravity_env.engine.interface import Array
 ELO = 400 / np.log(10)
 PRIOR_GAMES = 1.0  # shared evenly at each table, so that an unbeaten agent has a finite rating
 RESAMPLES = 1000
+# Jeffreys' 95% interval for a count of none, which no resampling of it would vary.
+FEWEST_UNSEEN, MOST_UNSEEN = 0.0005, 2.5
 
 
 def fit(tables: Array, wins: Array, start: Array | None = None) -> Array:
@@ -51,4 +55,19 @@ def rate(tables: Array, wins: Array, anchor: int, seed: int) -> tuple[Array, Arr
 
     again = np.array([fit(tables, resampled(), ratings) for _ in range(RESAMPLES)])
     intervals = np.quantile(again - again[:, [anchor]], [0.025, 0.975], axis=0).T
-    return ratings - ratings[anchor], intervals
+    rivals = np.array([fit(tables, other, ratings) for other in _as_likely(tables, wins.sum(0))])
+    ends = np.hstack([intervals, (rivals - rivals[:, [anchor]]).T])
+    return ratings - ratings[anchor], np.stack([ends.min(axis=1), ends.max(axis=1)], axis=1)
+
+
+def _as_likely(tables: Array, wins: Array) -> Iterator[Array]:
+    """Counts that the games cannot tell from these: a few more wins, or hardly any imagined ones.
+
+    They decide an interval only where the deals ended too much alike for the bootstrap.
+    """
+    imagined = PRIOR_GAMES / tables.shape[1]
+    yield wins - 0.9 * imagined  # with still fewer, a long chain of unbeaten agents would not fit
+    for agent in range(tables.max() + 1):
+        own = tables == agent
+        yield wins + own * MOST_UNSEEN / own.sum()
+        yield wins + own * (FEWEST_UNSEEN / own.sum() - imagined)

@@ -1,5 +1,6 @@
 """`tournament`: many agents at shared tables, rated on one scale."""
 
+import copy
 import itertools
 import math
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.bot import bot_kinds
+from gravity_env.agents.bot import Bot, bot_kinds
 from gravity_env.agents.registry import AgentLike, game_for, make_agent, members_of
 from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Executor, Threads, executor_for
@@ -21,7 +22,6 @@ from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
 
-ANCHOR = "greedy"
 MAX_AGENTS = 100
 MAX_TABLES = 300
 MIN_DEALS = 10  # a bootstrap over fewer says nothing
@@ -42,15 +42,17 @@ def tournament(
 ) -> Standings:
     """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
 
-    A run folder stands for all its checkpoints. Each table plays `games`, rounded up to whole
-    deals, on throws of its own. `scheduler` is the address of a Dask scheduler, whose workers then
-    play the games. The other settings are those of `evaluate`.
+    In a game that has no `greedy`, `random` does. A run folder stands for all its checkpoints.
+    Each table plays `games`, rounded up to whole deals, on throws of its own. `scheduler` is the
+    address of a Dask scheduler, whose workers then play the games. The other settings are those of
+    `evaluate`.
     """
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
     given = [agents] if isinstance(agents, str | Path) else list(agents or ())
     game = game_for(given, game)
-    entrants = _entrants(given or list(bot_kinds(game)), game, seed, trust)
+    anchor = "greedy" if "greedy" in bot_kinds(game) else "random"
+    entrants = _entrants(given or list(bot_kinds(game)), anchor, game, seed, trust)
     lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
     tables = [Table(game, [entrants[index] for index in lineup]) for lineup in lineups]
     games = whole_number("games", games, 1, MAX_GAMES)
@@ -75,8 +77,8 @@ def tournament(
             if progress:
                 progress("tournament", played, total)
 
-    anchor = [agent.name for agent in entrants].index(ANCHOR)
-    elo, intervals = rate(lineups, counts[..., :-1], anchor, derive_seed(seed, "bootstrap"))
+    zero = [agent.name for agent in entrants].index(anchor)
+    elo, intervals = rate(lineups, counts[..., :-1], zero, derive_seed(seed, "bootstrap"))
     totals, order = counts.sum(axis=0), np.argsort(-elo, kind="stable")
     ratings = [
         Rating(
@@ -95,7 +97,7 @@ def tournament(
         environment_version=game.version,
         options=game.options_dict(),
         seed=int(seed),
-        anchor=ANCHOR,
+        anchor=anchor,
         tables=len(tables),
         deals=deals,
         games=total,
@@ -118,19 +120,29 @@ def _executor(
     return executor_for(scheduler, workers)
 
 
-def _entrants(given: Sequence[AgentLike], game: Game, seed: int, trust: bool) -> list[Agent]:
+def _entrants(
+    given: Sequence[AgentLike], anchor: str, game: Game, seed: int, trust: bool
+) -> list[Agent]:
     named = [member for agent in given for member in members_of(agent)]
     if len(named) > MAX_AGENTS:
         raise InputError(f"A tournament takes at most {MAX_AGENTS} agents, not {len(named)}.")
-    entrants = [make_agent(agent, game, seed, trust) for agent in named]
+    entrants = [_told_from(anchor, make_agent(agent, game, seed, trust)) for agent in named]
     names = [agent.name for agent in entrants]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two agents are called {twice[0]!r}. Enter each once, by its own name.")
-    if ANCHOR not in names:
-        entrants.append(make_agent(ANCHOR, game))
+    if anchor not in names:
+        entrants.append(make_agent(anchor, game))
     if len(entrants) < 2:
-        raise InputError(f"A tournament needs an agent besides {ANCHOR}.")
+        raise InputError(f"A tournament needs an agent besides {anchor}.")
     return entrants
+
+
+def _told_from(anchor: str, agent: Agent) -> Agent:
+    """A user's agent that bears the anchor's name must not become the zero of the scale."""
+    if agent.name == anchor and not isinstance(agent, Bot):
+        agent = copy.copy(agent)
+        agent.name = f"{anchor} (not the bot)"
+    return agent
 
 
 def _lineups(agents: int, players: int, seed: int) -> Array:

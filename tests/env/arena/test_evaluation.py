@@ -203,3 +203,34 @@ def test_too_many_tables_are_sampled_so_that_everyone_plays_about_equally():
     assert len(lineups) <= tournaments.MAX_TABLES
     assert all(len(set(lineup)) == 4 for lineup in lineups)
     assert np.ptp(np.bincount(lineups.ravel(), minlength=30)) <= 4
+
+
+def test_an_agent_that_never_won_in_a_few_games_has_a_wide_interval():
+    long = load_game("gravity_delta", track_length=200)
+    entry = tournament(["random"], long, games=1).ratings[1]
+    assert (entry.agent, entry.wins) == ("random", 0)
+    assert entry.interval[0] + 400 < entry.rating < entry.interval[1] - 100
+
+
+def test_games_that_were_all_truncated_say_next_to_nothing_about_a_rating():
+    stalled = load_game("gravity_delta", track_length=200, max_rounds=1)
+    standings = tournament(["random", "lookahead"], stalled, games=30)
+    assert standings.truncations == standings.games
+    for entry in standings.ratings:
+        assert entry.agent == "greedy" or entry.interval[0] < -800 < 800 < entry.interval[1]
+
+
+def test_an_agent_that_calls_itself_greedy_is_not_the_anchor():
+    standings = tournament([FirstLegal(THREE, "greedy")], games=90)
+    bot, namesake = standings.ratings
+    assert (bot.agent, bot.rating, namesake.agent) == ("greedy", 0, "greedy (not the bot)")
+
+
+def test_a_game_without_a_solver_has_no_optimum_and_one_without_greedy_another_anchor(monkeypatch):
+    pig = load_game("examples.pig:Pig", goal=30)
+    assert evaluate("random", pig, "greedy", games=20).results[0].optimum is None
+    monkeypatch.delitem(type(pig).bots, "greedy")
+    standings = tournament(["hold_at_20"], pig, games=200)
+    best, anchor = standings.ratings
+    assert (standings.anchor, anchor.agent, anchor.rating) == ("random", "random", 0)
+    assert best.interval[0] > 0

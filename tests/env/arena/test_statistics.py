@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from gravity_env.arena import ratings, statistics
+from gravity_env.arena import ratings, statistics, tournaments
 
 TRIALS = 3000
 # How likely a deal is to give 0, 1, ... wins: unpaired, luck cancelling, lopsided, and four seats.
@@ -96,3 +96,15 @@ def test_rating_intervals_cover_the_truth(monkeypatch):
         low, high = ratings.rate(table, wins, 1, seed)[1][0]
         covered.append(low <= 400 * np.log10(1.5) <= high)
     assert 0.9 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize(("agents", "players"), [(30, 2), (30, 4), (100, 3)])
+def test_many_agents_are_rated_when_no_game_was_won_or_each_by_the_same(
+    monkeypatch, agents, players
+):
+    monkeypatch.setattr(ratings, "RESAMPLES", 2)
+    lineups = tournaments._lineups(agents, players, seed=0)
+    for first_wins in (0, 3):
+        wins = np.zeros((10, *lineups.shape))
+        wins[:, :, 0] = first_wins
+        assert np.ptp(ratings.rate(lineups, wins, 0, 0)[1][1:], axis=1).min() > 10
