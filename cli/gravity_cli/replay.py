@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 def replay(
     record: Annotated[Path, Argument(help="A file that --record wrote.")],
-    number: Annotated[int | None, Option(help="Print only this game, counted from 1.")] = None,
+    number: Annotated[int | None, Option(help="Check and print only this game, from 1.")] = None,
     boards: Annotated[bool, Option("--boards", help="Draw the board at each decision.")] = False,
     check: Annotated[bool, Option("--check", help="Only check the record.")] = False,
     gif: Annotated[
@@ -18,22 +18,23 @@ def replay(
 ) -> None:
     """Check a game record, and print it move by move."""
     from gravity_env import read_record
-    from gravity_env.errors import whole_number
-    from gravity_env.files import new_file
+    from gravity_env.arena.replay import read_game
+    from gravity_env.files import reserved
 
-    if gif:
-        gif, number = new_file(gif), 1 if number is None else number
-    count = sum(1 for _ in read_record(record))  # so that nothing of a damaged record is printed
-    if number is not None:
-        whole_number("--number", number, 1, count)
     if check:
+        count = sum(1 for _ in read_record(record))
+        if number is not None:
+            read_game(record, number)
         print(f"The record is sound. Games: {count:,}.")
-        return
-    for game in read_record(record):
-        if gif and number == game.number:
-            game.story().write_gif(gif, seconds)
-            print(f"Wrote game {number} to {gif}")
-        elif number in (None, game.number):
+    elif gif:
+        with reserved(gif) as path:
+            game = read_game(record, 1 if number is None else number)
+            game.story().write_gif(path, seconds)
+        print(f"Wrote game {game.number} to {path}")
+    elif number is not None:
+        print(*read_game(record, number).narrate(boards), sep="\n", end="\n\n")
+    else:
+        for _ in read_record(record):  # so that nothing of a damaged record is printed
+            pass
+        for game in read_record(record):
             print(*game.narrate(boards), sep="\n", end="\n\n")
-        if number == game.number:
-            break

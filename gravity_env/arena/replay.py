@@ -2,7 +2,9 @@
 
 import json
 import os
+import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, Literal, TypeVar
@@ -18,6 +20,7 @@ from gravity_env.games.state import State
 from gravity_env.schema import Schema
 
 MAX_LINE = 100_000
+_BETWEEN_GAMES = re.compile(rb'"(number|games)"\s*:')
 Line = TypeVar("Line", bound=Schema)
 
 
@@ -91,31 +94,51 @@ def read_record(path: str | Path) -> Iterator[RecordedGame]:
         yield from read_games(file, str(path))
 
 
+def read_game(path: str | Path, number: int) -> RecordedGame:
+    """One game of a record, counted from 1. The other games are not checked."""
+    path = Path(os.path.expanduser(path))
+    with path.open("rb") as file, _reading(file, str(path)) as reader:
+        game = next(reader.games(only=number), None)
+    if game is None:
+        raise InputError(f"{path} has no game {number}: its games are 1 to {reader.count:,}.")
+    return game
+
+
 def read_games(file: IO[bytes], source: str) -> Iterator[RecordedGame]:
     """Like `read_record`, from an open file. Messages call it `source`."""
+    with _reading(file, source) as reader:
+        yield from reader.games()
+
+
+@contextmanager
+def _reading(file: IO[bytes], source: str) -> Iterator["_Reader"]:
     reader = _Reader(file)
     try:
-        yield from reader.games()
+        yield reader
     except InputError as error:
         raise InputError(f"{source}, line {reader.line_number}: {error}") from None
 
 
 class _Reader:
     def __init__(self, file: IO[bytes]):
-        self.line_number = 1
+        self.line_number, self.count = 1, 0
+        self._skipping = False  # the lines up to the next game
         self._lines = self._objects(file)
 
-    def games(self) -> Iterator[RecordedGame]:
-        game, count = self._header(), 0
+    def games(self, only: int | None = None) -> Iterator[RecordedGame]:
+        game = self._header()
         while "games" not in (data := self._next("another game or the closing line")):
-            start, count = _Start.parse(data, "expected a game's first line"), count + 1
-            if start.number != count:
-                raise InputError(f"expected game {count}, not {start.number}.")
+            start = _Start.parse(data, "expected a game's first line")
+            self.count += 1
+            if start.number != self.count:
+                raise InputError(f"expected game {self.count}, not {start.number}.")
             if len(start.agents) != game.num_players:
                 raise InputError(f"expected {game.num_players} agents, not {len(start.agents)}.")
-            yield self._game(game, start)
-        if (claimed := _End.parse(data, "expected the closing line").games) != count:
-            raise InputError(f"the record should hold {claimed} games, but holds {count}.")
+            self._skipping = only not in (None, start.number)
+            if not self._skipping:
+                yield self._game(game, start)
+        if (claimed := _End.parse(data, "expected the closing line").games) != self.count:
+            raise InputError(f"the record should hold {claimed} games, but holds {self.count}.")
         if next(self._lines, None) is not None:
             raise InputError("the record goes on after its closing line.")
 
@@ -169,7 +192,8 @@ class _Reader:
         for self.line_number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
             if len(line) == MAX_LINE:
                 raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
-            if line.strip():
+            if _BETWEEN_GAMES.search(line) if self._skipping else line.strip():
+                self._skipping = False
                 yield _parse(line)
 
 

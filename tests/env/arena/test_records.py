@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from gravity_env import AgentError, evaluate, load_game, read_record
+from gravity_env import AgentError, State, evaluate, load_game, read_record
+from gravity_env.arena.replay import read_game
 
 DATA = Path(__file__).parents[2] / "data"
 PLAYTHROUGHS = {
@@ -89,3 +90,22 @@ def test_recording_never_overwrites_a_file_or_leaves_half_of_one(tmp_path):
     with pytest.raises(ValueError, match="exists already"):
         evaluate("random", "gravity_delta", "random", record=path)
     assert path.read_text() == "mine"
+
+
+def test_one_game_is_read_without_replaying_the_others(tmp_path, monkeypatch):
+    path, applied = tmp_path / "games.jsonl", []
+    evaluate("random", "gravity_delta", "random", games=40, record=path)
+    games, apply = list(read_record(path)), State.apply
+    monkeypatch.setattr(State, "apply", lambda *given: applied.append(1) or apply(*given))
+    for game in (games[0], games[17], games[-1]):
+        applied.clear()
+        assert read_game(path, game.number) == game
+        assert len(applied) == len(game.moves)
+    for number in (0, 41):
+        with pytest.raises(ValueError, match=f"has no game {number}: its games are 1 to 40"):
+            read_game(path, number)
+
+
+def test_damage_in_that_game_is_still_refused_with_its_line(tmp_path):
+    with pytest.raises(ValueError, match="line 4: Action 23 is illegal"):
+        read_game(damaged(tmp_path, with_line(4, action=23)), 1)
