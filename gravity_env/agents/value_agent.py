@@ -23,6 +23,8 @@ from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 from gravity_env.schema import Real, Schema, Weights, Whole
 
+LARGEST_INPUT = 16.0  # encodings keep well within this
+
 
 class SearchParameters(Schema):
     depth: Whole = Field(1, ge=1, le=3)  # in afterstates
@@ -68,6 +70,16 @@ def input_size(game: Game) -> int:
     return game.afterstates.size + game.num_players
 
 
+def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
+    """Judged from the weights, since the compiled search clips what the network gives it."""
+    largest = np.full(layers[0][0].shape[1], LARGEST_INPUT)
+    for weights, biases in layers:
+        largest = np.abs(weights, dtype=np.float64) @ largest + np.abs(biases)
+        if not largest.max() < float(np.finfo(np.float32).max) / 2:  # outputs are subtracted
+            return True
+    return False
+
+
 class ValueAgent(Compiled):
     """Plays to the afterstate that its network likes best.
 
@@ -99,6 +111,11 @@ class ValueAgent(Compiled):
             raise InputError(
                 f"A value network has at most {sparse_network.MAX_LAYERS} hidden layers, "
                 f"of at most {sparse_network.MAX_UNITS} units."
+            )
+        if _can_overflow(layers):
+            raise InputError(
+                f"The weights of {name} are so large that its output may not be finite. "
+                "The file is damaged, or its training diverged: use an earlier checkpoint."
             )
         self.parameters, self.slow = parameters, parameters.depth > 1
         self._layers, self._knows_seat = list(layers), knows_seat
