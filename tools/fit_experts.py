@@ -206,7 +206,8 @@ def fit_game(name: str) -> None:
         samples = [sample(play, game, bots, weights, positions, rng) for game in games]
         weights, loss = fit(samples, weights)
         print(f"{name}: generation {generation}, cross-entropy {loss:.4f}", flush=True)
-    Path(recipe.value.__file__).with_name("weights.py").write_text(as_source(recipe.value, weights))
+    path = Path(recipe.value.__file__).with_name("weights.py")
+    path.write_text(as_source(recipe.value, weights), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -54,4 +54,4 @@ def schema() -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    PATH.write_text(json.dumps(schema(), indent=1) + "\n")
+    PATH.write_text(json.dumps(schema(), indent=1) + "\n", encoding="utf-8")

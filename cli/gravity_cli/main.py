@@ -1,7 +1,10 @@
 """The `gravity` command: its subcommands, and how a failure ends."""
 
+import io
 import os
 import sys
+import warnings
+from typing import Any
 
 import typer
 
@@ -26,12 +29,27 @@ for command in (train, evaluate, tournament, play, replay, solve, grade, benchma
     app.command()(command)
 
 
+_format_any_warning = warnings.formatwarning
+
+
+def _format_warning(
+    message: Warning | str, category: type[Warning], *place: Any, **more: Any
+) -> str:
+    """Ours are written for users, who have no use for a line of our source."""
+    if category.__module__.startswith("gravity_"):
+        return f"Warning: {message}\n"
+    return _format_any_warning(message, category, *place, **more)
+
+
 def main(arguments: list[str] | None = None) -> None:
     """Run a command. Bad input ends in one message and exit status 2; a failed run, in status 1."""
     # The work is spread over games. Threads inside each small matrix product would only compete.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # for agents given as module:attribute
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.errors == "strict":
+        sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
+    warnings.formatwarning = _format_warning
     try:
         app(arguments, prog_name="gravity")
     except Exception as error:

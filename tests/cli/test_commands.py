@@ -1,4 +1,5 @@
 import csv
+import io
 import json
 import subprocess
 import sys
@@ -175,3 +176,10 @@ def test_the_share_of_the_optimum_is_shown_where_a_table_exists(gravity):
     assert solved["share_of_optimum"] == pytest.approx(1 / 3 / solved["optimum"])
     assert (unsolved["optimum"], unsolved["share_of_optimum"]) == (None, None)
     assert f"{solved['share_of_optimum']:.1%} of {solved['optimum']:.1%}" in gravity(*arguments)[1]
+
+
+def test_a_name_that_the_terminal_cannot_spell_costs_no_result(gravity, monkeypatch):
+    Path("named.py").write_text("def żółw(observation, mask): return mask.argmax()", "utf-8")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    assert gravity("evaluate", "named:żółw", *DELTA, "--against", "random", "--games", 3)[0] == 0
+    assert rb"named:\u017c" in sys.stdout.buffer.getvalue()

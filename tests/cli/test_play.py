@@ -1,6 +1,7 @@
 """The play page's server, and the terminal."""
 
 import io
+import mimetypes
 import socket
 
 import pytest
@@ -28,6 +29,13 @@ def start(client, rules=DELTA, seats=TABLE):
 
 def change(client, view, verb, **more):
     return client.post(f"/api/games/{view['id']}/{verb}", json={"version": view["version"]} | more)
+
+
+def test_scripts_keep_their_type_where_the_system_calls_them_plain_text():
+    mimetypes.add_type("text/plain", ".js")  # as Python does from such a Windows registry
+    client = make_app(Menu(None, [], 0, False), 80).test_client()
+    with client.get("/static/page.js") as script:
+        assert script.mimetype == "text/javascript"
 
 
 def test_a_move_that_is_illegal_stale_or_out_of_turn_changes_nothing(client):

@@ -4,6 +4,7 @@ import errno
 import io
 import json
 import logging
+import mimetypes
 import socket
 from typing import Any, TypeVar
 
@@ -29,6 +30,13 @@ HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
+}
+# Flask would ask the system, and a Windows registry can call a script plain text.
+TYPES = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
 }
 Body = TypeVar("Body", bound=Schema)
 
@@ -66,6 +74,8 @@ def listen(menu: Menu, port: int) -> Any:
 
 
 def make_app(menu: Menu, port: int) -> flask.Flask:
+    for suffix, kind in TYPES.items():
+        mimetypes.add_type(kind, suffix)
     app, shelf = flask.Flask(__name__), Shelf()
     _guard(app, port)
 
