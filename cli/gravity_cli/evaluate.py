@@ -1,5 +1,6 @@
 """`gravity evaluate`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -12,7 +13,9 @@ if TYPE_CHECKING:
 
 def evaluate(
     agent: common.AgentArgument,
-    other: Annotated[str | None, Argument(help="A second agent, to compare it with.")] = None,
+    others: Annotated[
+        list[str] | None, Argument(help="A second agent to compare it with, or more to list.")
+    ] = None,
     game: common.GameOption = None,
     settings: common.SetOption = None,
     against: Annotated[
@@ -31,27 +34,57 @@ def evaluate(
     trust: common.TrustOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Measure an agent's win rate, or compare two agents."""
+    """Measure an agent's win rate, compare two agents, or list several."""
     import gravity_env
+    from gravity_env.arena.evaluation import evaluate_each
 
-    report: Evaluation | Comparison
+    agents = [agent, *(others or ())]
+    report: Evaluation | Comparison | list[Evaluation]
     with common.progress_bar() as progress:
-        rules = common.chosen_game(filter(None, (agent, other)), game, settings)
+        rules = common.chosen_game(agents, game, settings)
         how: dict[str, Any] = {"games": games, "precision": precision, "seed": seed}
         how |= {"threads": threads, "record": record, "trust": trust, "progress": progress}
-        if other is None:
+        if len(agents) == 1:
             report = gravity_env.evaluate(agent, rules, against or None, **how)
+        elif len(agents) == 2:
+            report = gravity_env.compare(agent, agents[1], rules, against or None, **how)
         else:
-            report = gravity_env.compare(agent, other, rules, against or None, **how)
+            report = evaluate_each(agents, rules, against or None, **how)
 
     if as_json:
-        common.print_json(report.to_dict())
+        data = [one.to_dict() for one in report] if isinstance(report, list) else report.to_dict()
+        common.print_json(data)
         return
     print(f"{rules!r}, seed {seed}\n")
-    if isinstance(report, gravity_env.arena.results.Comparison):
+    if isinstance(report, list):
+        _print_each(report)
+    elif isinstance(report, gravity_env.arena.results.Comparison):
         _print_comparison(report)
     else:
         _print_evaluation(report)
+
+
+def _print_each(evaluations: list["Evaluation"]) -> None:
+    names = [evaluation.agent for evaluation in evaluations]
+    for results in zip(*(evaluation.results for evaluation in evaluations), strict=True):
+        _print_win_rates(f"Against {results[0].opponent}", names, results)
+
+
+def _print_win_rates(heading: str, names: list[str], results: Sequence["Result"]) -> None:
+    solved = any(result.optimum for result in results)
+    common.print_table(
+        [heading, "Games", "Win rate", "95% interval", *["Share of optimum"] * solved],
+        (
+            [
+                name,
+                f"{result.games:,}",
+                f"{result.win_rate:.1%}",
+                common.interval(result.interval),
+                *[_share_of_optimum(result)] * solved,
+            ]
+            for name, result in zip(names, results, strict=True)
+        ),
+    )
 
 
 def _print_evaluation(evaluation: "Evaluation") -> None:
@@ -59,20 +92,7 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     notes.append(evaluation.sha256 and f"sha256 {evaluation.sha256[:12]}")
     print(", ".join(filter(None, [common.printable(evaluation.agent), *notes])))
     results = evaluation.results
-    solved = any(result.optimum for result in results)
-    common.print_table(
-        ["Against", "Games", "Win rate", "95% interval", *["Share of optimum"] * solved],
-        (
-            [
-                result.opponent,
-                f"{result.games:,}",
-                f"{result.win_rate:.1%}",
-                common.interval(result.interval),
-                *[_share_of_optimum(result)] * solved,
-            ]
-            for result in results
-        ),
-    )
+    _print_win_rates("Against", [result.opponent for result in results], results)
     common.print_table(
         ["Win rate", "By seat", "By turn order"],
         ([r.opponent, _rates(r.by_seat), _rates(r.by_turn_order)] for r in results),

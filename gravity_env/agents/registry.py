@@ -15,11 +15,11 @@ from typing import Any
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot, bot_kinds
 from gravity_env.agents.outside import Actor, FunctionAgent
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.spec import Spec, exists
 from gravity_env.errors import InputError, brief, unknown
-from gravity_env.games import as_game, game_names
+from gravity_env.games import as_game, game_names, load_game
 from gravity_env.games.game import Game, NoParameters
-from gravity_env.schema import Schema, canonical
+from gravity_env.schema import Schema, canonical, typed_for
 
 AgentLike = Any
 """An `Agent`, or anything that `make_agent` turns into one."""
@@ -31,6 +31,10 @@ class Source:
     def names(self, game: Game) -> Iterable[str]:
         """The names that it offers for `game`."""
         return ()
+
+    def reserves(self, name: str) -> bool:
+        """Whether `name` is its own in every game, whatever files there are."""
+        return False
 
     def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
         """The agent for a name or a path."""
@@ -108,16 +112,30 @@ def game_for(
 
 def members_of(agent: AgentLike) -> list[AgentLike]:
     """Every checkpoint, if `agent` is a run folder, and else just `agent`."""
-    sources = _sources() if isinstance(agent, str | Path) else ()
-    return next(filter(None, (source.members(Spec.parse(agent)) for source in sources)), [agent])
+    spec = _stored(agent)
+    found = (source.members(spec) for source in _sources()) if spec else ()
+    return next(filter(None, found), [agent])
 
 
 def made_for(agent: AgentLike) -> Game | None:
     """The game of an agent that plays only one."""
-    if not isinstance(agent, str | Path):
-        return agent.game if isinstance(agent, Agent) else None
-    spec = Spec.parse(agent)
-    return next(filter(None, (source.trained_on(spec) for source in _sources())), None)
+    if isinstance(agent, Agent):
+        return agent.game
+    spec = _stored(agent)
+    found = (source.trained_on(spec) for source in _sources()) if spec else ()
+    return next(filter(None, found), None)
+
+
+def is_reserved(name: str) -> bool:
+    """Whether `name` never means a file. A folder called `greedy` is written `./greedy`."""
+    is_bot = any(name in bot_kinds(load_game(game)) for game in game_names())
+    return is_bot or any(source.reserves(name) for source in _sources())
+
+
+def _stored(agent: AgentLike) -> Spec | None:
+    """The spec of an agent that may be a file or a folder."""
+    spec = Spec.parse(agent) if isinstance(agent, str | Path) else None
+    return None if spec and exists(spec.target) and is_reserved(spec.target) else spec
 
 
 def _adopt(thing: Any, spec: Spec, game: Game, seed: int | None) -> Agent:
@@ -147,8 +165,9 @@ def _adopt(thing: Any, spec: Spec, game: Game, seed: int | None) -> Agent:
 
 
 def _construct(kind: type, spec: Spec, game: Game) -> Any:
+    parameters = typed_for(kind, spec.parameters, f"Parameters of {spec.target}")
     try:
-        return kind(game, **spec.parameters)
+        return kind(game, **parameters)
     except Exception as error:
         raise InputError(f"Could not build the agent {kind.__name__}(game): {error!r}") from error
 

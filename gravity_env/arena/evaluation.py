@@ -11,7 +11,7 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.registry import AgentLike, game_for, make_agent
-from gravity_env.agents.spec import exists
+from gravity_env.agents.spec import split_lineup
 from gravity_env.arena import statistics
 from gravity_env.arena.matches import MAX_GAMES, Table, jobs_for, run_jobs
 from gravity_env.arena.records import Recorder, recording
@@ -72,8 +72,19 @@ def compare(
     **settings: Unpack[Settings],
 ) -> Comparison:
     """Evaluate two agents on the same throws. `precision` applies to their difference."""
-    (one, other), differences = _Session([first, second], game, against, **settings).run()
+    session = _Session([first, second], game, against, **settings)
+    (one, other), differences = session.run(paired=True)
     return Comparison(one, other, differences)
+
+
+def evaluate_each(
+    agents: Sequence[AgentLike],
+    game: Game | str | None = None,
+    against: Any = None,
+    **settings: Unpack[Settings],
+) -> list[Evaluation]:
+    """`evaluate` for each agent, on the same throws and into one record."""
+    return _Session(agents, game, against, **settings).run()[0]
 
 
 @dataclass
@@ -104,7 +115,7 @@ class _Session:
                 f"up to 1, such as 0.01; not {brief(self.precision)}."
             )
 
-    def run(self) -> tuple[list[Evaluation], list[Difference]]:
+    def run(self, paired: bool = False) -> tuple[list[Evaluation], list[Difference]]:
         agents = [self._agent(candidate) for candidate in self.candidates]
         against = list(bot_kinds(self.game)) if self.against is None else self.against
         fields = [self._field(one) for one in (against if isinstance(against, list) else [against])]
@@ -114,11 +125,13 @@ class _Session:
         differences = []
         with recording(self.record, self.game) as recorder:
             for field in fields:
-                tallies, joint = self._play(agents, field, recorder)
+                if paired:
+                    tallies, joint = self._play(agents, field, recorder)
+                    differences.append(Difference.of(tallies, joint))
+                else:
+                    tallies = [self._play([agent], field, recorder)[0][0] for agent in agents]
                 for evaluation, tally in zip(evaluations, tallies, strict=True):
                     evaluation.results.append(tally.result())
-                if len(agents) == 2:
-                    differences.append(Difference.of(tallies, joint))
         return evaluations, differences
 
     def _agent(self, agent: AgentLike) -> Agent:
@@ -127,8 +140,8 @@ class _Session:
     def _field(self, opponent: Any) -> list[Agent]:
         """The agents for the other seats. Equal names are one agent, which spares seatings."""
         seats = self.game.num_players - 1
-        if isinstance(opponent, str) and not exists(opponent):
-            opponent = tuple(name.strip() for name in opponent.split("+"))
+        if isinstance(opponent, str):
+            opponent = split_lineup(opponent)
         names = opponent if isinstance(opponent, tuple | list) else (opponent,)
         if len(names) not in (1, seats):
             raise InputError(f"Give one opponent for all seats or {seats}, not {len(names)}.")
