@@ -1,0 +1,34 @@
+"""A Python bot that answers for all games at once, so that it is fast enough to train against.
+
+From the repository's root:
+
+    gravity evaluate examples.batched_bot:Weigher --game gravity_delta --against greedy
+    gravity train gravity_delta_3 opponents=examples.batched_bot:Weigher
+"""
+
+import numpy as np
+
+from gravity_env import Agent, Game, States
+
+# By the names of the entries in an action's row of `features`. Each game's page lists them.
+WEIGHTS = {
+    "gaining_gravity": {"wins": 100, "loses": -100, "turn_work": 1, "end_danger": -0.2},
+    "gravity_delta": {"result": 100, "end_result": 10, "end_moved": 1},
+}
+
+
+class Weigher(Agent):
+    """Plays the legal action whose row of features has the highest weighted sum."""
+
+    observation = "features"
+    thread_safe = True  # `choose` changes nothing in the agent
+
+    def __init__(self, game: Game):
+        super().__init__(game)
+        entries = game.observation("features").row
+        self.weights = np.array([WEIGHTS[game.name].get(entry, 0) for entry in entries], np.float32)
+
+    def choose(self, states: States, keys: np.ndarray) -> np.ndarray:
+        shape = (len(states), self.game.num_actions, len(self.weights))
+        rows = states.observe("features")[:, -shape[1] * shape[2] :].reshape(shape)
+        return np.where(states.action_mask, rows @ self.weights, -np.inf).argmax(axis=1)
