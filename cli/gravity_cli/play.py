@@ -47,7 +47,7 @@ def play(
     menu = Menu(rules, agents, seat, trust, own_name(game))
 
     if terminal:
-        from gravity_cli.playing.sitting import HUMAN, Sitting
+        from gravity_cli.playing.session import HUMAN, Session
         from gravity_cli.playing.terminal import play_in_terminal
 
         seats = menu.usual_seats(rules)
@@ -56,7 +56,7 @@ def play(
         if watch:
             rivals = agents or [name for name in seats if name != HUMAN]
             seats = (rivals * room)[:room]
-        play_in_terminal(Sitting(rules, menu.agents(rules, seats), seed), pace)
+        play_in_terminal(Session(rules, menu.agents(rules, seats), seed), pace)
         return
 
     import webbrowser

@@ -29,7 +29,7 @@ def replay(
     elif gif:
         with reserved(gif) as path:
             game = read_game(record, 1 if number is None else number)
-            game.story().write_gif(path, seconds)
+            game.history().write_gif(path, seconds)
         print(f"Wrote game {game.number} to {path}")
     elif number is not None:
         print(*read_game(record, number).narrate(boards), sep="\n", end="\n\n")

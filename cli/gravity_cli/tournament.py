@@ -19,7 +19,7 @@ def tournament(
     ] = None,
     game: common.GameOption = None,
     settings: common.SetOption = None,
-    games: Annotated[int, Option(help="At each table.")] = 1000,
+    games: Annotated[int, Option(help="For each matchup.")] = 1000,
     seed: common.SeedOption = 0,
     threads: common.ThreadsOption = None,
     scheduler: common.SchedulerOption = None,

@@ -13,7 +13,7 @@ from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.registry import AgentLike, game_for, make_agent
 from gravity_env.agents.spec import split_lineup
 from gravity_env.arena import statistics
-from gravity_env.arena.matches import MAX_GAMES, Table, jobs_for, run_jobs
+from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, run_jobs
 from gravity_env.arena.records import Recorder, recording
 from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
 from gravity_env.envs.seeding import derive_seed
@@ -61,7 +61,7 @@ def evaluate(
         trust: allow SB3 `.zip` files, which can run code.
         progress: see `Progress`.
     """
-    return _Session([agent], game, against, **settings).run()[0][0]
+    return _Evaluator([agent], game, against, **settings).run()[0][0]
 
 
 def compare(
@@ -72,7 +72,7 @@ def compare(
     **settings: Unpack[Settings],
 ) -> Comparison:
     """Evaluate two agents on the same throws. `precision` applies to their difference."""
-    session = _Session([first, second], game, against, **settings)
+    session = _Evaluator([first, second], game, against, **settings)
     (one, other), differences = session.run(paired=True)
     return Comparison(one, other, differences)
 
@@ -84,11 +84,11 @@ def evaluate_each(
     **settings: Unpack[Settings],
 ) -> list[Evaluation]:
     """`evaluate` for each agent, on the same throws and into one record."""
-    return _Session(agents, game, against, **settings).run()[0]
+    return _Evaluator(agents, game, against, **settings).run()[0]
 
 
 @dataclass
-class _Session:
+class _Evaluator:
     candidates: Sequence[AgentLike]
     named_game: Game | str | None
     against: Any
@@ -153,13 +153,13 @@ class _Session:
     ) -> tuple[list[Tally], Any]:
         # An agent that is among its own opponents needs a seat that can be told from theirs.
         seated = [copy.copy(agent) if agent in field else agent for agent in agents]
-        tables = [Table(self.game, [agent, *field]) for agent in seated]
-        tallies = [Tally(table) for table in tables]
-        seatings, most = len(tables[0].seatings()), tables[0].deals_for(self.most)
+        matchups = [Matchup(self.game, [agent, *field]) for agent in seated]
+        tallies = [Tally(matchup) for matchup in matchups]
+        seatings, most = len(matchups[0].seatings()), matchups[0].deals_for(self.most)
         joint = np.zeros((seatings + 1,) * len(agents), np.int64)  # deals, by each agent's wins
         done, goal = 0, most if self.precision is None else min(most, statistics.FIRST_DEALS)
         while done < goal:
-            jobs = jobs_for(tables, self.dice, range(done, goal), recorder is not None)
+            jobs = jobs_for(matchups, self.dice, range(done, goal), recorder is not None)
             wins: list[Any] = []
             for job, results in run_jobs(jobs, self.workers):
                 wins.append(tallies[len(wins)].add(results))

@@ -17,7 +17,7 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike, game_for, make_agent
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
-from gravity_env.arena.matches import MAX_GAMES, Table, run_jobs
+from gravity_env.arena.matches import MAX_GAMES, Matchup, run_jobs
 from gravity_env.arena.regrets import GradedJob, Mistake, Regrets, worst_of
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
@@ -100,11 +100,11 @@ def grade(
     blunders = whole_number("blunders", blunders, 0, MAX_BLUNDERS)
     solution = load_solution(game, against, table)
     player = make_agent(agent, game, seed, trust)
-    seated = Table(game, [player, *[_opponent(solution)] * (game.num_players - 1)])
+    matchup = Matchup(game, [player, *[_opponent(solution)] * (game.num_players - 1)])
 
-    deals, size = range(seated.deals_for(games)), seated.deals_per_job()
+    deals, size = range(matchup.deals_for(games)), matchup.deals_per_job()
     jobs = (
-        GradedJob(seated, dice, deals[start : start + size], solution=solution, blunders=blunders)
+        GradedJob(matchup, dice, deals[start : start + size], solution=solution, blunders=blunders)
         for start in deals[::size]
     )
     ledger = _Ledger(solution, blunders)

@@ -1,4 +1,4 @@
-"""Playing tables of agents. A *deal* is one set of throws, replayed in every distinct seating."""
+"""Playing matchups of agents. A *deal* is one set of throws, replayed in every distinct seating."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ QUICK_JOB, SLOW_JOB = 4096, 48
 class Results(NamedTuple):
     """How games ended: arrays with a row for each deal and a column for each seating."""
 
-    winner: Array  # an index into the table's agents, or -1 if the game was truncated
+    winner: Array  # an index into the matchup's agents, or -1 if the game was truncated
     reason: Array
     length: Array
     first_mover: Array  # a seat for each deal: the dice decide it, whoever sits there
@@ -30,7 +30,7 @@ class Results(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class Matchup:
     """Agents who play each other. The same object may fill several seats."""
 
     game: Game
@@ -57,9 +57,9 @@ class Table:
 
 @dataclass(frozen=True)
 class Job:
-    """Some deals at one table. Deal `i` has the dice of `seed + i`, wherever it runs."""
+    """Some deals in one matchup. Deal `i` has the dice of `seed + i`, wherever it runs."""
 
-    table: Table
+    matchup: Matchup
     seed: int
     deals: range
     record: bool = False
@@ -69,7 +69,7 @@ class Job:
         return np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), seatings)
 
     def __call__(self, threads: int = 1) -> Results:
-        orders, agents = self.table.seatings(), self.table.agents
+        orders, agents = self.matchup.seatings(), self.matchup.agents
         seatings = np.tile(orders, (len(self.deals), 1))
         seeds = self.seeds(len(orders))
         moves: list[list[int]] = [[] for _ in seatings if self.record]
@@ -79,7 +79,7 @@ class Job:
                 moves[slot].append(action)
 
         batch = Batch(
-            self.table.game,
+            self.matchup.game,
             len(seatings),
             seeds,
             seats=agents,
@@ -97,23 +97,25 @@ class Job:
             for actions, seating, key in zip(moves, seatings, batch.dice_keys, strict=False)
         ]
         by_deal = (x.reshape(-1, len(orders)) for x in (winner, ends["reason"], batch.lengths))
-        openings = Batch(self.table.game, len(self.deals), seeds[:: len(orders)], observation=None)
+        openings = Batch(
+            self.matchup.game, len(self.deals), seeds[:: len(orders)], observation=None
+        )
         first_mover = openings.reset().current_player
         return Results(next(by_deal), next(by_deal).copy(), next(by_deal), first_mover, played)
 
 
-def jobs_for(tables: Sequence[Table], seed: int, deals: range, record: bool) -> Iterator[Job]:
-    """Jobs that play the same deals at each table, a few deals at a time and table by table."""
-    size = min(table.deals_per_job() for table in tables)
+def jobs_for(matchups: Sequence[Matchup], seed: int, deals: range, record: bool) -> Iterator[Job]:
+    """Jobs that play the same deals in each matchup, a few deals at a time and each in turn."""
+    size = min(matchup.deals_per_job() for matchup in matchups)
     for start in range(0, len(deals), size):
-        for table in tables:
-            yield Job(table, seed, deals[start : start + size], record)
+        for matchup in matchups:
+            yield Job(matchup, seed, deals[start : start + size], record)
 
 
 def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]:
     """Run jobs on several threads, and yield their results in order."""
     with Threads(threads) as executor:
-        for shared, stretch in itertools.groupby(jobs, lambda job: job.table.thread_safe):
+        for shared, stretch in itertools.groupby(jobs, lambda job: job.matchup.thread_safe):
             if shared and threads > 1:
                 yield from executor.in_order(stretch)
             else:  # only its compiled bots can use the other threads

@@ -37,15 +37,15 @@ def worst_of(mistakes: list[Mistake], count: int) -> list[Mistake]:
 
 @dataclass(frozen=True, kw_only=True)
 class GradedJob(Job):
-    """A job whose result is the `Regrets` of the table's first agent."""
+    """A job whose result is the `Regrets` of the matchup's first agent."""
 
     solution: Solution
     blunders: int
 
     def __call__(self, threads: int = 1) -> Any:
-        seats = self.table.seatings().argmin(axis=1)
+        seats = self.matchup.seatings().argmin(axis=1)
         heroes, seeds = np.tile(seats, len(self.deals)), self.seeds(len(seats))
-        batch = Batch(self.table.game, len(seeds), seeds, observation=None, autoreset="disabled")
+        batch = Batch(self.matchup.game, len(seeds), seeds, observation=None, autoreset="disabled")
         choices, worst = self._play(batch, heroes)
 
         ends, lost_to_cap = batch.states, np.zeros(len(seeds))
@@ -63,7 +63,7 @@ class GradedJob(Job):
         while (playing := np.flatnonzero(movers >= 0)).size:
             states, is_hero = batch.states[playing], (movers == heroes)[playing]
             kinds, last_clock[playing] = problem.classify(states.array)
-            for agent, asked in zip(self.table.agents, (is_hero, ~is_hero), strict=False):
+            for agent, asked in zip(self.matchup.agents, (is_hero, ~is_hero), strict=False):
                 if asked.any():
                     keys = rng.integers(2**63, size=asked.sum())
                     slots = playing[asked]

@@ -12,7 +12,7 @@ from typing import IO, Any, Literal, TypeVar
 from pydantic import Field, StrictInt
 
 from gravity_env.arena import records
-from gravity_env.arena.story import Story
+from gravity_env.arena.history import History
 from gravity_env.errors import InputError, brief
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
@@ -82,9 +82,11 @@ class RecordedGame:
                 yield words
         yield f"\n{last}"
 
-    def story(self) -> Story:
+    def history(self) -> History:
         """The game as frames, with their pictures."""
-        return Story(self.states[0].game, self.moves)
+        return History(self.states[0].game, self.moves)
+
+    story = history  # its name in release 0.1.0
 
 
 def read_record(path: str | Path) -> Iterator[RecordedGame]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from gravity_env.agents.agent import Agent
 from gravity_env.arena import statistics
-from gravity_env.arena.matches import Results, Table
+from gravity_env.arena.matches import Matchup, Results
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.games.game import Game
 from gravity_env.solver import optimum
@@ -59,13 +59,13 @@ class Evaluation:
 
 
 class Tally:
-    """Totals for the first agent of a table. Its size does not grow with the number of games."""
+    """Totals for the first agent of a matchup. Its size does not grow with the number of games."""
 
-    def __init__(self, table: Table):
-        self.game, self.field = table.game, table.agents[1:]
+    def __init__(self, matchup: Matchup):
+        self.game, self.field = matchup.game, matchup.agents[1:]
         names = [agent.name for agent in self.field]
         self.opponent = names[0] if len(set(names)) == 1 else "+".join(names)
-        self.seats = table.seatings().argmin(axis=1)
+        self.seats = matchup.seatings().argmin(axis=1)
         self.deals_by_wins = np.zeros(len(self.seats) + 1, np.int64)
         self.wins_by_seat, self.wins_by_order = np.zeros((2, self.game.num_players), np.int64)
         self.wins_by, self.losses_by = np.zeros((2, len(self.game.ways_to_win)), np.int64)

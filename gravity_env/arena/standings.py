@@ -30,7 +30,7 @@ class Standings:
     options: dict[str, Any]
     seed: int
     anchor: str
-    tables: int
+    tables: int  # how many matchups were played
     deals: int
     games: int
     truncations: int

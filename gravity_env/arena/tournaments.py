@@ -1,4 +1,4 @@
-"""`tournament`: many agents at shared tables, rated on one scale."""
+"""`tournament`: many agents in shared matchups, rated on one scale."""
 
 import copy
 import itertools
@@ -13,7 +13,7 @@ from gravity_env.agents.bot import Bot, bot_kinds
 from gravity_env.agents.registry import AgentLike, game_for, make_agent, members_of
 from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Executor, Threads, executor_for
-from gravity_env.arena.matches import MAX_GAMES, Table, jobs_for
+from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for
 from gravity_env.arena.records import recording
 from gravity_env.arena.standings import Rating, Standings
 from gravity_env.engine.interface import Array
@@ -23,7 +23,7 @@ from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
 
 MAX_AGENTS = 100
-MAX_TABLES = 300
+MAX_MATCHUPS = 300
 MIN_DEALS = 10  # a bootstrap over fewer says nothing
 MAX_GROUPS = 1000  # deals are kept in so many groups, which bounds memory
 
@@ -43,7 +43,7 @@ def tournament(
     """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
 
     In a game that has no `greedy`, `random` does. A run folder stands for all its checkpoints.
-    Each table plays `games`, rounded up to whole deals, on throws of its own. `scheduler` is the
+    Each matchup plays `games`, rounded up to whole deals, on throws of its own. `scheduler` is the
     address of a Dask scheduler, whose workers then play the games. The other settings are those of
     `evaluate`.
     """
@@ -54,23 +54,23 @@ def tournament(
     anchor = "greedy" if "greedy" in bot_kinds(game) else "random"
     entrants = _entrants(given or list(bot_kinds(game)), anchor, game, seed, trust)
     lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
-    tables = [Table(game, [entrants[index] for index in lineup]) for lineup in lineups]
+    matchups = [Matchup(game, [entrants[index] for index in lineup]) for lineup in lineups]
     games = whole_number("games", games, 1, MAX_GAMES)
-    deals = max(MIN_DEALS, *(table.deals_for(games) for table in tables))
-    total, played = deals * sum(len(table.seatings()) for table in tables), 0
+    deals = max(MIN_DEALS, *(matchup.deals_for(games) for matchup in matchups))
+    total, played = deals * sum(len(matchup.seatings()) for matchup in matchups), 0
 
-    numbers = {id(table): number for number, table in enumerate(tables)}
+    numbers = {id(matchup): number for number, matchup in enumerate(matchups)}
     dice, groups = derive_seed(seed, "tournament"), min(deals, MAX_GROUPS)
-    counts = np.zeros((groups, len(tables), game.num_players + 1))  # wins by place; truncations
+    counts = np.zeros((groups, len(matchups), game.num_players + 1))  # wins by place; truncations
     executor = _executor(given, entrants, scheduler, checked_threads(threads))
     with executor, recording(record, game) as recorder:
         jobs = (
-            jobs_for([table], dice + number * deals, range(deals), bool(recorder))
-            for number, table in enumerate(tables)
+            jobs_for([matchup], dice + number * deals, range(deals), bool(recorder))
+            for number, matchup in enumerate(matchups)
         )
         for job, results in executor.in_order(itertools.chain.from_iterable(jobs)):
             group = np.array(job.deals)[:, None] % groups
-            np.add.at(counts[:, numbers[id(job.table)]], (group, results.winner), 1)
+            np.add.at(counts[:, numbers[id(job.matchup)]], (group, results.winner), 1)
             played += results.winner.size
             if recorder:
                 recorder.write(results.played)
@@ -98,7 +98,7 @@ def tournament(
         options=game.options_dict(),
         seed=int(seed),
         anchor=anchor,
-        tables=len(tables),
+        tables=len(matchups),
         deals=deals,
         games=total,
         truncations=int(totals[:, -1].sum()),
@@ -150,16 +150,16 @@ def _lineups(agents: int, players: int, seed: int) -> Array:
     if agents < players:  # some must sit twice
         lineups = itertools.combinations_with_replacement(range(agents), players)
         return np.array([lineup for lineup in lineups if len(set(lineup)) == agents])
-    if math.comb(agents, players) <= MAX_TABLES:
+    if math.comb(agents, players) <= MAX_MATCHUPS:
         return np.array(list(itertools.combinations(range(agents), players)))
     # Every run of neighbours round a ring: that links all agents, and seats each equally often.
     rng, neighbours = np.random.default_rng(seed), np.add.outer(range(agents), range(players))
-    rings = [rng.permutation(agents)[neighbours % agents] for _ in range(MAX_TABLES // agents)]
+    rings = [rng.permutation(agents)[neighbours % agents] for _ in range(MAX_MATCHUPS // agents)]
     return np.unique(np.sort(np.concatenate(rings)), axis=0)
 
 
 def _cross_table(lineups: Array, wins: Array, order: Array) -> list[list[float | None]]:
-    """Of the games that one or the other won at their shared tables, the row's share per seat."""
+    """Of the games that one or the other won in their shared matchups, the row's share per seat."""
     beats = np.zeros((len(order), len(order)))
     for lineup, won in zip(lineups, wins, strict=True):
         agents, places, seats = np.unique(lineup, return_inverse=True, return_counts=True)

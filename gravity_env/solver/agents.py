@@ -19,7 +19,7 @@ from gravity_env.solver.solution import Solution, load_equilibrium, load_solutio
 from gravity_env.solver.table import Table
 
 
-class TableAgent(Agent):
+class SolvedAgent(Agent):
     """An agent that picks uniformly among the actions that a solution finds best."""
 
     thread_safe = True
@@ -42,7 +42,7 @@ class TableAgent(Agent):
         return np.asarray(best / best.sum(axis=1, keepdims=True))
 
 
-class Optimal(TableAgent):
+class Optimal(SolvedAgent):
     """The best response to the solution's opponent."""
 
     def _best(self, states: Iterable[State]) -> Array:
@@ -56,7 +56,7 @@ class Optimal(TableAgent):
         return self.solution.table if is_equilibrium else None
 
 
-class Equilibrium(TableAgent):
+class Equilibrium(SolvedAgent):
     """Plays for its own best chance, and expects the same of everyone."""
 
     def _best(self, states: Iterable[State]) -> Array:
@@ -76,7 +76,7 @@ class _OptimalParameters(_EquilibriumParameters):
     against: str | None = None
 
 
-class TableAgents(Source):
+class SolvedAgents(Source):
     NAMES = ("optimal", "equilibrium")
 
     def reserves(self, name: str) -> bool:

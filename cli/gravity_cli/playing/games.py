@@ -7,8 +7,8 @@ from typing import Any
 
 from werkzeug.exceptions import Conflict, NotFound
 
-from gravity_cli.playing.sitting import Sitting
-from gravity_env.arena.story import Story
+from gravity_cli.playing.session import Session
+from gravity_env.arena.history import History
 from gravity_env.errors import whole_number
 from gravity_env.pictures.svg import svg
 
@@ -18,31 +18,31 @@ LOG_FRAMES = 40
 
 @dataclass
 class Held:
-    """A game in play, or with no `sitting` one from a record."""
+    """A game in play, or with no `session` one from a record."""
 
-    story: Story
+    history: History
     names: list[str]
-    sitting: Sitting | None = None
+    session: Session | None = None
     id: str = field(default_factory=lambda: secrets.token_urlsafe(12))
     version: int = 0  # counts its changes
 
-    def in_play(self, version: int | None = None) -> Sitting:
-        if self.sitting is None:
+    def in_play(self, version: int | None = None) -> Session:
+        if self.session is None:
             raise Conflict("This game is from a record, so it can only be stepped through.")
         if version not in (None, self.version):
             raise Conflict("The game has moved on since that was sent, so nothing was changed.")
-        return self.sitting
+        return self.session
 
     def frame(self, number: int | None) -> int:
-        last = len(self.story.frames) - 1
+        last = len(self.history.frames) - 1
         return last if number is None else whole_number("frame", number, 0, last)
 
     def view(self, number: int | None = None) -> dict[str, Any]:
-        frames, number = self.story.frames, self.frame(number)
+        frames, number = self.history.frames, self.frame(number)
         state = frames[number].state
-        scene = self.story.picture(number) if state.game.has_picture else None
+        scene = self.history.picture(number) if state.game.has_picture else None
         spots = scene.spots if scene else {}
-        live = self.sitting if number == len(frames) - 1 else None
+        live = self.session if number == len(frames) - 1 else None
         moves = [
             {
                 "action": action,
@@ -55,8 +55,8 @@ class Held:
         return {
             "id": self.id,
             "version": self.version,
-            "title": self.story.game.title,
-            "rules": self.story.game.rules_in_brief(),
+            "title": self.history.game.title,
+            "rules": self.history.game.rules_in_brief(),
             "names": self.names,
             "frame": number,
             "frames": len(frames),
@@ -67,9 +67,9 @@ class Held:
             "winner": state.winner,
             "moves": moves,
             "log": [line for frame in recent for line in frame.lines],
-            "in_play": self.sitting is not None,
+            "in_play": self.session is not None,
             "agent_is_due": bool(live and live.mover and not live.waits_for_person),
-            "can_undo": bool(self.sitting and self.sitting.undo_frame is not None),
+            "can_undo": bool(self.session and self.session.undo_frame is not None),
         }
 
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from gravity_cli.playing.sitting import HUMAN
+from gravity_cli.playing.session import HUMAN
 from gravity_env import Agent, Game, InputError, load_game, make_agent
 from gravity_env.agents.registry import agent_names
 from gravity_env.errors import one_of

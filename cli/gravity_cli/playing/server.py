@@ -20,7 +20,7 @@ with needs_extra("play", "The play page"):
 
 from gravity_cli.playing.games import Held, Shelf
 from gravity_cli.playing.menu import Menu
-from gravity_cli.playing.sitting import Sitting, hint, in_words
+from gravity_cli.playing.session import Session, hint, in_words
 from gravity_env.arena.replay import read_games
 from gravity_env.schema import Schema
 
@@ -96,8 +96,8 @@ def make_app(menu: Menu, port: int) -> flask.Flask:
     def start() -> Any:
         asked = _body(_Start)
         game = menu.game(asked.variant, asked.options)
-        sitting = Sitting(game, menu.agents(game, asked.seats), asked.seed)
-        return shelf.add(Held(sitting.story, asked.seats, sitting)).view()
+        session = Session(game, menu.agents(game, asked.seats), asked.seed)
+        return shelf.add(Held(session.history, asked.seats, session)).view()
 
     @app.post("/api/records")
     def open_record() -> Any:
@@ -107,7 +107,7 @@ def make_app(menu: Menu, port: int) -> flask.Flask:
             chosen, count = game if game.number == number else chosen, count + 1
         if chosen is None:
             raise InputError(f"The record has no game {number}: it holds {count:,}.")
-        held = shelf.add(Held(chosen.story(), [seat.name for seat in chosen.agents]))
+        held = shelf.add(Held(chosen.history(), [seat.name for seat in chosen.agents]))
         return held.view(0) | {"games": count}
 
     @app.get("/api/games/<name>")
@@ -117,27 +117,27 @@ def make_app(menu: Menu, port: int) -> flask.Flask:
     @app.post("/api/games/<name>/<any(move, advance, undo):verb>")
     def change(name: str, verb: str) -> Any:
         held, asked = shelf[name], _body(_Move if verb == "move" else _Change)
-        sitting = held.in_play(asked.version)
+        session = held.in_play(asked.version)
         if isinstance(asked, _Move):
-            sitting.play(asked.action)
+            session.play(asked.action)
         elif verb == "advance":
-            sitting.advance()
+            session.advance()
         else:
-            sitting.undo()
+            session.undo()
         held.version += 1
         return held.view()
 
     @app.get("/api/games/<name>/hint")
     def chances(name: str) -> Any:
         held = shelf[name]
-        state = held.story.frames[held.frame(_number("frame"))].state
+        state = held.history.frames[held.frame(_number("frame"))].state
         source, values = hint(state, held.names)
         return {"source": source, "chances": values, "words": in_words(state)}
 
     @app.get("/api/games/<name>/record")
     def record(name: str) -> flask.Response:
-        sitting = shelf[name].in_play()
-        file, saved_as = io.BytesIO(sitting.record().encode()), f"{sitting.game.name}.jsonl"
+        session = shelf[name].in_play()
+        file, saved_as = io.BytesIO(session.record().encode()), f"{session.game.name}.jsonl"
         return flask.send_file(file, "text/plain", as_attachment=True, download_name=saved_as)
 
     return app

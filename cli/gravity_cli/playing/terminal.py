@@ -3,34 +3,34 @@
 import time
 
 from gravity_cli.common import printable
-from gravity_cli.playing.sitting import Sitting, hint
+from gravity_cli.playing.session import Session, hint
 from gravity_env import InputError
 from gravity_env.files import reserved, writing
 
 HELP = "Type a move's number, or: hint, undo, rules, save FILE, quit."
 
 
-def play_in_terminal(sitting: Sitting, pace: float) -> None:
+def play_in_terminal(session: Session, pace: float) -> None:
     """Play to the end, or until the person quits."""
-    for seat, agent in enumerate(sitting.seats):
+    for seat, agent in enumerate(session.seats):
         print(printable(f"player_{seat} is {agent.name}"))
     told = 0
     while True:
-        for frame in sitting.story.frames[told:]:
+        for frame in session.history.frames[told:]:
             print(*frame.lines, sep="\n")
-        told = len(sitting.story.frames)
-        if sitting.mover and not sitting.waits_for_person:
+        told = len(session.history.frames)
+        if session.mover and not session.waits_for_person:
             time.sleep(pace)
-            sitting.advance()
+            session.advance()
             continue
-        print(f"\n{sitting.story.state}\n")
-        if (sitting.mover is None and sitting.undo_frame is None) or not _ask(sitting):
+        print(f"\n{session.history.state}\n")
+        if (session.mover is None and session.undo_frame is None) or not _ask(session):
             return
 
 
-def _ask(sitting: Sitting) -> bool:
+def _ask(session: Session) -> bool:
     """Take commands until one changes the game. Returns whether to go on."""
-    moves = {str(number): move for number, move in enumerate(sitting.moves().items(), 1)}
+    moves = {str(number): move for number, move in enumerate(session.moves().items(), 1)}
     for number, (_, words) in moves.items():
         print(f"{number:>3}  {words}")
     print(HELP if moves else "The game is over. Type undo, save FILE or quit.")
@@ -44,21 +44,21 @@ def _ask(sitting: Sitting) -> bool:
                 case "q" | "quit":
                     return False
                 case number if number in moves:
-                    sitting.play(moves[number][0])
+                    session.play(moves[number][0])
                     return True
                 case "u" | "undo":
-                    sitting.undo()
+                    session.undo()
                     return True
                 case "h" | "hint":
-                    source, chances = hint(sitting.story.state, [a.name for a in sitting.seats])
+                    source, chances = hint(session.history.state, [a.name for a in session.seats])
                     print(f"{source}:")
                     for number, (action, words) in moves.items():
                         print(f"{number:>3}  {chances[action]:6.1%}  {words}")
                 case "r" | "rules":
-                    print(*sitting.game.rules_in_brief(), sep="\n")
+                    print(*session.game.rules_in_brief(), sep="\n")
                 case "s" | "save" if rest:
                     with reserved(rest.strip()) as path, writing(path) as file:
-                        file.write(sitting.record())
+                        file.write(session.record())
                     print("Saved.")
                 case _:
                     print(HELP)

@@ -67,7 +67,7 @@ def test_pairing_cancels_the_dice_between_equal_agents():
     assert evaluate("greedy", THREE, "greedy", games=300).results[0].wins == 100
 
 
-def test_a_mixed_table_is_played_in_every_order_not_only_rotated(tmp_path):
+def test_a_mixed_matchup_is_played_in_every_order_not_only_rotated(tmp_path):
     path = tmp_path / "games.jsonl"
     evaluate("lookahead", THREE, "greedy+random", games=6, record=path)
     played = list(read_record(path))
@@ -198,9 +198,9 @@ def test_standings_can_be_written_under_a_tilde(tmp_path, monkeypatch):
     assert (tmp_path / "my ratings.csv").read_text().startswith("agent,rating")
 
 
-def test_too_many_tables_are_sampled_so_that_everyone_plays_about_equally():
+def test_too_many_matchups_are_sampled_so_that_everyone_plays_about_equally():
     lineups = tournaments._lineups(30, 4, seed=0)
-    assert len(lineups) <= tournaments.MAX_TABLES
+    assert len(lineups) <= tournaments.MAX_MATCHUPS
     assert all(len(set(lineup)) == 4 for lineup in lineups)
     assert np.ptp(np.bincount(lineups.ravel(), minlength=30)) <= 4
 

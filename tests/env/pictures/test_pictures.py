@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from pettingzoo.test import render_test
 from PIL import Image
 
-from gravity_cli.playing.sitting import Sitting
+from gravity_cli.playing.session import Session
 from gravity_env import load_game, make_bot, read_record
 from gravity_env.envs.aec import GravityAEC
 from gravity_env.envs.rendering import RENDERING
@@ -31,11 +31,11 @@ def no_display(monkeypatch):
     monkeypatch.setitem(RENDERING, "render_fps", 1000)
 
 
-def story(game, most=10_000):
-    sitting = Sitting(game, [make_bot("greedy", game)] * game.num_players, seed=1)
-    while sitting.mover and len(sitting.story.frames) < most:
-        sitting.advance()
-    return sitting.story
+def history(game, most=10_000):
+    session = Session(game, [make_bot("greedy", game)] * game.num_players, seed=1)
+    while session.mover and len(session.history.frames) < most:
+        session.advance()
+    return session.history
 
 
 def corners(shape):
@@ -51,7 +51,7 @@ def words(scene):
 @settings(max_examples=16, derandomize=True, deadline=None)
 @given(any_game())
 def test_under_any_options_all_is_inside_and_each_move_has_spots_of_its_own(game):
-    told, sizes = story(game, 60), set()
+    told, sizes = history(game, 60), set()
     for number in {*range(0, len(told.frames), 5), len(told.frames) - 1}:
         scene, legal = told.picture(number), told.frames[number].state.legal_actions()
         points = np.concatenate([corners(shape) for shape in scene.all_shapes()])
@@ -78,7 +78,7 @@ def test_a_piece_is_painted_on_the_spot_that_was_clicked():
 
 
 def test_a_won_set_is_shown_before_the_board_is_cleared():
-    told = story(load_game("gaining_gravity", sets_to_win=2))
+    told = history(load_game("gaining_gravity", sets_to_win=2))
     first, *_, last = (n for n, frame in enumerate(told.frames) if frame.state.is_terminal)
     assert any("wins the set" in text for text in words(told.picture(first)))
     assert any("wins the match" in text for text in words(told.picture(last)))
@@ -155,7 +155,7 @@ def test_record_video_and_sb3_get_frames(tmp_path):
 def test_a_gif_has_a_frame_for_each_decision(gravity):
     record = DATA / "gravity_delta_record_v1.jsonl"
     assert gravity("replay", record, "--gif", "a game.gif")[0] == 0
-    told, gif = next(read_record(record)).story(), Image.open("a game.gif")
+    told, gif = next(read_record(record)).history(), Image.open("a game.gif")
     assert gif.n_frames == len(told.frames) == len(told.actions) + 1
     gif.seek(gif.n_frames - 1)
     expected = told.frames[-1].state.to_image([frame.state for frame in told.frames[-9:-1]])

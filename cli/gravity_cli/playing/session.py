@@ -1,4 +1,4 @@
-"""`Sitting`: one game between people and agents, with undo, hints and its record."""
+"""`Session`: one game between people and agents, with undo, hints and its record."""
 
 import io
 import secrets
@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from gravity_env import Agent, Game, InputError, State, States, load_solution, make_agent
+from gravity_env.arena.history import History
 from gravity_env.arena.records import Played, Recorder
-from gravity_env.arena.story import Story
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 
@@ -24,11 +24,11 @@ class Person(Agent):
         raise NotImplementedError
 
 
-class Sitting:
+class Session:
     """A throw depends only on the seed and the turn, so an undo cannot buy other dice."""
 
     def __init__(self, game: Game, agents: Sequence[Agent | None], seed: int | None = None):
-        self.game, self.story = game, Story(game)
+        self.game, self.history = game, History(game)
         self.seats = [agent or Person(game, HUMAN) for agent in agents]
         self._seed = secrets.randbits(32) if seed is None else seed
         self._dice = derive_seed(self._seed, "play")
@@ -37,7 +37,7 @@ class Sitting:
     @property
     def mover(self) -> Agent | None:
         """Who is to act; `None` when the game is over."""
-        player = self.story.state.current_player
+        player = self.history.state.current_player
         return None if player is None else self.seats[player]
 
     @property
@@ -46,35 +46,35 @@ class Sitting:
 
     def moves(self) -> dict[int, str]:
         """A person's legal actions, in words."""
-        return in_words(self.story.state) if self.waits_for_person else {}
+        return in_words(self.history.state) if self.waits_for_person else {}
 
     def play(self, action: int) -> None:
         """Take a person's action."""
         if not self.waits_for_person:
             raise InputError("It is not your turn." if self.mover else "The game is over.")
-        self.story.add(action)
+        self.history.add(action)
         self._throw()
 
     def advance(self) -> None:
         """Let the agent that is to act do so."""
         if self.mover is None or self.waits_for_person:
             raise InputError("No agent is to move.")
-        key = np.array([derive_seed(self._seed, f"choice {len(self.story.actions)}")])
-        agent, now = self.mover, self.story.state
+        key = np.array([derive_seed(self._seed, f"choice {len(self.history.actions)}")])
+        agent, now = self.mover, self.history.state
         # A memory is built up again for each move, so that an undo leaves nothing in it.
-        earlier = [frame.state for frame in self.story.frames[:-1] if agent.memory_size]
+        earlier = [frame.state for frame in self.history.frames[:-1] if agent.memory_size]
         memory = agent.new_memory()
         for state in [*earlier, now]:
             if state.current_player == now.current_player:
                 action = agent.answer(States.of(self.game, [state]), key, memory)[0]
-        self.story.add(int(action))
+        self.history.add(int(action))
         self._throw()
 
     @property
     def undo_frame(self) -> int | None:
         """The frame of a person's last decision, if there has been one."""
-        for number in reversed(range(len(self.story.frames) - 1)):
-            player = self.story.frames[number].state.current_player
+        for number in reversed(range(len(self.history.frames) - 1)):
+            player = self.history.frames[number].state.current_player
             if player is not None and isinstance(self.seats[player], Person):
                 return number
         return None
@@ -82,17 +82,17 @@ class Sitting:
     def undo(self) -> None:
         if self.undo_frame is None:
             raise InputError("There is no move of yours to take back.")
-        self.story.rewind(self.undo_frame)
+        self.history.rewind(self.undo_frame)
 
     def record(self) -> str:
         recorder = Recorder(file := io.StringIO(), self.game)
-        recorder.write([Played(self.seats, self._dice, self.story.actions)])
+        recorder.write([Played(self.seats, self._dice, self.history.actions)])
         recorder.finish()
         return file.getvalue()
 
     def _throw(self) -> None:
-        while self.story.state.is_chance:
-            self.story.add(self.story.state.outcome_for(self._dice))
+        while self.history.state.is_chance:
+            self.history.add(self.history.state.outcome_for(self._dice))
 
 
 def in_words(state: State) -> dict[int, str]:

@@ -1,4 +1,4 @@
-"""`Story`: one game as the frames that a spectator sees."""
+"""`History`: one game as the frames that a spectator sees."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -19,7 +19,7 @@ class Frame(NamedTuple):
     actions: int  # how many have been played
 
 
-class Story:
+class History:
     def __init__(self, game: Game, moves: Iterable[int] = ()):
         self.game, self.state = game, game.initial_state()
         self.frames: list[Frame] = []
