@@ -148,7 +148,7 @@ class _Reader:
         data = self._next("the header")
         if data.get("format") != records.FORMAT:
             raise InputError(f"this is no game record, which starts with {records.FORMAT!r}.")
-        if data.get("version") != records.VERSION:
+        if isinstance(data.get("version"), int) and data["version"] > records.VERSION:
             raise InputError(
                 f"the record has format version {brief(data.get('version'))}, and this release "
                 f"reads version {records.VERSION}. Upgrade gravity-env."

@@ -42,16 +42,16 @@ def tournament(
 ) -> Standings:
     """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
 
-    In a game that has no `greedy`, `random` does. A run folder stands for all its checkpoints.
-    Each matchup plays `games`, rounded up to whole deals, on throws of its own. `scheduler` is the
-    address of a Dask scheduler, whose workers then play the games. The other settings are those of
-    `evaluate`.
+    In a game that has no `greedy`, its `usual_bot` does. A run folder stands for all its
+    checkpoints. Each matchup plays `games`, rounded up to whole deals, on throws of its own.
+    `scheduler` is the address of a Dask scheduler, whose workers then play the games. The other
+    settings are those of `evaluate`.
     """
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
     given = [agents] if isinstance(agents, str | Path) else list(agents or ())
     game = game_for(given, game)
-    anchor = "greedy" if "greedy" in bot_kinds(game) else "random"
+    anchor = game.usual_bot
     entrants = _entrants(given or list(bot_kinds(game)), anchor, game, seed, trust)
     lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
     matchups = [Matchup(game, [entrants[index] for index in lineup]) for lineup in lineups]

@@ -230,7 +230,9 @@ def test_a_game_without_a_solver_has_no_optimum_and_one_without_greedy_another_a
     pig = load_game("examples.pig:Pig", goal=30)
     assert evaluate("random", pig, "greedy", games=20).results[0].optimum is None
     monkeypatch.delitem(type(pig).bots, "greedy")
-    standings = tournament(["hold_at_20"], pig, games=200)
-    best, anchor = standings.ratings
-    assert (standings.anchor, anchor.agent, anchor.rating) == ("random", "random", 0)
-    assert best.interval[0] > 0
+    standings = tournament(["random"], pig, games=200)
+    anchor, other = standings.ratings
+    assert (standings.anchor, anchor.agent, anchor.rating) == ("hold_at_20", "hold_at_20", 0)
+    assert other.interval[1] < 0
+    monkeypatch.setattr(type(pig), "bots", {})
+    assert tournament([first_legal], pig, games=20).anchor == "random"
