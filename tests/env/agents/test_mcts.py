@@ -23,18 +23,24 @@ MATCH = load_game("gaining_gravity")
 TO_THE_END = "playout=1000000"
 
 
-@pytest.mark.parametrize("game", [ONE_SET, THREE, FOUR], ids=repr)
-def test_more_simulations_are_stronger(game):
-    rate = win_rate(game, "mcts:simulations=400", "mcts:simulations=25", deals=100)
-    assert rate > 1 / game.num_players + 0.05
-
-
-def test_it_beats_greedy_in_whole_matches():
-    assert win_rate(MATCH, "mcts:simulations=100", "greedy", deals=25) > 0.65
-
-
-def test_playouts_alone_beat_random():
-    assert win_rate(ONE_SET, f"mcts:simulations=30,{TO_THE_END}", "random", deals=12) > 0.8
+# Each bar lies about three standard errors under the bot's win rate, and a shorter search misses it.
+@pytest.mark.parametrize(
+    ("game", "rival", "playout", "games", "enough", "bar", "too_few"),
+    [
+        (ONE_SET, "mcts:simulations=25", "playout=0", 1200, 400, 0.57, 25),
+        (THREE, "mcts:simulations=25", "playout=0", 1200, 400, 0.53, 50),
+        (FOUR, "mcts:simulations=25", "playout=0", 1200, 400, 0.36, 50),
+        (MATCH, "greedy", "playout=0", 1200, 100, 0.81, 8),
+        (ONE_SET, "random", TO_THE_END, 600, 30, 0.86, 8),
+    ],
+    ids=["one set", "three", "four", "whole matches", "playouts alone"],
+)
+def test_its_strength_comes_with_its_simulations(game, rival, playout, games, enough, bar, too_few):
+    weak, strong = (
+        win_rate(game, f"mcts:simulations={count},{playout}", rival, games // game.num_players)
+        for count in (too_few, enough)
+    )
+    assert weak < bar < strong
 
 
 def test_a_game_without_an_estimate_gets_playouts_to_the_end(monkeypatch):
