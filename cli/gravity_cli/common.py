@@ -34,7 +34,7 @@ SchedulerOption = Annotated[
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
 RecordOption = Annotated[Path | None, Option(help="Write every game to this new file.")]
 TrustOption = Annotated[
-    bool, Option("--trust", help="Allow SB3 .zip files. Loading one can run code.")
+    bool, Option("--trust", help="Let files run code: an SB3 .zip, or a module that one names.")
 ]
 
 

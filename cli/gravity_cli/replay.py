@@ -5,6 +5,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from gravity_cli import common
+
 
 def replay(
     record: Annotated[Path, Argument(help="A file that --record wrote.")],
@@ -15,6 +17,7 @@ def replay(
         Path | None, Option(help="Write the first game, or --number, to this new GIF instead.")
     ] = None,
     seconds: Annotated[float, Option(help="How long the GIF shows each move.")] = 0.8,
+    trust: common.TrustOption = False,
 ) -> None:
     """Check a game record, and print it move by move."""
     from gravity_env import read_record
@@ -22,19 +25,19 @@ def replay(
     from gravity_env.files import reserved
 
     if check:
-        count = sum(1 for _ in read_record(record))
+        count = sum(1 for _ in read_record(record, trust))
         if number is not None:
-            read_game(record, number)
+            read_game(record, number, trust)
         print(f"The record is sound. Games: {count:,}.")
     elif gif:
         with reserved(gif) as path:
-            game = read_game(record, 1 if number is None else number)
+            game = read_game(record, 1 if number is None else number, trust)
             game.history().write_gif(path, seconds)
         print(f"Wrote game {game.number} to {path}")
     elif number is not None:
-        print(*read_game(record, number).narrate(boards), sep="\n", end="\n\n")
+        print(*read_game(record, number, trust).narrate(boards), sep="\n", end="\n\n")
     else:
-        for _ in read_record(record):  # so that nothing of a damaged record is printed
+        for _ in read_record(record, trust):  # so that nothing of a damaged record is printed
             pass
-        for game in read_record(record):
+        for game in read_record(record, trust):
             print(*game.narrate(boards), sep="\n", end="\n\n")

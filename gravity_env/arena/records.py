@@ -33,7 +33,8 @@ class Recorder:
     def __init__(self, file: IO[str], game: Game):
         self._file, self._game, self.games = file, game, 0
         rules = {"game": game.name, "environment_version": game.version}
-        self.line(format=FORMAT, version=VERSION, **rules, options=game.options_dict())
+        code = {"code": game.code} if game.code else {}
+        self.line(format=FORMAT, version=VERSION, **rules, options=game.options_dict(), **code)
 
     def write(self, games: Iterable[Played]) -> None:
         for agents, dice_key, actions in games:

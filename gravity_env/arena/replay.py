@@ -14,7 +14,7 @@ from pydantic import Field, StrictInt
 from gravity_env.arena import records
 from gravity_env.arena.history import History
 from gravity_env.errors import InputError, brief
-from gravity_env.games import load_game
+from gravity_env.games import stored_game
 from gravity_env.games.game import Game
 from gravity_env.games.state import State
 from gravity_env.schema import Schema
@@ -30,6 +30,7 @@ class _Header(Schema):
     game: str
     environment_version: StrictInt
     options: dict[str, Any]
+    code: str | None = None
 
 
 class Seat(Schema):
@@ -89,32 +90,37 @@ class RecordedGame:
     story = history  # its name in release 0.1.0
 
 
-def read_record(path: str | Path) -> Iterator[RecordedGame]:
-    """The games of a record, one at a time. Damage raises `ValueError` with its line number."""
+def read_record(path: str | Path, trust: bool = False) -> Iterator[RecordedGame]:
+    """The games of a record, one at a time. Damage raises `ValueError` with its line number.
+
+    Args:
+        path: a file that `evaluate`, `tournament` or the play page wrote.
+        trust: allow it to import its game, if that is from outside and is not registered.
+    """
     path = Path(os.path.expanduser(path))
     with path.open("rb") as file:
-        yield from read_games(file, str(path))
+        yield from read_games(file, str(path), trust)
 
 
-def read_game(path: str | Path, number: int) -> RecordedGame:
+def read_game(path: str | Path, number: int, trust: bool = False) -> RecordedGame:
     """One game of a record, counted from 1. The other games are not checked."""
     path = Path(os.path.expanduser(path))
-    with path.open("rb") as file, _reading(file, str(path)) as reader:
+    with path.open("rb") as file, _reading(file, str(path), trust) as reader:
         game = next(reader.games(only=number), None)
     if game is None:
         raise InputError(f"{path} has no game {number}: its games are 1 to {reader.count:,}.")
     return game
 
 
-def read_games(file: IO[bytes], source: str) -> Iterator[RecordedGame]:
+def read_games(file: IO[bytes], source: str, trust: bool = False) -> Iterator[RecordedGame]:
     """Like `read_record`, from an open file. Messages call it `source`."""
-    with _reading(file, source) as reader:
+    with _reading(file, source, trust) as reader:
         yield from reader.games()
 
 
 @contextmanager
-def _reading(file: IO[bytes], source: str) -> Iterator["_Reader"]:
-    reader = _Reader(file)
+def _reading(file: IO[bytes], source: str, trust: bool) -> Iterator["_Reader"]:
+    reader = _Reader(file, trust)
     try:
         yield reader
     except InputError as error:
@@ -122,8 +128,8 @@ def _reading(file: IO[bytes], source: str) -> Iterator["_Reader"]:
 
 
 class _Reader:
-    def __init__(self, file: IO[bytes]):
-        self.line_number, self.count = 1, 0
+    def __init__(self, file: IO[bytes], trust: bool):
+        self.line_number, self.count, self._trust = 1, 0, trust
         self._skipping = False  # the lines up to the next game
         self._lines = self._objects(file)
 
@@ -154,7 +160,8 @@ class _Reader:
                 f"reads version {records.VERSION}. Upgrade gravity-env."
             )
         header = _Header.parse(data, "the header")
-        return load_game(f"{header.game}_v{header.environment_version}", **header.options)
+        rules = (header.game, header.environment_version, header.options)
+        return stored_game(*rules, header.code, self._trust)
 
     def _game(self, game: Game, start: _Start) -> RecordedGame:
         states, moves = [game.initial_state()], list[int]()

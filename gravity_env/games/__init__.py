@@ -71,7 +71,7 @@ def stored_game(
             raise InputError(
                 f"Its game {brief(name)} is not registered, and opening it would import "
                 f"{brief(code)}, which runs code. If you trust it, pass --trust (trust=True), "
-                "or register the game first."
+                "or load the game first, as `gravity play --game` does for the page."
             )
         found = register_game(imported("game", code))
         if kinds.get(wanted) is not found:

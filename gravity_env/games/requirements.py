@@ -65,6 +65,8 @@ def check_instance(game: Game) -> None:
             raise InputError("afterstates must be an Afterstates, or None.")
         _check_routine(type(game), "afterstates.play", game.afterstates.play, "int64")
         _check_routine(type(game), "afterstates.encode", game.afterstates.encode, "INPUTS")
+        if "greedy" not in game.bots:
+            raise InputError("the search over afterstates needs a bot called 'greedy' too.")
 
 
 def starts_with(record: object, header: np.dtype[Any]) -> bool:

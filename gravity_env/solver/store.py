@@ -55,7 +55,9 @@ def command(game: Game, against: str) -> str:
     """The command that solves this game."""
     changed = problem_of(game).game.options.model_dump(mode="json", exclude_defaults=True)
     settings = [f"--set {shlex.quote(f'{key}={json.dumps(changed[key])}')}" for key in changed]
-    return " ".join(["gravity solve --game", game.name, *settings, "--against", against])
+    return " ".join(
+        ["gravity solve --game", game.code or game.name, *settings, "--against", against]
+    )
 
 
 @lru_cache(maxsize=16)

@@ -13,10 +13,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from gravity_env.engine.interface import Array
-from gravity_env.errors import InputError, brief
+from gravity_env.errors import InputError, brief, one_of
 from gravity_env.files import check_size, replacing
-from gravity_env.games import load_game
 from gravity_env.games.game import Game
+from gravity_env.games.registration import build, kinds
 from gravity_env.schema import Real, Schema, Whole
 
 VERSION = 2  # 1 has no checksum
@@ -88,7 +88,7 @@ class Table:
         if header.version > 1 and header.sha256 != _checksum(header, tensors):
             raise damaged(path, "it does not match its checksum")
         try:
-            game = load_game(header.game, **header.options)
+            game = build(kinds[one_of("game", header.game, kinds)], header.options)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return cls(game, header.against, lower, upper, equilibrium, header.status)

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -10,22 +11,27 @@ from playwright.sync_api import expect, sync_playwright
 
 from gravity_env import read_record
 
+ROOT = Path(__file__).parents[2]
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
 pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not on PATH: the page is untested")
 expect.set_options(timeout=120_000)  # the first use of a game compiles it
 
 
-@pytest.fixture(scope="module")
-def site():
-    command = [sys.executable, "-m", "gravity_cli", "play", "greedy", "--port=0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+@contextmanager
+def serving(*words):
+    command = [sys.executable, "-m", "gravity_cli", "play", *words, "--port=0", "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as server:
         try:
-            with sync_playwright() as playwright:
-                browser = playwright.chromium.launch(executable_path=BROWSER)
-                yield browser, server.stdout.readline().split()[2]
+            yield server.stdout.readline().split()[2]
         finally:
             server.kill()
+
+
+@pytest.fixture(scope="module")
+def site():
+    with serving("greedy") as address, sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=BROWSER), address
 
 
 @pytest.fixture
@@ -109,3 +115,22 @@ def test_stepping_through_a_record_whose_names_are_markup(page):
         expect(page.locator("#frame")).to_have_value(frame)
     page.set_viewport_size({"width": 360, "height": 700})
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_a_game_from_outside_with_no_picture_is_played_from_a_variant_file(site, tmp_path):
+    (tmp_path / "short.yaml").write_text("game: examples.pig:Pig\noptions: {goal: 40}")
+    with serving("--game", tmp_path / "short.yaml") as address, site[0].new_page() as page:
+        page.goto(address)
+        page.select_option("#pace", "0")
+        expect(page.locator("#variant")).to_have_value("short")
+        settle(page)
+        begin(page)
+        expect(page.locator("#board pre")).to_contain_text("goal 40")
+        clicks = 0
+        while not page.inner_text("#prompt").endswith("wins"):
+            page.wait_for_selector("body[aria-busy=false] :is(#moves button, #forward:disabled)")
+            if (moves := page.locator("#moves button")).count():
+                moves.first.click()
+                clicks += 1
+        assert clicks > 0
+        expect(page.locator("#log")).to_contain_text("player_0 rolls again")

@@ -7,6 +7,7 @@ from gravity_env.authoring import (
     CHANCE,
     DECISION,
     FLOATS,
+    INPUTS,
     NOBODY,
     WON,
     Game,
@@ -16,6 +17,7 @@ from gravity_env.authoring import (
     derive,
     inlined,
     int64,
+    put,
     routine,
     rules_record,
     state_record,
@@ -109,6 +111,13 @@ def hope(rules, state, out):
     for seat in range(3):
         out[seat] = 2
     return 0
+
+
+@routine(RULES, STATE, INPUTS)
+def encode(rules, state, inputs):
+    for seat in range(3):
+        put(inputs, seat, state.places[(state.mover + seat) % 3] / 20)
+    return 3
 
 
 @routine(RULES, STATE, BOT, int64)

@@ -89,6 +89,10 @@ class Listed(Schema):
         ({"observations": {"board": Observation(race.draw, 4)}}, "'board' .*int64, FLOATS"),
         ({"observations": {"board": Observation(race.board, 2, row="a")}}, "num_actions=2"),
         ({"afterstates": Afterstates(race.apply, race.apply, 1, 1)}, "encode .*STATE, INPUTS"),
+        (
+            {"afterstates": Afterstates(race.apply, race.encode, 3, 3)},
+            "a bot called 'greedy'",
+        ),
         ({"observations": {}}, "one called 'board'"),
         ({"bots": {"mine": race.always}}, "the bot 'mine' must be a BotKind"),
         ({"Options": dict}, "Options must be a subclass"),
