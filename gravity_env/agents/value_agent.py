@@ -67,7 +67,7 @@ def _action_values(address: int, game: Array, bots: Array, states: Array, out: A
 
 def input_size(game: Game) -> int:
     """The game's encoding, and then the searcher's seat."""
-    return game.afterstates.size + game.num_players
+    return game.needed_afterstates().size + game.num_players
 
 
 def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
@@ -142,7 +142,7 @@ class ValueAgent(Compiled):
     @cached_property
     def _memory(self) -> tuple[Array, list[Array]]:
         array, matrices = np.zeros(1, SEARCH), sparse_network.padded_matrices(self._layers)
-        search, afterstates = array[0], self.game.afterstates
+        search, afterstates = array[0], self.game.needed_afterstates()
         sparse_network.describe(search["network"], matrices)
         search["play_routine"] = afterstates.play.address
         search["encode_routine"] = afterstates.encode.address

@@ -39,7 +39,7 @@ def gather(
     agent: ValueAgent, count: int, key: int, exploration: float, td_lambda: float
 ) -> Experience:
     """Play new games, with the dice of `key`, until they have given `count` afterstates."""
-    game, active = agent.game, agent.game.afterstates.active + 1
+    game, active = agent.game, agent.game.needed_afterstates().active + 1
     indices, values = np.zeros((count, active), np.int64), np.zeros((count, active), np.float32)
     targets, estimates = np.empty((2, count, game.num_players))
     movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)

@@ -178,8 +178,10 @@ def test_the_share_of_the_optimum_is_shown_where_a_table_exists(gravity):
     assert f"{solved['share_of_optimum']:.1%} of {solved['optimum']:.1%}" in gravity(*arguments)[1]
 
 
-def test_a_name_that_the_terminal_cannot_spell_costs_no_result(gravity, monkeypatch):
+@pytest.mark.parametrize("errors", ["strict", "surrogateescape"])  # the second is the C locale's
+def test_a_name_that_the_terminal_cannot_spell_costs_no_result(gravity, monkeypatch, errors):
     Path("named.py").write_text("def żółw(observation, mask): return mask.argmax()", "utf-8")
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    terminal = io.TextIOWrapper(io.BytesIO(), "ascii", errors, write_through=True)
+    monkeypatch.setattr(sys, "stdout", terminal)
     assert gravity("evaluate", "named:żółw", *DELTA, "--against", "random", "--games", 3)[0] == 0
     assert rb"named:\u017c" in sys.stdout.buffer.getvalue()

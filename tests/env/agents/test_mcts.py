@@ -23,7 +23,7 @@ MATCH = load_game("gaining_gravity")
 TO_THE_END = "playout=1000000"
 
 
-# Each bar lies about three standard errors under the bot's win rate, and a shorter search misses it.
+# Each bar lies about three standard errors under the win rate, and a shorter search misses it.
 @pytest.mark.parametrize(
     ("game", "rival", "playout", "games", "enough", "bar", "too_few"),
     [
