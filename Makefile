@@ -6,7 +6,7 @@ RUN := runs/demo-$(shell date +%Y%m%d-%H%M%S)
 # pip would take a minute to compile all that it installs. Python compiles only what is used.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: install demo test test-bounds test-installs test-ecosystem bench pictures
+.PHONY: install demo docs test test-bounds test-installs test-ecosystem bench pictures
 
 install: .venv/installed-dev
 	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # some packages ship files that are no Python
@@ -15,7 +15,10 @@ demo: .venv/installed-dev
 	$(BIN)/gravity train quickstart seed=$(SEED) --out $(RUN)
 	$(BIN)/gravity evaluate $(RUN) --against greedy --games 10000
 
-test: .venv/installed-dev
+docs: .venv/installed-dev
+	$(BIN)/python -m mkdocs build --strict
+
+test: .venv/installed-dev docs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache

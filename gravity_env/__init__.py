@@ -53,4 +53,4 @@ __all__ = [
     "tournament",
 ]
 
-__version__ = _installed("gravity-env")
+__version__ = _installed("gravity-env")  # the version of the installed package

@@ -1,4 +1,7 @@
-"""All that a game of your own needs to import. docs/own-game.md shows how it is used."""
+"""All that a game of your own needs to import. `examples/pig.py` uses most of it.
+
+It offers `Game` and `register_game` too, and Numba's `int64`.
+"""
 
 from typing import Any
 

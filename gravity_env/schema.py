@@ -39,8 +39,8 @@ def _as_weights(given: Any) -> Any:
     return given
 
 
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
-Real = Annotated[float, BeforeValidator(_not_boolean)]
+Whole = Annotated[int, BeforeValidator(_not_boolean)]  # an int that refuses true and false
+Real = Annotated[float, BeforeValidator(_not_boolean)]  # a float that refuses true and false
 Weights = Annotated[
     dict[str, Annotated[Real, Field(gt=0, le=10**6)]],
     Field(min_length=1),

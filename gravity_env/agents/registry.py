@@ -65,7 +65,15 @@ def register_source(source: Source) -> None:
 
 
 def make_bot(name: str, game: Game, seed: int | None = None) -> Bot:
-    """The scripted bot called `name`, such as `greedy` or `lookahead:depth=3`."""
+    """The scripted bot called `name`, such as `greedy` or `lookahead:depth=3`.
+
+    `seed` fixes how `act` picks among equally good actions.
+
+    >>> game = load_game("miniature")
+    >>> state = game.initial_state().sample_chance(0)
+    >>> make_bot("greedy", game, seed=0).act(state) in state.legal_actions()
+    True
+    """
     spec = Spec.parse(str(name))
     return Bot(_checked(game), spec.target, spec.parameters, spec.text, seed)
 

@@ -24,7 +24,7 @@ class Checked(NamedTuple):
 
     games: int
     moves: int  # actions and chance outcomes
-    parts: list[str]
+    parts: list[str]  # the names of those that were checked
 
 
 def check_game(
@@ -34,10 +34,16 @@ def check_game(
 
     It checks the rules' invariants, the dice against their stated chances, positions,
     observations, bots, words, pickling, the batch, and each optional part that the game has. The
-    message names the part and shows the state. A game of over `max_moves` counts as endless.
+    message names the part and shows the state.
 
-    >>> check_game("miniature", games=2).games
-    2
+    >>> "dice" in check_game("miniature", games=2).parts
+    True
+
+    Args:
+        game: a game, its class, or anything that `load_game` takes.
+        games: how many to play.
+        seed: fixes the throws and the moves.
+        max_moves: a game with more actions and chance outcomes than this counts as endless.
     """
     rng = np.random.default_rng(whole_number("seed", seed, 0))
     games, max_moves = whole_number("games", games, 1), whole_number("max_moves", max_moves, 1)

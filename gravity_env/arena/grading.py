@@ -40,15 +40,19 @@ class Regret:
 
 @dataclass
 class Blunder:
+    """A decision that gave away much of the chance to win."""
+
     position: dict[str, Any]  # as `reset` takes it
     action: int
     best_action: int
     regret: float
-    action_values: dict[int, float]
+    action_values: dict[int, float]  # the chance to win after each legal action
 
 
 @dataclass
 class Grade:
+    """What `grade` reports: an agent's decisions beside those of perfect play."""
+
     agent: str
     sha256: str | None
     observation: str | None
@@ -58,18 +62,19 @@ class Grade:
     seed: int
     opponent: str
     games: int
-    optimum: float
+    optimum: float  # the win rate of perfect play
     regret: Regret
-    by_kind: dict[str, Regret]
+    by_kind: dict[str, Regret]  # by the kind of decision
     lost_to_cap: float  # per game: the chances that truncated games still had
     win_rate: float  # the optimum, less the regret and what the cap took
     interval: tuple[float, float]
     counted_win_rate: float  # in the same games, as `evaluate` would give it
     counted_interval: tuple[float, float]
     times_fewer_games: float | None  # than counting needs, for the same precision
-    blunders: list[Blunder]
+    blunders: list[Blunder]  # the costliest first
 
     def to_dict(self) -> dict[str, Any]:
+        """What `gravity grade --json` prints."""
         return asdict(self)
 
 

@@ -20,10 +20,10 @@ class Result:
 
     opponent: str
     games: int
-    deals: int
+    deals: int  # sets of throws, each played in every distinct seating
     wins: int
     win_rate: float
-    interval: tuple[float, float]
+    interval: tuple[float, float]  # 95%
     by_seat: list[float]  # the win rate in each seat
     by_turn_order: list[float]  # the win rate when it moves first, second, ... in the game
     wins_by: dict[str, int]  # by way of winning
@@ -41,16 +41,17 @@ class Evaluation:
     """One agent's results against each opponent."""
 
     agent: str
-    sha256: str | None
+    sha256: str | None  # of the agent's file, if it has one
     observation: str | None
     game: str
     environment_version: int
     options: dict[str, Any]
     seed: int
-    results: list[Result] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)  # one for each opponent
 
     @classmethod
     def start(cls, agent: Agent, game: Game, seed: int) -> Self:
+        """One with no results yet."""
         rules = (game.name, game.version, game.options_dict())
         return cls(agent.name, agent.digest, agent.observation, *rules, int(seed))
 

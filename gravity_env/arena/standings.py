@@ -12,9 +12,11 @@ PLOT_FORMATS = (".png", ".svg", ".pdf")
 
 @dataclass
 class Rating:
+    """One agent's place in a tournament."""
+
     agent: str
-    rating: float
-    interval: tuple[float, float]
+    rating: float  # in Elo above the anchor
+    interval: tuple[float, float]  # 95%, from a bootstrap
     games: int
     wins: int
     sha256: str | None
@@ -29,15 +31,16 @@ class Standings:
     environment_version: int
     options: dict[str, Any]
     seed: int
-    anchor: str
+    anchor: str  # the bot that is rated 0
     tables: int  # how many matchups were played
     deals: int
     games: int
     truncations: int
     ratings: list[Rating]
-    cross_table: list[list[float | None]]
+    cross_table: list[list[float | None]]  # the row's share of the wins against the column
 
     def to_dict(self) -> dict[str, Any]:
+        """What `gravity tournament --json` prints."""
         return asdict(self)
 
     def write_csv(self, path: str | Path) -> None:

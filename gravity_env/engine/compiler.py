@@ -22,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Record = Any
 """One element of a NumPy structured array. Compiled code passes it by reference."""
 
-FLOATS = types.CPointer(types.float32)
+FLOATS = types.CPointer(types.float32)  # the type of a routine's `out`
 
 
 class _PlainCompiler:

@@ -15,8 +15,12 @@ from gravity_env.engine.randomness import any_of
 
 Array = NDArray[Any]
 
-CHANCE, DECISION, WON, TRUNCATED, FORFEITED = range(5)  # phases; from WON on the game is over
-NOBODY = -1
+CHANCE = 0  # the phase in which a throw is due
+DECISION = 1  # the phase in which the mover acts
+WON = 2  # the phase of a game with a winner; from this one on, the game is over
+TRUNCATED = 3  # the phase of a game that was stopped at its cap
+FORFEITED = 4  # the phase of a game that its mover lost by an illegal action
+NOBODY = -1  # in place of a mover or a winner
 MAX_PLAYERS = 4
 STATE_BYTES = 256
 OBSERVATION_BOUND = 4.0
@@ -39,6 +43,7 @@ RULES_HEADER: list[Any] = [
 ]
 ANY_RULES = np.dtype(RULES_HEADER, align=True)
 
+# The record that a bot's routine gets. `bot.parameters` holds its parameters, in their order.
 BOT = np.dtype(
     [
         ("routine", "i8"),  # (rules, state, bot, key) -> its best actions as a bit set

@@ -19,6 +19,7 @@ MAX_UNITS = 512  # in a hidden layer; also the most inputs that can be nonzero a
 MAX_LAYERS = 8
 _HIDDEN_LANES, _OUTPUT_LANES = 64, 8
 
+# The record of a value network's inputs, which `put` and `put_one_of` fill.
 INPUTS = np.dtype(
     [("count", "i8"), ("index", "i4", MAX_UNITS + 2), ("value", "f4", MAX_UNITS + 2)], align=True
 )

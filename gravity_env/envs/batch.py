@@ -31,8 +31,8 @@ class Step(NamedTuple):
     observation: Array  # float32, as that seat sees it
     action_mask: Array  # bool
     rewards: Array  # float32, a column for each seat, for the game that has just ended
-    terminated: Array
-    truncated: Array
+    terminated: Array  # bool: the game was decided
+    truncated: Array  # bool: the game was stopped at its cap
 
 
 class Batch:

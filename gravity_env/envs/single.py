@@ -51,6 +51,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         return observation[0], _only(info)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
+        """Play an action and the opponents' replies. The reward is 0 until the game is decided."""
         if (number := as_action(action)) < 0:
             raise illegal_action(action, np.flatnonzero(self.action_masks()).tolist())
         observation, reward, terminated, truncated, info = self._vector.step(np.array([number]))
@@ -70,6 +71,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         return self.game_state().to_dict()
 
     def render(self) -> Any:
+        """Text or pixels, by `render_mode`."""
         frames = self._vector.render()
         return frames and frames[0]
 

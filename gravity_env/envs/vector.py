@@ -116,6 +116,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         return step.observation, self._info(step)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
+        """Play the learner's action in each slot, and then the opponents' replies."""
         masks = self.action_masks()
         if self._mode == "disabled" and not (playing := masks.any(axis=1)).all():
             raise ResetNeeded(f"The game in slot {playing.argmin()} is over: call reset() first.")
@@ -149,6 +150,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         return self._masks.copy()
 
     def render(self) -> tuple[Any, ...] | None:
+        """A frame for each slot, by `render_mode`."""
         self.action_masks()
         return self._renderer.render(self.batch.states, self.metadata)
 

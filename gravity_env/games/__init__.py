@@ -26,12 +26,14 @@ def game_names() -> list[str]:
 def load_game(name: str | Path, /, **options: Any) -> Game:
     """A game with the given rule options.
 
-    `name` is a game's or a shipped variant's name, the path of a variant file, or a `Game` class
-    of your own as `module:attribute`. A name keeps its meaning even if a file is called so. It may
-    end in a version, as in `gravity_delta_v0`, and without one it always means v0.
-
     >>> load_game("gravity_delta", players=3)
     gravity_delta_v0(players=3)
+
+    Args:
+        name: a game's or a shipped variant's name, the path of a variant file, or a `Game` class
+            of your own as `module:attribute`. A name keeps its meaning even if a file is called
+            so. It may end in a version, as in `gravity_delta_v0`, and without one it means v0.
+        options: rule options, which are laid over those of a variant.
     """
     files: list[Path] = []
     while not (kind := kind_called(name)):

@@ -33,7 +33,7 @@ class Afterstates:
 
     play: Routine  # like `apply_routine`, but a game ends where the values do: with the set
     encode: Routine  # (rules, state, inputs) sets a network's inputs, and returns `size`
-    size: int
+    size: int  # how many inputs there are
     active: int  # the most inputs that it sets at once
     throws: Sequence[tuple[int, float]] = ()  # every throw, if one chance node is a whole throw
 
@@ -64,15 +64,15 @@ class Game(ABC):
     Everything else has a default.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str]  # as in `my_game`
     title: ClassVar[str]  # by default, the name with capitals
-    version: ClassVar[int] = 0
-    Options: ClassVar[type[Schema]] = NoOptions
-    episode_options: ClassVar[tuple[str, ...]] = ()  # they set an episode's length, not how to play
+    version: ClassVar[int] = 0  # a change to the rules gets a new one
+    Options: ClassVar[type[Schema]] = NoOptions  # the rule options, each with a default
+    episode_options: ClassVar[tuple[str, ...]] = ()  # those that only limit an episode's length
     usual_choices: ClassVar[Mapping[str, Sequence[int]]] = {}  # the options that a menu offers
-    ways_to_win: ClassVar[tuple[str, ...]] = ("won",)
-    length_unit: ClassVar[str] = "throws"
-    state_dtype: ClassVar[np.dtype[Any]]
+    ways_to_win: ClassVar[tuple[str, ...]] = ("won",)  # a won state's `reason` is an index into it
+    length_unit: ClassVar[str] = "throws"  # what `length` counts
+    state_dtype: ClassVar[np.dtype[Any]]  # from `state_record`
     rules_dtype: ClassVar[np.dtype[Any]] = ANY_RULES  # for the default `build_rules`
     apply_routine: ClassVar[Routine]  # (rules, state, action or chance outcome)
     draw_routine: ClassVar[Routine]  # (rules, state, key) -> the outcome of this chance node
@@ -82,10 +82,10 @@ class Game(ABC):
     estimate_routine: ClassVar[Routine | None] = None
     bots: ClassVar[Mapping[str, BotKind]] = {}  # beside `random` and `mcts`, which every game has
 
-    num_players: int
-    num_actions: int
-    observations: Mapping[str, Observation]
-    afterstates: Afterstates | None = None
+    num_players: int  # from 2 to 4
+    num_actions: int  # at most 63
+    observations: Mapping[str, Observation]  # by name; one is `board`
+    afterstates: Afterstates | None = None  # for the `td` algorithm
     keeps_score = False  # whether an episode is a match of several sets
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -97,7 +97,7 @@ class Game(ABC):
                 setattr(cls, name, users_code(f"{cls.__name__}.{name} failed")(method))
 
     def __init__(self, options: Any):
-        self.options = options
+        self.options = options  # an instance of `Options`
         self._own_observations: dict[str, Observation] = {}
 
     @abstractmethod
@@ -139,8 +139,10 @@ class Game(ABC):
 
     def rules_in_brief(self) -> list[str]:
         """A few sentences, for somebody who is about to play. By default, the class's docstring."""
-        paragraphs = (type(self).__doc__ or f"{self.title} does not state its rules.").split("\n\n")
-        return [" ".join(paragraph.split()) for paragraph in paragraphs]
+        kinds = type(self).__mro__
+        own = (kind.__doc__ for kind in kinds[: kinds.index(Game)])
+        text = next(filter(None, own), f"{self.title} does not state its rules.")
+        return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
 
     def describe(self, state: State, move: int) -> str:
         """An action or a chance outcome in the rulebook's words; empty in the midst of a throw."""

@@ -27,7 +27,7 @@ class Observation:
     """One kind of observation: the board, then perhaps a row for each action."""
 
     routine: Routine  # (rules, state, player, float32 pointer)
-    board_size: int
+    board_size: int  # the entries before the rows
     num_actions: int = 0  # needed only with `row`
     progress: int | None = None  # an entry that grows as the observer nears a win, for shaping
     row: Sequence[str] = ()  # what each entry of an action's row means

@@ -41,21 +41,26 @@ def illegal_action(action: object, legal: Sequence[int], where: str = "") -> Inp
 
 
 def impossible(why: str) -> InputError:
+    """The error for `read_position` to raise. `why` has no capital and no full stop."""
     return InputError(f"Impossible position: {why}.")
 
 
 class State:
     """A decision, a chance node or a finished game. Immutable, hashable and picklable.
 
-    It holds no seed and no generator, so nothing in it tells what the dice will show.
+    It holds no seed and no generator, so nothing in it tells what the dice will show. States come
+    from a `Game` and from other states.
+
+    >>> state = load_game("miniature").initial_state().sample_chance(0)
+    >>> state.apply(state.legal_actions()[0]) == state
+    False
     """
 
     __slots__ = ("_array", "game")
-    game: "Game"
+    game: "Game"  # whose state it is
     _array: Array
 
     def __init__(self, game: "Game", array: Array):
-        """Not for users: states come from a `Game` and from other states."""
         object.__setattr__(self, "game", game)
         object.__setattr__(self, "_array", array)
 
@@ -81,6 +86,7 @@ class State:
 
     @property
     def winner(self) -> int | None:
+        """The player who has won, or `None`."""
         return self._field("winner") if self._field("phase") == WON else None
 
     @property

@@ -21,6 +21,8 @@ class Box(NamedTuple):
 
 
 class Polygon(NamedTuple):
+    """A closed shape. Colours are written as `#rrggbb`."""
+
     points: Sequence[Point]
     fill: str | None
     edge: str | None = None
@@ -28,6 +30,8 @@ class Polygon(NamedTuple):
 
 
 class Line(NamedTuple):
+    """Straight strokes from point to point."""
+
     points: Sequence[Point]
     colour: str
     width: float = 2
@@ -48,6 +52,8 @@ Shape = Box | Polygon | Line | Text
 
 @dataclass
 class Scene:
+    """A picture: shapes in the order in which they are painted, in pixels from the top left."""
+
     width: int
     height: int
     background: str

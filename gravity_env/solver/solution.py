@@ -33,6 +33,7 @@ class Solution:
 
     @property
     def against(self) -> str:
+        """The opponent that it is the best response to."""
         return self.table.against
 
     @property

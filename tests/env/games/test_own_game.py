@@ -31,6 +31,7 @@ from gravity_env.solver.problems import problem_of
 from tests.env.games import race
 from tests.env.games.race import Race, race_with
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")  # tests reuse names
 REFERENCE = "tests.env.games.race:Race"
 
 
@@ -168,6 +169,7 @@ def test_the_defaults_give_words_and_say_what_is_missing():
     game = load_game(REFERENCE)
     state = game.initial_state().apply(3)
     assert game.rules_in_brief() == ["Go on by 2, or by the die.", "The first to 20 wins."]
+    assert race_with()(game.options).rules_in_brief() == game.rules_in_brief()
     assert game.describe(state, 1) == "player_0 plays action 1."
     assert "places: [0, 0, 0]\nface: 3" in str(state)
     assert (state._repr_svg_(), game.afterstates) == (None, None)
