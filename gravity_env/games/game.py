@@ -29,7 +29,11 @@ TRAIL = 8  # the most earlier states that a picture can use
 
 @dataclass(frozen=True)
 class Afterstates:
-    """What a search over learned values needs of a game."""
+    """What a search over learned values needs of a game.
+
+    An afterstate is the chance node that a turn leaves. The network gives each player's chance
+    from there, in the order of the seats from that state's `mover` on, which must be a player.
+    """
 
     play: Routine  # like `apply_routine`, but a game ends where the values do: with the set
     encode: Routine  # (rules, state, inputs) sets a network's inputs, and returns `size`

@@ -16,6 +16,7 @@ from gravity_env import load_game, read_record
 from gravity_env.games.registration import kinds
 from tests.test_docs import ROOT, blocks
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")  # tests reuse names
 PAGE = ROOT / "docs" / "own-game.md"
 RACE = ("--game", "tests.env.games.race:Race")
 TINY = "game: gravity_delta\noptions: {players: 3, track_length: 6}"

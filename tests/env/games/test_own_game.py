@@ -13,6 +13,7 @@ from gymnasium.utils.env_checker import check_env
 
 import gravity_env
 from gravity_env import InputError, games, load_game, register_game
+from gravity_env.agents.value_agent import SearchParameters, ValueAgent
 from gravity_env.authoring import (
     Afterstates,
     BotKind,
@@ -228,6 +229,14 @@ def test_a_game_joins_the_solver_by_registering_a_problem():
     ours = load_game("gravity_delta", players=3, track_length=6)
     assert problem_of(game).game == game
     assert problem_of(game).positions == problem_of(ours).positions
+
+
+def test_a_value_network_searches_the_afterstates_of_a_game_from_outside():
+    parts = {"afterstates": Afterstates(race.apply, race.encode, 3, 3)}
+    game = load_game(register_game(race_with(**parts, bots={"greedy": BotKind(race.always)})).name)
+    layers = [(np.eye(3, 6, dtype=np.float32), np.zeros(3, np.float32))]  # ahead is better
+    agent = ValueAgent(game, layers, SearchParameters(), False, "ahead")
+    assert [agent.act(game.initial_state().apply(face)) for face in (1, 3, 4)] == [0, 1, 1]
 
 
 SCRIPT = """
