@@ -9,7 +9,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.loading import shipped_checkpoints
 
 SEED = 2027  # no checkpoint or config was chosen on it
-GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 10_008, "mcts": 120, "expert": 120}
+GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 10_008, "mcts": 1200, "expert": 1200}
 HEAD = f"""\
 # Shipped checkpoints
 
@@ -34,9 +34,11 @@ def config_of(checkpoint: Checkpoint) -> str:
 
 def row(path: Path, checkpoint: Checkpoint) -> list[str]:
     game, training, config = checkpoint.game, checkpoint.training, config_of(checkpoint)
-    reports = [
-        evaluate(path.stem, game, bot, games=games, seed=SEED) for bot, games in GAMES.items()
-    ]
+    reports = []
+    for bot, games in GAMES.items():
+        reports.append(evaluate(path.stem, game, bot, games=games, seed=SEED))
+        result = reports[-1].results[0]
+        print(f"{config} against {bot}: {result.win_rate:.1%}", flush=True)
     rates = [(report.results[0].win_rate, *report.results[0].interval) for report in reports]
     return [
         f"{game.title}, "
@@ -60,4 +62,5 @@ if __name__ == "__main__":
         *(row(*item) for item in shipped_checkpoints().items()),
     ]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
-    (Path(__file__).parents[1] / "checkpoints" / "README.md").write_text(HEAD + table)
+    page = Path(__file__).parents[1] / "checkpoints" / "README.md"
+    page.write_text(HEAD + table, encoding="utf-8")
