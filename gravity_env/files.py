@@ -104,10 +104,10 @@ def writing(path: Path) -> Iterator[IO[str]]:
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with writing(path) as file:
-        csv.writer(file).writerows(map(_as_text, row) for row in rows)
+        csv.writer(file).writerows(map(as_text, row) for row in rows)
 
 
-def _as_text(cell: object) -> object:
+def as_text(cell: object) -> object:
     """Keep a spreadsheet from taking a name for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

@@ -75,3 +75,24 @@ class Registry(Generic[Thing]):
             )
         thing = self._registered.get(name, name)
         return self._adapt(name, imported(self._kind, thing) if isinstance(thing, str) else thing)
+
+    def portable(self, name: str) -> str:
+        """The name by which another process finds the same: ours, or else `module:attribute`."""
+        if name not in self._registered:
+            self[name]
+        thing = self._registered.get(name, name)
+        reference = thing if isinstance(thing, str) else reference_to(thing)
+        return reference if is_reference(reference) and not _is_ours(reference) else name
+
+    def vouches_for(self, name: str) -> bool:
+        """Whether the program has registered it, so that a stored file may name it untrusted."""
+        return any(name in (known, self.portable(known)) for known in self)
+
+
+def reference_to(thing: Any) -> str:
+    """`module:attribute` for a class or a function. A local one's cannot be imported."""
+    return f"{getattr(thing, '__module__', '')}:{getattr(thing, '__qualname__', '')}"
+
+
+def _is_ours(reference: str) -> bool:
+    return bool(re.match(r"gravity_(env|training)[.:]", reference))

@@ -50,7 +50,7 @@ Weights = Annotated[
 _BOUNDS = {"ge": "at least", "le": "at most", "gt": "above", "lt": "below"}
 
 
-class _UnknownKeyError(InputError):
+class UnknownKeyError(InputError):
     """Names its key, so that `Schema.parse` can look for it in the rest of the document."""
 
     def __init__(self, message: str, key: object = None):
@@ -68,7 +68,7 @@ class Schema(BaseModel):
     def _known_keys(cls, data: Any) -> Any:
         for key in data if isinstance(data, Mapping) else ():
             if key not in cls.model_fields:
-                raise _UnknownKeyError(str(unknown("key", key, cls.model_fields)), key)
+                raise UnknownKeyError(str(unknown("key", key, cls.model_fields)), key)
         return data
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
@@ -106,7 +106,7 @@ def _is_schema(kind: object) -> TypeGuard[type[Schema]]:
 def _misplaced(schema: type[Schema], data: object, error: ErrorDetails) -> str | None:
     """Where a key belongs, if `error` is about one that another section knows."""
     cause = error.get("ctx", {}).get("error")
-    if not isinstance(cause, _UnknownKeyError):
+    if not isinstance(cause, UnknownKeyError):
         return None
     given = ".".join(map(str, error["loc"]))
     homes = [".".join(path) for path in _homes(schema, data, cause.key)]

@@ -12,7 +12,7 @@ from gravity_env.documents import parse_yaml, shipped
 from gravity_training import Config, Trial
 from gravity_training.benchmarking.study import Study
 from gravity_training.benchmarking.suite import Suite, load_suite
-from gravity_training.hyperparameters import BY_ALGORITHM
+from gravity_training.settings.algorithms import ALGORITHMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "checkpoints" / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -107,6 +107,9 @@ def test_the_training_page_lists_every_key_algorithm_and_config():
             assert stated.model_dump(mode="json") == defaults
     assert Config.parse(parse_yaml(blocks(page, "yaml")[0], "the example"), "").curriculum
     text = page.read_text()
-    assert all(f"`{name}`" in text for kind in BY_ALGORITHM.values() for name in kind.model_fields)
+    for name in filter(lambda name: ALGORITHMS.portable(name) == name, ALGORITHMS):
+        assert all(
+            f"`{key}`" in text for key in [name, *ALGORITHMS[name].hyperparameters.model_fields]
+        )
     patterns = named_rows(text.split("## The config")[0])
     assert all(any(fnmatch(name, pattern) for pattern in patterns) for name in shipped())

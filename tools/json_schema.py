@@ -8,7 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from gravity_env.games import GAMES, game_names
 from gravity_training import Config
-from gravity_training.hyperparameters import BY_ALGORITHM
+from gravity_training.networks import NETWORKS
+from gravity_training.settings.algorithms import ALGORITHMS
 
 PATH = Path(__file__).parents[1] / "configs" / "schema.json"
 BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
@@ -29,7 +30,10 @@ def with_standard_bounds(part: Any) -> Any:
 
 def schema() -> dict[str, Any]:
     """Pydantic's schema, widened by the short forms that the validators accept."""
-    models = [Config, *BY_ALGORITHM.values(), *(game.Options for game in GAMES)]
+    ours = [name for name in ALGORITHMS if ALGORITHMS.portable(name) == name]
+    settings = list(dict.fromkeys(ALGORITHMS[name].hyperparameters for name in ours))
+    games = [game for game in GAMES if game.__module__.startswith("gravity_env.")]
+    models = [Config, *settings, *(game.Options for game in games)]
     references, top = models_json_schema([(model, "validation") for model in models])
     named = {model: references[model, "validation"] for model in models}
     definitions, text = top["$defs"], {"type": "string"}
@@ -37,16 +41,32 @@ def schema() -> dict[str, Any]:
     for name, definition in definitions.items():
         fields = definition["properties"]
         if name.startswith("Schedule"):
-            definitions[name] = either(fields["start"], definition)
+            definitions[name] = either(fields["start"], definition, text)
         if "layout" in fields:
             fields["layout"] = either(fields["layout"], text)
+    for algorithm in map(ALGORITHMS.__getitem__, ours):
+        definition = definitions[algorithm.hyperparameters.__name__]
+        definition["properties"] = dict.fromkeys(algorithm.keys(), True) | definition["properties"]
+        definition["additionalProperties"] = False
     del definitions["Network"]["required"]
     definitions["Span"] = either(definitions["Span"], {"type": "array"})
     keys = config["properties"]
     for fields in (keys, definitions["Stage"]["properties"]):
         fields["opponents"] = either(fields["opponents"], text, {"type": "array", "items": text})
-    keys["options"] = either(*(named[game.Options] for game in GAMES))
-    keys["hyperparameters"] = either(*map(named.get, dict.fromkeys(BY_ALGORITHM.values())))
+    keys["algorithm"] |= {"examples": ours}
+    keys["network"] = either(keys["network"], text)
+    definitions["Network"]["properties"]["kind"] |= {"examples": list(NETWORKS)}
+    # What a game or an algorithm of one's own takes is not known here.
+    config["allOf"] = [
+        {
+            "if": {"properties": {key: {"not": {"pattern": "[:.]"}}}},
+            "then": {"properties": {section: either(*forms, {"type": "null"})}},
+        }
+        for key, section, forms in [
+            ("game", "options", [named[game.Options] for game in games]),
+            ("algorithm", "hyperparameters", map(named.get, settings)),
+        ]
+    ]
     config["properties"] = {key: either(form, {"type": "null"}) for key, form in keys.items()}
     config["properties"]["game"] = text | {"examples": game_names()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

@@ -20,6 +20,8 @@ def benchmark(
     workers: common.WorkersOption = None,
     scheduler: common.SchedulerOption = None,
     as_json: common.JsonOption = False,
+    force: Annotated[bool, Option("--force", help="Repeat the runs that are stored too.")] = False,
+    trust: common.TrustOption = False,
 ) -> None:
     """Compare algorithms over many seeds, and write a report."""
     import gravity_training
@@ -27,7 +29,14 @@ def benchmark(
     out = out or Path("runs", f"benchmark-{Path(suite).stem}")
     with common.progress_log() as progress:
         report = gravity_training.benchmark(
-            suite, out, overrides or (), workers=workers, scheduler=scheduler, progress=progress
+            suite,
+            out,
+            overrides or (),
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+            force=force,
+            trust=trust,
         )
     if as_json:
         common.print_json({name: getattr(report, name) for name in ("summary", "runs")})

@@ -38,12 +38,14 @@ TrustOption = Annotated[
 ]
 
 
-def chosen_game(agents: Iterable[str], name: str | None, settings: list[str] | None) -> "Game":
+def chosen_game(
+    agents: Iterable[str], name: str | None, settings: list[str] | None, trust: bool = False
+) -> "Game":
     """The game that `--game` and `--set` describe, defaulting to what the agents were made for."""
     from gravity_env.agents.registry import game_for
     from gravity_env.documents import parse_settings
 
-    return game_for(agents, name, parse_settings(settings or ()))
+    return game_for(agents, name, parse_settings(settings or ()), trust)
 
 
 def console(stderr: bool = False) -> "Console":

@@ -41,7 +41,7 @@ def evaluate(
     agents = [agent, *(others or ())]
     report: Evaluation | Comparison | list[Evaluation]
     with common.progress_bar() as progress:
-        rules = common.chosen_game(agents, game, settings)
+        rules = common.chosen_game(agents, game, settings, trust)
         how: dict[str, Any] = {"games": games, "precision": precision, "seed": seed}
         how |= {"threads": threads, "record": record, "trust": trust, "progress": progress}
         if len(agents) == 1:

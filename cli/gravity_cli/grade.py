@@ -37,7 +37,7 @@ def grade(
     from gravity_env.solver.exploiting import checked_problem
 
     with common.progress_bar() as progress:
-        rules = common.chosen_game([agent], game, settings)
+        rules = common.chosen_game([agent], game, settings, trust)
         if exploitability:
             checked_problem(rules)
         how: dict[str, Any] = {"seed": seed, "threads": threads, "trust": trust}

@@ -39,10 +39,10 @@ def play(
     agents = agents or []
     if not terminal and (watch or seed is not None):
         raise InputError("--watch and --seed go with --terminal. The page has its own settings.")
-    usual = None if any(map(made_for, agents)) else game_names()[0]
-    rules = common.chosen_game(agents, game or usual, settings)
+    usual = None if any(made_for(agent, trust) for agent in agents) else game_names()[0]
+    rules = common.chosen_game(agents, game or usual, settings, trust)
     for agent in agents:  # on the page, each may be for a game of its own
-        make_agent(agent, (not terminal and made_for(agent)) or rules, trust=trust)
+        make_agent(agent, (not terminal and made_for(agent, trust)) or rules, trust=trust)
     seat = whole_number("--seat", seat, 0, rules.num_players - 1)
     menu = Menu(rules, agents, seat, trust, own_name(game))
 

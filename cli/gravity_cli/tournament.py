@@ -44,7 +44,7 @@ def tournament(
         for path in filter(None, (csv, plot)):
             names.enter_context(reserved(path))
         with common.progress_bar() as progress:
-            rules = common.chosen_game(agents or (), game, settings)
+            rules = common.chosen_game(agents or (), game, settings, trust)
             standings = gravity_env.tournament(
                 agents,
                 rules,

@@ -29,6 +29,8 @@ def train(
 ) -> None:
     """Train an agent."""
     import gravity_training
+    from gravity_training.loading import needs_trust
+    from gravity_training.run_folder import RunFolder
 
     settings = gravity_training.load_config(config, overrides or ())
     folder = out or _default_folder(config, resume)
@@ -47,9 +49,15 @@ def train(
 
     verb = "Trained" if run.finished else "Stopped after"
     print(f"{verb} {run.timesteps:,} steps in {run.seconds:.0f} s; saved in {run.folder}")
-    print(f"To evaluate it: gravity evaluate {shlex.quote(str(run.folder))} --against greedy")
+    stored = RunFolder(run.folder)
+    name = shlex.quote(stored.name)
+    if stored.holds_an_agent():
+        against = shlex.quote(settings.evaluation.opponents[0])
+        flag = " --trust" if trust or needs_trust(stored.agent()) else ""
+        print(f"To evaluate it: gravity evaluate {name} --against {against}{flag}")
     if not run.finished:
-        print(f"To continue: gravity train {shlex.quote(str(run.folder))} --resume")
+        if stored.resume.exists():
+            print(f"To continue: gravity train {name} --resume{' --trust' * trust}")
         raise Exit(130)
 
 

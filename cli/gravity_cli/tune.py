@@ -22,6 +22,7 @@ def tune(
     workers: common.WorkersOption = None,
     scheduler: common.SchedulerOption = None,
     as_json: common.JsonOption = False,
+    trust: common.TrustOption = False,
 ) -> None:
     """Search for better hyperparameters, and check the winner."""
     import gravity_training
@@ -29,7 +30,13 @@ def tune(
     out = out or Path("runs", f"tune-{Path(config).stem}")
     with common.progress_log() as progress:
         tuned = gravity_training.tune(
-            config, out, overrides or (), workers=workers, scheduler=scheduler, progress=progress
+            config,
+            out,
+            overrides or (),
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+            trust=trust,
         )
     if as_json:
         common.print_json(asdict(tuned) | {"config": str(tuned.config), "gain": tuned.gain})

@@ -19,6 +19,7 @@ from gravity_env.agents.spec import Spec, exists
 from gravity_env.errors import InputError, brief, unknown
 from gravity_env.games import as_game, game_names, load_game
 from gravity_env.games.game import Game, NoParameters
+from gravity_env.registry import is_reference
 from gravity_env.schema import Schema, canonical, typed_for
 
 AgentLike = Any
@@ -44,7 +45,7 @@ class Source:
         """The agent for an object, such as a model of some library."""
         return None
 
-    def trained_on(self, spec: Spec) -> Game | None:
+    def trained_on(self, spec: Spec, trust: bool = False) -> Game | None:
         """The game that a stored agent was made for."""
         return None
 
@@ -105,12 +106,17 @@ def agent_names(game: Game) -> list[str]:
 
 
 def game_for(
-    agents: Iterable[AgentLike], game: Game | str | None, options: dict[str, Any] | None = None
+    agents: Iterable[AgentLike],
+    game: Game | str | None,
+    options: dict[str, Any] | None = None,
+    trust: bool = False,
 ) -> Game:
     """The game to play: `game` with `options`, each defaulting to what an agent was made for."""
     if isinstance(game, Game):
         return as_game(game, options or {})
-    known = next(filter(None, map(made_for, agents)), None)
+    if isinstance(game, str | Path) and is_reference(game):
+        load_game(game)  # a checkpoint may then name it
+    known = next(filter(None, (made_for(agent, trust) for agent in agents)), None)
     if game is None and known is None:
         raise InputError(f"Say which game to play. Choose from: {', '.join(game_names())}.")
     if known is not None and (game is None or canonical(game) in (known.name, known.id)):
@@ -125,12 +131,12 @@ def members_of(agent: AgentLike) -> list[AgentLike]:
     return next(filter(None, found), [agent])
 
 
-def made_for(agent: AgentLike) -> Game | None:
+def made_for(agent: AgentLike, trust: bool = False) -> Game | None:
     """The game of an agent that plays only one."""
     if isinstance(agent, Agent):
         return agent.game
     spec = _stored(agent)
-    found = (source.trained_on(spec) for source in _sources()) if spec else ()
+    found = (source.trained_on(spec, trust) for source in _sources()) if spec else ()
     return next(filter(None, found), None)
 
 

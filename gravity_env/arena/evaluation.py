@@ -101,7 +101,7 @@ class _Evaluator:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        self.game = game_for(self.candidates, self.named_game)
+        self.game = game_for(self.candidates, self.named_game, trust=self.trust)
         self.dice = derive_seed(self.seed, "evaluation")
         self.workers = checked_threads(self.threads)
         default = DEFAULT_GAMES if self.precision is None else MAX_GAMES

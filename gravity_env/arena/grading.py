@@ -100,7 +100,7 @@ def grade(
 
     The other arguments are those of `evaluate`.
     """
-    game, dice = game_for([agent], game), derive_seed(seed, "evaluation")
+    game, dice = game_for([agent], game, trust=trust), derive_seed(seed, "evaluation")
     games, threads = whole_number("games", games, 1, MAX_GAMES), checked_threads(threads)
     blunders = whole_number("blunders", blunders, 0, MAX_BLUNDERS)
     solution = load_solution(game, against, table)

@@ -50,7 +50,7 @@ def tournament(
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
     given = [agents] if isinstance(agents, str | Path) else list(agents or ())
-    game = game_for(given, game)
+    game = game_for(given, game, trust=trust)
     anchor = game.usual_bot
     entrants = _entrants(given or list(bot_kinds(game)), anchor, game, seed, trust)
     lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))

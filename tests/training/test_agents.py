@@ -8,12 +8,14 @@ import pytest
 import safetensors.numpy
 import torch
 from safetensors import safe_open
-from sb3_contrib import MaskablePPO
+from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 
-from gravity_env import evaluate, load_game, tournament
-from gravity_training import load_agent, make_vec_env
+from gravity_env import States, evaluate, load_game, tournament
+from gravity_training import load_agent, make_vec_env, train
+from gravity_training.policies import QPolicy
 from tests.conftest import decisions
+from tests.training.conftest import tiny
 
 SETS = load_game("gaining_gravity", sets_to_win=1)
 
@@ -126,10 +128,10 @@ def test_a_neural_opponent_is_asked_for_many_slots_at_once(run):
     assert len(sizes) < 8
 
 
-@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, MaskablePPO])
+@pytest.mark.parametrize("algorithm", [PPO, A2C, DQN, QRDQN, MaskablePPO])
 def test_a_model_trained_elsewhere_plays_only_legal_actions_and_stays_frozen(algorithm, tmp_path):
     game = load_game("gravity_delta", players=3, max_rounds=30)
-    settings = {"learning_starts": 0} if algorithm is DQN else {"n_steps": 16}
+    settings = {"learning_starts": 0} if algorithm in (DQN, QRDQN) else {"n_steps": 16}
     model = algorithm(
         "MlpPolicy", make_vec_env(game, 4), learning_rate=0.05, seed=0, **settings
     ).learn(64)
@@ -146,6 +148,65 @@ def test_a_model_trained_elsewhere_plays_only_legal_actions_and_stays_frozen(alg
     assert (load_agent(model, game).scores(states) != before).any()
     with pytest.raises(ValueError, match="was not trained on"):
         load_agent(model, SETS)
+
+
+def test_a_recurrent_model_keeps_a_state_for_each_game():
+    game = load_game("miniature")
+    keywords = {"lstm_hidden_size": 8, "n_lstm_layers": 2}
+    model = RecurrentPPO("MlpLstmPolicy", make_vec_env(game, 2), policy_kwargs=keywords, seed=0)
+    with torch.no_grad():  # so that what it remembers matters
+        for weight in model.policy.parameters():
+            weight.normal_()
+
+    def forgetful(observation, mask):
+        return int(np.where(mask, plain(observation, None)[0], -np.inf).argmax())
+
+    def plain(observation, state):
+        state = state or (torch.zeros(2, 1, 8),) * 2
+        found = model.policy.get_distribution(
+            torch.tensor(observation)[None], state, torch.zeros(1)
+        )
+        return found[0].distribution.logits[0].detach().numpy(), found[1]
+
+    agent, batch = load_agent(model, game), game.batch(20, 0, seats=[model, None])
+    moves, memory, differs = [], {}, False
+    watched = game.batch(
+        20,
+        0,
+        seats=[agent, "greedy"],
+        observation=None,
+        autoreset="disabled",
+        watch=lambda slots, actions: moves.extend(
+            zip(slots, States(game, watched._states[slots]), actions, strict=True)
+        ),
+    )
+    watched.reset()
+    for slot, state, action in (move for move in moves if move[1].current_player == 0):
+        scores, memory[slot] = plain(state.observe(), memory.get(slot))
+        assert action == max(state.legal_actions(), key=scores.__getitem__)
+        differs |= action != forgetful(state.observe(), States.of(game, [state]).action_mask[0])
+    assert differs
+    assert batch.reset().action_mask.any(axis=1).all()
+
+
+def test_an_exported_dqn_explores_legal_actions_only_and_its_policy_loads(tmp_path):
+    train(tiny("dqn", "hyperparameters.exploration=0.5"), tmp_path)
+    states, model = decisions(SETS, 400), DQN.load(tmp_path / "final.zip")
+    shown = np.hstack([states.observe("features"), states.action_mask])
+    best = model.predict(shown, deterministic=True)[0]
+    for _ in range(10):
+        actions = model.predict(shown, deterministic=False)[0]
+        assert states.action_mask[range(400), actions].all()
+        assert 0.2 < (actions != best).mean() < 0.5
+    model.policy.save(tmp_path / "policy")
+    assert (QPolicy.load(tmp_path / "policy").predict(shown, deterministic=True)[0] == best).all()
+
+
+def test_a_checkpoint_cannot_ask_for_a_far_larger_network_than_it_holds(run, tmp_path):
+    kind = "stable_baselines3.common.policies:ActorCriticPolicy"
+    architecture = json.dumps({"kind": kind, "parameters": {"net_arch": [10**6]}})
+    with pytest.raises(ValueError, match="far larger"):
+        load_agent(rewritten(run, tmp_path, architecture=architecture), SETS)
 
 
 def test_a_run_folder_enters_all_its_checkpoints_in_a_tournament(run):

@@ -84,7 +84,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (CLEAN.replace("0.0003", "-1"), "learning_rate must be above 0, not -1"),
         (CLEAN.replace("0.0003", ".nan"), "learning_rate: .*finite"),
         (CLEAN + "seed: true", "seed: must be a number"),
-        (CLEAN + "version: 2", "version"),
+        (CLEAN + "version: 3", "version"),
         (
             CLEAN + "observation: board\nnetwork: {kind: shared_head}",
             "needs the observation 'features'",

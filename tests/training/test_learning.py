@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from gravity_env import evaluate, load_game
 from gravity_env.engine.sparse_network import MAX_UNITS
 from gravity_training import load_agent, load_config, train
-from gravity_training.league import League
-from gravity_training.networks import MASKED, weights_of
-from gravity_training.sb3_learners import DQNLearner, SB3Learner
+from gravity_training.algorithms.learner import new_learner
+from gravity_training.networks.building import weights_of
+from gravity_training.networks.flat import MASKED
 from tests.conftest import decisions
 from tests.strategies import any_game
 from tests.training.conftest import tiny
@@ -28,20 +28,20 @@ def test_each_algorithm_learns(algorithm, tmp_path):
 )
 def test_all_but_stock_ppo_keep_to_the_masks(algorithm, masked):
     config = tiny(algorithm, "observation=board")
-    learner = (DQNLearner if algorithm == "dqn" else SB3Learner)(config, config.load_game())
-    batch, illegal = learner.env.vector.batch, []
+    learner = new_learner(config)
+    batch, illegal = learner.get_env().vector.batch, []
     step = batch.step
     batch.step = lambda actions: (step(actions), illegal.append(batch.illegal.any()))[0]
     for _ in range(3):
-        learner.advance()
+        learner.update()
     assert len(illegal) == 24
     assert any(illegal) != masked
 
 
 def test_dqns_target_never_takes_its_maximum_over_an_illegal_action():
     config = tiny("dqn", "observation=board")
-    learner = DQNLearner(config, config.load_game())
-    learner.advance()
+    learner = new_learner(config)
+    learner.update()
     following = learner.model.replay_buffer.sample(200).next_observations
     values, legal = learner.model.q_net_target(following), following[:, -16:] == 1
     assert (values[~legal] < MASKED / 2).all()
@@ -50,8 +50,7 @@ def test_dqns_target_never_takes_its_maximum_over_an_illegal_action():
 
 def test_shaping_adds_nothing_to_a_games_return_but_a_constant():
     config = tiny("maskable_ppo", "reward_shaping=0.5", name="gravity_delta_3")
-    env = SB3Learner(config, config.load_game()).env
-    env.deal()
+    env = new_learner(config).get_env()
     start, total, playing, shaped = env.reset()[:, 0], np.zeros(64), np.ones(64, bool), False
     while playing.any():
         _, rewards, done, _ = env.step(env.vector.action_masks().argmax(1))
@@ -63,19 +62,19 @@ def test_shaping_adds_nothing_to_a_games_return_but_a_constant():
 
 def test_the_league_leans_toward_those_that_beat_the_learner():
     config = tiny("maskable_ppo", "opponents=[random, greedy]")
-    league = League(config, config.load_game())
-    assert league.pool(0, 0, None).weights == (0.5, 0.5)
+    league = new_learner(config).get_env().league
+    assert league.pool(0).weights == (0.5, 0.5)
     members = np.repeat([[-1, 0], [1, -1]], 100, axis=0)
     league.record(members, won=np.r_[np.arange(100) < 90, np.arange(100) < 40])
-    assert league.pool(0, 0, None).weights == pytest.approx([1 / 7, 6 / 7], abs=0.02)
+    assert league.pool(0).weights == pytest.approx([1 / 7, 6 / 7], abs=0.02)
 
 
 def test_a_curriculum_hands_over_at_its_share_of_the_run():
     config = tiny(
         "a2c", "opponents=random", "curriculum=[{after: 0.5, opponents: {greedy: 3, random: 1}}]"
     )
-    league = League(config, config.load_game())
-    assert [league.pool(0, share, None).weights for share in (0.499, 0.5)] == [(1, 0), (0.25, 0.75)]
+    league = new_learner(config).get_env().league
+    assert [league.pool(share).weights for share in (0.499, 0.5)] == [(1, 0), (0.25, 0.75)]
 
 
 @pytest.mark.parametrize("name", ["quickstart", "gravity_delta_3", "gravity_delta_4"])
@@ -83,10 +82,10 @@ def test_snapshots_reach_the_games_and_do_not_learn_on(name):
     config = tiny(
         "maskable_ppo", "opponents=self", "league={size: 2, snapshot_every: 1024}", name=name
     )
-    learner = SB3Learner(config, config.load_game())
-    batch, frozen = learner.env.vector.batch, weights_of(learner.network)
+    learner = new_learner(config)
+    batch, frozen = learner.get_env().vector.batch, weights_of(learner.network)
     for _ in range(4):
-        learner.advance()
+        learner.update()
     first, second = (weights_of(agent.network)["out.weight"] for agent in batch.seats[1].agents)
     assert (first == frozen["out.weight"]).all()
     assert (first != second).any()

@@ -4,7 +4,6 @@ import multiprocessing
 import os
 import shutil
 import signal
-import time
 from pathlib import Path
 
 import pytest
@@ -12,8 +11,8 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gravity_training import load_config, train
+from gravity_training.algorithms.learner import new_learner
 from gravity_training.checkpoint import Checkpoint
-from gravity_training.sb3_learners import SB3Learner
 from gravity_training.trainer import TrainingError
 from tests.training.conftest import tiny
 
@@ -60,8 +59,8 @@ def test_the_seed_decides_the_weights(run, tmp_path):
 def test_runs_with_neighbouring_seeds_share_no_dice():
     keys = []
     for config in (tiny("ppo", "seed=0"), tiny("ppo", "seed=1")):
-        env = SB3Learner(config, config.load_game()).env
-        env.deal()
+        env = new_learner(config).get_env()
+        env.reset()
         keys += env.vector.batch.dice_keys.tolist()
     assert len(set(keys)) == 128
 
@@ -92,26 +91,38 @@ def test_a_stopped_run_resumes_to_the_very_same_weights_and_logs(algorithm, numb
     assert logged(parts) == logged(whole)
 
 
+def train_until_killed(config, folder, resume, name, count):
+    """SIGKILL, just before the draft of a file with this name takes its place for the nth time."""
+    replace, seen = Path.replace, []
+
+    def replace_or_die(draft, path):
+        seen.extend([path] * Path(path).match(name))
+        if len(seen) == count:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return replace(draft, path)
+
+    Path.replace = replace_or_die
+    train(config, folder, resume)
+
+
 def test_a_run_killed_at_several_moments_always_resumes(tmp_path):
     config, folder = tiny("maskable_ppo", *LEAGUE, "total_timesteps=12288"), tmp_path / "killed"
     train(config, tmp_path / "whole")
     context = multiprocessing.get_context("forkserver")  # so that torch is imported only once
     context.set_forkserver_preload(["gravity_training.trainer", "torch._dynamo"])
     moments = [
-        "config.yaml",
-        "snapshots/000000002048.safetensors",
-        ".resume.*",
-        "snapshots/*9216.*",
+        ("resume.*", 1),
+        ("resume.*", 2),
+        ("snapshots/*", 3),
+        ("resume.*", 4),
+        ("final.*", 2),
     ]
     for attempt, moment in enumerate(moments):
         settings = folder if attempt else tmp_path / "whole"
-        (process := context.Process(target=train, args=(settings, folder, attempt > 0))).start()
-        pattern = moment.replace(".resume.", f".resume.{process.pid}.")
-        while process.is_alive() and not any(folder.glob(pattern)):
-            time.sleep(0.0002)
-        process.kill()
+        arguments = (settings, folder, attempt > 0, *moment)
+        (process := context.Process(target=train_until_killed, args=arguments)).start()
         process.join()
-        assert process.exitcode in (-signal.SIGKILL, 0)
+        assert process.exitcode == -signal.SIGKILL
     train(config, folder, resume=True)
     assert weights(folder) == weights(tmp_path / "whole")
     assert logged(folder) == logged(tmp_path / "whole")
@@ -188,6 +199,8 @@ def test_a_folder_that_holds_a_run_is_left_alone(run):
         ("ppo", "device=gpu", "Choose cpu, cuda"),
         ("ppo", "device=cuda:99", "finds no device"),
         ("ppo", "start_from=greedy", "no checkpoint"),
+        ("ppo", "start_from=model.zip", r"takes a \.safetensors file.*no SB3 \.zip"),
+        ("dqn", "total_timesteps=256", "learning_starts, 256, must be below total_timesteps, 256"),
         ("ppo", "hyperparameters.batch_size=511", "minibatch of one"),
         ("ppo", "num_envs=1000000", "limit is 8 GB"),
         ("td", "reward_shaping=1", "one model of its opponents"),

@@ -9,12 +9,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from gravity_env import Game, InputError, load_game
+from gravity_env import Game, InputError
 from gravity_env.errors import brief
 from gravity_env.files import check_size
-from gravity_training import tensor_files
-from gravity_training.hyperparameters import Network
-from gravity_training.tensor_files import Tensors
+from gravity_env.games import stored_game
+from gravity_training.agents.preprocessing import NONE, PREFIX, Preprocessing
+from gravity_training.networks import NETWORKS
+from gravity_training.settings.sb3_arguments import references_in
+from gravity_training.settings.sections import LAYERED, Network
+from gravity_training.storage import tensor_files
+from gravity_training.storage.tensor_files import Tensors
 
 FORMAT, VERSION = "gravity-env agent", 1
 MAX_METADATA = 100_000
@@ -22,6 +26,8 @@ MAX_METADATA = 100_000
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """A trained agent in the form that is stored. Any place that takes an agent takes one."""
+
     game: Game
     algorithm: str
     observation: str
@@ -30,6 +36,20 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict)  # the run's config, steps and seconds
     search: dict[str, Any] = field(default_factory=dict)  # td's default parameters for play
     digest: str | None = None
+    preprocessing: Preprocessing = NONE
+
+    def code(self) -> list[str]:
+        """The `module:attribute` names that playing it would import, but for registered ones."""
+        names = references_in([self.observation, self.network.kind, self.network.parameters])
+        return [name for name in dict.fromkeys(names) if not NETWORKS.vouches_for(name)]
+
+    def tensors(self) -> Tensors:
+        return self.weights | self.preprocessing.tensors
+
+    def with_tensors(self, tensors: Tensors) -> Self:
+        weights = {name: array for name, array in tensors.items() if not name.startswith(PREFIX)}
+        shown = Preprocessing.read(self.preprocessing.plain(), tensors)
+        return replace(self, weights=weights, preprocessing=shown)
 
     def save(self, path: Path) -> None:
         metadata = {
@@ -44,37 +64,47 @@ class Checkpoint:
             "search": self.search,
             "training": self.training,
         }
-        tensor_files.write(path, self.weights, metadata)
+        optional = {"game_code": self.game.code, "preprocessing": self.preprocessing.plain()}
+        metadata |= {key: value for key, value in optional.items() if value}
+        if sum(len(json.dumps(value)) for value in metadata.values()) > MAX_METADATA:
+            raise InputError(f"A checkpoint's settings may take {MAX_METADATA:,} characters.")
+        tensor_files.write(path, self.tensors(), metadata)
 
     @classmethod
-    def describe(cls, path: Path) -> Self:
-        """All but the weights."""
+    def describe(cls, path: Path, trust: bool = False) -> Self:
+        """All but the tensors. `trust` allows importing a game that is not registered."""
         with _opened(path) as file:
-            return cls._from_metadata(file.metadata())
+            return cls._from_metadata(file.metadata(), trust)
 
     @classmethod
-    def load(cls, path: Path) -> Self:
+    def load(cls, path: Path, trust: bool = False) -> Self:
         with _opened(path) as file, path.open("rb") as raw:
-            described, weights = cls._from_metadata(file.metadata()), tensor_files.tensors_in(file)
-            for name, array in weights.items():
-                if array.dtype != np.float32 or not np.isfinite(array).all():
+            described = cls._from_metadata(file.metadata(), trust)
+            tensors = tensor_files.tensors_in(file)
+            for name, array in tensors.items():
+                is_count = (
+                    array.dtype.kind in "biu" and described.network.kind not in LAYERED
+                )  # as BatchNorm keeps
+                if not (is_count or (array.dtype == np.float32 and np.isfinite(array).all())):
                     raise InputError(f"the tensor {brief(name)} is not all finite float32.")
             digest = hashlib.file_digest(raw, "sha256").hexdigest()
-        return replace(described, weights=weights, digest=digest)
+        return replace(described.with_tensors(tensors), digest=digest)
 
     @classmethod
-    def _from_metadata(cls, metadata: dict[str, str]) -> Self:
+    def _from_metadata(cls, metadata: dict[str, str], trust: bool) -> Self:
         if sum(map(len, metadata.values())) > MAX_METADATA:
             raise InputError(f"its metadata is past the limit of {MAX_METADATA:,} characters.")
-        name = f"{metadata['game']}_v{metadata['environment_version']}"
+        name = (metadata["game"], int(metadata["environment_version"]))
+        options = dict(json.loads(metadata["options"]))
         return cls(
-            game=load_game(name, **json.loads(metadata["options"])),
+            game=stored_game(*name, options, metadata.get("game_code"), trust),
             algorithm=metadata["algorithm"],
             observation=metadata["observation"],
             network=Network.parse(json.loads(metadata["architecture"]), "its architecture"),
             weights={},
             training=dict(json.loads(metadata["training"])),
             search=dict(json.loads(metadata["search"])),
+            preprocessing=Preprocessing.read(json.loads(metadata.get("preprocessing", "[]")), {}),
         )
 
     def mismatch(self, game: Game) -> str | None:

@@ -1,76 +1,67 @@
 """A training run's settings: their schema, and reading them from YAML with overrides."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import (
     Field,
     SerializeAsAny,
+    TypeAdapter,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from gravity_env import Game, load_game
-from gravity_env.documents import find_document, read_yaml, shipped, with_settings
+from gravity_env import Game, InputError, load_game
+from gravity_env.agents.spec import Spec
+from gravity_env.documents import find_document, parse_settings, read_yaml, shipped, with_values
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
+from gravity_env.registry import is_reference
 from gravity_env.schema import Schema, Weights, Whole, canonical
-from gravity_training.hyperparameters import (
-    BY_ALGORITHM,
-    Fraction,
-    Hyperparameters,
-    Network,
-    Weight,
-)
+from gravity_training.networks import NETWORKS, is_policy_name
 from gravity_training.run_folder import CONFIG
-from gravity_training.search_space import Tuning
+from gravity_training.settings import sb3_arguments, zoo
+from gravity_training.settings.algorithms import ALGORITHMS, Algorithm
+from gravity_training.settings.hyperparameters import Hyperparameters
+from gravity_training.settings.schedules import Weight
+from gravity_training.settings.search_space import Tuning
+from gravity_training.settings.sections import (
+    LAYERED,
+    MAX_NAMED_OPPONENTS,
+    League,
+    Network,
+    Parts,
+    Selection,
+    Shaping,
+    Stage,
+    with_keywords,
+)
 
 SELF = "self"
-MAX_LEAGUE = MAX_NAMED_OPPONENTS = 16
-
-
-class Stage(Schema):
-    """Once the share `after` of the run is done, these opponents take over."""
-
-    after: Fraction
-    opponents: Weights
-
-
-class League(Schema):
-    """The frozen snapshots that the opponent `self` stands for."""
-
-    size: Whole = Field(default=4, ge=1, le=MAX_LEAGUE)
-    snapshot_every: Whole = Field(default=200_000, ge=1)
-    focus: Weight = 1.0  # a member's weight is multiplied by the learner's loss rate to this power
-
-
-class Selection(Schema):
-    """The arena games by which `best` is chosen. `every` is a tenth of the run unless given."""
-
-    every: Annotated[Whole, Field(ge=1)] | None = None
-    games: Whole = Field(default=2000, ge=1, le=10**7)
-    against: str = "greedy"
 
 
 class Config(Schema):
-    """Everything that defines a run. docs/training.md explains each key."""
+    """Everything that defines a run. The manual's page on training explains each key."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     game: str
     options: dict[str, Any] = {}
-    algorithm: Literal["maskable_ppo", "ppo", "a2c", "dqn", "td"] = "maskable_ppo"
+    algorithm: str = "maskable_ppo"
     seed: Whole = Field(0, ge=0, lt=2**63)
     total_timesteps: Whole = Field(1_000_000, ge=1, le=10**13)
-    observation: Literal["board", "features"] = "features"
+    observation: str = "features"
+    wrappers: Parts = ()
     opponents: Weights = {"greedy": 1.0}
     curriculum: tuple[Stage, ...] = ()
     league: League = League()
     network: Network = Field({}, validate_default=True)
     hyperparameters: SerializeAsAny[Hyperparameters] = Field({}, validate_default=True)
-    reward_shaping: Weight = 0.0
+    reward_shaping: Weight | Shaping = 0.0
+    callbacks: Parts = ()
     evaluation: Selection = Selection()
     start_from: str | None = None
     num_envs: Whole = Field(512, ge=1, le=MAX_SLOTS)
@@ -81,41 +72,87 @@ class Config(Schema):
     @model_validator(mode="before")
     @classmethod
     def _as_typed(cls, data: Any) -> Any:
-        """Let a section be empty, and names be spelled as in `MaskablePPO`."""
+        """Read the short forms and the Zoo's, and fill in what the algorithm and game decide."""
         if not isinstance(data, dict):
             return data
         given = cls.without_empty_sections(data)
-        if isinstance(algorithm := given.get("algorithm"), str):
-            given["algorithm"] = canonical(algorithm)
+        name = given.get("algorithm", cls.model_fields["algorithm"].default)
+        name = name if is_reference(name) else str(canonical(name))
+        try:
+            algorithm = ALGORITHMS[name]
+        except InputError as error:
+            raise InputError(f"algorithm: {error}") from None
+        given |= {"algorithm": ALGORITHMS.portable(name)} if "algorithm" in given else {}
+        if "parameters" in given and not algorithm.keys():  # as a suite calls them
+            given = with_values(given, {"hyperparameters": given.pop("parameters")})
+        given = _with_policy_kwargs(zoo.from_zoo(given, algorithm, cls.model_fields), algorithm)
+        tuned = algorithm.tuned if given.get("version") == 2 else {}
+        for defaults in (tuned, algorithm.defaults, game_defaults(given)):
+            given = _over(defaults, given)
         return given
 
     @field_validator("network", mode="before")
     @classmethod
     def _default_kind(cls, network: Any, info: ValidationInfo) -> Any:
-        kind = "shared_head" if info.data.get("observation") == "features" else "mlp"
-        kind = "afterstate" if info.data.get("algorithm") == "td" else kind
-        trunk = [64] if kind == "shared_head" else [64, 64]
-        return {"kind": kind, "trunk": trunk} | network if isinstance(network, dict) else network
+        network = {"kind": network} if isinstance(network, str) else network
+        if not isinstance(network, dict) or not {"game", "options", "wrappers"} <= info.data.keys():
+            return network
+        game = load_game(info.data["game"], **info.data["options"])
+        stacked = any(
+            name.endswith("FrameStack") for name, _ in with_keywords(info.data["wrappers"])
+        )
+        has_rows = game.observation(info.data.get("observation", "board")).row and not stacked
+        usual = ALGORITHMS[info.data["algorithm"]].network or ("shared_head" if has_rows else "mlp")
+        kind = network.get("kind", usual)
+        if isinstance(kind, str) and not (is_policy_name(kind) or kind in LAYERED):
+            kind = NETWORKS.portable(kind)
+        is_shallow = has_rows and kind != "afterstate"
+        widths = {"trunk": [64] if is_shallow else [64, 64]} if kind in LAYERED else {}
+        return widths | network | {"kind": kind}
 
     @field_validator("hyperparameters", mode="plain")
     @classmethod
     def _for_algorithm(cls, given: Any, info: ValidationInfo) -> Hyperparameters:
-        return BY_ALGORITHM[info.data.get("algorithm", "ppo")].model_validate(given)
+        return ALGORITHMS[info.data["algorithm"]].settings(given)
+
+    @field_validator("reward_shaping", mode="wrap")
+    @classmethod
+    def _weight_or_potential(cls, given: Any, _: Any) -> float | Shaping:
+        if isinstance(given, dict | Shaping) or is_reference(given):
+            return Shaping.model_validate({"potential": given} if isinstance(given, str) else given)
+        return TypeAdapter(Weight).validate_python(given)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        self.load_game()
-        if (self.network.kind == "afterstate") != (self.algorithm == "td"):
+        algorithm, kind = ALGORITHMS[self.algorithm], self.network.kind
+        if (kind == "afterstate") != (algorithm.network == "afterstate"):
             raise ValueError("network.kind is 'afterstate' for td, and for no other algorithm.")
-        if self.network.kind == "shared_head" and self.observation != "features":
+        if kind == "shared_head" and not self.load_game().observation(self.observation).row:
             raise ValueError(
-                "network.kind 'shared_head' needs the observation 'features'; or use 'mlp'."
+                "network.kind 'shared_head' needs the observation 'features', with a row for each "
+                "action; or use 'mlp'."
             )
         if len(self.named_opponents()) > MAX_NAMED_OPPONENTS:
             raise ValueError(f"a run can name at most {MAX_NAMED_OPPONENTS} opponents.")
         if (starts := [stage.after for stage in self.curriculum]) != sorted(set(starts)):
             raise ValueError(f"the curriculum's `after` values must rise, unlike {starts}.")
+        if ignored := [key for key in algorithm.ignores if key in self.model_fields_set]:
+            basics = ("game", "options", "algorithm", "observation")
+            usual = type(self).model_validate({key: getattr(self, key) for key in basics})
+            for key in (key for key in ignored if getattr(self, key) != getattr(usual, key)):
+                advice = " Put a generator's settings under `parameters`." * bool(
+                    algorithm.generator
+                )
+                raise ValueError(f"{self.algorithm} has no use for {key}.{advice}")
         return self
+
+    @classmethod
+    def sections(cls, data: Mapping[Any, Any]) -> dict[str, type[Schema]]:
+        found = super().sections(data)
+        with suppress(InputError, TypeError):
+            found["hyperparameters"] = ALGORITHMS[data.get("algorithm", "ppo")].hyperparameters
+            found["options"] = load_game(data.get("game", "")).Options
+        return found
 
     def load_game(self) -> Game:
         return load_game(self.game, **self.options)
@@ -128,11 +165,96 @@ class Config(Schema):
         names = (name for stage in self.stages() for name in stage.opponents if name != SELF)
         return list(dict.fromkeys(names))
 
+    def named_agents(self) -> list[str]:
+        """Every agent that it names, once each: to train against, to judge by and to start from."""
+        names = [*self.named_opponents(), *self.evaluation.opponents, self.start_from]
+        return list(dict.fromkeys(filter(None, names)))
+
+    def with_agents(self, renamed: Mapping[str, str]) -> Self:
+        """The same config, with other names for some of its agents."""
+
+        def name(old: Any) -> Any:
+            return tuple(map(name, old)) if isinstance(old, tuple) else renamed.get(old, old)
+
+        def with_opponents(holder: Any) -> Any:
+            opponents = {name(old): weight for old, weight in holder.opponents.items()}
+            return holder.model_copy(update={"opponents": opponents})
+
+        against = name(self.evaluation.against)
+        changes = {
+            "curriculum": tuple(map(with_opponents, self.curriculum)),
+            "evaluation": self.evaluation.model_copy(update={"against": against}),
+            "start_from": name(self.start_from),
+        }
+        return with_opponents(self).model_copy(update=changes)
+
+    def references(self) -> dict[str, str]:
+        """Each `module:attribute` that it names, with the key that does."""
+        algorithm = ALGORITHMS[self.algorithm]
+        named = {
+            "game": self.load_game().code,
+            "algorithm": self.algorithm,
+            "observation": self.observation,
+            "network": [self.network.kind, self.network.parameters if algorithm.model else None],
+            "hyperparameter": not algorithm.generator and self.hyperparameters.model_dump(),
+            "wrapper": [name for name, _ in with_keywords(self.wrappers)],
+            "callback": [name for name, _ in with_keywords(self.callbacks)],
+            "potential": getattr(self.reward_shaping, "potential", None),
+            "agent": [s.target for s in map(Spec.parse, self.named_agents()) if s.path is None],
+        }
+        return {name: key for key in named for name in sb3_arguments.references_in(named[key])}
+
     def resolved(self) -> dict[str, Any]:
         """As plain data, with every default and every rule option written out."""
-        game = self.load_game()
-        name = game.id if game.version else game.name
-        return self.model_dump(mode="json") | {"game": name, "options": game.options_dict()}
+        game, data = self.load_game(), self.model_dump(mode="json")
+        name = game.code or (game.id if game.version else game.name)
+        data = {k: v for k, v in data.items() if v or k not in ("wrappers", "callbacks")}
+        return data | {"game": name, "options": game.options_dict()}
+
+
+def _over(defaults: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
+    """`given`, and the defaults for what it and its sections leave out."""
+    sections = {
+        key: dict(section) | given[key]
+        for key, section in defaults.items()
+        if isinstance(section, dict) and isinstance(given.get(key), dict)
+    }
+    return dict(defaults) | given | sections
+
+
+def game_defaults(given: dict[str, Any]) -> dict[str, Any]:
+    """A game of one's own may have no `greedy` and no `features`."""
+    if not (isinstance(given.get("game"), str) and isinstance(given.get("options", {}), dict)):
+        return {}
+    game = load_game(given["game"], **{str(k): v for k, v in given.get("options", {}).items()})
+    defaults: dict[str, Any] = {} if "features" in game.observations else {"observation": "board"}
+    if game.usual_bot != "greedy":
+        defaults |= {"opponents": game.usual_bot, "evaluation": {"against": game.usual_bot}}
+    return defaults
+
+
+def _with_policy_kwargs(given: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
+    """What SB3's `policy_kwargs` say of the network is the network's, and goes in a checkpoint."""
+    settings, network = given.get("hyperparameters"), given.get("network", {})
+    network = {"kind": network} if isinstance(network, str) else network
+    if not (algorithm.model and isinstance(network, dict)):
+        return given
+    written = settings.get("policy_kwargs") if isinstance(settings, dict) else None
+    keywords = sb3_arguments.as_data("policy_kwargs", written)
+    if isinstance(keywords, dict) and isinstance(own := network.get("parameters", {}), dict):
+        optimizer = {k: keywords.pop(k) for k in list(keywords) if k.startswith("optimizer_")}
+        kept = {
+            key: value for key, value in given["hyperparameters"].items() if value is not written
+        }
+        given = given | {
+            "hyperparameters": kept | ({"policy_kwargs": optimizer} if optimizer else {})
+        }
+        if keywords:
+            usual = {"kind": algorithm.network or "MlpPolicy"}
+            network = usual | network | {"parameters": keywords | own}
+    if is_policy_name(network.get("kind", algorithm.network)):
+        network = sb3_arguments.as_data("network", network)
+    return given | {"network": network} if network else given
 
 
 def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
@@ -140,9 +262,26 @@ def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
 
     A key inside a section is written with dots, as in `options.players=3`.
     """
-    overrides = list(overrides)
-    data = with_settings(read_yaml(config_path(config)), overrides)
-    return Config.parse(data, f"{config} with its overrides" if overrides else str(config))
+    path, values = config_path(config), parse_settings(overrides)
+    data = read_yaml(path)
+    data = {} if data is None else data
+    if isinstance(data, dict):
+        data = with_variant_beside(data, path.parent)
+        if values and data.keys() & zoo.KEYS:  # so that an override can be written either way
+            ours = Config.model_fields.keys() - {"game", "algorithm"}
+            theirs = {k: values.pop(k) for k in list(values) if k.split(".")[0] not in ours}
+            data = Config.parse(data | theirs, str(config)).model_dump(exclude_unset=True) | {
+                key: data[key] for key in data.keys() & {"tune"}
+            }
+    source = f"{config} with its overrides" if values else str(config)
+    return Config.parse(with_values(data, values), source)
+
+
+def with_variant_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A file's `game` may be a variant file that lies beside it."""
+    game = data.get("game")
+    is_beside = isinstance(game, str) and Path(game).suffix and os.path.isfile(folder / game)
+    return data | {"game": str(folder / str(game))} if is_beside else data
 
 
 def config_path(config: str | Path) -> Path:

@@ -12,15 +12,13 @@ import torch
 from gravity_env import InputError
 from gravity_env.documents import write_yaml
 from gravity_env.errors import brief
-from gravity_env.files import replacing
-from gravity_training.config import Config, load_config
+from gravity_env.files import remove_drafts, replacing
+from gravity_training.config import Config
 from gravity_training.run_folder import RunFolder, numbered
 
-MAY_CHANGE_ON_RESUME = ("total_timesteps", "device", "threads")
 
-
-def check_folder(folder: RunFolder, config: Config, resume: bool) -> None:
-    """Refuse to write over a run, or to resume one with other settings."""
+def check_folder(folder: RunFolder, resume: bool) -> None:
+    """Refuse to write over a run, or to resume where there is none."""
     if folder.path.exists() and not folder.path.is_dir():
         raise InputError(f"{folder.path} is a file, and a run needs a folder.")
     if not resume and folder.holds_a_run():
@@ -30,13 +28,6 @@ def check_folder(folder: RunFolder, config: Config, resume: bool) -> None:
         )
     if resume and not folder.config.is_file():
         raise InputError(f"{folder.path} holds no run to resume: it has no {folder.config.name}.")
-    stored = load_config(folder.config).resolved() if resume else {}
-    for key, value in config.resolved().items():
-        if resume and value != stored[key] and key not in MAY_CHANGE_ON_RESUME:
-            raise InputError(
-                f"The run in {folder.path} has {key}: {stored[key]}, not {value}. To resume it as "
-                f"it was, run: gravity train {shlex.quote(str(folder.path))} --resume"
-            )
 
 
 def check_device(name: str) -> None:
@@ -62,8 +53,8 @@ def describe_run(folder: RunFolder, config: Config) -> None:
     with folder.command.open("a", encoding="utf-8", errors="backslashreplace") as file:
         print(shlex.join(sys.argv), file=file)
     folder.snapshots.mkdir(exist_ok=True)
-    for draft in [*folder.path.glob(".*.draft.*"), *folder.snapshots.glob(".*.draft.*")]:
-        draft.unlink()  # left by a process that was killed while writing
+    for place in (folder.path, folder.snapshots, folder.inputs):
+        remove_drafts(place)
 
 
 @contextmanager

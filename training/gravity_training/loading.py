@@ -1,22 +1,27 @@
 """Checkpoints, run folders and SB3 models as agents."""
 
 import sys
+from collections.abc import Collection
+from contextlib import suppress
 from functools import cache
 from importlib import resources
 from pathlib import Path
 
 from gravity_env import Agent, Game, InputError, make_agent
-from gravity_env.agents.registry import AgentLike, Source
+from gravity_env.agents.registry import AgentLike, Source, is_reserved
 from gravity_env.agents.spec import Spec
-from gravity_env.errors import needs_extra
+from gravity_env.errors import brief, needs_extra
+from gravity_env.files import check_size
 from gravity_training.checkpoint import Checkpoint
+from gravity_training.networks import NETWORKS
 from gravity_training.run_folder import RunFolder
 
 
 def load_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: bool = False) -> Agent:
     """A bot, a shipped checkpoint, a file, a run folder, or anything else that `make_agent` takes.
 
-    Parameters follow the name, as in `maskable_ppo:sample=true`.
+    Parameters follow the name, as in `maskable_ppo:sample=true`. A checkpoint that names a user's
+    network, observation or game imports it only with `trust`, and an SB3 `.zip` always needs that.
     """
     return make_agent(agent, game, seed, trust)
 
@@ -28,7 +33,7 @@ def shipped_checkpoints() -> dict[Path, Checkpoint]:
     return {path: Checkpoint.describe(path) for path in sorted(paths)}
 
 
-def find_checkpoint(spec: Spec, game: Game) -> Checkpoint | None:
+def find_checkpoint(spec: Spec, game: Game, trust: bool = False) -> Checkpoint | None:
     """The checkpoint that a name or a path stands for. One for other rules is refused."""
     named = {path: one for path, one in shipped_checkpoints().items() if path.stem == spec.target}
     if named:
@@ -40,20 +45,78 @@ def find_checkpoint(spec: Spec, game: Game) -> Checkpoint | None:
             )
     elif (path := file_at(spec)) is None:
         return None
-    checkpoint = Checkpoint.load(path)
+    checkpoint = Checkpoint.load(path, trust)
     if reason := checkpoint.mismatch(game):
         raise InputError(f"{path} is for other rules: {reason}.")
     return checkpoint
 
 
 def agent_from(checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None = None) -> Agent:
+    """It imports whatever the checkpoint names, so see `check_trust` first."""
     if checkpoint.network.kind == "afterstate":
-        from gravity_training.td_agent import value_agent
+        from gravity_training.agents.td import value_agent
 
         return value_agent(checkpoint, spec, game, seed)
     with needs_extra("train", "A policy network"):
-        from gravity_training.policy_agent import CheckpointAgent
-    return CheckpointAgent(checkpoint, spec, game, seed)
+        from gravity_training.agents.policy import NetworkAgent
+    if hasattr(NETWORKS[checkpoint.network.kind], "set_training_mode"):  # an SB3 policy
+        from gravity_training.agents.sb3 import stored_agent
+
+        return stored_agent(checkpoint, spec, game, seed)
+    return NetworkAgent(checkpoint, spec, game, seed)
+
+
+def check_trust(checkpoint: Checkpoint, name: str, trusted: Collection[str] = ()) -> None:
+    """Refuse a checkpoint that would import a user's code, other than the `trusted` names."""
+    if code := [reference for reference in checkpoint.code() if reference not in trusted]:
+        with needs_extra("train", "A policy network"):
+            from gravity_training.agents.sb3 import needs_no_trust
+        if code := [brief(reference) for reference in code if not needs_no_trust(reference)]:
+            raise InputError(
+                f"{name} would import {', '.join(code)}, which runs code. If you trust its "
+                "author, pass --trust (in Python, trust=True)."
+            )
+
+
+def needs_trust(path: Path) -> bool:
+    """Whether a new process could play this checkpoint, whose game is registered, only with it."""
+    checkpoint = Checkpoint.describe(path)
+    with suppress(InputError):
+        check_trust(checkpoint, str(path))
+        return checkpoint.game.code is not None
+    return True
+
+
+def agent_for_run(name: str, game: Game, trust: bool, trusted: Collection[str]) -> Agent:
+    """An agent that a config names. A checkpoint may use the code that the config does."""
+    spec = Spec.parse(name)
+    checkpoint = stored_file(name) and not _is_zip(spec) and find_checkpoint(spec, game)
+    if trust or not checkpoint:
+        return make_agent(name, game, trust=trust)
+    check_trust(checkpoint, spec.target, trusted)
+    return agent_from(checkpoint, spec, game)
+
+
+def starting_checkpoint(name: str, game: Game) -> Checkpoint:
+    """What `start_from` names. Only its weights are used, so it needs no trust."""
+    spec = Spec.parse(name)
+    is_ours = not (_is_zip(spec) or (is_reserved(spec.target) and not _is_shipped(spec)))
+    if not (is_ours and (checkpoint := find_checkpoint(spec, game))):
+        raise InputError(
+            f"start_from, {name!r}, is no checkpoint. It takes a .safetensors file of ours, a run "
+            "folder or a shipped agent's name, and no SB3 .zip."
+        )
+    return checkpoint
+
+
+def stored_file(name: str) -> Path | None:
+    """The file that an agent's name stands for, if it is there."""
+    spec = Spec.parse(name)
+    path = None if spec.path is None or is_reserved(spec.target) else file_at(spec)
+    if path and path.is_file():
+        check_size(path)
+        return path
+    return None
 
 
 def file_at(spec: Spec) -> Path | None:
@@ -74,9 +137,14 @@ class Checkpoints(Source):
     def names(self, game: Game) -> list[str]:
         return [path.stem for path, one in shipped_checkpoints().items() if not one.mismatch(game)]
 
+    def reserves(self, name: str) -> bool:
+        return _is_shipped(Spec(name, name, {}))
+
     def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
         if not _is_zip(spec):
-            checkpoint = find_checkpoint(spec, game)
+            checkpoint = find_checkpoint(spec, game, trust)
+            if checkpoint and not trust:
+                check_trust(checkpoint, spec.target)
             return agent_from(checkpoint, spec, game, seed) if checkpoint else None
         if not trust:
             raise InputError(
@@ -84,7 +152,7 @@ class Checkpoints(Source):
                 "author, pass --trust (in Python, trust=True)."
             )
         with needs_extra("train", "An SB3 model"):
-            from gravity_training.sb3_agent import load_zip
+            from gravity_training.agents.sb3 import load_zip
         return load_zip(spec, game, seed)
 
     def adopt(self, thing: object, spec: Spec, game: Game, seed: int | None) -> Agent | None:
@@ -92,17 +160,17 @@ class Checkpoints(Source):
             return agent_from(thing, spec, game, seed)
         if "stable_baselines3" not in sys.modules:  # then it is no model of theirs
             return None
-        from gravity_training.sb3_agent import adopt
+        from gravity_training.agents.sb3 import adopt
 
         return adopt(thing, spec, game, seed)
 
-    def trained_on(self, spec: Spec) -> Game | None:
+    def trained_on(self, spec: Spec, trust: bool = False) -> Game | None:
         stored = spec.path and (spec.path.is_file() or RunFolder(spec.path).holds_a_run())
         written_as_path = spec.path and not spec.path.exists()
         if _is_zip(spec) or _is_shipped(spec) or not (stored or written_as_path):
             return None
         path = file_at(spec)
-        return Checkpoint.describe(path).game if path else None
+        return Checkpoint.describe(path, trust).game if path else None
 
     def members(self, spec: Spec) -> list[str] | None:
         if spec.path is None or _is_shipped(spec) or not RunFolder(spec.path).holds_a_run():

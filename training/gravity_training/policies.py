@@ -1,5 +1,9 @@
-"""Our networks as SB3 policies. Their `shape` is plain data, so that a `.zip` can hold it."""
+"""Policy networks as SB3 policies. Their `shape` is plain data, so that a `.zip` can hold it.
 
+Exported models name these classes by their path, which therefore stays.
+"""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -11,20 +15,49 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
+from gravity_env import load_game
 from gravity_env.engine.interface import Array
-from gravity_training.hyperparameters import Network
-from gravity_training.networks import MASKED, policy_network
+from gravity_training.networks import NetworkSpec, building
+from gravity_training.networks.flat import MASKED
+from gravity_training.settings.sections import Network
+
+
+def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> dict[str, Any]:
+    """A policy's `shape`. One that does not obey the mask still shows it to its network."""
+    board = math.prod(spec.observation_shape) - spec.num_actions * spec.row_size
+    sizes = {"board": board, "actions": spec.num_actions, "row": spec.row_size}
+    game = {"game": spec.game.reference, "options": spec.game.options_dict()}
+    inputs = {"observation": list(spec.observation_shape), "obeys_mask": obeys_mask}
+    return {"network": network.model_dump(mode="json")} | sizes | game | inputs
+
+
+def _observation_shape(shape: dict[str, Any]) -> tuple[int, ...]:
+    return tuple(shape.get("observation", [shape["board"] + shape["actions"] * shape["row"]]))
 
 
 def _network(shape: dict[str, Any]) -> nn.Module:
-    sizes = (shape["board"], shape["actions"], shape["row"])
-    return policy_network(Network(**shape["network"]), *sizes)
+    # Release 0.1.0 wrote no game, and its networks ask for none.
+    game: Any = load_game(shape["game"], **shape["options"]) if "game" in shape else None
+    spec = NetworkSpec(game, _observation_shape(shape), shape["actions"], shape["row"])
+    return building.build(Network(**shape["network"]), spec)
 
 
-def _split(observation: Tensor, shape: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
+def _split(given: Tensor, shape: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
     """The observation, and the mask if one follows it."""
-    size = shape["board"] + shape["actions"] * shape["row"]
-    return observation[:, :size], observation[:, size:] if observation.shape[1] > size else None
+    flat, size = given.float().flatten(1), shape["board"] + shape["actions"] * shape["row"]
+    observation = flat[:, :size].unflatten(1, _observation_shape(shape))
+    return observation, flat[:, size:] != 0 if flat.shape[1] > size else None
+
+
+def adam(network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
+    return torch.optim.Adam(network.parameters(), learning_rate, eps=1e-5, fused=True)
+
+
+def _optimizer(policy: Any, network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
+    """Fused Adam, unless `policy_kwargs` ask for another."""
+    kind, keywords = policy.optimizer_class, policy.optimizer_kwargs
+    usual = {"eps": 1e-5, "fused": True} if kind is torch.optim.Adam else {}
+    return kind(network.parameters(), lr=learning_rate, **usual | keywords)
 
 
 class _ActorCritic:
@@ -40,20 +73,26 @@ class _ActorCritic:
 
     def _build(self, lr_schedule: Any) -> None:
         self.network = _network(self.shape)
-        self.optimizer = adam(self.network, lr_schedule(1))
+        self.optimizer = _optimizer(self, self.network, lr_schedule(1))
+        self._needs_mask = building.needs_mask(Network(**self.shape["network"]))
 
-    def _log_chances(self, observation: Tensor, masks: Any = None) -> tuple[Tensor, Tensor]:
-        observation, appended = _split(observation.float(), self.shape)
-        scores, values = self.network(observation)
-        if (masks := appended if masks is None else masks) is not None:
-            illegal = torch.as_tensor(masks, device=scores.device).reshape(scores.shape) == 0
-            scores = scores.masked_fill(illegal, MASKED)
+    def log_chances(self, given: Tensor, masks: Any = None) -> tuple[Tensor, Tensor]:
+        """The logarithm of each action's probability, and the value as a column."""
+        observation, legal = _split(given, self.shape)
+        size = (len(observation), self.shape["actions"])
+        if masks is not None:
+            legal = torch.as_tensor(masks, device=observation.device).reshape(size).bool()
+        elif legal is None and self._needs_mask:
+            legal = observation.new_ones(size, dtype=torch.bool)
+        scores, values = self.network(observation, legal)
+        if legal is not None and self.shape.get("obeys_mask", True):
+            scores = scores.masked_fill(~legal, MASKED)
         return scores.log_softmax(1), values[:, None]
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        logs, values = self._log_chances(obs, action_masks)
+        logs, values = self.log_chances(obs, action_masks)
         # The Gumbel-max trick: the largest log plus noise is a draw from the distribution.
         noise = 0 if deterministic else -(-torch.rand_like(logs).clamp_(1e-20).log()).log()
         actions = (logs + noise).argmax(1)
@@ -62,14 +101,14 @@ class _ActorCritic:
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        logs, values = self._log_chances(obs, action_masks)
+        logs, values = self.log_chances(obs, action_masks)
         return values, logs.gather(1, actions[:, None])[:, 0], -(logs.softmax(1) * logs).sum(1)
 
     def get_distribution(self, obs: Tensor, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self._log_chances(obs, action_masks)[0])
+        return self.action_dist.proba_distribution(self.log_chances(obs, action_masks)[0])
 
     def predict_values(self, obs: Tensor) -> Tensor:
-        return self._log_chances(obs)[1]
+        return self.log_chances(obs)[1]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"shape": self.shape}  # type: ignore[misc]
@@ -80,11 +119,7 @@ class MaskablePolicy(_ActorCritic, MaskableActorCriticPolicy):  # type: ignore[m
 
 
 class Policy(_ActorCritic, ActorCriticPolicy):  # type: ignore[misc]
-    """For PPO and A2C. It obeys a mask that follows the observation."""
-
-
-def adam(network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
-    return torch.optim.Adam(network.parameters(), learning_rate, eps=1e-5, fused=True)
+    """For PPO, A2C and their like. It obeys a mask that follows the observation."""
 
 
 class _QNetwork(QNetwork):
@@ -96,25 +131,42 @@ class _QNetwork(QNetwork):
         self.shape, self.network = shape, _network(shape)
 
     def forward(self, obs: Any) -> Tensor:
-        observation, mask = _split(obs.float(), self.shape)
-        assert mask is not None
-        scores, values = self.network(observation)
-        scores = scores.masked_fill(mask == 0, MASKED)
+        observation, legal = _split(obs, self.shape)
+        assert legal is not None
+        scores, values = self.network(observation, legal)
+        scores = scores.masked_fill(~legal, MASKED)
         return scores - scores.amax(1, keepdim=True) + values[:, None]
 
 
 class QPolicy(DQNPolicy):
-    """For `MaskedDQN`. The mask follows the observation."""
+    """For DQN. The mask follows the observation.
+
+    An exported one explores by itself, since SB3's `DQN` would draw from all the actions.
+    """
 
     def __init__(self, *arguments: Any, shape: dict[str, Any], **settings: Any):
         self.shape = shape
         super().__init__(*arguments, **settings)
-        self.optimizer = adam(self.q_net, self.optimizer.defaults["lr"])
+        self.optimizer = _optimizer(self, self.q_net, self.optimizer.defaults["lr"])
+
+    @property
+    def network(self) -> Any:
+        return self.q_net.network
 
     def make_q_net(self) -> QNetwork:
         return _QNetwork(self.shape, **self._update_features_extractor(self.net_args)).to(
             self.device
         )
+
+    def _predict(self, obs: Any, deterministic: bool = True) -> Tensor:
+        best, rate = super()._predict(obs), self.shape.get("exploration")
+        if deterministic or not rate:
+            return best
+        drawn = obs[:, -self.shape["actions"] :].float().multinomial(1)[:, 0]
+        return drawn.where(torch.rand(len(best), device=best.device) < rate, best)
+
+    def _get_constructor_parameters(self) -> dict[str, Any]:
+        return super()._get_constructor_parameters() | {"shape": self.shape}
 
 
 class MaskedDQN(DQN):
@@ -127,7 +179,7 @@ class MaskedDQN(DQN):
         episode_start: Any = None,
         deterministic: bool = False,
     ) -> tuple[Array, Any]:
-        actions, state = self.policy.predict(observation, state, episode_start, True)
+        actions, state = self.policy.predict(observation, state, episode_start, deterministic)
         if deterministic:
             return actions, state
         explores = np.random.random(actions.shape) < self.exploration_rate

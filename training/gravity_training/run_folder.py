@@ -24,6 +24,13 @@ class RunFolder:
         self.csv = path / "progress.csv"
         self.tensorboard = path / "tensorboard"
         self.snapshots = path / "snapshots"
+        self.inputs = path / "inputs"
+
+    @property
+    def name(self) -> str:
+        """Its path, written so that no command takes it for a bot, a shipped config or a flag."""
+        text = str(self.path)
+        return text if os.sep in text and not text.startswith("-") else os.path.join(".", text)
 
     def snapshot(self, timesteps: int) -> Path:
         return self.snapshots / f"{timesteps:012d}.safetensors"
@@ -32,6 +39,14 @@ class RunFolder:
         """Whether it holds anything that a run would write over."""
         files = (self.config, self.best, self.final, self.export, self.resume, self.csv)
         return any(path.exists() for path in (*files, self.command, self.snapshots))
+
+    def holds_an_agent(self) -> bool:
+        return self.best.exists() or self.final.exists() or any(self._snapshots())
+
+    def state_stamp(self) -> tuple[int, int] | None:
+        """It changes whenever the state is saved."""
+        found = self.resume.stat() if self.resume.is_file() else None
+        return found and (found.st_ino, found.st_mtime_ns)
 
     def agent(self) -> Path:
         """The checkpoint that the folder stands for."""
@@ -42,7 +57,10 @@ class RunFolder:
 
     def all_agents(self) -> list[Path]:
         """The snapshots, oldest first. `best` and `final` are among them."""
-        return sorted(self.snapshots.glob("[0-9]*.safetensors")) or [self.agent()]
+        return sorted(self._snapshots()) or [self.agent()]
+
+    def _snapshots(self) -> Iterator[Path]:
+        return self.snapshots.glob("[0-9]*.safetensors")
 
 
 @contextmanager

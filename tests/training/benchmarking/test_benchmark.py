@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -13,9 +14,9 @@ import pytest
 from gravity_env import InputError, evaluate, tournament
 from gravity_env.arena.executors import Threads
 from gravity_env.documents import shipped, write_yaml
-from gravity_training import benchmark, load_config, train
-from gravity_training.benchmarking import running, store
-from gravity_training.benchmarking.runs import outcome_of
+from gravity_training import Learner, benchmark, load_config, train
+from gravity_training.benchmarking import store
+from gravity_training.benchmarking.job import outcome_of
 from gravity_training.benchmarking.suite import Place, Suite, load_suite
 from gravity_training.checkpoint import Checkpoint
 
@@ -59,7 +60,9 @@ def wait_for(condition):
 @pytest.fixture
 def here(monkeypatch):
     """Runs are done in this process, which spares starting others, and no figure is drawn."""
-    monkeypatch.setattr(running, "executor_for", lambda *_: Threads(1))
+    monkeypatch.setattr(
+        "gravity_training.benchmarking.benchmark.executor_for", lambda *_: Threads(1)
+    )
     monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda _: ())
 
 
@@ -94,6 +97,91 @@ def test_only_new_changed_and_failed_runs_are_done(here, tmp_path):
     assert told[-2] == ("1 runs to do", 3, 4)
 
 
+OWN_MODULE = """
+def learn(trial):
+    for steps in range(0, 100, 10):
+        yield steps, {bot!r}
+"""
+
+
+def test_an_edit_to_a_users_module_runs_it_again_and_so_does_force(gravity, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT)
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda _: ())
+    path = written(tmp_path, suite({"own": "edited:learn", "same": OWN + "scripted"}, seeds=1))
+
+    def score(*flags):
+        status, output, told = gravity("benchmark", path, "--json", "--workers", 1, *flags)
+        assert status == 0
+        return json.loads(output)["runs"][0]["score"], re.findall("Reusing 1 .* of (.*)", told)
+
+    (tmp_path / "edited.py").write_text(OWN_MODULE.format(bot="random"))
+    weak, reused = score()
+    assert reused == []
+    assert score() == (weak, ["own", "same"])
+    (tmp_path / "edited.py").write_text(OWN_MODULE.format(bot="optimal"))
+    strong, reused = score()
+    assert (strong > weak + 0.2, reused) == (True, ["same"])
+    assert score("--force") == (strong, [])
+
+
+def test_a_worker_that_holds_an_older_module_says_so(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "aging.py").write_text(OWN_MODULE.format(bot="random"))
+    assert not only_run("aging:learn")()[0].error
+    (tmp_path / "aging.py").write_text(OWN_MODULE.format(bot="optimal"))
+    assert "another version of the module aging" in only_run("aging:learn")()[0].reason
+
+
+def test_a_stored_result_that_cannot_be_right_is_refused_or_run_again(here, tmp_path):
+    path, out = written(tmp_path, suite({"a": OWN + "scripted"}, seeds=1)), tmp_path / "out"
+    expected = curves(benchmark(path, out))
+    stored = next(out.glob("runs/*/*/*/result.json"))
+    result = json.loads(stored.read_text())
+    stored.write_text(json.dumps(result | {"curve": result["curve"][:-1]}))
+    assert curves(benchmark(path, out)) == expected
+    result["curve"][-1]["win_rate"] = 55
+    stored.write_text(json.dumps(result))
+    with pytest.raises(InputError, match=r"curve\.2\.win_rate.*Remove it"):
+        benchmark(path, out)
+
+
+def test_a_suite_takes_a_users_parts_and_each_run_that_can_keeps_its_agent(here, tmp_path):
+    own = "tests.training.own.mine:"
+    (tmp_path / "board.yaml").write_text("game: miniature\noptions: {counterweight: 1}")
+    algorithms = {
+        "generator": {"algorithm": own + "stock", "parameters": {"n_steps": 64}},
+        "network": {
+            "algorithm": "a2c",
+            "network": own + "Net",
+            "observation": own + "see",
+            **SMALL,
+        },
+        "learner": {"algorithm": "examples.own_learner:ActorCritic", "num_envs": 16},
+        "zoo": {"algorithm": "sb3_contrib:TRPO", "n_steps": 32, "normalize": True},
+    }
+    data = suite(algorithms, tasks={"mine": "board.yaml"}, seeds=1, budget={"steps": 256})
+    assert not benchmark(written(tmp_path, data), tmp_path / "out").failures
+    for name in algorithms:
+        folder = next(tmp_path.glob(f"out/runs/mine/{name}/*"))
+        assert evaluate(folder, games=2, trust=name == "network").options["counterweight"] == 1
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "digest"),
+    [
+        ("maskable_ppo", "d868515f6bfd"),
+        ("ppo", "2c21a590ad17"),
+        ("a2c", "bb0bfe3379a8"),
+        ("dqn", "87392f0c4632"),
+        ("td", "309bd147596b"),
+        ("maskable_ppo_board", "8b5d75824993"),
+    ],
+)
+def test_the_digests_of_our_algorithms_are_as_released(algorithm, digest):
+    run = load_suite("standard")[0].runs()[Place("gravity_delta_3", algorithm, 1)]
+    assert run.fingerprint()[:12] == digest
+
+
 def test_a_curve_has_its_points_and_a_budget_in_seconds_leaves_evaluation_out():
     (result, _), slow = only_run(OWN + "scripted")(), {"nap": 0.02, "bot": "lookahead"}
     assert [(point.steps, point.games) for point in result.curve] == [(0, 40), (20, 40), (40, 200)]
@@ -104,10 +192,8 @@ def test_a_curve_has_its_points_and_a_budget_in_seconds_leaves_evaluation_out():
 
 
 def test_schedules_follow_a_budget_in_seconds(monkeypatch):
-    from gravity_training import learners
-
-    seen, update = [], learners.update
-    monkeypatch.setattr(learners, "update", lambda one: (seen.append(one.progress), update(one)))
+    seen, update = [], Learner.update
+    monkeypatch.setattr(Learner, "update", lambda one: (seen.append(one.progress), update(one))[1])
     assert not only_run({"algorithm": "a2c", **SMALL}, budget={"seconds": 0.5})()[0].error
     assert seen == sorted(seen)
     assert seen[0] == 0 < seen[-1] < 1
@@ -272,5 +358,5 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
 def test_a_stored_benchmark_is_still_finished(here, tmp_path):
     out, told = shutil.copytree(ROOT / "tests/data/benchmark_v1", tmp_path / "out"), []
     report = benchmark(out / store.MARK, out, progress=lambda *now: told.append(now))
-    assert told == [("0 runs to do", 1, 1)]
+    assert told == [("Reusing 1 stored runs of a2c", 1, 1), ("0 runs to do", 1, 1)]
     assert report.runs[0]["steps"] == 128

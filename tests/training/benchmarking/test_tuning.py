@@ -9,10 +9,8 @@ from gravity_env import InputError
 from gravity_env.arena.executors import Threads
 from gravity_env.errors import GravityError
 from gravity_training import load_config, tune
-from gravity_training.benchmarking import running
-from gravity_training.benchmarking.runs import Run
+from gravity_training.benchmarking.job import Run
 from gravity_training.benchmarking.study import Study
-from gravity_training.search_space import USUAL_SPACES
 
 RATE = "hyperparameters.learning_rate"
 TINY = ["game=miniature", "algorithm=a2c", "num_envs=64", "total_timesteps=2560"]
@@ -21,7 +19,9 @@ TINY += ["evaluation.games=200", "tune.check_seeds=1"]
 
 @pytest.fixture(autouse=True)
 def here(monkeypatch):
-    monkeypatch.setattr(running, "executor_for", lambda *_: Threads(1))
+    monkeypatch.setattr(
+        "gravity_training.benchmarking.benchmark.executor_for", lambda *_: Threads(1)
+    )
 
 
 def trials(folder):
@@ -66,7 +66,7 @@ def test_trials_that_all_fail_say_why(tmp_path):
         tune("quickstart", tmp_path, settings)
 
 
-@pytest.mark.parametrize("algorithm", USUAL_SPACES)
+@pytest.mark.parametrize("algorithm", ["maskable_ppo", "ppo", "a2c", "dqn", "td"])
 def test_every_usual_space_fits_its_algorithm_and_is_as_large(algorithm):
     assert len(Study(load_config("quickstart", [f"algorithm={algorithm}"])).space) == 4
 
@@ -92,3 +92,20 @@ def test_a_stored_study_goes_on(tmp_path):
     before = trials(out)
     tune(out / "config.yaml", out, ["tune.trials=2"])
     assert trials(out)[:-1] == before
+
+
+def test_a_users_own_parts_are_tuned_until_their_module_changes(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (module := tmp_path / "tuned.py").write_text("from tests.training.own.mine import Net")
+    own = ["algorithm=examples.own_learner:ActorCritic", "network.kind=tuned:Net", "tune.trials=2"]
+    with pytest.raises(InputError, match="no usual settings"):
+        tune("quickstart", tmp_path / "out", [*TINY, *own])
+    own.append(
+        f"tune.space={{network.parameters.width: [4, 8], {RATE}: {{low: 1e-3, high: 1e-2}}}}"
+    )
+    found = tune("quickstart", tmp_path / "out", [*TINY, *own])
+    width = found.settings["network.parameters.width"]
+    assert load_config(found.config).network.parameters == {"width": width}
+    module.write_text(module.read_text() + "  # edited")
+    with pytest.raises(InputError, match="began with another tuned"):
+        tune("quickstart", tmp_path / "out", [*TINY, *own])

@@ -12,7 +12,7 @@ from gravity_env.engine.interface import Array
 from gravity_env.solver import optimum
 from gravity_training.benchmarking import aggregates
 from gravity_training.benchmarking.aggregates import Estimate, bootstrap, interquartile_mean
-from gravity_training.benchmarking.runs import Result
+from gravity_training.benchmarking.job import Result
 from gravity_training.benchmarking.suite import Place, Suite
 
 THRESHOLDS = np.linspace(0, 1, 101)

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from gravity_env import InputError
 from gravity_env.files import replacing
-from gravity_training.benchmarking.runs import Outcome, Result, Run
+from gravity_training.benchmarking.job import Outcome, Result, Run
 from gravity_training.benchmarking.suite import Place
 
 RESULT = "result.json"
@@ -34,22 +34,25 @@ def read(folder: Path) -> Result | None:
     if not (path := folder / RESULT).exists():
         return None
     try:
-        result = Result.model_validate_json(path.read_bytes())
+        return Result.model_validate_json(path.read_bytes())
     except ValidationError as error:
         problem = error.errors()[0]
-        why = "it is from a later release" if problem["loc"] == ("version",) else problem["msg"]
+        why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
+        why = "it is from a later release" if problem["loc"] == ("version",) else why
         raise InputError(f"Cannot read {path}: {why}. Remove it to repeat that run.") from None
-    return result if result.curve or result.error else None
 
 
 def write(folder: Path, outcome: Outcome) -> None:
     result, files = outcome
     if folder.exists():
-        shutil.rmtree(folder)  # a failure, or a write that was cut short
+        shutil.rmtree(folder)  # a failure, a write that was cut short, or a run that was forced
     folder.mkdir(parents=True)
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with replacing(folder / name) as draft:
             draft.write_bytes(content)
     with replacing(folder / RESULT) as draft:
-        draft.write_text(result.model_dump_json(indent=1), encoding="utf-8")
+        draft.write_text(
+            result.model_dump_json(indent=1, exclude=set() if result.stopped else {"stopped"}),
+            encoding="utf-8",
+        )

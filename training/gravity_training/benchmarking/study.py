@@ -16,21 +16,23 @@ from gravity_env import InputError
 from gravity_env.documents import with_values
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief, unknown
-from gravity_training.benchmarking.runs import Budget, Measuring, Point, Result, Run
+from gravity_training import inputs
+from gravity_training.benchmarking.job import Budget, Measuring, Point, Result, Run
 from gravity_training.benchmarking.suite import SETTINGS
 from gravity_training.config import Config
-from gravity_training.hyperparameters import Schedule
-from gravity_training.search_space import USUAL_SPACES, Span
+from gravity_training.settings.algorithms import ALGORITHMS
+from gravity_training.settings.schedules import Schedule
+from gravity_training.settings.search_space import Span
 
 FILE, VERSION = "study.sqlite3", 1
 POINTS = 5  # a trial can be pruned after each but the first two
 RANDOM_TRIALS, UNPRUNED_TRIALS = 6, 4
 
 
-def run_of(config: Config) -> Run:
+def run_of(config: Config, trust: bool = False) -> Run:
     games = config.evaluation.games
     measuring = Measuring(points=POINTS, games=games, final_games=games)
-    return Run(config, Budget(steps=config.total_timesteps), measuring)
+    return Run(config, Budget(steps=config.total_timesteps), measuring, trust)
 
 
 @dataclass
@@ -50,20 +52,27 @@ class Pruning:
 
 
 class Study:
-    def __init__(self, config: Config):
+    def __init__(self, config: Config, trust: bool = False):
         """Check that the config can take every end of its space."""
-        self.config, self.space = config, config.tune.space or USUAL_SPACES[config.algorithm]
+        self.config, self.trust = config, trust
+        self.space = config.tune.space or ALGORITHMS[config.algorithm].space
+        if not self.space:
+            raise InputError(
+                f"{config.algorithm} has no usual settings to search. Name yours in tune.space, "
+                "such as hyperparameters.learning_rate: {low: 1e-4, high: 1e-2, log: true}."
+            )
         self._running: dict[Run, optuna.Trial] = {}
         for key, span in self.space.items():
             if key.split(".")[0] not in SETTINGS:
                 raise InputError(f"tune.space: {unknown('setting', key, SETTINGS)}")
             for value in span.extremes():
-                run_of(self.config_with({key: value}))
+                run_of(self.config_with({key: value}), trust)
 
     def config_with(self, settings: Mapping[str, Any]) -> Config:
         data = self.config.resolved()
         for name, value in self.config.hyperparameters:
-            if isinstance(value, Schedule) and f"hyperparameters.{name}" not in settings:
+            is_line = isinstance(value, Schedule) and not value.function
+            if is_line and f"hyperparameters.{name}" not in settings:
                 data["hyperparameters"][name] = dict(value)  # a constant one too has a `start`
         return Config.parse(with_values(data, settings), f"tune.space, at {brief(dict(settings))}")
 
@@ -97,7 +106,7 @@ class Study:
             )
             trial = self._study.ask({key: _distribution(s) for key, s in self.space.items()})
             try:
-                run = run_of(self.config_with(self._settings(trial.params)))
+                run = run_of(self.config_with(self._settings(trial.params)), self.trust)
             except InputError as error:  # settings that are sound alone, but not together
                 self._fail(trial, str(error))
                 continue
@@ -111,7 +120,7 @@ class Study:
         """Store a trial's result, and say what it was."""
         trial, total = self._running.pop(run), self.config.total_timesteps
         _report(trial, result.curve, total)
-        pruned = not result.error and result.curve[-1].steps < total
+        pruned = not (result.error or result.stopped) and result.curve[-1].steps < total
         if result.error:
             self._fail(trial, result.reason)
         elif pruned:
@@ -144,7 +153,10 @@ class Study:
 
     def _check_same(self, folder: Path) -> None:
         space = {key: span.model_dump() for key, span in self.space.items()}
+        files = inputs.agent_files(self.config)
+        digests = inputs.code_digests(self.config) | {n: inputs.digest(c) for n, c in files.items()}
         asked = {"version": VERSION, "config": self.config.resolved(), "space": space}
+        asked["digests"] = digests
         if "gravity" not in self._study.user_attrs:
             self._study.set_user_attr("gravity", asked)
         stored = self._study.user_attrs["gravity"]
@@ -152,12 +164,21 @@ class Study:
             raise InputError(f"The study in {folder} is from a later release. Upgrade gravity-env.")
         before = Config.parse(stored["config"], str(folder / FILE)).resolved()
         before |= {"tune.space": stored["space"]}
-        for key, value in (self.config.resolved() | {"tune.space": space}).items():
-            if value != before[key]:
-                raise InputError(
-                    f"The study in {folder} has {key}: {before[key]}, not {value}. Its trials "
-                    "would not compare with new ones, so choose another folder with --out."
-                )
+        now = self.config.resolved() | {"tune.space": space}
+        changes = [
+            f"has {key}: {before.get(key)}, not {now.get(key)}"
+            for key in before | now
+            if before.get(key) != now.get(key)
+        ]
+        began = stored.get("digests", {})
+        changes += [
+            f"began with another {name}" for name in began if began[name] != digests.get(name)
+        ]
+        if changes:
+            raise InputError(
+                f"The study in {folder} {changes[0]}. Its trials would not compare with new ones, "
+                "so choose another folder with --out."
+            )
 
 
 def _distribution(span: Span) -> optuna.distributions.BaseDistribution:

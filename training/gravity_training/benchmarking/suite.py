@@ -1,21 +1,30 @@
 """A suite's file: tasks, algorithms, seeds and a budget."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from gravity_env import InputError
+from gravity_env import InputError, load_game
 from gravity_env.documents import find_document, read_yaml, with_settings
 from gravity_env.errors import brief, unknown
+from gravity_env.registry import is_reference
 from gravity_env.schema import Schema, Weights, Whole
-from gravity_training.benchmarking.runs import Budget, Measuring, Run, own_algorithm
-from gravity_training.config import SELF, Config, config_path
+from gravity_training.benchmarking.job import Budget, Measuring, Run
+from gravity_training.config import (
+    SELF,
+    Config,
+    config_path,
+    game_defaults,
+    load_config,
+    with_variant_beside,
+)
 
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
-SET_BY_SUITE = ("version", "game", "options", "seed", "total_timesteps", "evaluation", "tune")
+SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")
 SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
 
 Name = Annotated[str, Field(min_length=1, max_length=80)]
@@ -24,15 +33,23 @@ Name = Annotated[str, Field(min_length=1, max_length=80)]
 class Task(Schema):
     game: str
     options: dict[str, Any] = {}
-    observation: Literal["board", "features"] = "features"
+    observation: str = "features"
     opponents: Weights = {"greedy": 1.0}
     against: str | None = None  # who scores it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _for_its_game(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        usual = game_defaults({key: data[key] for key in data.keys() & {"game", "options"}})
+        return {key: value for key, value in usual.items() if key in cls.model_fields} | data
 
     @property
     def judge(self) -> str:
         """`against`, or else the one opponent that it is trained against, or else `greedy`."""
-        (first, *others) = self.opponents
-        return self.against or ("greedy" if others or first == SELF else first)
+        (first, *others), usual = self.opponents, load_game(self.game, **self.options).usual_bot
+        return self.against or (usual if others or first == SELF else first)
 
 
 class Contender(Schema):
@@ -42,38 +59,37 @@ class Contender(Schema):
 
     algorithm: str | None = None
     config: str | None = None  # a training config to take settings from
-    parameters: dict[str, Any] = {}  # for a user's own algorithm
+    parameters: dict[str, Any] = {}  # for a generator
 
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        known = dict.fromkeys([*cls.model_fields, *SETTINGS])
+        """Any other key is for `Config` to judge, since it may be a flat hyperparameter."""
         for key in data if isinstance(data, dict) else ():
-            if key not in known:
-                raise unknown("key", key, known)
+            if key in (*SET_BY_SUITE, "n_timesteps", "env_kwargs"):
+                raise unknown("key", key, dict.fromkeys([*cls.model_fields, *SETTINGS]))
         return data
 
     @property
     def own(self) -> str | None:
-        return self.algorithm if ":" in (self.algorithm or "") else None
+        """The user's `module:attribute`, if the algorithm is one."""
+        return self.algorithm if is_reference(self.algorithm) else None
 
     def settings(self, folder: Path) -> dict[str, Any]:
         """Its keys of a training config. `config` is looked for in `folder` first."""
         given = dict(self.model_extra or {})
-        if self.own:
-            own_algorithm(self.own)
-            if self.config or given.keys() - {"observation", "opponents"}:
-                raise InputError(f"the settings of {self.own} belong under `parameters`.")
-            return given
-        if self.parameters:
-            raise InputError("`parameters` is for module:attribute; use `hyperparameters`.")
         if self.config:
             beside = folder / self.config
             path = config_path(beside if beside.exists() else self.config)
-            Config.parse(stored := read_yaml(path), str(path))
+            stored = load_config(path).model_dump(mode="json", exclude_unset=True)
+            stored = (
+                stored if (written := read_yaml(path)).keys() - Config.model_fields else written
+            )
             given = {key: value for key, value in stored.items() if key in SETTINGS} | given
             for key in {"observation", "opponents"} - set(self.model_extra or {}):
                 given.pop(key, None)  # they belong to the task
+        given |= {"parameters": self.parameters} if self.parameters else {}
+        given = {key: value for key, value in given.items() if (key, value) != ("version", 1)}
         return given | ({"algorithm": self.algorithm} if self.algorithm else {})
 
 
@@ -147,25 +163,27 @@ class Suite(Schema):
             raise ValueError("each seed may be listed only once.")
         return seeds
 
-    def runs(self, folder: Path = Path()) -> dict[Place, Run]:
+    def runs(self, folder: Path = Path(), trust: bool = False) -> dict[Place, Run]:
         """Every run, seed by seed, so that a suite that is cut short has some of each."""
         count = len(self.tasks) * len(self.algorithms) * len(self.seeds)
         if count > MAX_RUNS:
             raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
-        firsts = {pair: self._run(*pair, folder) for pair in product(self.tasks, self.algorithms)}
+        firsts = {
+            pair: self._run(*pair, folder, trust) for pair in product(self.tasks, self.algorithms)
+        }
         return {
             Place(*pair, seed): run.with_seed(seed)
             for seed in self.seeds
             for pair, run in firsts.items()
         }
 
-    def _run(self, task_name: str, name: str, folder: Path) -> Run:
+    def _run(self, task_name: str, name: str, folder: Path, trust: bool) -> Run:
         task, contender = self.tasks[task_name], self.algorithms[name]
-        given = task.model_dump(exclude={"against"}) | {"evaluation": {"against": task.judge}}
-        given |= {"total_timesteps": self.budget.steps}
         try:
+            given = task.model_dump(exclude={"against"}) | {"evaluation": {"against": task.judge}}
+            given |= {"total_timesteps": self.budget.steps}
             config = Config.parse(given | contender.settings(folder), "as a config")
-            return Run(config, self.budget, self.evaluation, contender.own, contender.parameters)
+            return Run(config, self.budget, self.evaluation, trust)
         except InputError as error:
             raise InputError(f"{brief(name)} on the task {brief(task_name)}: {error}") from None
 
@@ -173,4 +191,8 @@ class Suite(Schema):
 def load_suite(suite: str | Path, overrides: Iterable[str] = ()) -> tuple[Suite, Path]:
     """Read a YAML file or a shipped suite, with `key=value` overrides. Also returns its path."""
     path = find_document(suite, "suite", "suites")
-    return Suite.parse(with_settings(read_yaml(path), overrides), str(suite)), path
+    data = with_settings(read_yaml(path), overrides)
+    with suppress(TypeError, KeyError, ValueError, AttributeError):  # which `parse` puts in words
+        tasks = _by_name("game").func(data["tasks"])  # type: ignore[call-arg]
+        data["tasks"] = {name: with_variant_beside(one, path.parent) for name, one in tasks.items()}
+    return Suite.parse(data, str(suite)), path

@@ -11,8 +11,8 @@ from gravity_env.documents import write_yaml
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import GravityError
 from gravity_env.files import replacing
-from gravity_training.benchmarking.running import Progress, finish, working_in
-from gravity_training.benchmarking.runs import outcome_of
+from gravity_training.benchmarking.benchmark import Progress, finish, working_in
+from gravity_training.benchmarking.job import outcome_of
 from gravity_training.benchmarking.study import FILE, Study, run_of
 from gravity_training.benchmarking.suite import Place
 from gravity_training.config import Config, load_config
@@ -44,13 +44,14 @@ def tune(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    trust: bool = False,
 ) -> Tuned:
     """Search the space in a config's `tune` section, going on from the study in `out` if any.
 
     The keywords are those of `benchmark`.
     """
     config = config if isinstance(config, Config) else load_config(config, overrides)
-    out, study = Path(os.path.expanduser(out)), Study(config)
+    out, study = Path(os.path.expanduser(out)), Study(config, trust)
     tell, trials = progress or (lambda *_: None), config.tune.trials
     seeds = [derive_seed(config.seed, f"check {n}") for n in range(config.tune.check_seeds)]
     total = trials + 2 * len(seeds)
@@ -66,7 +67,7 @@ def tune(
         winner = study.config_with(settings)
         with replacing(out / WINNER) as draft:
             write_yaml(winner.resolved(), draft)
-        rivals = {"winner": run_of(winner), "untuned": run_of(config)}
+        rivals = {"winner": run_of(winner, trust), "untuned": run_of(config, trust)}
         runs = {Place("check", n, s): run.with_seed(s) for s in seeds for n, run in rivals.items()}
         results = finish(runs, out, executor, lambda text, n, _: tell(text, trials + n, total))
         fresh, untuned = ([results[Place("check", n, s)].score for s in seeds] for n in rivals)

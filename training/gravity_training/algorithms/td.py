@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 import torch
-from stable_baselines3.common.utils import get_device
 from torch import nn
 
 from gravity_env import Game, InputError
+from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
 from gravity_env.agents.value_search import MAX_REPLIES
+from gravity_training.agents.td import value_agent
+from gravity_training.algorithms.learner import Learner, Update, check_buffer
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import SELF, Config
-from gravity_training.hyperparameters import TD
-from gravity_training.learner import Learner, check_buffer
-from gravity_training.networks import layers
+from gravity_training.networks.flat import layers
 from gravity_training.policies import adam
-from gravity_training.td_agent import value_agent
+from gravity_training.settings.hyperparameters import TD
 
 SHARES = 4  # an update's games are played in so many parts, whatever the number of threads
 
@@ -33,35 +33,44 @@ class TDLearner(Learner):
     """
 
     metrics = ("learning_rate", "loss", "exploration")
+    unsaved = (*Learner.unsaved, "_search", "_share")
 
     def __init__(self, config: Config, game: Game, trust: bool = False):
         super().__init__(config, game, trust)
-        bots = config.named_opponents()
+        bots, afterstates = config.named_opponents(), game.needed_afterstates()
+        if others := [name for name in bots if Spec.parse(name).target not in bot_kinds(game)]:
+            raise InputError(
+                f"td plays its opponents inside its compiled search, which {others[0]!r} cannot "
+                f"enter. Its opponents can be: self, {', '.join(bot_kinds(game))}. Every other "
+                "algorithm trains against any agent, and evaluation.against can be any here too."
+            )
         if len(bots) > MAX_REPLIES or config.curriculum or config.reward_shaping:
             raise InputError(
                 "td learns win chances against one model of its opponents: a mix of `self` and up "
                 f"to {MAX_REPLIES} scripted bots. It takes no curriculum and no reward_shaping."
             )
         assert isinstance(config.hyperparameters, TD)
-        self._settings = config.hyperparameters
-        self._share = -(-config.num_envs * self._settings.n_steps // SHARES)
-        check_buffer(SHARES * self._share, 6 * game.afterstates.active, "num_envs or n_steps")
-        check_buffer(self._settings.batch_size, input_size(game), "hyperparameters.batch_size")
+        self._own = config.hyperparameters
+        self._share = -(-config.num_envs * self._own.n_steps // SHARES)
+        check_buffer(SHARES * self._share, 6 * afterstates.active, "num_envs or n_steps")
+        check_buffer(self._own.batch_size, input_size(game), "hyperparameters.batch_size")
         scripted = 1 - config.opponents.get(SELF, 0) / sum(config.opponents.values())
         replies = {bot: config.opponents[bot] for bot in bots}
         self._search: dict[str, Any] = {"replies": replies, "reply_share": scripted} if bots else {}
-        self._search["depth"] = self._settings.play_depth
-        self._device, trunk = get_device(config.device), config.network.trunk
+        self._search["depth"] = self._own.play_depth
+        trunk = config.network.trunk
         hidden = layers([input_size(game), *trunk])
-        self.network = hidden.append(nn.Linear(trunk[-1], game.num_players)).to(self._device)
-        self.optimizer = adam(self.network, self._settings.learning_rate.start)
+        self.network = hidden.append(nn.Linear(trunk[-1], game.num_players)).to(self.device)
+        self.optimizer = adam(self.network, self._own.learning_rate.start)
         value_agent(self.checkpoint({}), Spec.parse(SELF), game)  # refuses what it could not play
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
-        return replace(super().checkpoint(training), observation="afterstate", search=self._search)
+        checkpoint = super().checkpoint(training)
+        assert checkpoint is not None
+        return replace(checkpoint, observation="afterstate", search=self._search)
 
-    def advance(self) -> tuple[int, int, dict[str, float]]:
-        settings = self._settings
+    def advance(self) -> Update:
+        settings = self._own
         rate, exploration = (
             s.at(self.progress) for s in (settings.learning_rate, settings.exploration)
         )
@@ -85,18 +94,18 @@ class TDLearner(Learner):
     def _learn(self, parts: list[Experience]) -> float:
         """Fit the targets by cross-entropy, and return its mean."""
         indices, values, targets = (
-            torch.from_numpy(np.concatenate([part[field] for part in parts])).to(self._device)
+            torch.from_numpy(np.concatenate([part[field] for part in parts])).to(self.device)
             for field in range(3)
         )
         losses = []
-        for _ in range(self._settings.n_epochs):
-            for rows in torch.randperm(len(targets)).split(self._settings.batch_size):
+        for _ in range(self._own.n_epochs):
+            for rows in torch.randperm(len(targets)).split(self._own.batch_size):
                 inputs = values.new_zeros(len(rows), input_size(self.game))
                 logits = self.network(inputs.scatter_add_(1, indices[rows], values[rows]))
                 loss = nn.functional.cross_entropy(logits, targets[rows])
                 self.optimizer.zero_grad()
                 loss.backward()
-                nn.utils.clip_grad_norm_(self.network.parameters(), self._settings.max_grad_norm)
+                nn.utils.clip_grad_norm_(self.network.parameters(), self._own.max_grad_norm)
                 self.optimizer.step()
                 losses.append(loss.item())
         return float(np.mean(losses))

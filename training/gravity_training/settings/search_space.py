@@ -37,29 +37,3 @@ class Tuning(Schema):
     trials: Whole = Field(default=20, ge=1, le=10_000)
     check_seeds: Whole = Field(default=3, ge=1, le=100)
     space: dict[str, Annotated[Span, BeforeValidator(_as_span)]] = Field(default={}, max_length=50)
-
-
-_RATE = {"hyperparameters.learning_rate.start": Span(low=3e-4, high=2e-2, log=True)}
-_ACTOR_CRITIC = _RATE | {
-    "hyperparameters.gae_lambda": Span(low=0.3, high=1.0),
-    "hyperparameters.ent_coef": Span(low=1e-4, high=3e-2, log=True),
-}
-_BATCH = {"hyperparameters.batch_size": Span(choices=[256, 512, 1024, 2048])}
-
-USUAL_SPACES = {  # four settings each, so that equal numbers of trials are equal budgets
-    "maskable_ppo": _ACTOR_CRITIC | _BATCH,
-    "ppo": _ACTOR_CRITIC | _BATCH,
-    "a2c": _ACTOR_CRITIC | {"hyperparameters.n_steps": Span(choices=[2, 4, 8])},
-    "dqn": _RATE
-    | {
-        "hyperparameters.gamma": Span(low=0.8, high=1.0),
-        "hyperparameters.target_update_interval": Span(choices=[2048, 8192, 32768]),
-        "hyperparameters.exploration.end": Span(low=0.01, high=0.2, log=True),
-    },
-    "td": _RATE
-    | _BATCH
-    | {
-        "hyperparameters.td_lambda": Span(low=0.0, high=0.9),
-        "hyperparameters.n_steps": Span(choices=[4, 8, 16, 32]),
-    },
-}

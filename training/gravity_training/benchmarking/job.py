@@ -1,0 +1,227 @@
+"""`Run`: one algorithm on one task with one seed, as a job that any worker can do."""
+
+import copy
+import hashlib
+import json
+import tempfile
+import traceback
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
+from threading import Lock
+from typing import TYPE_CHECKING, Literal, Self
+
+from pydantic import Field, model_validator
+
+from gravity_env import InputError, evaluate
+from gravity_env.documents import write_yaml
+from gravity_env.envs.seeding import derive_seed
+from gravity_env.schema import Real, Schema, Whole
+from gravity_training import inputs
+from gravity_training.config import Config
+from gravity_training.loading import agent_for_run, starting_checkpoint
+from gravity_training.run_folder import RunFolder
+from gravity_training.settings.algorithms import ALGORITHMS
+
+if TYPE_CHECKING:
+    from gravity_training.algorithms.learner import Learner
+
+_warmed_up: set[str] = set()
+_ONE_AT_A_TIME = Lock()  # the learners seed global generators, and a Dask worker may have threads
+
+
+class Budget(Schema):
+    steps: Whole | None = Field(default=None, ge=1, le=10**13)
+    seconds: Real | None = Field(default=None, gt=0, le=10**8)
+
+    @model_validator(mode="after")
+    def _one(self) -> Self:
+        if (self.steps is None) == (self.seconds is None):
+            raise ValueError("give either steps or seconds.")
+        return self
+
+    def share(self, steps: int, seconds: float) -> float:
+        return steps / self.steps if self.steps else seconds / (self.seconds or 1)
+
+    def __str__(self) -> str:
+        return f"{self.steps:,} steps" if self.steps else f"{self.seconds:,g} seconds"
+
+
+class Measuring(Schema):
+    """A curve has `points` even stretches. The last ends in the run's score, from `final_games`."""
+
+    points: Whole = Field(default=10, ge=1, le=1000)
+    games: Whole = Field(default=600, ge=1, le=10**7)
+    final_games: Whole = Field(default=6000, ge=1, le=10**7)
+
+
+class Point(Schema):
+    steps: Whole = Field(ge=0)
+    seconds: Real = Field(ge=0)
+    games: Whole = Field(ge=1)
+    win_rate: Real = Field(ge=0, le=1)
+
+
+class Result(Schema):
+    """What is stored of a run."""
+
+    version: Literal[1] = 1
+    curve: list[Point] = []
+    error: str | None = None  # its last line says what went wrong
+    stopped: bool = False  # whether a callback ended it before its budget was spent
+
+    @property
+    def score(self) -> float:
+        """A failed run scores 0, so that failing never helps an algorithm's rank."""
+        return 0.0 if self.error else self.curve[-1].win_rate
+
+    @property
+    def reason(self) -> str:
+        return (self.error or "").strip().rpartition("\n")[2]
+
+    def __str__(self) -> str:
+        return f"failed with {self.reason}" if self.error else f"{self.score:.1%}"
+
+
+Outcome = tuple[Result, dict[str, bytes]]  # and the files that the algorithm wrote
+
+
+@dataclass(eq=False)
+class Run:
+    """It carries its agents' files along, since a worker may share no disk."""
+
+    config: Config
+    budget: Budget
+    measuring: Measuring
+    trust: bool = False
+    gives_up: Callable[[list[Point]], bool] | None = None  # asked at each point but the last
+    files: dict[str, bytes] = field(init=False)
+    code: dict[str, str] = field(init=False)
+
+    def __post_init__(self) -> None:
+        """An agent that could not play is refused here, before any work."""
+        config, game = self.config, self.config.load_game()
+        self.config = config.model_copy(
+            update={"game": game.reference, "options": game.options_dict()}
+        )
+        self.code = inputs.code_digests(config)
+        for name in {*config.named_opponents(), *config.evaluation.opponents}:
+            agent_for_run(name, game, self.trust, config.references())
+        if config.start_from:
+            starting_checkpoint(config.start_from, game)
+        self.files = inputs.agent_files(config)
+
+    @property
+    def observation(self) -> str:
+        is_own = self.config.network.kind == "afterstate"
+        return self.config.network.kind if is_own else self.config.observation
+
+    def with_seed(self, seed: int) -> Self:
+        run = copy.copy(self)
+        run.config = self.config.model_copy(update={"seed": seed})
+        return run
+
+    def fingerprint(self) -> str:
+        """A digest of what was asked for. Defaults stay out, since a release may add some."""
+        asked = self.config.model_dump(mode="json", exclude_unset=True)
+        asked["game"] = self.config.load_game().id
+        settings = [asked, None, self.budget.model_dump(), self.measuring.model_dump(), self.code]
+        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+        for content in self.files.values():
+            digest.update(content)
+        return digest.hexdigest()
+
+    def is_over(self, result: Result) -> bool:
+        """Whether a stored result is that of a whole run, whose last point is its score."""
+        if result.error or not result.curve:
+            return False
+        last = result.curve[-1]
+        spent = result.stopped or self.budget.share(last.steps, last.seconds) >= 1
+        return spent and last.games >= self.measuring.final_games
+
+    def __call__(self) -> Outcome:
+        curve: list[Point] = []
+        with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as name:
+            folder, error, stopped = Path(name, "out"), None, False
+            folder.mkdir()
+            try:
+                config = self.config.with_agents(inputs.write_copies(self.files, Path(name)))
+                stopped = self._learn(config, RunFolder(folder), curve)
+            except (Exception, SystemExit) as failure:
+                error = _account_of(failure)
+            paths = (path for path in folder.rglob("*") if path.is_file())
+            files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+        return Result(curve=curve, error=error, stopped=stopped), files
+
+    def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> bool:
+        """Learn as `train` would. Returns whether a callback ended the run."""
+        from gravity_training.algorithms.learner import new_learner
+        from gravity_training.guards import torch_threads
+
+        running = inputs.running_code_digests(config)
+        if stale := [name for name in self.code if self.code[name] != running.get(name)]:
+            raise InputError(
+                f"The worker runs another version of the module {stale[0]} than the one that was "
+                "asked for. Give it the same file, and start it again."
+            )
+        with torch_threads(config.threads):
+            # One update is thrown away, or a process's first run would be timed while compiling.
+            kind = config.model_dump_json(exclude={"seed", "hyperparameters"})
+            if kind not in _warmed_up and not ALGORITHMS[config.algorithm].generator:
+                new_learner(config.model_copy(update={"callbacks": ()}), self.trust).update()
+                _warmed_up.add(kind)
+            learner = new_learner(config, self.trust)
+            with learner.running(folder.path):
+                self._spend_budget(learner, config, curve)
+                described = {"timesteps": learner.timesteps, "config": self.config.resolved()}
+                if checkpoint := learner.checkpoint(described):
+                    checkpoint.save(folder.final)
+                    write_yaml(self.config.resolved(), folder.config)
+        return learner.stopped
+
+    def _spend_budget(self, learner: "Learner", config: Config, curve: list[Point]) -> None:
+        stretch = -1
+        while True:
+            effort = {"steps": learner.timesteps, "seconds": learner.seconds}
+            learner.progress = 1.0 if learner.stopped else min(1.0, self.budget.share(**effort))
+            if stretch < (stretch := int(learner.progress * self.measuring.points)):
+                games, rate = self._measure(learner, config, final=learner.progress == 1)
+                curve.append(Point(**effort, games=games, win_rate=rate))
+                learner.logger.publish(learner.timesteps, {"evaluation_win_rate": rate})
+                if learner.progress == 1 or (self.gives_up and self.gives_up(curve)):
+                    return
+            metrics = learner.update()[2]
+            learner.logger.publish(learner.timesteps, metrics)
+
+    def _measure(self, learner: "Learner", config: Config, final: bool) -> tuple[int, float]:
+        """The games against each judge, and the mean of the win rates."""
+        agent, game = learner.agent(), config.load_game()
+        results = [
+            evaluate(
+                agent,
+                game,
+                agent_for_run(judge, game, self.trust, config.references()),
+                games=self.measuring.final_games if final else self.measuring.games,
+                seed=derive_seed(config.seed, "score" if final else "curve"),
+                threads=1,
+            ).results[0]
+            for judge in config.evaluation.opponents
+        ]
+        return results[0].games, fmean(result.win_rate for result in results)
+
+
+def _account_of(failure: BaseException) -> str:
+    """A traceback that ends in one line of what went wrong: the user's own error, if it was one."""
+    if isinstance(failure, InputError) and failure.__cause__:
+        failure = failure.__cause__
+    return "".join(traceback.format_exception(failure))
+
+
+def outcome_of(future: Future[Outcome]) -> Outcome:
+    """A finished job's outcome, which is a failure too if its process died."""
+    if error := future.exception():
+        summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        return Result(error=f"{error.__cause__ or ''}\n{summary}".strip()), {}
+    return future.result()

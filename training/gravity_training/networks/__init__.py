@@ -1,0 +1,66 @@
+"""The registry of policy networks, and what one is built from. It imports no torch."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from gravity_env import Game, InputError
+from gravity_env.errors import brief
+from gravity_env.registry import Registry
+
+
+@dataclass(frozen=True)
+class NetworkSpec:
+    """The first argument of a network's class.
+
+    Attributes:
+        game: the game to be played.
+        observation_shape: of one observation, as the network gets it: after any stacking of frames.
+        num_actions: how many scores it must give.
+        row_size: if the observation ends in a row for each action, the length of one; else 0.
+    """
+
+    game: Game
+    observation_shape: tuple[int, ...]
+    num_actions: int
+    row_size: int = 0
+
+    @classmethod
+    def of(
+        cls, game: Game, observation: str, shape: tuple[int, ...] | None = None
+    ) -> "NetworkSpec":
+        """For an observation of `game`, which wrappers may have given another `shape`."""
+        kind = game.observation(observation)
+        row_size = len(kind.row) if shape in (None, kind.shape) else 0
+        return cls(game, shape or kind.shape, game.num_actions, row_size)
+
+
+def _adapt(name: str, thing: Any) -> Any:
+    if not callable(thing) or (hasattr(thing, "forward") and not isinstance(thing, type)):
+        raise InputError(
+            f"The network {name!r} must be a class, built as Class(spec, **parameters), "
+            f"not {brief(thing)}."
+        )
+    return thing
+
+
+NETWORKS = Registry("network", _adapt)
+
+
+def register_network(name: str, network: Any) -> None:
+    """Let configs call a network by a short name, and checkpoints use it without `trust`.
+
+    It is a `torch.nn.Module` class, or one as `module:attribute`. It is built as
+    `Class(spec, **parameters)`, and its `forward(observation, action_mask)` gives a score for each
+    action, of shape (n, actions), and a value, of shape (n,).
+    """
+    NETWORKS.register(name, network)
+
+
+def is_policy_name(kind: object) -> bool:
+    """Whether a network's kind is SB3's name for a policy of its own, such as `MlpPolicy`."""
+    return isinstance(kind, str) and bool(re.fullmatch(r"[A-Z]\w*Policy", kind))
+
+
+register_network("mlp", f"{__name__}.flat:Mlp")
+register_network("shared_head", f"{__name__}.flat:SharedHead")

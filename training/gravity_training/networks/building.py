@@ -1,0 +1,110 @@
+"""Building any policy network, checking it, and moving its weights."""
+
+import copy
+import inspect
+from collections.abc import Callable, Mapping
+from threading import get_ident
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+from torch.nn.modules.module import register_module_parameter_registration_hook
+
+from gravity_env import InputError
+from gravity_env.engine.interface import Array
+from gravity_env.errors import brief
+from gravity_env.registry import users_code
+from gravity_training.networks import NETWORKS, NetworkSpec
+from gravity_training.settings.sections import Network
+from gravity_training.storage.tensor_files import Tensors
+
+
+def build(architecture: Network, spec: NetworkSpec) -> nn.Module:
+    kind, what = NETWORKS[architecture.kind], f"The network {architecture.kind!r}"
+    with users_code(f"{what} failed when built as Class(spec, **network.parameters)"):
+        network = kind(spec, **copy.deepcopy(architecture.arguments()))
+    if not isinstance(network, nn.Module):
+        raise InputError(f"{what} must be a torch.nn.Module, not {brief(network)}.")
+    if not list(network.parameters()):
+        raise InputError(f"{what} has no parameters to learn.")
+    return network
+
+
+def needs_mask(architecture: Network) -> bool:
+    """Whether its `forward` has no default for `action_mask`."""
+    forward = getattr(NETWORKS[architecture.kind], "forward", None)
+    arguments = list(inspect.signature(forward).parameters.values()) if forward else []
+    return len(arguments) != 3 or arguments[2].default is not None
+
+
+def check(network: nn.Module, kind: str, observation: Array, mask: Array) -> None:
+    """Refuse a network that does not answer these decisions as a policy network must."""
+    what, trial = f"The network {kind!r}", copy.deepcopy(network).cpu().eval()
+    with users_code(f"{what} failed in forward(observation, action_mask)"):
+        given = trial(torch.tensor(observation), torch.tensor(mask))
+    if not (isinstance(given, tuple | list) and len(given) == 2):
+        raise InputError(f"{what} must return the pair (scores, values), not {_sketch(given)}.")
+    for name, part, shape in zip(
+        ("scores", "values"), given, (mask.shape, mask.shape[:1]), strict=True
+    ):
+        if not (torch.is_tensor(part) and part.dtype == torch.float32 and part.shape == shape):
+            raise InputError(
+                f"{what} must return {name} as float32 of shape {shape} for {len(mask)} "
+                f"observations, not {_sketch(part)}."
+            )
+    if not (given[0][torch.tensor(mask)].isfinite().all() and given[1].isfinite().all()):
+        raise InputError(f"{what} gave NaN or an infinity before it had learnt anything.")
+    if not given[0].requires_grad:
+        raise InputError(f"{what} cannot learn: its scores depend on none of its parameters.")
+
+
+def _sketch(thing: Any) -> str:
+    if torch.is_tensor(thing):
+        return (
+            f"a tensor of {str(thing.dtype).removeprefix('torch.')} of shape {tuple(thing.shape)}"
+        )
+    return f"a {type(thing).__name__}"
+
+
+def frozen(make: Callable[[], nn.Module], weights: Tensors, source: str) -> Any:
+    """A network with these weights, for play. Building it leaves torch's generator as it was.
+
+    A file states its sizes, so building stops at a parameter that its weights are far too few for.
+    """
+    room, thread = 2 * sum(array.size for array in weights.values()) + 10**7, get_ident()
+
+    def count(_module: nn.Module, _name: str, parameter: nn.Parameter | None) -> None:
+        nonlocal room
+        if (
+            parameter is not None
+            and get_ident() == thread
+            and (room := room - parameter.numel() - 1000) < 0
+        ):
+            raise InputError(f"{source} does not fit the network, which is far larger.")
+
+    with torch.random.fork_rng(devices=[]), register_module_parameter_registration_hook(count):
+        network = make()
+    load_weights(network, weights, source)
+    return network.eval()
+
+
+def weights_of(network: nn.Module) -> Tensors:
+    """A copy, which later training leaves alone."""
+    tensors = network.state_dict()
+    for name, tensor in tensors.items():
+        if not torch.is_tensor(tensor) or (tensor.is_floating_point() and tensor.itemsize != 4):
+            raise InputError(f"A checkpoint holds float32, and the network's {name!r} is not.")
+    return {name: tensor.cpu().numpy().copy() for name, tensor in tensors.items()}
+
+
+def load_weights(network: nn.Module, weights: Mapping[str, Array], source: str) -> None:
+    needed = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
+    found = {name: np.shape(array) for name, array in weights.items()}
+    for name in needed | found:
+        if needed.get(name) != found.get(name):
+            raise InputError(
+                f"{source} does not fit the network: its tensor {name!r} has the shape "
+                f"{found.get(name)}, and {needed.get(name)} is needed."
+            )
+    network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

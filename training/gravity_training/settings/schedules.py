@@ -1,0 +1,91 @@
+"""Settings that change over a run."""
+
+import math
+import numbers
+import re
+from typing import Annotated, Any, Generic, TypeVar
+
+from pydantic import ConfigDict, Field, TypeAdapter, model_serializer, model_validator
+
+from gravity_env import InputError
+from gravity_env.errors import brief
+from gravity_env.registry import imported, is_reference, users_code
+from gravity_env.schema import Real, Schema
+
+_FINITE = ConfigDict(allow_inf_nan=False)
+Value = TypeVar("Value", bound=float)
+Fraction = Annotated[Real, Field(ge=0, le=1)]
+Positive = Annotated[Real, Field(gt=0, le=1000)]
+Weight = Annotated[Real, Field(ge=0, le=1000)]
+
+
+class Schedule(Schema, Generic[Value]):
+    """A number, a straight line from `start` to `end` over the share `until` of the run, or a
+    `function` of the share that remains, as SB3 has them.
+    """
+
+    start: Value
+    end: Value
+    until: Real = Field(1.0, gt=0, le=1)
+    function: str | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _short_forms(cls, data: Any, validate: Any) -> Any:
+        if isinstance(data, dict | Schedule):
+            return validate(data)
+        if is_reference(data):
+            return validate({"start": _ask(data, 0), "end": _ask(data, 1), "function": data})
+        falls = isinstance(data, str) and data.startswith("lin_")
+        # Checked alone first, so that a complaint names the key that was written and not `start`.
+        reader = TypeAdapter(cls.model_fields["start"].rebuild_annotation(), config=_FINITE)
+        number = reader.validate_python(data.removeprefix("lin_") if falls else data)
+        return validate({"start": number, "end": 0 if falls else number})
+
+    @model_serializer(mode="wrap")
+    def _as_written(self, as_mapping: Any) -> Any:
+        if self.function or self.start == self.end:
+            return self.function or self.start
+        return {key: value for key, value in as_mapping(self).items() if key != "function"}
+
+    def at(self, progress: float) -> float:
+        """The value once this share of the run is done."""
+        if self.function:
+            return _ask(self.function, progress)
+        return self.start + (self.end - self.start) * min(1.0, progress / self.until)
+
+
+# Named, since pickle finds a class by its name, and a config travels to its worker as a pickle.
+class ScheduledPositive(Schedule[Positive]):
+    end: Weight
+
+
+class ScheduledWeight(Schedule[Weight]):
+    pass
+
+
+class ScheduledFraction(Schedule[Fraction]):
+    pass
+
+
+class ScheduledNumber(Schedule[Real]):
+    pass
+
+
+def is_schedule(value: Any) -> bool:
+    """Whether a setting of no known type is written as a schedule."""
+    if is_reference(value):
+        found = imported("hyperparameter", value)
+        return callable(found) and not isinstance(found, type)
+    if isinstance(value, dict):
+        return {"start", "end"} <= value.keys() <= {"start", "end", "until"}
+    return isinstance(value, str) and bool(re.match(r"lin_[\d.]", value))
+
+
+def _ask(name: str, progress: float) -> float:
+    function = imported("schedule", name)
+    with users_code(f"The schedule {name!r} failed when called as function(share_remaining)"):
+        value = function(1.0 - progress)
+    if not (isinstance(value, numbers.Real) and math.isfinite(value)):
+        raise InputError(f"The schedule {name!r} must give a finite number, not {brief(value)}.")
+    return float(value)
