@@ -27,7 +27,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
 
     Args:
         game: a game or its name.
-        observation: `board`, `features`, or your own as `module:attribute`.
+        observation: `board`, `features`, `planes`, `afterstate`, or your own as `module:attribute`.
         render_mode: `ansi`, `rgb_array`, `human`, or `None`.
         illegal_action: `raise`, play a `random` legal action in its place, or `lose` the game.
         options: the game's rule options.

@@ -41,7 +41,7 @@ class Batch:
     Args:
         seats: for each seat, `None` if the caller plays it, or else an agent or a `Pool`. Compiled
             bots move inside the step; other agents are asked for all their slots at once.
-        observation: `board`, `features`, your own as `module:attribute`, or `None` for none.
+        observation: one of the game's, your own as `module:attribute`, or `None` for none.
         autoreset: `same_step` deals a finished slot's next game at once, `next_step` on the step
             after (ignoring that action), and `disabled` leaves that to `reset(mask=...)`.
         illegal_action: `raise` a `ValueError`, play a `random` legal action, or `lose` the game.

@@ -34,7 +34,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         opponents: an agent, its name or a `Pool`; or a list, for the seats after the learner's.
             By default `greedy`, or the `usual_bot` of a game that has none.
         seat: the learner's seat, or `None` to draw one for each game.
-        observation: `board`, `features`, or your own as `module:attribute`.
+        observation: `board`, `features`, `planes`, `afterstate`, or your own as `module:attribute`.
         illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
         autoreset_mode: any `AutoresetMode`.
         threads: how many threads share a step. The results do not depend on it.

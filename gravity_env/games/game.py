@@ -13,6 +13,7 @@ import numpy as np
 from gravity_env.engine.compiler import Record, Routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, CHANCE, NOBODY, Array, run_routine
 from gravity_env.errors import InputError, one_of
+from gravity_env.games.afterstate_inputs import afterstate_observation
 from gravity_env.games.fields import read_fields, write_fields
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.observations import Observation as Observation
@@ -40,6 +41,7 @@ class Afterstates:
     size: int  # how many inputs there are
     active: int  # the most inputs that it sets at once
     throws: Sequence[tuple[int, float]] = ()  # every throw, if one chance node is a whole throw
+    labels: Sequence[str] = ()  # a name for each input
 
 
 class NoParameters(Schema):
@@ -182,11 +184,15 @@ class Game(ABC):
         return Batch(self, num_envs, seed, **settings)
 
     def observation(self, name: str) -> Observation:
-        """One of `observations`, or a user's `module:attribute`."""
-        if not is_reference(name):
+        """One of `observations`, `afterstate` if it has afterstates, or a `module:attribute`."""
+        derived = bool(self.afterstates) and name == "afterstate" and name not in self.observations
+        if not (derived or is_reference(name)):
             return self.observations[one_of("observation", name, self.observations)]
         if name not in self._own_observations:
-            self._own_observations[name] = FunctionObservation.named(self, name)
+            made = (
+                afterstate_observation(self) if derived else FunctionObservation.named(self, name)
+            )
+            self._own_observations[name] = made
         return self._own_observations[name]
 
     def needed_afterstates(self) -> Afterstates:

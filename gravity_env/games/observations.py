@@ -12,19 +12,24 @@ from numba import int64
 from gravity_env.engine.compiler import Record, Routine, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, OBSERVATION_BOUND, Array
 from gravity_env.engine.intrinsics import overwrite, record_at
-from gravity_env.errors import InputError
+from gravity_env.errors import InputError, brief
 from gravity_env.games.state import States
 from gravity_env.registry import imported, users_code
 
 if TYPE_CHECKING:
     from gravity_env.games.game import Game
 
+SCALAR = "scalar:"  # begins the name of a channel that is no map of the board
+
 _SEEN = np.dtype([("state", ANY_STATE), ("player", "i8")], align=True)
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One kind of observation: the board, then perhaps a row for each action."""
+    """One kind of observation: the board, then perhaps a row for each action; or planes.
+
+    `progress` and `score` count entries as if the observation were flat.
+    """
 
     routine: Routine  # (rules, state, player, float32 pointer)
     board_size: int  # the entries before the rows
@@ -33,6 +38,8 @@ class Observation:
     row: Sequence[str] = ()  # what each entry of an action's row means
     score: Sequence[int] = ()  # the entries that show the match score
     bound: float = OBSERVATION_BOUND  # no entry lies further from 0
+    labels: Sequence[str] = ()  # the names of the board's entries, or of the channels
+    plane: tuple[int, ...] = ()  # (rows, columns), if the board is a stack of planes
 
     @property
     def size(self) -> int:
@@ -40,7 +47,30 @@ class Observation:
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return (self.size,)
+        """Channels first, for planes."""
+        return (self.size // math.prod(self.plane), *self.plane)
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:
+        """A name for each channel, or for each entry of a flat observation."""
+        rows = [f"action_{a}.{entry}" for a in range(self.num_actions) for entry in self.row]
+        word = "channel" if self.plane else "entry"
+        numbered = (f"{word}_{number}" for number in range(self.shape[0] - len(rows)))
+        return (*(self.labels or numbered), *rows)
+
+    @cached_property
+    def scalars(self) -> dict[str, tuple[int, int]]:
+        """The (channel, row) of each number that planes repeat along a row.
+
+        A channel called `scalar:a` holds `a` in every row. `scalar:a,b` holds `a` in row 0 and `b`
+        in row 1.
+        """
+        return {
+            scalar: (channel, row)
+            for channel, name in enumerate(self.names)
+            if name.startswith(SCALAR)
+            for row, scalar in enumerate(name.removeprefix(SCALAR).split(","))
+        }
 
     @cached_property
     def floats_written(self) -> int:
@@ -49,11 +79,11 @@ class Observation:
 
     def shown(self, written: Array) -> Array:
         """The observations for the rows that the routine wrote."""
-        return written
+        return written.reshape(len(written), *self.shape) if self.plane else written
 
 
 @routine(ANY_RULES, ANY_STATE, int64, int64)
-def _hand_over(rules: Record, state: Record, player: int, out: int) -> int:
+def hand_over(rules: Record, state: Record, player: int, out: int) -> int:
     """Write the state itself, since compiled code may have dealt again before Python looks."""
     seen = record_at(out, _SEEN)
     overwrite(seen.state, state)
@@ -63,12 +93,14 @@ def _hand_over(rules: Record, state: Record, player: int, out: int) -> int:
 
 @dataclass(frozen=True, kw_only=True)
 class FunctionObservation(Observation):
-    """A user's `function(states, players)`, which gives float32 with a row for each state."""
+    """A user's `function(states, players)`, which gives float32 with a row for each state.
+
+    If the function has an attribute `names`, those are the observation's.
+    """
 
     game: "Game"
     name: str
     function: Callable[[States, Array], Any]
-    row_shape: tuple[int, ...]
 
     @classmethod
     def named(cls, game: "Game", name: str) -> "FunctionObservation":
@@ -77,12 +109,10 @@ class FunctionObservation(Observation):
         openings = States.of(game, map(game.initial_state().sample_chance, range(2)))
         shape = _checked(name, function, openings, openings.current_player).shape[1:]
         sizes = (math.prod(shape), game.num_actions)
-        own = {"game": game, "name": name, "function": function, "row_shape": shape}
-        return cls(_hand_over, *sizes, bound=math.inf, **own)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return self.row_shape
+        labels = getattr(function, "names", ())
+        check_labels(f"The observation {name!r}", labels, shape[0])
+        own = {"game": game, "name": name, "function": function}
+        return cls(hand_over, *sizes, bound=math.inf, labels=labels, plane=shape[1:], **own)
 
     @cached_property
     def floats_written(self) -> int:
@@ -100,6 +130,14 @@ class FunctionObservation(Observation):
                 f"{self.shape} and then of {observations.shape[1:]}."
             )
         return observations
+
+
+def check_labels(what: str, labels: object, count: int) -> None:
+    """Refuse anything but no names at all, or `count` different ones."""
+    given = labels if isinstance(labels, list | tuple) else [None]
+    different = {label for label in given if isinstance(label, str)}
+    if given and not len(different) == len(given) == count:
+        raise InputError(f"{what} needs a list of {count} different names, not {brief(labels)}.")
 
 
 def _checked(name: str, function: Callable[..., Any], states: States, players: Array) -> Array:

@@ -1,6 +1,7 @@
 """What a game must have before any of it runs. Compiled code would crash on the rest."""
 
 import inspect
+import math
 import re
 from typing import Any
 
@@ -12,6 +13,7 @@ from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, HEADER, MAX_
 from gravity_env.engine.sparse_network import INPUTS
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Afterstates, BotKind, Game, Observation
+from gravity_env.games.observations import FunctionObservation, check_labels
 from gravity_env.schema import Schema
 
 MAX_ACTIONS = 63  # the legal ones are a bit set in an int64
@@ -56,15 +58,21 @@ def check_instance(game: Game) -> None:
         part = f"the observation {name!r}"
         if not isinstance(shown, Observation):
             raise InputError(f"{part} must be an Observation(routine, size).")
-        _check_routine(type(game), part, shown.routine, "int64", "FLOATS")
+        if not isinstance(shown, FunctionObservation):
+            _check_routine(type(game), part, shown.routine, "int64", "FLOATS")
         whole_number(f"the size of {part}", shown.size, 1)
         if shown.row and shown.num_actions != game.num_actions:
             raise InputError(f"{part} has rows, so it needs num_actions={game.num_actions}.")
+        area = math.prod(whole_number(f"a side of {part}", side, 1) for side in shown.plane)
+        if shown.plane and (shown.row or shown.size % area):
+            raise InputError(f"{part} must be whole planes of {shown.plane}, with no action rows.")
+        check_labels(part, shown.labels, shown.board_size // area)
     if game.afterstates is not None:
         if not isinstance(game.afterstates, Afterstates):
             raise InputError("afterstates must be an Afterstates, or None.")
         _check_routine(type(game), "afterstates.play", game.afterstates.play, "int64")
         _check_routine(type(game), "afterstates.encode", game.afterstates.encode, "INPUTS")
+        check_labels("afterstates", game.afterstates.labels, game.afterstates.size)
         if "greedy" not in game.bots:
             raise InputError("the search over afterstates needs a bot called 'greedy' too.")
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, Array, run_routine
+from gravity_env.games.afterstate_inputs import afterstate_observation
 from gravity_env.games.gaining_gravity import (
     board,
     dice,
@@ -13,6 +14,7 @@ from gravity_env.games.gaining_gravity import (
     narration,
     observation,
     picture,
+    planes,
     position,
     rules,
     value,
@@ -49,8 +51,11 @@ class GainingGravity(Game):
         super().__init__(options)
         self.num_players, self.keeps_score = 2, options.sets_to_win > 1
         self.num_actions = 16 * len(options.pieces)
-        self.observations = observation.observations(options)
         self.afterstates = afterstates(options)
+        self.observations = observation.observations(options) | {
+            "planes": planes.observation(options),
+            "afterstate": afterstate_observation(self, 4.0 * len(options.pieces)),
+        }
 
     def build_rules(self) -> Array:
         return board.build_rules(self.options)

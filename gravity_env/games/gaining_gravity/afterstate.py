@@ -12,16 +12,23 @@ from gravity_env.games.gaining_gravity.outlook import danger, prospects
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import play_within_set, side
 from gravity_env.games.game import Afterstates
+from gravity_env.games.labels import numbered, within
 
 LOADS, LOAD_GAPS, KNOTS = 7, 5, 17
 
 
 def afterstates(options: Options) -> Afterstates:
     count, prey = len(options.pieces), len(options.prey)
-    piece = options.squares + 2 * LINES + LOADS + 2
-    player = count * piece + 2 * prey + 2 * (prey + 1) + KNOTS + 1
+    piece = numbered("square", options.squares) + numbered("line", LINES, -ROWS)
+    piece += numbered("load_on_line", LINES, -ROWS) + numbered("load", LOADS)
+    player = within(numbered("piece", count), [*piece, "danger", "prospects"])
+    player += numbered("lying", prey) + numbered("reach", prey)
+    player += numbered("lying_count", prey + 1) + numbered("banked_count", prey + 1)
+    player += ["work", *numbered("moment_when_banked_knot", KNOTS)]
+    labels = (*within(("mover", "other"), player), "moment", *numbered("moment_knot", KNOTS))
+    labels += (*numbered("load_gap", LOAD_GAPS, -(LOAD_GAPS // 2)),)
     active = 2 * (count * (6 + prey) + prey + 5) + 4
-    return Afterstates(play, encode, 2 * player + KNOTS + 1 + LOAD_GAPS, active, THROWS)
+    return Afterstates(play, encode, len(labels), active, THROWS, labels)
 
 
 @routine(RULES, STATE, int64)

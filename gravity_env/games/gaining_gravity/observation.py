@@ -23,6 +23,7 @@ from gravity_env.games.gaining_gravity.rules import (
     tilt,
 )
 from gravity_env.games.game import Observation
+from gravity_env.games.labels import numbered, within
 from gravity_env.games.ties import WORST
 
 ROW = (
@@ -48,10 +49,22 @@ def observations(options: Options) -> dict[str, Observation]:
     actions = 16 * len(options.pieces)
     size = board_size(len(options.pieces), options.width, len(options.prey))
     moment, score = size - 3, (size - 2, size - 1)
+    labels = _labels(options)
     return {
-        "board": Observation(board, size, actions, moment, score=score),
-        "features": Observation(features, size, actions, moment, ROW, score),
+        "board": Observation(board, size, actions, moment, score=score, labels=labels),
+        "features": Observation(features, size, actions, moment, ROW, score, labels=labels),
     }
+
+
+def _labels(options: Options) -> tuple[str, ...]:
+    count, prey = len(options.pieces), len(options.prey)
+    piece = [*numbered("line", LINES, -ROWS), *numbered("column", options.width), "load"]
+    piece += numbered("carried", prey)
+    player = within(numbered("piece", count), piece)
+    player += numbered("lying", prey) + numbered("banked", prey)
+    turn = within(numbered("die", 2), numbered("face", FACES, 1)) + numbered("moved_piece", count)
+    ends = ("is_mover", "moment", "own.sets", "other.sets")
+    return (*within(("own", "other"), player), *turn, *ends)
 
 
 @inlined

@@ -5,6 +5,7 @@ from typing import Any
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import Array, run_routine
+from gravity_env.games.afterstate_inputs import afterstate_observation
 from gravity_env.games.game import BotKind, Game
 from gravity_env.games.gravity_delta import (
     dice,
@@ -13,6 +14,7 @@ from gravity_env.games.gravity_delta import (
     narration,
     observation,
     picture,
+    planes,
     position,
     records,
     rules,
@@ -49,8 +51,11 @@ class GravityDelta(Game):
         super().__init__(options)
         self.num_players = options.players
         self.num_actions = records.ACTIONS
-        self.observations = observation.observations(options)
         self.afterstates = afterstates(options)
+        self.observations = observation.observations(options) | {
+            "planes": planes.observation(options),
+            "afterstate": afterstate_observation(self, 4.0),
+        }
 
     def build_rules(self) -> Array:
         return records.build_rules(self.options)

@@ -12,6 +12,7 @@ from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import apply, seat_after
 from gravity_env.games.gravity_delta.track import height, level, pull, riders, space
+from gravity_env.games.labels import numbered, within
 
 # How many distances are told apart: to the Home Ship, to the Black Hole, and between two players.
 TO_HOME, TO_HOLE, APART = 24, 8, 13
@@ -20,8 +21,13 @@ GAPS = 2 * APART + 3  # on one space a player is below the other, above it, or i
 
 def afterstates(options: Options) -> Afterstates:
     players, pairs = options.players, math.comb(options.players, 2)
-    size = players * (TO_HOME + TO_HOLE + 3 + 2 * players + 1) + pairs * GAPS
-    return Afterstates(apply, encode, size, active=6 * players + pairs)
+    player = ["progress", *numbered("to_home", TO_HOME, 1), *numbered("space", TO_HOLE)]
+    player += numbered("pull", 3, -1) + numbered("height", players) + numbered("riders", players)
+    labels: list[str] = []
+    for seats in range(players):
+        gaps = within(numbered("to_mover", seats), numbered("gap", GAPS, -(GAPS // 2)))
+        labels += within([f"mover_{seats}"], player + gaps)
+    return Afterstates(apply, encode, len(labels), 6 * players + pairs, labels=tuple(labels))
 
 
 @routine(RULES, STATE, INPUTS)

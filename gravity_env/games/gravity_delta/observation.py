@@ -22,9 +22,11 @@ from gravity_env.games.gravity_delta.outlook import (
 from gravity_env.games.gravity_delta.records import ACTIONS, FIRST_SHOVE, RULES, STATE
 from gravity_env.games.gravity_delta.rules import after_doubles, seat_after, winner
 from gravity_env.games.gravity_delta.track import fly, height, pull, space
+from gravity_env.games.labels import within
 
 SPACES = 8  # dice and distances are in units of this many spaces
-PER_PLAYER = 8
+PLAYER = ("space", "gap", "height", "pull", "is_mover", "is_starter")
+PER_PLAYER = len(PLAYER) + 2  # with a green and a yellow die
 ROW = (
     "legal",
     "result",
@@ -42,9 +44,12 @@ _FURTHEST = int(OBSERVATION_BOUND * SPACES)
 def observations(options: Options) -> dict[str, Observation]:
     size = PER_PLAYER * options.players + 1
     gaps = [f"end_gap_{seats}" for seats in range(1, options.players)]
+    row, labels = (*ROW, "end_moved", *gaps), []
+    for seats in range(options.players):
+        labels += [*within([f"seat_{seats}"], PLAYER), f"green_{seats}", f"yellow_{seats}"]
     return {
-        "board": Observation(board, size, ACTIONS, progress=0),
-        "features": Observation(features, size, ACTIONS, 0, (*ROW, "end_moved", *gaps)),
+        "board": Observation(board, size, ACTIONS, progress=0, labels=(*labels, "doubles")),
+        "features": Observation(features, size, ACTIONS, 0, row, labels=(*labels, "doubles")),
     }
 
 
