@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numpy as np
-from scipy import special
+import scipy
 
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike, game_for, make_agent
@@ -154,7 +154,7 @@ class _Ledger:
         variance, reach = 0.0, 1.0
         if deals > 1:
             variance = max(0.0, self.squares / deals - lost**2) / (deals - 1)
-            quantile = special.stdtrit(deals - 1, (1 + statistics.CONFIDENCE) / 2)
+            quantile = scipy.special.stdtrit(deals - 1, (1 + statistics.CONFIDENCE) / 2)
             reach = quantile * math.sqrt(variance) + self.solution.table.gap / 2
         rate = self.solution.value - lost
         # Deals without regret have no spread. By the rule of three, a few might have lost it all.

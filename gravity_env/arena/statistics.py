@@ -4,14 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+import scipy
 
 from gravity_env.engine.interface import Array
 
 CONFIDENCE = 0.95
 FIRST_DEALS = 100  # on the way to a precision; fewer would judge the variance too poorly
 _UPPER = (1 + CONFIDENCE) / 2
-_Z = float(special.ndtri(_UPPER))
+_Z = 1.959963984540054  # the normal quantile at _UPPER
 
 
 class Estimate(NamedTuple):
@@ -40,8 +40,10 @@ def win_rate(deals_by_wins: Array) -> Estimate:
     if deals < 2:
         return Estimate(rate, 0.0, 1.0, variance)
     inside = (rate * deals * seatings + 1) / (deals * seatings + 2)
-    games = inside * (1 - inside) / variance * (_Z / special.stdtrit(deals - 1, _UPPER)) ** 2
-    ends = special.betaincinv(rate * games + 0.5, (1 - rate) * games + 0.5, [1 - _UPPER, _UPPER])
+    games = inside * (1 - inside) / variance * (_Z / scipy.special.stdtrit(deals - 1, _UPPER)) ** 2
+    ends = scipy.special.betaincinv(
+        rate * games + 0.5, (1 - rate) * games + 0.5, [1 - _UPPER, _UPPER]
+    )
     return Estimate(rate, min(rate, float(ends[0])), max(rate, float(ends[1])), variance)
 
 
@@ -50,7 +52,9 @@ def difference(deals_by_wins: Array) -> Estimate:
     seatings, deals = len(deals_by_wins) - 1, int(deals_by_wins.sum())
     margins = np.subtract.outer(range(seatings + 1), range(seatings + 1))
     mean, variance = _mean(margins.ravel(), deals_by_wins.ravel(), seatings)
-    reach = float(special.stdtrit(deals - 1, _UPPER) * np.sqrt(variance)) if deals > 1 else 2.0
+    reach = (
+        float(scipy.special.stdtrit(deals - 1, _UPPER) * np.sqrt(variance)) if deals > 1 else 2.0
+    )
     return Estimate(mean, max(-1.0, mean - reach), min(1.0, mean + reach), variance)
 
 

@@ -46,7 +46,7 @@ def _best_compiler() -> Any:
     except Exception as error:
         logging.getLogger("gravity_env").warning(
             f"gravity-env does not know the insides of Numba {numba.__version__} ({error!r}), so "
-            "it runs slower and compiles in every process. An older Numba avoids that."
+            "it runs slower and compiles in every process. Numba 0.68 avoids that."
         )
         return _PlainCompiler()
 
@@ -83,7 +83,7 @@ def inlined(function: Function) -> Function:
 
 
 def compiled(function: Function) -> Function:
-    """Compile a function that is too large to inline, or that calls itself."""
+    """Compile a function that is too large to inline, or that is part of a recursion."""
     return cast(Function, _Inner(function, inline=False, vectorise=False))
 
 

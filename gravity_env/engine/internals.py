@@ -1,53 +1,56 @@
 """All that this package asks of Numba's private modules. If it fails, compiler.py does without.
 
 The pipeline suits small, branchy game code, and keeps speed tricks out of the rules. An index is
-never negative, which saves Python's wrap-around on every access. And loops are not vectorised,
-since ours run a handful of times and the set-up would cost more than the loop.
+never negative, which saves Python's wrap-around on every access. Loops are not vectorised, since
+ours run a handful of times and the set-up would cost more than the loop. And a game is many small
+functions, so what Numba would repeat for each is done once. docs/speed.md has what each part saves.
 
 The cache is Numba's, made safe against edits to other files, damage, and a disk that is full.
 """
 
+import gc
 import hashlib
+import inspect
 import logging
+import operator
 import os
 import pickle
 from contextlib import suppress
-from functools import cached_property
-from typing import Any
+from functools import cache, cached_property, partial
+from typing import Any, ClassVar
 
 import numba
 import numpy as np
 from llvmlite import ir as llvm
 from numba import types
-from numba.core import ir
+from numba.core import cgutils
 from numba.core.caching import FunctionCache
 from numba.core.ccallback import CFunc
+from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import FunctionPass, register_pass
-from numba.core.ir_utils import build_definitions
+from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
+from numba.core.registry import CPUDispatcher
 from numba.core.serialize import dumps
 from numba.core.typed_passes import NativeLowering
-from numba.core.untyped_passes import ReconstructSSA
 
 from gravity_env.engine.fingerprint import fingerprint
-from gravity_env.engine.intrinsics import intrinsic
 from gravity_env.engine.stopping import raise_if_stopped
 
-NEWEST_TESTED = (0, 68)
+TESTED = (0, 68)
 
 
 class TunedCompiler:
     """Compiles with no reference counting, no allocation, and no wrappers that nobody calls."""
 
     def __init__(self) -> None:
-        if numba.version_info.short > NEWEST_TESTED:
+        if numba.version_info.short != TESTED:
             self._try_out()
 
     def inner(self, function: Any, inline: bool, vectorise: bool) -> Any:
         options = _LEAN | {"no_cpython_wrapper": True, "forceinline": inline}
         pipeline = VectorPipeline if vectorise else GamePipeline
-        return numba.njit(pipeline_class=pipeline, **options)(function)
+        return _InnerDispatcher(function, {}, options | {"nopython": True}, pipeline)
 
     def entry(self, function: Any) -> Any:
         dispatcher = numba.njit(pipeline_class=GamePipeline, nogil=True, **_LEAN)(function)
@@ -62,17 +65,18 @@ class TunedCompiler:
         return code
 
     def _try_out(self) -> None:
-        """Compile and run a little of everything, on a Numba that is newer than this file."""
-        third = self.inner(lambda numbers: numbers[len(numbers) // 2], True, False)
+        """Compile and run a little of everything, on a Numba that this file may not fit."""
+        middle = self.inner(lambda numbers, row: numbers[row, len(numbers) // 2], True, False)
 
         def total(numbers: Any) -> Any:
-            found = third(numbers)
+            found = middle(numbers, 1)
             for index in range(len(numbers)):
-                found += numbers[index]
+                numbers[index, 0] = max(index, 1) - numbers[index, -1]
+                found += numbers[index, 0]
             return found
 
         double = self.routine(lambda number: 2 * number, types.int64(types.int64), True)
-        if double.ctypes(self.entry(total)(np.arange(5))) != 24:
+        if double.ctypes(self.entry(total)(np.arange(9).reshape(3, 3))) != -14:
             raise RuntimeError("a trial function gave a wrong result")
 
 
@@ -150,46 +154,96 @@ def _seal(key: str, data: bytes) -> bytes:
     return hashlib.sha256(key.encode() + data).digest()
 
 
-@intrinsic
-def _as_index(_: Any, index: Any) -> Any:
-    """An integer, or a tuple of them, as unsigned. Any other index stays as it is."""
-    kind = index
-    if isinstance(index, types.Integer):
-        kind = types.uintp
-    elif isinstance(index, types.BaseTuple) and all(isinstance(i, types.Integer) for i in index):
-        kind = types.UniTuple(types.uintp, len(index))
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return context.cast(builder, values[0], index, kind)
-
-    return kind(index), generate
+class _InnerDispatcher(CPUDispatcher):  # type: ignore[misc]
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """Numba would compile the function again for each constant that it is called with."""
+        numbers = (types.IntegerLiteral, types.BooleanLiteral)
+        plain = [kind.literal_type if isinstance(kind, numbers) else kind for kind in arguments]
+        return super().get_call_template(plain, keywords)
 
 
-@register_pass(mutates_CFG=False, analysis_only=False)
-class UnsignedIndices(FunctionPass):  # type: ignore[misc]
-    _name = "gravity_unsigned_indices"
+class _Typing:
+    """Numba's typing context, which would work out each operator's signature anew every time."""
 
-    def __init__(self) -> None:  # the base class declares it abstract
-        super().__init__()
+    _known: ClassVar[dict[Any, Any]] = {}
 
-    def run_pass(self, state: Any) -> bool:
-        for block in state.func_ir.blocks.values():
-            body = []
-            for statement in block.body:
-                access = statement.value if isinstance(statement, ir.Assign) else statement
-                if isinstance(access, ir.SetItem) or getattr(access, "op", None) == "getitem":
-                    at = statement.loc
-                    cast, index = (block.scope.redefine(name, at) for name in ("$cast", "$index"))
-                    body.append(ir.Assign(ir.Global("_as_index", _as_index, at), cast, at))
-                    body.append(ir.Assign(ir.Expr.call(cast, [access.index], (), at), index, at))
-                    access.index = index
-                body.append(statement)
-            block.body = body
-        state.func_ir._definitions = build_definitions(state.func_ir.blocks)
-        return True
+    def __init__(self, context: Any):
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if keywords or getattr(function, "typing_key", function) not in _OPERATORS:
+            return self._context.resolve_function_type(function, arguments, keywords)
+        key = (function, *arguments)
+        if not self._known.get(key):
+            self._known[key] = self._context.resolve_function_type(function, arguments, keywords)
+        return self._known[key]
 
 
-class _ShortLoopLower(Lower):  # type: ignore[misc]
+_OPERATORS = {min, max, len, range, bool, *filter(callable, vars(operator).values())}
+
+
+@cache
+def _resolved(context: Any, operation: Any, kinds: Any) -> Any:
+    function = context.resolve_value_type(operation)
+    return function, function.get_call_type(context, kinds, {})
+
+
+def _is_index(kind: Any) -> bool:
+    return isinstance(kind, types.Integer) and getattr(kind, "literal_value", 0) >= 0
+
+
+class _Lower(Lower):  # type: ignore[misc]
+    """Makes less code than Numba's own lowering for the commonest steps, and makes it sooner."""
+
+    def lower_binop(self, returns: Any, step: Any, operation: Any) -> Any:
+        """Numba would first look three times for a version with a constant, which only ** has."""
+        if operation in (operator.pow, operator.ipow):
+            return super().lower_binop(returns, step, operation)
+        signature = self.fndesc.calltypes[step]
+        function, exact = _resolved(self.context.typing_context, operation, signature.args)
+        operands = list(map(self._cast_var, (step.lhs, step.rhs), signature.args))
+        result = self.context.get_function(function, exact)(self.builder, operands)
+        return self.context.cast(self.builder, result, signature.return_type, returns)
+
+    def lower_getitem(self, returns: Any, step: Any, array: Any, index: Any, signature: Any) -> Any:
+        if (pointer := self._item(array, index)) is None:
+            return super().lower_getitem(returns, step, array, index, signature)
+        kind = self.typeof(array.name).dtype
+        value = self.context.unpack_value(self.builder, kind, pointer)
+        return self.context.cast(self.builder, value, kind, returns)
+
+    def lower_setitem(self, array: Any, index: Any, value: Any, signature: Any) -> None:
+        if (pointer := self._item(array, index)) is None:
+            super().lower_setitem(array, index, value, signature)
+        else:
+            kind = self.typeof(array.name).dtype
+            self.context.pack_value(self.builder, kind, self._cast_var(value, kind), pointer)
+
+    def _item(self, array: Any, index: Any) -> Any:
+        """The address of one item of an array, with no wrap-around; None for any other access."""
+        context, builder = self.context, self.builder
+        kind, place = self.typeof(array.name), self.typeof(index.name)
+        is_tuple = isinstance(place, types.BaseTuple)
+        axes = list(place) if is_tuple else [place]
+        is_array = isinstance(kind, types.Array) and kind.aligned
+        if not (is_array and kind.ndim == len(axes) and all(map(_is_index, axes))):
+            return None
+        given = self._cast_var(
+            index, types.UniTuple(types.intp, len(axes)) if is_tuple else types.intp
+        )
+        indices = cgutils.unpack_tuple(builder, given) if is_tuple else [given]
+        field = partial(context.data_model_manager[kind].get, builder, self.loadvar(array.name))
+        shape, strides = (cgutils.unpack_tuple(builder, field(f)) for f in ("shape", "strides"))
+        layout = (field("data"), shape, strides, kind.layout)
+        return cgutils.get_item_pointer2(
+            context, builder, *layout, indices, boundscheck=context.enable_boundscheck
+        )
+
+
+class _ShortLoopLower(_Lower):
     def post_lower(self) -> None:
         module, one = self.module, llvm.IntType(32)(1)
         hints = [
@@ -212,20 +266,109 @@ class ShortLoopLowering(NativeLowering):  # type: ignore[misc]
     lowering_class = _ShortLoopLower
 
 
+@register_pass(mutates_CFG=True, analysis_only=False)
+class VectorLowering(NativeLowering):  # type: ignore[misc]
+    _name = "gravity_vector_lowering"
+    lowering_class = _Lower
+
+
+def _call_by_name(context: Any, builder: Any, name: str, signature: Any, arguments: Any) -> Any:
+    """Call a function that is still being compiled. Numba's way does not survive the cache."""
+    kinds = signature.return_type, signature.args
+    callee = cgutils.get_or_insert_function(
+        builder.module, context.call_conv.get_function_type(*kinds), name
+    )
+    status, result = context.call_conv.call_function(builder, callee, *kinds, arguments)
+    with cgutils.if_unlikely(builder, status.is_error):
+        context.call_conv.return_status_propagate(builder, status)
+    return result
+
+
+_parts: dict[str, Any] = {}  # by an inner function's symbol, the module that defines it
+
+
+class _Part(JITCodeLibrary):  # type: ignore[misc]
+    """An inner function's code, which is neither optimised nor made machine code on its own."""
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def finalize(self) -> None:
+        module = self._final_module
+        _parts.update({f.name: module for f in module.functions if not f.is_declaration})
+        for library in dict.fromkeys(self._linking_libraries):
+            module.link_in(library._get_module_for_linking(), preserve=True)
+        for symbol in (*module.functions, *module.global_variables):
+            if not symbol.is_declaration and symbol.linkage.name in ("external", "common"):
+                symbol.linkage = "linkonce_odr"  # many parts of one whole may bring it
+        self._shared_module, self._finalized = module, True
+
+
+class _Whole(JITCodeLibrary):  # type: ignore[misc]
+    """An entry or a routine with all that it calls, optimised once."""
+
+    def add_ir_module(self, module: Any) -> None:
+        if module.name == "cfunc_wrapper":  # Numba would keep a routine out of its C wrapper
+            for block in (block for function in module.functions for block in function.blocks):
+                for call in block.instructions:
+                    if isinstance(call, llvm.CallInstr):
+                        call.attributes.discard("noinline")
+        super().add_ir_module(module)
+
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        module = self._final_module
+        while absent := [f.name for f in module.functions if f.is_declaration and f.name in _parts]:
+            module.link_in(_parts[absent[0]], preserve=True)  # the start of a mutual recursion
+        names = {function.name for function in module.functions}
+        for function in module.functions:
+            if function.linkage.name == "linkonce_odr" or f"cfunc.{function.name}" in names:
+                function.linkage = "internal"
+        found = self._codegen._module_pass_manager()
+        passes, *builder = found if isinstance(found, tuple) else [found]  # none before Numba 0.62
+        passes.run(module, *builder)
+
+
 class GamePipeline(CompilerBase):  # type: ignore[misc]
     lowering: type = ShortLoopLowering
 
-    def define_pipelines(self) -> list[Any]:
+    def compile_extra(self, function: Any) -> Any:
+        """Compiling makes many objects and frees few, so the collector would search in vain."""
         raise_if_stopped()
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.add_pass_after(UnsignedIndices, ReconstructSSA)
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def define_pipelines(self) -> list[Any]:
+        state = self.state
+        is_inner = state.flags.no_cpython_wrapper and state.flags.no_cfunc_wrapper
+        library = _Part if is_inner else _Whole
+        state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.enable_object_caching()
+        state.typingctx = _Typing(state.typingctx)
+        state.targetctx.call_unresolved = partial(_call_by_name, state.targetctx)
+        if is_inner:  # Numba knows a function by its entry point, which may be any new built-in
+            state.targetctx.get_executable = lambda *_: list[Any]().append
+        needed = {
+            "NopythonRewrites": False,  # it fuses expressions on whole arrays
+            "IRLegalization": state.flags.nrt,  # it marks where references are dropped
+            "InlineClosureLikes": any(map(inspect.iscode, state.func_id.code.co_consts)),
+        }
+        pipeline = DefaultPassBuilder.define_nopython_pipeline(state)
         pipeline.passes = [
             (self.lowering if step is NativeLowering else step, description)
             for step, description in pipeline.passes
+            if needed.get(step.__name__, True)
         ]
         pipeline.finalize()
         return [pipeline]
 
 
 class VectorPipeline(GamePipeline):
-    lowering = NativeLowering
+    lowering = VectorLowering

@@ -8,8 +8,7 @@ the bounds are held to that (Haddad and Monmege's interval iteration).
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
-from scipy.sparse import csgraph
+import scipy
 
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
@@ -78,9 +77,9 @@ class Response:
             stays = (own != _NO_LOOP) & (own == loops[graph.targets]) & (self._chances != 0)
             starts = np.concatenate([[0], stays.cumsum()])[graph.starts]
             edges = (np.ones(starts[-1]), graph.targets[stays], starts)
-            matrix = sparse.csr_matrix(edges, (size, size))
+            matrix = scipy.sparse.csr_matrix(edges, (size, size))
             matrix.sum_duplicates()
-            parts = csgraph.connected_components(matrix, connection="strong")[1]
+            parts = scipy.sparse.csgraph.connected_components(matrix, connection="strong")[1]
             loops, found = np.where(inside, parts.astype(np.int64), _NO_LOOP), inside.sum()
 
 
