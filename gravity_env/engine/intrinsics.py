@@ -34,7 +34,7 @@ def _copy(builder: Any, target: Any, source: Any, size: int) -> None:
     builder.call(memcpy, [*pointers, _INT64(size), _BIT(0)])
 
 
-def _check_span(context: Any, builder: Any, start: Any, length: int, size: Any) -> None:
+def check_span(context: Any, builder: Any, start: Any, length: int, size: Any) -> None:
     if context.enable_boundscheck:
         before = builder.icmp_signed("<", start, _INT64(0))
         beyond = builder.icmp_signed(">", builder.add(start, _INT64(length)), size)
@@ -105,7 +105,7 @@ def write_bits(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         array = context.make_array(out)(context, builder, values[0])
-        _check_span(context, builder, values[1], LANES, array.nitems)
+        check_span(context, builder, values[1], LANES, array.nitems)
         vector = ir.VectorType(context.get_data_type(out.dtype), LANES)
         low = builder.trunc(values[2], ir.IntType(LANES))
         are_set = builder.bitcast(low, ir.VectorType(_BIT, LANES))
@@ -142,16 +142,6 @@ def array_at(_: Any, pointer: Any, start: Any, length: Any) -> Any:
         return array._getvalue()
 
     return kind(pointer, types.int64, types.int64), generate
-
-
-@intrinsic
-def highest_bit(_: Any, bits: Any) -> Any:
-    """The largest member of a bit set that is not empty."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.sub(_INT64(63), builder.ctlz(values[0], _BIT(1)))
-
-    return types.int64(types.int64), generate
 
 
 @intrinsic

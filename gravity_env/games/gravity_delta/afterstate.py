@@ -5,13 +5,12 @@ import math
 from numba import int64
 
 from gravity_env.engine.compiler import Record, routine
-from gravity_env.engine.intrinsics import count_bits
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.game import Afterstates
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import RULES, STATE
 from gravity_env.games.gravity_delta.rules import apply, seat_after
-from gravity_env.games.gravity_delta.track import height, level, pull, riders, space
+from gravity_env.games.gravity_delta.track import count_riders, height, level, pull_on, space
 from gravity_env.games.labels import numbered, within
 
 # How many distances are told apart: to the Home Ship, to the Black Hole, and between two players.
@@ -40,9 +39,9 @@ def encode(rules: Record, state: Record, inputs: Record) -> int:
         put(inputs, at, 4 * own / rules.home_ship - 2)
         at = put_one_of(inputs, at + 1, TO_HOME, rules.home_ship - own - 1)
         at = put_one_of(inputs, at, TO_HOLE, own)
-        at = put_one_of(inputs, at, 3, pull(track, rules.home_ship, player) + 1)
+        at = put_one_of(inputs, at, 3, pull_on(track, rules.home_ship, player) + 1)
         at = put_one_of(inputs, at, rules.players, height(track, player))
-        at = put_one_of(inputs, at, rules.players, count_bits(riders(track, player)))
+        at = put_one_of(inputs, at, rules.players, count_riders(track, player))
         for earlier in range(seats):
             other = seat_after(rules, starter, earlier)
             above = level(track, other) - level(track, player)

@@ -3,14 +3,34 @@
 from numba import int64
 
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
-from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, WON
+from gravity_env.engine.grids import (
+    Grid,
+    bit_set,
+    columns,
+    full,
+    row_max,
+    row_sum,
+    rows,
+    transposed,
+    where,
+)
+from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, NOBODY, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit
-from gravity_env.games.gravity_delta.records import RULES, STATE
-from gravity_env.games.gravity_delta.rules import play
-from gravity_env.games.gravity_delta.track import space
+from gravity_env.games.gravity_delta.records import FIRST_SHOVE, RULES, STATE
+from gravity_env.games.gravity_delta.rules import (
+    after_doubles,
+    after_move,
+    doubles,
+    pairs,
+    play,
+    shoves_and_pushes,
+    winner,
+)
+from gravity_env.games.gravity_delta.track import level_of, marker, space
 from gravity_env.games.ties import TIE, WORST, keep_best
 
 WIN = 1000.0
+_WHOLE_WIN = 3000
 
 Scores = tuple[float, float, float, float]
 
@@ -26,20 +46,59 @@ def score(rules: Record, state: Record, player: int) -> float:
     return space(state.track, player) - others / (rules.players - 1)
 
 
+@inlined
+def standing(rules: Record, tracks: Grid, player: int) -> Grid:
+    """`score` times the number of rivals, which makes it whole."""
+    spaces, won = tracks >> 2, winner(rules, tracks)
+    lead = rules.players * level_of(spaces, marker(player)) - row_sum(spaces)
+    return where(won == NOBODY, lead, where(won == player, _WHOLE_WIN, -_WHOLE_WIN))
+
+
+@inlined
+def among(actions: int, scores: Grid) -> Grid:
+    """The scores of the cells in a bit set, and the worst of all elsewhere."""
+    return where(actions & 1 << 4 * rows() + columns(), scores, -2 * _WHOLE_WIN)
+
+
+@inlined
+def highest(scores: Grid) -> Grid:
+    return row_max(transposed(row_max(scores)))
+
+
 @compiled
-def turn_score(rules: Record, state: Record, action: int) -> float:
-    """The mover's score after the best turn that goes on with `action`."""
-    mover, after = int64(state.mover), clone(state)
-    play(rules, after, action)
-    if not after.doubles:
-        return score(rules, after, mover)
-    best, rest = WORST, after.legal
+def doubles_scores(rules: Record, track: int, mover: int, value: int) -> Grid:
+    """The mover's standing after each shove or push. Cell 0 is FIRST_SHOVE."""
+    scores = full(0)
+    for column in range(2):
+        after = after_doubles(rules, track, mover, FIRST_SHOVE + 4 * column + rows(), value)
+        scores = where(columns() == column, standing(rules, after, mover), scores)
+    return among(shoves_and_pushes(rules, track, mover) >> FIRST_SHOVE, transposed(scores))
+
+
+@inlined
+def draft_scores(rules: Record, state: Record) -> Grid:
+    """The mover's standing after the best turn that starts with each draft."""
+    mover, greens, scores = int64(state.mover), pairs(state)[0], full(0)
+    for die in range(MAX_PLAYERS):
+        after = after_move(rules, state.track, mover, greens - state.yellow[die])
+        scores = where(columns() == die, standing(rules, after, mover), scores)
+    rest = doubles(state)
     while rest:
-        resolved = clone(after)
-        play(rules, resolved, lowest_bit(rest))
-        rest &= rest - 1
-        best = max(best, score(rules, resolved, mover))
-    return best
+        face = int64(state.green[lowest_bit(rest) >> 2])
+        alike = (greens == face) & (pairs(state)[1] == face)
+        rest &= ~bit_set(alike)
+        scores = where(alike, highest(doubles_scores(rules, state.track, mover, face)), scores)
+    return among(state.legal, scores)
+
+
+@compiled
+def greediest(rules: Record, state: Record) -> int:
+    """The actions that leave the mover its best score at the end of its turn."""
+    if state.doubles:
+        scores = doubles_scores(rules, state.track, int64(state.mover), int64(state.doubles))
+        return bit_set(scores == highest(scores)) << FIRST_SHOVE
+    scores = draft_scores(rules, state)
+    return bit_set(scores == highest(scores))
 
 
 @compiled
@@ -64,23 +123,23 @@ def round_scores(rules: Record, state: Record) -> Scores:
     return a / ties, b / ties, c / ties, d / ties
 
 
+@inlined
+def best_for_round(rules: Record, state: Record, choices: int) -> int:
+    """Those of `choices` that leave the mover its best score at the end of the round."""
+    actions, best = 0, WORST
+    while choices:
+        action, after = lowest_bit(choices), clone(state)
+        choices &= choices - 1
+        play(rules, after, action)
+        actions, best = keep_best(actions, best, action, round_scores(rules, after)[state.mover])
+    return actions
+
+
 @routine(RULES, STATE, BOT, int64)
 def greedy(rules: Record, state: Record, bot: Record, key: int) -> int:
-    actions, best, rest = 0, WORST, state.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        actions, best = keep_best(actions, best, action, turn_score(rules, state, action))
-    return actions
+    return greediest(rules, state)
 
 
 @routine(RULES, STATE, BOT, int64)
 def lookahead(rules: Record, state: Record, bot: Record, key: int) -> int:
-    actions, best, rest = 0, WORST, state.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        after = clone(state)
-        play(rules, after, action)
-        actions, best = keep_best(actions, best, action, round_scores(rules, after)[state.mover])
-    return actions
+    return best_for_round(rules, state, state.legal)

@@ -10,12 +10,11 @@ from numba import int64
 from pydantic import Field
 
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
-from gravity_env.engine.interface import BOT, DECISION, Array
+from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
 from gravity_env.games.chances import NOTHING, Chances, added
-from gravity_env.games.gravity_delta.bots import round_scores, turn_score
-from gravity_env.games.gravity_delta.outlook import distinct_actions
-from gravity_env.games.gravity_delta.records import RULES, STATE
+from gravity_env.games.gravity_delta.bots import best_for_round, greediest
+from gravity_env.games.gravity_delta.records import OF_A_GREEN, OF_A_YELLOW, RULES, STATE
 from gravity_env.games.gravity_delta.rules import play
 from gravity_env.games.gravity_delta.value import WEIGHTS, win_chances
 from gravity_env.games.ties import WORST, keep_best
@@ -36,19 +35,13 @@ class Styles(NamedTuple):
 
 
 @inlined
-def favourites(rules: Record, state: Record, choices: int, looks_ahead: bool) -> int:
-    """Those of `choices` that `greedy` likes best, or `lookahead` if it `looks_ahead`."""
-    actions, best = 0, WORST
-    while choices:
-        action = lowest_bit(choices)
-        choices &= choices - 1
-        if looks_ahead:
-            after = clone(state)
-            play(rules, after, action)
-            score = round_scores(rules, after)[state.mover]
-        else:
-            score = turn_score(rules, state, action)
-        actions, best = keep_best(actions, best, action, score)
+def distinct_actions(state: Record) -> int:
+    """The legal actions, less the drafts of a die that shows the same as an earlier one."""
+    actions = state.legal
+    for die in range(1, MAX_PLAYERS):
+        for earlier in range(die):
+            actions &= ~((state.green[die] == state.green[earlier]) * OF_A_GREEN << 4 * die)
+            actions &= ~((state.yellow[die] == state.yellow[earlier]) * OF_A_YELLOW << die)
     return actions
 
 
@@ -67,8 +60,8 @@ def round_chances(
         return win_chances(rules, state, weights)
     choices = distinct_actions(state)
     styles = rivals if state.mover != player and count_bits(choices) > 1 else Styles(0.0, 0.0, 1.0)
-    greedy = favourites(rules, state, choices, False) if styles.greedy else 0
-    lookahead = favourites(rules, state, choices, True) if styles.lookahead else 0
+    greedy = greediest(rules, state) & choices if styles.greedy else 0
+    lookahead = best_for_round(rules, state, choices) if styles.lookahead else 0
     mean = best = NOTHING
     most, rest = WORST, choices if styles.expert else greedy | lookahead
     while rest:

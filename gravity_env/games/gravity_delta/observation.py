@@ -3,25 +3,45 @@
 Players come in seat order from the observer on. docs/gravity-delta.md lists every entry.
 """
 
+import numpy as np
 from numba import float32, int64
 
 from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
-from gravity_env.engine.interface import MAX_PLAYERS, NOBODY, OBSERVATION_BOUND, Array
-from gravity_env.engine.intrinsics import array_at, count_bits, lowest_bit, on_stack
+from gravity_env.engine.grids import (
+    SIDE,
+    Grid,
+    bit_set,
+    clip,
+    columns,
+    full,
+    in_each_row,
+    rows,
+    transposed,
+    where,
+    write_grid,
+)
+from gravity_env.engine.interface import NOBODY, OBSERVATION_BOUND, Array
+from gravity_env.engine.intrinsics import array_at, count_bits, lowest_bit
 from gravity_env.games.game import Observation
 from gravity_env.games.gravity_delta.options import Options
-from gravity_env.games.gravity_delta.outlook import (
-    ROUNDS,
-    distinct_actions,
-    faces,
-    first_showing,
-    pool,
-    pool_bit,
-    rush,
+from gravity_env.games.gravity_delta.records import (
+    ACTIONS,
+    FIRST_SHOVE,
+    OF_A_GREEN,
+    OF_A_YELLOW,
+    RULES,
+    STATE,
 )
-from gravity_env.games.gravity_delta.records import ACTIONS, FIRST_SHOVE, RULES, STATE
-from gravity_env.games.gravity_delta.rules import after_doubles, seat_after, winner
-from gravity_env.games.gravity_delta.track import fly, height, pull, space
+from gravity_env.games.gravity_delta.rollout import rush
+from gravity_env.games.gravity_delta.rules import (
+    after_doubles,
+    after_move,
+    doubles,
+    pairs,
+    seat_after,
+    winner,
+)
+from gravity_env.games.gravity_delta.track import level_of, marker, pull, seen_from, space
 from gravity_env.games.labels import within
 
 SPACES = 8  # dice and distances are in units of this many spaces
@@ -39,6 +59,8 @@ ROW = (
 )
 ROW_START = len(ROW)
 _FURTHEST = int(OBSERVATION_BOUND * SPACES)
+_ONE, _PER_SPACE = np.float32(1), np.float32(1 / SPACES)
+_OBSERVER = 0  # in a track that is `seen_from` it
 
 
 def observations(options: Options) -> dict[str, Observation]:
@@ -54,86 +76,69 @@ def observations(options: Options) -> dict[str, Observation]:
 
 
 @inlined
-def scaled(spaces: int) -> float:
-    return float32(spaces) * float32(1 / SPACES)
+def gap(spaces: Grid) -> Grid:
+    return clip(spaces, -_FURTHEST, _FURTHEST)
 
 
 @inlined
-def gap(spaces: int) -> float:
-    return scaled(max(-_FURTHEST, min(_FURTHEST, spaces)))
+def side_by_side(a: Grid, b: Grid, c: Grid, d: Grid) -> Grid:
+    """A column of each."""
+    return where(columns() < 2, where(columns() == 0, a, b), where(columns() == 2, c, d))
 
 
 @inlined
 def write_board(rules: Record, state: Record, player: int, out: Array) -> None:
-    track, per_track = state.track, float32(1 / rules.home_ship)
-    for seats in range(min(rules.players, MAX_PLAYERS)):
-        other, at = seat_after(rules, player, seats), PER_PLAYER * seats
-        out[at] = float32(space(track, other)) * per_track
-        out[at + 1] = gap(space(track, other) - space(track, player))
-        out[at + 2] = height(track, other)
-        out[at + 3] = pull(track, rules.home_ship, other)
-        out[at + 4] = other == state.mover
-        out[at + 5] = (other == state.starter) & (state.mover != NOBODY)
-        out[at + 6] = scaled(int64(state.green[seats]))
-        out[at + 7] = scaled(int64(state.yellow[seats]))
-    out[PER_PLAYER * rules.players] = scaled(int64(state.doubles))
+    """Each row of the grids is about one player."""
+    track, shape = seen_from(state.track, rules.players, player), (rules.players, SIDE)
+    levels, seats = transposed(in_each_row(track)), seat_after(rules, player, rows())
+    spaces, pulls = levels >> 2, pull(in_each_row(track), rules.home_ship, marker(rows()))
+    markers = side_by_side(spaces, gap(spaces - space(track, _OBSERVER)), levels & 3, pulls)
+    units = float32(1 / rules.home_ship), _PER_SPACE, _ONE, _ONE
+    write_grid(out, 0, PER_PLAYER, markers, units, shape)
+
+    starter = NOBODY if state.mover == NOBODY else state.starter
+    greens, yellows = pairs(state)
+    turn = side_by_side(seats == state.mover, seats == starter, greens, transposed(yellows))
+    write_grid(out, SIDE, PER_PLAYER, turn, (_ONE, _ONE, _PER_SPACE, _PER_SPACE), shape)
+    out[PER_PLAYER * rules.players] = state.doubles / SPACES
 
 
 @inlined
-def result(rules: Record, track: int, player: int) -> int:
-    won = winner(rules, track)
-    return 0 if won == NOBODY else 1 if won == player else -1
+def result(rules: Record, tracks: Grid) -> Grid:
+    won = winner(rules, tracks)
+    return where(won == NOBODY, 0, where(won == _OBSERVER, 1, -1))
 
 
 @inlined
-def write_rows(rules: Record, state: Record, out: Array, start: int, row_size: int) -> None:
-    """Describe what each action does, and where the rest of the round may leave everyone."""
-    mover, track = int64(state.mover), state.track
-    own, direction = space(track, mover), pull(track, rules.home_ship, mover)
-    all_greens, all_yellows = pool(state.green), pool(state.yellow)
-    rest = distinct = distinct_actions(state)
-    rounds, count = on_stack(ROUNDS), 0
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        row = array_at(out, start + action * row_size, row_size)
-        greens, yellows = all_greens, all_yellows
-        if action >= FIRST_SHOVE:
-            after = after_doubles(rules, track, mover, action, int64(state.doubles))
-        else:
-            green, yellow = state.green[action >> 2], state.yellow[action & 3]
-            greens ^= pool_bit(state.green, action >> 2)
-            yellows ^= pool_bit(state.yellow, action & 3)
-            after = fly(track, rules.home_ship, mover, (green - yellow) * direction)
-            row[2] = scaled(green * (green == yellow))
-        row[0] = 1
-        row[1] = result(rules, after, mover)
-        row[3] = scaled(space(after, mover) - own)
-        row[4] = faces(greens) & faces(yellows) != 0
-        rounds.track[count], rounds.greens[count], rounds.yellows[count] = after, greens, yellows
-        count += 1
+def write_four_rows(rules: Record, state: Record, track: int, first: int, out: Array) -> None:
+    """Describe the actions from `first` on, and where the rest of the round may leave everyone."""
+    greens, yellows = in_each_row(state.green), in_each_row(state.yellow)
+    if first >= FIRST_SHOVE:
+        after = after_doubles(rules, track, _OBSERVER, first + rows(), int64(state.doubles))
+        face, doubles_left = full(0), full(doubles(state))
+    else:
+        green, yellow = state.green[first >> 2], transposed(yellows)
+        after = after_move(rules, track, _OBSERVER, green - yellow)
+        greens = where(columns() == first >> 2, 0, greens)
+        yellows = where(columns() == rows(), 0, yellows)
+        face = where(yellow == green, yellow, 0)
+        doubles_left = doubles(state) & ~(OF_A_GREEN << first) & -1 - (OF_A_YELLOW << rows())
+    turns = count_bits(bit_set(greens) & 0xF)
+    end = rush(rules, after, greens, yellows, turns)
 
-    rush(rules, rounds, count, mover, count_bits(rounds.greens[0]) if count else 0)
-    rest = distinct
-    for index in range(count):
-        row, end = array_at(out, start + lowest_bit(rest) * row_size, row_size), rounds.track[index]
-        rest &= rest - 1
-        row[5] = result(rules, end, mover)
-        row[6] = height(end, mover)
-        row[7] = pull(end, rules.home_ship, mover)
-        row[ROW_START] = gap(space(end, mover) - own)
-        for seats in range(1, min(rules.players, MAX_PLAYERS)):
-            other = seat_after(rules, mover, seats)
-            row[ROW_START + seats] = gap(space(end, other) - space(end, mover))
-
-    rest = state.legal & ~distinct
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        twin = 4 * first_showing(all_greens, state.green[action >> 2])
-        twin += first_showing(all_yellows, state.yellow[action & 3])
-        for entry in range(ROW_START + min(rules.players, MAX_PLAYERS)):
-            out[start + action * row_size + entry] = out[start + twin * row_size + entry]
+    one, start = marker(_OBSERVER), space(track, _OBSERVER)
+    moved, level = (level_of(after, one) >> 2) - start, level_of(end, one)
+    legal, size = state.legal >> first >> rows() & 1, ROW_START + rules.players
+    at, whole = first * size, (SIDE, SIDE)
+    now = side_by_side(legal, result(rules, after), face, moved)
+    write_grid(out, at, size, legal * now, (_ONE, _ONE, _PER_SPACE, _PER_SPACE), whole)
+    later = side_by_side(
+        doubles_left != 0, result(rules, end), level & 3, pull(end, rules.home_ship, one)
+    )
+    write_grid(out, at + SIDE, size, legal * later, (_ONE, _ONE, _ONE, _ONE), whole)
+    gaps = gap((end >> 2) - where(one, start, level >> 2))
+    units = _PER_SPACE, _PER_SPACE, _PER_SPACE, _PER_SPACE
+    write_grid(out, at + ROW_START, size, legal * gaps, units, (SIDE, rules.players))
 
 
 @routine(RULES, STATE, int64, FLOATS)
@@ -146,7 +151,13 @@ def board(rules: Record, state: Record, player: int, out: Array) -> int:
 def features(rules: Record, state: Record, player: int, out: Array) -> int:
     size, row_size = PER_PLAYER * rules.players + 1, ROW_START + rules.players
     write_board(rules, state, player, array_at(out, 0, size))
-    array_at(out, size, ACTIONS * row_size)[:] = 0
-    if state.mover == player:
-        write_rows(rules, state, out, size, row_size)
+    by_action = array_at(out, size, ACTIONS * row_size)
+    for index in range(len(by_action)):
+        by_action[index] = 0
+    track = seen_from(state.track, rules.players, player)
+    rest = state.legal if state.mover == player else 0
+    while rest:
+        first = lowest_bit(rest) & -SIDE
+        rest &= -1 << first + SIDE
+        write_four_rows(rules, state, track, first, by_action)
     return 0

@@ -12,7 +12,7 @@ from gravity_env.engine.intrinsics import array_at
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import ACTIONS, RULES, STATE
 from gravity_env.games.gravity_delta.rules import seat_after
-from gravity_env.games.gravity_delta.track import height, pull, space
+from gravity_env.games.gravity_delta.track import height, pull_on, space
 from gravity_env.games.labels import numbered
 from gravity_env.games.observations import SCALAR, Observation
 from gravity_env.games.planes import PER_PIP, cap_nearness, fill
@@ -46,7 +46,7 @@ def planes(rules: Record, state: Record, player: int, pointer: Array) -> int:
     maps[HOME_SHIP * spaces + rules.home_ship] = 1
     for seats in range(players):
         other = seat_after(rules, player, seats)
-        maps[PULL * spaces + space(track, other)] = pull(track, rules.home_ship, other)
+        maps[PULL * spaces + space(track, other)] = pull_on(track, rules.home_ship, other)
         maps[(MARKERS + seats) * spaces + space(track, other)] = 1 + height(track, other)
     for die in range(players):
         fill(pointer, (greens + die) * spaces, spaces, state.green[die] * PER_PIP)

@@ -9,6 +9,7 @@ GREEN_DICE = (6, 8, 10, 12)
 YELLOW_DICE = (4, 6, 8, 10)
 
 FIRST_SHOVE, FIRST_PUSH, ACTIONS = 16, 22, 24
+OF_A_GREEN, OF_A_YELLOW = 0x000F, 0x1111  # the drafts of die 0 of each colour, as bit sets
 
 WAYS_TO_WIN = ("arrived", "sent")  # on the winner's own turn, or by another's shove or push
 ARRIVED, SENT = range(2)

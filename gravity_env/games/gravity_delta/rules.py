@@ -6,7 +6,17 @@
 from numba import int64
 
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
-from gravity_env.engine.interface import CHANCE, DECISION, MAX_PLAYERS, NOBODY, TRUNCATED, WON
+from gravity_env.engine.grids import (
+    Grid,
+    bit_set,
+    first_cell,
+    first_row,
+    full,
+    in_each_row,
+    transposed,
+    where,
+)
+from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, TRUNCATED, WON
 from gravity_env.games.gravity_delta.records import (
     ARRIVED,
     FIRST_PUSH,
@@ -18,37 +28,48 @@ from gravity_env.games.gravity_delta.records import (
 from gravity_env.games.gravity_delta.track import (
     BLACK_HOLE,
     bottom_of,
+    count_riders,
     fly,
-    has_arrived,
+    marker,
     pull,
+    pull_on,
     push,
-    riders,
     shove,
     space,
 )
 
 
 @inlined
-def seat_after(rules: Record, player: int, seats: int) -> int:
+def seat_after(rules: Record, player: int, seats: Grid) -> Grid:
+    """An integer or a grid, as `seats` is."""
     seat = player + seats
-    return seat if seat < rules.players else seat - rules.players
+    return seat - rules.players * (seat >= rules.players)
+
+
+@inlined
+def pairs(state: Record) -> tuple[Grid, Grid]:
+    """The green and the yellow face of each draft. Cell 4 * green + yellow is that action."""
+    return transposed(in_each_row(state.green)), in_each_row(state.yellow)
 
 
 @inlined
 def drafts(state: Record) -> int:
     """Every pair of an unused green and an unused yellow die, as a bit set of actions."""
-    yellows = actions = 0
-    for die in range(MAX_PLAYERS):
-        yellows |= (state.yellow[die] > 0) << die
-    for die in range(MAX_PLAYERS):
-        actions |= (state.green[die] > 0) * yellows << 4 * die
-    return actions
+    greens, yellows = pairs(state)
+    return bit_set(greens * yellows)
+
+
+@inlined
+def doubles(state: Record) -> int:
+    """The drafts of two equal faces."""
+    greens, yellows = pairs(state)
+    return bit_set(where(greens == yellows, greens, 0))
 
 
 @inlined
 def shoves_and_pushes(rules: Record, track: int, mover: int) -> int:
     """The ways to resolve doubles, as a bit set of actions."""
-    actions = 0b11 << FIRST_PUSH if riders(track, mover) else 0
+    actions = 0b11 << FIRST_PUSH if count_riders(track, mover) else 0
     for seats in range(1, rules.players):
         in_hole = space(track, seat_after(rules, mover, seats)) == BLACK_HOLE
         actions |= (0b01 if in_hole else 0b11) << FIRST_SHOVE + 2 * (seats - 1)
@@ -56,25 +77,26 @@ def shoves_and_pushes(rules: Record, track: int, mover: int) -> int:
 
 
 @inlined
-def after_doubles(rules: Record, track: int, mover: int, action: int, value: int) -> int:
-    """The track after a shove or a push by `value` spaces. Even actions send others forward."""
-    distance = -value if action & 1 else value
-    if action >= FIRST_PUSH:
-        return push(track, rules.home_ship, mover, distance)
-    shoved = seat_after(rules, mover, (action - FIRST_SHOVE >> 1) + 1)
-    return shove(track, rules.home_ship, shoved, distance)
+def after_doubles(rules: Record, track: int, mover: int, actions: Grid, value: int) -> Grid:
+    """The tracks after shoves or pushes by `value` spaces. Even actions send others forward."""
+    tracks, distance = in_each_row(track), where(actions & 1, -value, value)
+    target = seat_after(rules, mover, (actions - FIRST_SHOVE >> 1) + 1)
+    shoved = shove(tracks, rules.home_ship, marker(target), distance)
+    pushed = push(tracks, rules.home_ship, marker(mover), distance)
+    return where(actions < FIRST_PUSH, shoved, pushed)
 
 
 @inlined
-def after_move(rules: Record, track: int, mover: int, difference: int) -> int:
-    """The track after a draft in which green less yellow is `difference`."""
-    return fly(track, rules.home_ship, mover, difference * pull(track, rules.home_ship, mover))
+def after_move(rules: Record, track: int, mover: int, differences: Grid) -> Grid:
+    """The tracks after drafts in which green less yellow is as in `differences`."""
+    tracks, one = in_each_row(track), marker(mover)
+    return fly(tracks, rules.home_ship, one, differences * pull(tracks, rules.home_ship, one))
 
 
 @inlined
-def winner(rules: Record, track: int) -> int:
+def winner(rules: Record, tracks: Grid) -> Grid:
     """The lowest marker at the Home Ship, or NOBODY."""
-    return bottom_of(track, rules.home_ship) if has_arrived(track, rules.home_ship) else NOBODY
+    return bottom_of(tracks, rules.home_ship)
 
 
 @inlined
@@ -92,7 +114,7 @@ def play(rules: Record, state: Record, action: int) -> None:
     """Take a legal action, and end the turn, the round or the game if that is due."""
     mover = int64(state.mover)
     if action >= FIRST_SHOVE:
-        state.track = after_doubles(rules, state.track, mover, action, int64(state.doubles))
+        after = after_doubles(rules, state.track, mover, full(action), int64(state.doubles))
         state.doubles = 0
     else:
         green, yellow = state.green[action >> 2], state.yellow[action & 3]
@@ -100,12 +122,17 @@ def play(rules: Record, state: Record, action: int) -> None:
         if green == yellow:
             state.doubles, state.legal = green, shoves_and_pushes(rules, state.track, mover)
             return
-        state.track = after_move(rules, state.track, mover, green - yellow)
-    state.winner = winner(rules, state.track)
+        after = after_move(rules, state.track, mover, full(green - yellow))
+    state.track, state.winner = first_row(after), first_cell(winner(rules, after))
     if state.winner == NOBODY:
         end_turn(rules, state)
     else:
         state.phase, state.legal, state.reason = WON, 0, ARRIVED if state.winner == mover else SENT
+
+
+@inlined
+def begin_round(state: Record) -> None:
+    state.phase, state.thrown, state.legal = DECISION, 0, drafts(state)
 
 
 @inlined
@@ -117,7 +144,7 @@ def take_throw(rules: Record, state: Record, face: int) -> None:
         state.yellow[state.thrown - rules.players] = face
     state.thrown += 1
     if state.thrown == 2 * rules.players:
-        state.phase, state.thrown, state.legal = DECISION, 0, drafts(state)
+        begin_round(state)
 
 
 @inlined
@@ -148,4 +175,4 @@ def resume(rules: Record, state: Record, _: int) -> int:
         state.legal = shoves_and_pushes(rules, state.track, mover)
     elif state.phase == DECISION:
         state.legal = drafts(state)
-    return pull(state.track, rules.home_ship, mover)
+    return pull_on(state.track, rules.home_ship, mover)

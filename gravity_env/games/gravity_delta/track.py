@@ -1,23 +1,29 @@
 """Where the markers are, and how they move.
 
-A track is one integer with 16 bits for each player, holding its *level*: 4 * space + height. So all
-markers are compared or moved in a few instructions, and a search needs no copies. A *group* of
-markers has a 1 in the lowest bit of each member's 16.
+A marker's *level* is 4 * space + height. A `track` is one integer with 16 bits for each player's
+level. `tracks` is a grid with a track in each row and a player in each column, so that four moves
+are tried at the price of one. A *group* of markers is a grid with 1 for each member.
 
 With three players the fourth marker stays in the Black Hole, where it affects nothing.
 """
 
 from collections.abc import Sequence
 
-from numba import int64, uint64
-
 from gravity_env.engine.compiler import inlined
-from gravity_env.engine.interface import MAX_PLAYERS
-from gravity_env.engine.intrinsics import count_bits, lowest_bit
+from gravity_env.engine.grids import (
+    Grid,
+    clip,
+    columns,
+    first_cell,
+    in_each_row,
+    row_min,
+    row_sum,
+    where,
+)
+from gravity_env.engine.interface import NOBODY
 
 BLACK_HOLE = 0
-_EVERYONE = 0x0001_0001_0001_0001
-_FAR = 0x1000  # a level beyond any Home Ship
+_FAR = 1000  # further than any track is long
 
 
 def pack(spaces: Sequence[int], heights: Sequence[int]) -> int:
@@ -47,82 +53,83 @@ def height(track: int, player: int) -> int:
 
 
 @inlined
-def marker(player: int) -> int:
-    return 1 << 16 * player
+def seen_from(track: int, players: int, player: int) -> int:
+    """The track with the seats numbered from `player` on."""
+    turned = track >> 16 * player | track << 16 * (players - 1 - player) << 16
+    return turned & ~(-1 << 16 * (players - 1) << 16)
 
 
 @inlined
-def from_level(track: int, lowest: int) -> int:
-    """The group whose levels are `lowest` or more: adding the rest carries into bit 14."""
-    return track + (0x4000 - lowest) * _EVERYONE >> 14 & _EVERYONE
+def marker(player: Grid) -> Grid:
+    """The group of one player, who may differ from row to row."""
+    return columns() == player
 
 
 @inlined
-def on_space(track: int, number: int) -> int:
-    return from_level(track, 4 * number) ^ from_level(track, 4 * number + 4)
+def level_of(tracks: Grid, one: Grid) -> Grid:
+    return row_sum(where(one, tracks, 0))
 
 
 @inlined
-def riders(track: int, player: int) -> int:
-    """The group above a player in its stack. The Black Hole has no stacks: all heights are 0."""
-    own = level(track, player)
-    return from_level(track, own + 1) ^ from_level(track, (own | 3) + 1)
+def riders(tracks: Grid, one: Grid) -> Grid:
+    """The group above a marker in its stack. The Black Hole has no stacks: all heights are 0."""
+    own = level_of(tracks, one)
+    return (tracks > own) & (tracks >> 2 == own >> 2)
 
 
 @inlined
-def bottom_of(track: int, number: int) -> int:
-    """The lowest player on a space that is occupied."""
-    return lowest_bit(from_level(track, 4 * number) ^ from_level(track, 4 * number + 1)) >> 4
+def bottom_of(tracks: Grid, number: int) -> Grid:
+    """The lowest player on a space other than the Black Hole, or NOBODY."""
+    return row_sum(where(tracks == 4 * number, columns() - NOBODY, 0)) + NOBODY
 
 
 @inlined
-def has_arrived(track: int, home_ship: int) -> bool:
-    return from_level(track, 4 * home_ship) != 0
-
-
-@inlined
-def pull(track: int, home_ship: int, player: int) -> int:
+def pull(tracks: Grid, home_ship: int, one: Grid) -> Grid:
     """1 toward the Home Ship, -1 toward the Black Hole, or 0 if the masses cancel."""
-    own, weightless = space(track, player), _EVERYONE ^ from_level(track, 4)
-    masses = track + weightless * _FAR
-    # Counted as unsigned, the spaces between are huge for a mass on the other side or on none.
-    ahead, behind = uint64(home_ship - own - 1), uint64(-1)
-    for other in range(MAX_PLAYERS):
-        ahead = min(ahead, uint64(space(masses, other) - own - 1))
-        behind = min(behind, uint64(own - space(masses, other) - 1))
-    if ahead != behind:
-        return 1 - 2 * int64(behind < ahead)
-    masses_ahead = 1 + count_bits(from_level(track, 4 * own + 4))
-    masses_behind = count_bits(from_level(track, 4) ^ from_level(track, 4 * own))
-    return (masses_ahead > masses_behind) - (masses_ahead < masses_behind)
+    own, spaces = level_of(tracks, one) >> 2, tracks >> 2
+    ahead, behind = spaces > own, (spaces < own) & (spaces != BLACK_HOLE)
+    to_home = where(own < home_ship, home_ship - own, _FAR)
+    nearest_ahead = row_min(where(ahead, spaces - own, to_home))
+    nearest_behind = row_min(where(behind, own - spaces, _FAR))
+    more_ahead = 1 + row_sum(ahead - behind)  # the Home Ship is a mass too
+    nearer_ahead = nearest_behind - nearest_ahead
+    return clip(where(nearer_ahead, nearer_ahead, more_ahead), -1, 1)
 
 
 @inlined
-def move(track: int, home_ship: int, group: int, lowest: int, distance: int) -> int:
+def move(tracks: Grid, home_ship: int, group: Grid, lowest: Grid, distance: Grid) -> Grid:
     """Move a group, which lies in one stack from level `lowest` up, on top of where it lands."""
-    end = max(BLACK_HOLE, min(home_ship, (lowest >> 2) + distance))
-    rest = track & ~(group * 0xFFFF)
-    landed = track + group * (4 * end + count_bits(on_space(rest, end)) - lowest)
-    return rest if end == BLACK_HOLE else landed
+    end = clip((lowest >> 2) + distance, BLACK_HOLE, home_ship)
+    beneath = row_sum(where(group, 0, tracks >> 2 == end))
+    landed = where(end == BLACK_HOLE, 0, tracks - lowest + 4 * end + beneath)
+    return where(group, landed, tracks)
 
 
 @inlined
-def fly(track: int, home_ship: int, player: int, distance: int) -> int:
+def fly(tracks: Grid, home_ship: int, one: Grid, distance: Grid) -> Grid:
     """A player's own move, which carries its riders."""
-    group = marker(player) | riders(track, player)
-    return move(track, home_ship, group, level(track, player), distance)
+    return move(tracks, home_ship, one | riders(tracks, one), level_of(tracks, one), distance)
 
 
 @inlined
-def shove(track: int, home_ship: int, player: int, distance: int) -> int:
+def shove(tracks: Grid, home_ship: int, one: Grid, distance: Grid) -> Grid:
     """Move one marker alone. Its stack closes up."""
-    closed_up = track - riders(track, player)
-    return move(closed_up, home_ship, marker(player), level(track, player), distance)
+    return move(tracks - riders(tracks, one), home_ship, one, level_of(tracks, one), distance)
 
 
 @inlined
-def push(track: int, home_ship: int, player: int, distance: int) -> int:
+def push(tracks: Grid, home_ship: int, one: Grid, distance: Grid) -> Grid:
     """Send a player's riders by `distance`, and the player as far the other way."""
-    own = level(track, player)
-    parted = move(track, home_ship, riders(track, player), own + 1, distance)
-    return move(parted, home_ship, marker(player), own, -distance)
+    own = level_of(tracks, one)
+    parted = move(tracks, home_ship, riders(tracks, one), own + 1, distance)
+    return move(parted, home_ship, one, own, 0 - distance)
+
+
+@inlined
+def pull_on(track: int, home_ship: int, player: int) -> int:
+    return first_cell(pull(in_each_row(track), home_ship, marker(player)))
+
+
+@inlined
+def count_riders(track: int, player: int) -> int:
+    return first_cell(row_sum(riders(in_each_row(track), marker(player))))

@@ -9,6 +9,7 @@ import math
 from numba import int64
 
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
+from gravity_env.engine.grids import first_cell, in_each_row
 from gravity_env.engine.interface import WON, Array
 from gravity_env.games.chances import Chances
 from gravity_env.games.gravity_delta.records import RULES, STATE
@@ -16,9 +17,9 @@ from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import (
     BLACK_HOLE,
     bottom_of,
+    count_riders,
     height,
-    pull,
-    riders,
+    pull_on,
     space,
 )
 from gravity_env.games.gravity_delta.weights import FITTED
@@ -54,11 +55,11 @@ def stage_of(rules: Record, track: int) -> int:
 @inlined
 def part_in_stack(rules: Record, state: Record, player: int) -> int:
     if height(state.track, player):
-        carrier = bottom_of(state.track, space(state.track, player))
+        carrier = first_cell(bottom_of(in_each_row(state.track), space(state.track, player)))
         return RIDES_EARLIER + (place_of(rules, state, carrier) > place_of(rules, state, player))
     if space(state.track, player) == BLACK_HOLE:
         return IN_HOLE
-    return CARRIES if riders(state.track, player) else ALONE
+    return CARRIES if count_riders(state.track, player) else ALONE
 
 
 @inlined
@@ -76,15 +77,20 @@ def rival_term(
 @inlined
 def terms(rules: Record, state: Record, player: int) -> Terms:
     """The terms of a player's score. Without `int64`, Numba compiles a callee for each literal."""
-    table, place = rules.players - 3, place_of(rules, state, player)
+    extra_players, place = rules.players - 3, place_of(rules, state, player)
     to_go, stage = rules.home_ship - space(state.track, player), stage_of(rules, state.track)
-    homeward = int64(pull(state.track, rules.home_ship, player) > 0)
-    row, rival_row = 2 * (5 * table + stage) + homeward, 3 * table + (stage >> 1)
+    homeward = int64(pull_on(state.track, rules.home_ship, player) > 0)
+    row, rival_row = 2 * (5 * extra_players + stage) + homeward, 3 * extra_players + (stage >> 1)
     return (
-        (DISTANCE + 12 * (2 * (4 * table + place) + homeward) + band(DISTANCE_BANDS, to_go), 1.0),
+        (
+            DISTANCE
+            + 12 * (2 * (4 * extra_players + place) + homeward)
+            + band(DISTANCE_BANDS, to_go),
+            1.0,
+        ),
         (PLACE + 4 * row + place, 1.0),
         (STACK + 5 * row + part_in_stack(rules, state, player), 1.0),
-        (LAG + 5 * table + stage, math.sqrt(to_go)),
+        (LAG + 5 * extra_players + stage, math.sqrt(to_go)),
         rival_term(rules, state, player, int64(1), rival_row),
         rival_term(rules, state, player, int64(2), rival_row),
         rival_term(rules, state, player, int64(3), rival_row),

@@ -13,6 +13,7 @@ import numpy as np
 from numba import int64
 
 from gravity_env.engine.compiler import Record, compiled, entry, inlined
+from gravity_env.engine.grids import first_cell, first_row, full, in_each_row
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.engine.intrinsics import lowest_bit
 from gravity_env.games.gravity_delta.records import ACTIONS
@@ -87,7 +88,7 @@ def address(array: Any, row: int) -> int:
 @inlined
 def row_after(rules: Record, turn: Turn, track: int) -> int:
     """The address of the stage's row for the track that a turn ends with."""
-    won = winner(rules, track)
+    won = first_cell(winner(rules, in_each_row(track)))
     if won == NOBODY:
         return address(turn.stage, row_of(rules, turn.rows, track, 0))
     return address(turn.stage, len(turn.stage) - rules.players + won)
@@ -123,7 +124,7 @@ def resolve_doubles(rules: Record, turn: Turn, track: int, face: int, style: int
     """Make the best shove or push for every hand, and return the address of the result."""
     count, rest = 0, shoves_and_pushes(rules, track, turn.mover)
     while rest:
-        after = after_doubles(rules, track, turn.mover, lowest_bit(rest), face)
+        after = first_row(after_doubles(rules, track, turn.mover, full(lowest_bit(rest)), face))
         turn.options[count] = row_after(rules, turn, after)
         rest &= rest - 1
         count += 1
@@ -145,7 +146,8 @@ def find_drafts(rules: Record, turn: Turn, track: int, style: int) -> None:
             if green == yellow:
                 row = resolve_doubles(rules, turn, track, green, style)
             else:
-                row = row_after(rules, turn, after_move(rules, track, turn.mover, green - yellow))
+                after = after_move(rules, track, turn.mover, full(green - yellow))
+                row = row_after(rules, turn, first_row(after))
             turn.drafts[green, yellow] = row
 
 

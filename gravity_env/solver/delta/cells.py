@@ -45,7 +45,8 @@ def new_cells(*shape: int) -> Array:
     memory = np.zeros(size + VECTOR_BYTES, np.uint8)
     start = -memory.ctypes.data % VECTOR_BYTES
     cells = memory[start : start + size].view(np.float32).reshape(*shape, LANES)
-    cells[..., COUNT] = 1
+    for part in np.array_split(cells, size // 2**26 + 1):  # Ctrl-C is heard between the parts
+        part[..., COUNT] = 1
     return cells
 
 
