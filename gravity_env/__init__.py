@@ -15,7 +15,7 @@ from gravity_env.arena.grading import grade
 from gravity_env.arena.replay import read_record
 from gravity_env.arena.tournaments import tournament
 from gravity_env.envs.batch import Batch, Step
-from gravity_env.envs.roster import Pool
+from gravity_env.envs.seats import Pool
 from gravity_env.errors import AgentError, InputError
 from gravity_env.games import load_game
 from gravity_env.games.game import Game

@@ -6,6 +6,7 @@ Nodes hold no states, as replaying the moves from the root is as cheap as copyin
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 from numba import int64
@@ -55,6 +56,15 @@ class Mcts(Schema):
     simulations: Whole = Field(1000, ge=1, le=1_000_000)
     playout: Whole = Field(0, ge=0, le=1_000_000)  # random actions before the game's estimate
     exploration: Real = Field(3.0, ge=0, le=100)  # in standard deviations of the rewards
+
+
+class Search(NamedTuple):
+    """What compiled code makes of `Mcts`."""
+
+    simulations: int
+    playout: int
+    exploration: float
+    estimate_routine: int  # the game's, or 0
 
 
 @inlined
@@ -129,7 +139,7 @@ def step_down(
 
 
 @inlined
-def play_out(rules: Record, state: Record, bot: Record, dice: int, key: int, out: Array) -> None:
+def play_out(rules: Record, state: Record, search: Search, dice: int, key: int, out: Array) -> None:
     """Play at random, and write the rewards: the game's own, or its estimate of them.
 
     The estimate is taken at the first chance node once the playout has had its actions.
@@ -139,10 +149,10 @@ def play_out(rules: Record, state: Record, bot: Record, dice: int, key: int, out
         if state.phase == DECISION:
             apply(rules, state, any_of(derive(key, actions), state.legal))
             actions += 1
-        elif actions < bot.parameters[1] or not bot.estimate_routine:
+        elif actions < search.playout or not search.estimate_routine:
             apply(rules, state, draw(rules, state, dice))
         else:
-            call(bot.estimate_routine, (rules, state, out))
+            call(search.estimate_routine, (rules, state, out))
             return
     for player in range(rules.players):
         out[player] = reward(rules, state, player)
@@ -160,15 +170,17 @@ def back_up(tree: Array, at: int, rewards: Array) -> None:
 
 
 @inlined
-def simulate(rules: Record, root: Record, bot: Record, tree: Array, key: int, out: Array) -> None:
-    state, spare, exploration = clone(root), tree[ROOT].visits + 1, bot.parameters[2]
+def simulate(
+    rules: Record, root: Record, search: Search, tree: Array, key: int, out: Array
+) -> None:
+    state, spare, exploration = clone(root), tree[ROOT].visits + 1, search.exploration
     choices = derive(derive(key, _CHOICES), spare)
-    at = step_down(rules, state, tree, int64(ROOT), spare, exploration, choices)
+    at = step_down(rules, state, tree, ROOT, spare, exploration, choices)
     # Every action's nth simulation meets the same dice, which takes luck out of comparing them.
     dice = derive(derive(key, _DICE), tree[at].visits)
     while at != spare and state.phase < WON:
         at = step_down(rules, state, tree, at, spare, exploration, dice)
-    play_out(rules, state, bot, dice, choices, out)
+    play_out(rules, state, search, dice, choices, out)
     back_up(tree, at, out)
 
 
@@ -187,10 +199,11 @@ def most_visited(tree: Array) -> int:
 def mcts(rules: Record, state: Record, bot: Record, key: int) -> int:
     if count_bits(state.legal) == 1:
         return state.legal
-    simulations = int(bot.parameters[0])
-    tree, rewards = np.zeros(simulations + 1, NODE), np.zeros(MAX_PLAYERS, np.float32)
-    for _ in range(simulations):
-        simulate(rules, state, bot, tree, key, rewards)
+    simulations, playout, exploration, _ = bot.parameters
+    search = Search(int(simulations), int(playout), exploration, bot.estimate_routine)
+    tree, rewards = np.zeros(search.simulations + 1, NODE), np.zeros(MAX_PLAYERS, np.float32)
+    for _ in range(search.simulations):
+        simulate(rules, state, search, tree, key, rewards)
         if is_stopped():
             break
     return most_visited(tree)

@@ -137,6 +137,61 @@ def leaders(guesses: Array, legal: int, count: int) -> int:
     return chosen
 
 
+@inlined
+def certain(winner: int) -> Chances:
+    return 1.0 * (winner == 0), 1.0 * (winner == 1), 1.0 * (winner == 2), 1.0 * (winner == 3)
+
+
+@inlined
+def recall(work: Record, name: int) -> tuple[bool, Chances]:
+    """Whether the afterstate with this digest is remembered, and if so its values."""
+    place = name & _REMEMBERED - 1
+    known = work.seen_values[place]
+    return work.seen[place] == name, (known[0], known[1], known[2], known[3])
+
+
+@inlined
+def remember(work: Record, name: int, values: Chances) -> Chances:
+    place = name & _REMEMBERED - 1
+    work.seen[place], known = name, work.seen_values[place]
+    known[0], known[1], known[2], known[3] = values
+    return values
+
+
+@inlined
+def take_throw(rules: Record, search: Record, work: Record, state: Record, number: int) -> float:
+    """Make one of the search's throws, and return its probability."""
+    if search.listed:
+        play(rules, search, state, search.outcome[number])
+        return search.chance[number]
+    # Every afterstate meets the same samples, so their luck cancels.
+    throw(rules, search, state, derive(work.key, number))
+    return 1 / search.throws
+
+
+@inlined
+def ask_replies(
+    rules: Record, search: Record, work: Record, state: Record, share: float, scripts: Array
+) -> int:
+    """Write what each of the replies may play, if they have a `share`. Returns all of that."""
+    scripted = 0
+    for bot in range(MAX_REPLIES):
+        scripts[bot] = 0
+        if share and search.shares[bot]:
+            scripts[bot] = best_actions(rules, state, search.replies[bot], work.key)
+            scripted |= scripts[bot]
+    return scripted
+
+
+@inlined
+def follow(search: Record, scripts: Array, action: int, total: Chances, found: Chances) -> Chances:
+    """Add an action's values to `total`, as often as the replies take that action."""
+    for bot in range(MAX_REPLIES):
+        if scripts[bot] >> action & 1:
+            total = added(total, search.shares[bot] / count_bits(scripts[bot]), found)
+    return total
+
+
 @compiled
 def value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
@@ -145,76 +200,91 @@ def value(
 
     `planner` follows no bot, though it may not be the searcher. Depth 0 is a quick look at the
     next afterstate, with everyone else as `greedy`.
-
-    It is one function because compiled functions can call themselves, but not each other.
     """
     if state.phase == WON:
-        won = state.winner
-        return (1.0 * (won == 0), 1.0 * (won == 1), 1.0 * (won == 2), 1.0 * (won == 3)), 0
-
+        return certain(state.winner), 0
     if state.phase != DECISION:
-        name, mean = digest(search, state, max(1, depth)), NOTHING
-        place = name & _REMEMBERED - 1
-        known = work.seen_values[place]
-        if work.seen[place] == name:
-            return (known[0], known[1], known[2], known[3]), 0
-        if depth <= 1 or state.phase != CHANCE:
-            mean = estimate(rules, search, work, state)
-        else:
-            for number in range(search.throws):
-                if is_stopped():
-                    break
-                after = clone(state)
-                if search.listed:
-                    play(rules, search, after, search.outcome[number])
-                else:  # every afterstate meets the same samples, so their luck cancels
-                    throw(rules, search, after, derive(work.key, number))
-                chance = search.chance[number] if search.listed else 1 / search.throws
-                found = value(rules, search, work, after, depth - 1, planner)[0]
-                mean = added(mean, chance, found)
-        work.seen[place] = name
-        known[0], known[1], known[2], known[3] = mean
-        return mean, 0
+        return afterstate_value(rules, search, work, state, depth, planner), 0
+    return decision_value(rules, search, work, state, depth, planner)
 
-    mover, candidates, scripted, share = int64(state.mover), state.legal, 0, 0.0
+
+@compiled
+def value_after(
+    rules: Record,
+    search: Record,
+    work: Record,
+    state: Record,
+    action: int,
+    depth: int,
+    planner: int,
+) -> Chances:
+    after = clone(state)
+    play(rules, search, after, action)
+    return value(rules, search, work, after, depth, planner)[0]
+
+
+@compiled
+def afterstate_value(
+    rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
+) -> Chances:
+    name = digest(search, state, max(1, depth))
+    is_known, known = recall(work, name)
+    if is_known:
+        return known
+    if depth <= 1 or state.phase != CHANCE:
+        return remember(work, name, estimate(rules, search, work, state))
+    mean = NOTHING
+    for number in range(search.throws):
+        if is_stopped():
+            break
+        after = clone(state)
+        chance = take_throw(rules, search, work, after, number)
+        mean = added(mean, chance, value(rules, search, work, after, depth - 1, planner)[0])
+    return remember(work, name, mean)
+
+
+@compiled
+def shortlist(
+    rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int, count: int
+) -> int:
+    """Up to `count` actions that a shallower search finds best."""
+    mover, rest, guesses = int64(state.mover), state.legal, on_stack(_SCRATCH).guesses
+    shallower, planner = (1, planner) if depth > 1 else (0, mover)
+    while rest:
+        action = lowest_bit(rest)
+        rest &= rest - 1
+        guesses[action] = value_after(rules, search, work, state, action, shallower, planner)[mover]
+    return leaders(guesses, state.legal, count)
+
+
+@compiled
+def decision_value(
+    rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
+) -> tuple[Chances, int]:
+    mover, candidates, share = int64(state.mover), state.legal, 0.0
     only_choosing, work.only_choosing = work.only_choosing, False
-    scratch = on_stack(_SCRATCH)
-    has_choice, scripts = count_bits(state.legal) > 1, scratch.scripts
+    has_choice, scripts = count_bits(state.legal) > 1, on_stack(_SCRATCH).scripts
     is_other = mover != planner and (depth == 0 or mover != work.searcher)
     if has_choice and is_other and depth == 0:
         candidates = 1 << lowest_bit(best_actions(rules, state, search.greedy, work.key))
     elif has_choice and is_other:
         share = search.reply_share
-    for bot in range(MAX_REPLIES):
-        scripts[bot] = 0
-        if share and search.shares[bot]:
-            scripts[bot] = best_actions(rules, state, search.replies[bot], work.key)
-            scripted |= scripts[bot]
-
+    scripted = ask_replies(rules, search, work, state, share, scripts)
     if share == 1:
         candidates = 0
     elif has_choice and depth + search.prunes > 1:
-        rest, shallower, guesses = state.legal, int64(depth > 1), scratch.guesses
-        while rest:
-            action, after = lowest_bit(rest), clone(state)
-            rest &= rest - 1
-            play(rules, search, after, action)
-            found = value(rules, search, work, after, shallower, planner if shallower else mover)[0]
-            guesses[action] = found[mover]
-        candidates = leaders(guesses, state.legal, 1 if is_other else CANDIDATES)
+        count = 1 if is_other else CANDIDATES
+        candidates = shortlist(rules, search, work, state, depth, planner, count)
         if only_choosing and count_bits(candidates) == 1:
             return NOTHING, candidates
 
     rest, actions, best = candidates | scripted, 0, WORST
     chosen = followed = NOTHING
     while rest:
-        action, after = lowest_bit(rest), clone(state)
+        action = lowest_bit(rest)
         rest &= rest - 1
-        play(rules, search, after, action)
-        found = value(rules, search, work, after, depth, planner)[0]
-        for bot in range(MAX_REPLIES):
-            if scripts[bot] >> action & 1:
-                followed = added(followed, search.shares[bot] / count_bits(scripts[bot]), found)
+        found = value_after(rules, search, work, state, action, depth, planner)
+        followed = follow(search, scripts, action, followed, found)
         if found[mover] > best:
             chosen = found
         actions, best = keep_best(actions, best, action, found[mover])

@@ -13,7 +13,7 @@ from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
 from gravity_env.engine.stopping import QUICK_MOVES, interruptibly
 from gravity_env.envs import loop, saving
-from gravity_env.envs.roster import Pool, Roster
+from gravity_env.envs.seats import Pool, Seats
 from gravity_env.envs.seeding import Seed, has_seed, slot_seeds
 from gravity_env.envs.threads import MAX_THREADS, share_out
 from gravity_env.errors import InputError, brief, one_of, whole_number
@@ -78,7 +78,7 @@ class Batch:
         self._rotate, self._watch = bool(rotate), watch
         self._keep_final = bool(keep_final and self._size and autoreset == "same_step")
         seats = [None] * game.num_players if seats is None else seats
-        self._roster = Roster(game, seats, watch is not None)
+        self._seats = Seats(game, seats, watch is not None)
         if None not in self.seats and (observation, autoreset) != (None, "disabled"):
             raise InputError(
                 "No seat is left for the caller. Set one to None, or to let agents play whole "
@@ -157,19 +157,19 @@ class Batch:
     @property
     def seats(self) -> tuple[Agent | Pool | None, ...]:
         """Who plays. Assign to swap agents or a pool's weights, in the games in progress too."""
-        return self._roster.seats
+        return self._seats.players
 
     @seats.setter
     def seats(self, seats: Sequence[AgentLike | None]) -> None:
-        roster = Roster(self.game, seats, self._watch is not None)
-        if roster.shape() != self._roster.shape():
+        new = Seats(self.game, seats, self._watch is not None)
+        if new.shape() != self._seats.shape():
             raise InputError(
                 "Agents can be swapped, but the caller's seats, and a pool's seats and size, stay."
             )
-        swapped = np.isin(self._slots["roles"], roster.new_agents(self._roster))
+        swapped = np.isin(self._slots["roles"], new.new_agents(self._seats))
         self._memories.array[swapped[:, : self.game.num_players]] = 0
-        self._roster = roster
-        for name in ("_table", "_quick_slots"):
+        self._seats = new
+        for name in ("_config", "_quick_slots"):
             self.__dict__.pop(name, None)
 
     @property
@@ -217,7 +217,7 @@ class Batch:
 
     def restore(self, saved: Any) -> Step:
         """Go on from what `save` gave, in a batch with the same game and seats."""
-        self._slots, self._states = saving.restore(self.game, saved, self._slots, self._table)
+        self._slots, self._states = saving.restore(self.game, saved, self._slots, self._config)
         self._dealt, self._interrupted, self._memories.array[:] = True, False, 0
         return self.observe()
 
@@ -265,8 +265,8 @@ class Batch:
             self._final = np.zeros(step.observation.shape, np.float32)
         self._interrupted = True
         self._order(order, indices, actions, step)
-        while self._roster.asks_python and (waiting := self._waiting()).size:
-            answers = self._roster.answers(self._slots, self._states, self._memories)
+        while self._seats.asks_python and (waiting := self._waiting()).size:
+            answers = self._seats.answers(self._slots, self._states, self._memories)
             if self._watch:
                 self._watch(waiting, answers[waiting])
             self._order(loop.ANSWER, waiting, answers, step)
@@ -293,7 +293,7 @@ class Batch:
         return np.flatnonzero(self._slots["waiting"] != NOBODY)
 
     def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
-        arrays = (self.game.rules, self._table, self._slots, self._states, self._legal, *step)
+        arrays = (self.game.rules, self._config, self._slots, self._states, self._legal, *step)
 
         def work(queue: Array) -> None:
             loop.run(queue, order, indices, actions, *arrays, self._final)
@@ -311,19 +311,19 @@ class Batch:
         return 0 if None not in agents or any(bot.slow for bot in bots) else QUICK_MOVES
 
     @cached_property
-    def _table(self) -> Array:
-        table = np.zeros(1, loop.TABLE)
-        self._roster.fill(table)
+    def _config(self) -> Array:
+        config = np.zeros(1, loop.CONFIG)
+        self._seats.fill(config)
         if self._observation is not None:
-            table["observe_routine"] = self.game.observation(self._observation).routine.address
-        table["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
-        table["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
-        table["rotate"] = self._rotate
-        return table
+            config["observe_routine"] = self.game.observation(self._observation).routine.address
+        config["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
+        config["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
+        config["rotate"] = self._rotate
+        return config
 
     def __getstate__(self) -> dict[str, Any]:
-        """Everything but the table, which holds addresses in this process."""
-        return {name: value for name, value in self.__dict__.items() if name != "_table"}
+        """Everything but the config, which holds addresses in this process."""
+        return {name: value for name, value in self.__dict__.items() if name != "_config"}
 
 
 def _as_array(given: Any) -> Array:

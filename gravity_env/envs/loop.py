@@ -38,6 +38,7 @@ ILLEGAL_ACTION_MODES = ("raise", "random", "lose")
 RAISE, REPLACE, LOSE = range(3)
 
 _DICE, _CHOICES, _SEATS = range(3)  # an episode's separate streams
+_SHORT_ROW = 512  # in bytes; the processor fetches such rows in time by itself
 
 SLOT = np.dtype(
     [
@@ -57,7 +58,7 @@ SLOT = np.dtype(
     align=True,
 )
 
-TABLE = np.dtype(
+CONFIG = np.dtype(
     [
         ("bots", BOT, MAX_ROLES),  # by role
         ("answered_by", "i1", MAX_ROLES),
@@ -89,21 +90,21 @@ def begin_episode(slot: Record) -> int:
 
 
 @compiled
-def take_seats(rules: Record, table: Record, slot: Record, turn_by: int, key: int) -> None:
+def take_seats(rules: Record, config: Record, slot: Record, turn_by: int, key: int) -> None:
     for seat in range(rules.players):
-        role = slot.seating[(seat - turn_by * table.rotate) % rules.players]
-        if table.answered_by[role] == POOL:
+        role = slot.seating[(seat - turn_by * config.rotate) % rules.players]
+        if config.answered_by[role] == POOL:
             drawn, role = fraction(derive(key, seat)), MAX_PLAYERS
-            while table.pool_totals[role - MAX_PLAYERS] <= drawn:
+            while config.pool_totals[role - MAX_PLAYERS] <= drawn:
                 role += 1
         slot.roles[seat] = role
 
 
 @inlined
-def deal(rules: Record, table: Record, slot: Record, state: Record) -> None:
+def deal(rules: Record, config: Record, slot: Record, state: Record) -> None:
     overwrite(state, rules.initial)
     key = begin_episode(slot)
-    take_seats(rules, table, slot, below(key, rules.players), key)
+    take_seats(rules, config, slot, below(key, rules.players), key)
 
 
 @inlined
@@ -128,7 +129,7 @@ def act(rules: Record, slot: Record, state: Record, action: int) -> None:
 
 
 @inlined
-def play_on(rules: Record, table: Record, slot: Record, state: Record) -> bool:
+def play_on(rules: Record, config: Record, slot: Record, state: Record) -> bool:
     """Play until the game is over or somebody outside has to act. False if it was stopped."""
     slot.waiting = NOBODY
     while True:
@@ -136,33 +137,60 @@ def play_on(rules: Record, table: Record, slot: Record, state: Record) -> bool:
         if state.phase != DECISION:
             return True
         role = slot.roles[state.mover]
-        if table.answered_by[role] == CALLER:
+        if config.answered_by[role] == CALLER:
             slot.observer = state.mover
             return True
-        if table.answered_by[role] == PYTHON:
+        if config.answered_by[role] == PYTHON:
             slot.waiting = role
             return True
-        action = bot_action(rules, state, table.bots[role], choice_key(slot))
+        action = bot_action(rules, state, config.bots[role], choice_key(slot))
         if is_stopped():
             return False
         act(rules, slot, state, action)
 
 
 @inlined
-def take_step(rules: Record, table: Record, slot: Record, state: Record, action: int) -> None:
+def take_step(rules: Record, config: Record, slot: Record, state: Record, action: int) -> None:
     slot.illegal = not is_legal(state, action)
-    if slot.illegal and table.illegal_action == LOSE:
+    if slot.illegal and config.illegal_action == LOSE:
         state.phase, state.legal = FORFEITED, 0
     else:
         act(rules, slot, state, any_of(choice_key(slot), state.legal) if slot.illegal else action)
 
 
 @inlined
+def obey(
+    rules: Record, config: Record, slot: Record, state: Record, order: int, action: int
+) -> bool:
+    """Carry out an order. False if the game was over already, and stays so."""
+    was_over = state.phase >= WON
+    if order != ANSWER and order != LOOK:
+        slot.redeals, slot.illegal = 0, False
+    if order == DEAL or (order == STEP and was_over and config.autoreset == NEXT_STEP):
+        deal(rules, config, slot, state)
+        return True
+    if order == BEGIN:
+        take_seats(rules, config, slot, int64(state.mover), begin_episode(slot))
+    elif order == ANSWER:
+        act(rules, slot, state, action)
+    elif order == STEP and not was_over:
+        take_step(rules, config, slot, state, action)
+    return not was_over
+
+
+@inlined
+def observe(rules: Record, config: Record, slot: Record, state: Record, out: Array) -> None:
+    if config.observe_routine:
+        call(config.observe_routine, (rules, state, slot.observer, out))
+
+
+@inlined
 def expect_row(array: Array, index: int) -> None:
     """Fetch a row's cache lines while the slot before it is played."""
     start = int64(array.ctypes.data) + index * array.strides[0]
-    for offset in range(0, array.strides[0], 64):
-        prefetch(start + offset)
+    if array.strides[0] > _SHORT_ROW:
+        for offset in range(0, array.strides[0], 64):
+            prefetch(start + offset)
 
 
 @entry
@@ -172,7 +200,7 @@ def run(
     indices: Array,
     actions: Array,
     game: Array,
-    tables: Array,
+    configs: Array,
     slots: Array,
     states: Array,
     legal: Array,
@@ -190,7 +218,7 @@ def run(
     BEGIN an episode from the position that is already in place. LOOK changes nothing. Rewards and
     flags come in as zeros; they and `final_observation` are written only where a game ends.
     """
-    rules, table = game[0], tables[0]
+    rules, config = game[0], configs[0]
     place = end = size = 0
     while True:
         if place == end:
@@ -202,46 +230,30 @@ def run(
         index, place = indices[place], place + 1
         slot, state = slots[index], states[index]
         expect_row(observation, index + 1)
-        was_over = state.phase >= WON
-        if order != ANSWER and order != LOOK:
-            slot.redeals, slot.illegal = 0, False
-        if order == DEAL or (order == STEP and was_over and table.autoreset == NEXT_STEP):
-            deal(rules, table, slot, state)
-            was_over = False
-        elif order == BEGIN:
-            take_seats(rules, table, slot, int64(state.mover), begin_episode(slot))
-        elif order == ANSWER:
-            act(rules, slot, state, actions[index])
-        elif order == STEP and not was_over:
-            take_step(rules, table, slot, state, actions[index])
-
-        while not was_over:
-            if not play_on(rules, table, slot, state):
+        goes_on = obey(rules, config, slot, state, order, actions[index])
+        while goes_on:
+            if not play_on(rules, config, slot, state):
                 return
             if state.phase == DECISION:
                 break
-            if slot.observer == NOBODY and table.has_caller:
+            if slot.observer == NOBODY and config.has_caller:
                 slot.redeals += 1
             else:
-                terminated[index], truncated[index] = (
-                    state.phase != TRUNCATED,
-                    state.phase == TRUNCATED,
-                )
+                terminated[index] = state.phase != TRUNCATED
+                truncated[index] = state.phase == TRUNCATED
                 for player in range(rules.players):
                     rewards[index, player] = reward(rules, state, player)
-                if table.autoreset != SAME_STEP:
+                if config.autoreset != SAME_STEP:
                     break
                 if len(final_observation):
-                    seen = (rules, state, slot.observer, final_observation[index])
-                    call(table.observe_routine, seen)
-            deal(rules, table, slot, state)
+                    observe(rules, config, slot, state, final_observation[index])
+            deal(rules, config, slot, state)
 
         if slot.waiting == NOBODY:
             current_player[index] = state.mover if state.phase == DECISION else NOBODY
             legal[index] = state.legal
             write_mask(state.legal, action_mask[index])
-            if table.observe_routine:
-                call(table.observe_routine, (rules, state, slot.observer, observation[index]))
+            observe(rules, config, slot, state, observation[index])
 
 
 @entry

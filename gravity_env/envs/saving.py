@@ -40,13 +40,13 @@ def save(game: Game, slots: Array, states: States) -> list[dict[str, Any]]:
     ]
 
 
-def restore(game: Game, saved: Any, slots: Array, table: Array) -> tuple[Array, Array]:
-    """New arrays of slots and of states, for a batch that has these slots and this table now."""
+def restore(game: Game, saved: Any, slots: Array, config: Array) -> tuple[Array, Array]:
+    """New arrays of slots and of states, for a batch that has these slots and this config now."""
     if not isinstance(saved, list) or len(saved) != len(slots):
         raise InputError(f"The saved games do not fit a batch of {len(slots)} slots.")
     parsed = [_Slot.parse(slot, "A saved game") for slot in saved]
     states = States.of(game, (game.state_to_play(slot.position) for slot in parsed))
-    answered_by = table["answered_by"][0]
+    answered_by = config["answered_by"][0]
     known = set(np.flatnonzero(answered_by != loop.CALLER)) | set(range(game.num_players))
     for slot, mover in zip(parsed, states.current_player, strict=True):
         seated = len(slot.roles) == game.num_players and known.issuperset(slot.roles)

@@ -9,7 +9,7 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import Array
 from gravity_env.envs.rendering import RENDERING, rendering
-from gravity_env.envs.roster import Pool
+from gravity_env.envs.seats import Pool
 from gravity_env.envs.spaces import reset_option
 from gravity_env.envs.vector import GravityVectorEnv
 from gravity_env.games.game import Game

@@ -14,7 +14,7 @@ from gravity_env.engine.interface import Array
 from gravity_env.envs import loop
 from gravity_env.envs.batch import MAX_SLOTS, Batch, Step
 from gravity_env.envs.rendering import RENDERING, Renderer, rendering
-from gravity_env.envs.roster import Pool, resolve
+from gravity_env.envs.seats import Pool, resolve
 from gravity_env.envs.seeding import Seed
 from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import InputError, one_of, whole_number

@@ -7,8 +7,8 @@ from gravity_env.engine.interface import bounded
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.gaining_gravity.dice import THROWS
+from gravity_env.games.gaining_gravity.heuristics import danger, prospects
 from gravity_env.games.gaining_gravity.options import ROWS, Options
-from gravity_env.games.gaining_gravity.outlook import danger, prospects
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import play_within_set, side
 from gravity_env.games.game import Afterstates

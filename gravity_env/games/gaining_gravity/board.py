@@ -27,6 +27,7 @@ def build_rules(options: Options) -> Array:
     for prey, (square, weight) in enumerate(options.prey.items()):
         rules["prey_square"][prey] = square
         rules["prey_bit"][square], rules["prey_weight"][square] = 1 << prey, weight
+        rules["heavier"][:weight] |= 1 << prey
     _table_chances(rules, options, _table_legs(rules, options))
 
     initial = np.ndarray(1, STATE, buffer=array, offset=RULES.fields["initial"][1])[0]  # type: ignore[index]

@@ -5,7 +5,7 @@ from pydantic import Field
 
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, WON
-from gravity_env.engine.intrinsics import clone, lowest_bit
+from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
 from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import (
@@ -31,10 +31,10 @@ class Lookahead(Schema):
 
 @inlined
 def work_left(rules: Record, state: Record, player: int) -> float:
-    work = 0.0
-    for prey in range(rules.prey):
-        if state.lying[player] >> prey & 1:
-            work += rules.prey_weight[rules.prey_square[prey]] + 1
+    lying = state.lying[player]
+    work = float(count_bits(lying))
+    for weight in range(rules.heaviest_prey):
+        work += count_bits(lying & rules.heavier[weight])
     for piece in range(pieces(rules)):
         work += CARRIED * (state.load[player, piece] + state.carried_count[player, piece])
     return work

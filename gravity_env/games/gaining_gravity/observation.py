@@ -10,8 +10,8 @@ from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routi
 from gravity_env.engine.interface import DECISION, NOBODY, Array, bounded
 from gravity_env.engine.intrinsics import LANES, array_at, clone, lowest_bit, write_bits
 from gravity_env.games.gaining_gravity.bots import work_done
+from gravity_env.games.gaining_gravity.heuristics import danger, prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS, Options
-from gravity_env.games.gaining_gravity.outlook import danger, prospects, threat
 from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import (
     Landing,

@@ -19,6 +19,7 @@ LINES = 2 * ROWS + 1
 MAX_SQUARES = LINES * MAX_WIDTH
 FACES = 6
 DIRECTIONS = 8
+MAX_WEIGHT = 9
 PREY_GROUP = 5  # a table on sets of prey covers every subset of each group of this many
 MAX_GROUPS = -(-MAX_PREY // PREY_GROUP)
 
@@ -71,6 +72,7 @@ RULES = np.dtype(
         ("roomy", "i8", (MAX_SQUARES, FACES + 1)),  # after these, nothing could block that face
         # For observations and bots. The chances are those of an otherwise empty board.
         ("heaviest_prey", "i8"),
+        ("heavier", "i4", MAX_WEIGHT + 1),  # a bit set of the own prey that weigh more than this
         ("reach", "f4", (MAX_SQUARES, MAX_SQUARES)),  # of landing there within one turn
         ("prey_in_line", "i4", MAX_SQUARES),  # a bit set of the own prey one leg away
         ("prospects", "f4", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),

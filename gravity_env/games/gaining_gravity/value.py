@@ -12,8 +12,8 @@ from numba import int64
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
 from gravity_env.engine.interface import WON, Array
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
+from gravity_env.games.gaining_gravity.heuristics import prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS
-from gravity_env.games.gaining_gravity.outlook import prospects, threat
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
 from gravity_env.games.gaining_gravity.rules import side
 from gravity_env.games.gaining_gravity.weights import FITTED

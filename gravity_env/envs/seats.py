@@ -39,7 +39,7 @@ def resolve(seat: Any, game: Game) -> Agent | Pool:
     return seat if agents == seat.agents else Pool(agents, seat.weights)
 
 
-class Roster:
+class Seats:
     """A batch's seats. A *role* is an index into them, or from MAX_PLAYERS on into the pool."""
 
     def __init__(self, game: Game, seats: Sequence[Any], watched: bool):
@@ -49,14 +49,14 @@ class Roster:
             )
         self.game = game
         resolved = {id(seat): None if seat is None else resolve(seat, game) for seat in seats}
-        self.seats = tuple(resolved[id(seat)] for seat in seats)
-        pools = {seat for seat in self.seats if isinstance(seat, Pool)}
+        self.players = tuple(resolved[id(seat)] for seat in seats)
+        pools = {seat for seat in self.players if isinstance(seat, Pool)}
         if len(pools) > 1:
             raise InputError("A batch takes one Pool, which may stand in several seats.")
         self.pool = next(iter(pools), None)
         self._agents = dict(enumerate(self.pool.agents if self.pool else (), MAX_PLAYERS))
         self._agents |= {
-            role: seat for role, seat in enumerate(self.seats) if isinstance(seat, Agent)
+            role: seat for role, seat in enumerate(self.players) if isinstance(seat, Agent)
         }
         self._asked: dict[Agent, Array] = {}  # by Python agent, whether it has each role
         for role, agent in self._agents.items():
@@ -71,24 +71,24 @@ class Roster:
         """What must not change during games: the caller's seats, and the pool's with its size."""
         return [
             None if seat is None else len(seat.agents) if isinstance(seat, Pool) else 0
-            for seat in self.seats
+            for seat in self.players
         ]
 
-    def fill(self, table: Array) -> None:
-        """Write who answers for each role into the loop's table."""
+    def fill(self, config: Array) -> None:
+        """Write who answers for each role into the loop's config."""
         for role, agent in self._agents.items():
-            table["answered_by"][0, role] = loop.PYTHON if agent in self._asked else loop.COMPILED
+            config["answered_by"][0, role] = loop.PYTHON if agent in self._asked else loop.COMPILED
             if isinstance(agent, Compiled):
-                table["bots"][0, role] = agent.record()[0]
+                config["bots"][0, role] = agent.record()[0]
         if self.pool:
-            table["answered_by"][0, np.flatnonzero([s is self.pool for s in self.seats])] = (
+            config["answered_by"][0, np.flatnonzero([s is self.pool for s in self.players])] = (
                 loop.POOL
             )
             totals = np.cumsum(self.pool.weights)
-            table["pool_totals"][0, : len(totals)] = totals / totals[-1]
-        table["has_caller"] = None in self.seats
+            config["pool_totals"][0, : len(totals)] = totals / totals[-1]
+        config["has_caller"] = None in self.players
 
-    def new_agents(self, before: "Roster") -> list[int]:
+    def new_agents(self, before: "Seats") -> list[int]:
         """The roles that another agent had before."""
         return [role for role, agent in self._agents.items() if agent is not before._agents[role]]
 
