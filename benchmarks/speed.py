@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, for docs/speed.md. Run it on an idle Linux machine.
 
 python benchmarks/speed.py [aec] [batch] [training] [learning] [threads] [frames] [arena]
-                           [memory] [start]
+                           [opponents] [memory] [start] [command]
 """
 
 import os
@@ -16,11 +16,10 @@ from measure import (
     Sampler,
     aec_sampler,
     batch_sampler,
-    in_new_process,
-    peak_megabytes,
     random_legal,
     side_by_side,
 )
+from release import memory, opponents, start
 
 import gravity_env
 import gravity_training
@@ -181,35 +180,27 @@ def arena() -> None:
     print(f"100,000 sets of greedy against greedy: {time.perf_counter() - start:.1f} s")
 
 
-def memory() -> None:
-    for game in GAMES:
-        for kind in game.observations:
-            code = f"batch = load_game({game.id!r}).batch(65_536, 0, observation={kind!r})\n"
-            code += "step = batch.reset()\n"
-            code += "for _ in range(20): step = batch.step(step.action_mask.argmax(1))"
-            peak = peak_megabytes(in_new_process(code, memory=True))
-            print(f"Peak memory of 65,536 slots, {game.title}, {kind}: {peak} MB")
-
-
-def start() -> None:
+def command() -> None:
     began = time.perf_counter()
     for _ in range(5):
         subprocess.check_output([sys.executable, "-m", "gravity_cli", "--help"])
     print(f"gravity --help: {(time.perf_counter() - began) / 5:.2f} s")
-    for game in GAMES:
-        name = f"gravity_env/{game.title.replace(' ', '')}-v0"
-        code = f"import gymnasium\nenv = gymnasium.make({name!r}, observation='features')\n"
-        code += "env.step(env.reset()[1]['action_mask'].argmax())"
-        with tempfile.TemporaryDirectory() as cache:
-            for which in ("first", "second"):
-                began = time.perf_counter()
-                in_new_process(code, NUMBA_CACHE_DIR=cache)
-                seconds = time.perf_counter() - began
-                print(f"To the first step, {game.title}, {which} process: {seconds:.1f} s")
 
 
 if __name__ == "__main__":
-    every = (aec, batch, training, learning, threads, frames, arena, memory, start)
+    every = (
+        aec,
+        batch,
+        training,
+        learning,
+        threads,
+        frames,
+        arena,
+        opponents,
+        memory,
+        start,
+        command,
+    )
     parts = {part.__name__: part for part in every}
     if strange := set(sys.argv[1:]) - set(parts):
         sys.exit(f"Unknown part {strange.pop()!r}. Choose from: {', '.join(parts)}.")
