@@ -76,6 +76,10 @@ class _ActorCritic:
         self.optimizer = _optimizer(self, self.network, lr_schedule(1))
         self._needs_mask = building.needs_mask(Network(**self.shape["network"]))
 
+    def outputs(self, given: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
+        """The network's scores and values."""
+        return self.network(_split(given, self.shape)[0], legal)
+
     def log_chances(self, given: Tensor, masks: Any = None) -> tuple[Tensor, Tensor]:
         """The logarithm of each action's probability, and the value as a column."""
         observation, legal = _split(given, self.shape)

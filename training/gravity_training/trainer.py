@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean
 from threading import Event
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gravity_env import AgentError, InputError, evaluate
 from gravity_env.envs.seeding import derive_seed
@@ -18,6 +18,7 @@ from gravity_training import guards, inputs
 from gravity_training.algorithms.learner import new_learner
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import SELF, Config, load_config
+from gravity_training.lean.agent import lean
 from gravity_training.loading import agent_for_run
 from gravity_training.resuming import Origin
 from gravity_training.run_folder import RunFolder, claimed
@@ -215,7 +216,11 @@ class _Run:
     def _judge(self) -> dict[str, float]:
         """Play the arena on throws kept for this, and keep the checkpoint; as `best`, if it is."""
         agent, config = self.learner.agent(), self.config
-        how = {"games": config.evaluation.games, "seed": derive_seed(config.seed, "selection")}
+        agent = lean(agent) if config.threads == 1 else agent
+        how: dict[str, Any] = {
+            "games": config.evaluation.games,
+            "seed": derive_seed(config.seed, "selection"),
+        }
         rates = [
             evaluate(agent, self.game, judge, threads=config.threads, **how).results[0].win_rate
             for judge in self.judges

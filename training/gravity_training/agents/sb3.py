@@ -62,7 +62,9 @@ class SB3Agent(PolicyAgent):
         names = [observation] if observation else list(game.observations)
         shapes = {name: steps.shape_after(game.observation(name).shape) for name in names}
         # Our own policies may take the mask after the observation.
-        inputs = {(math.prod(s) + game.num_actions,): (name, True) for name, s in shapes.items()}
+        inputs: dict[Any, tuple[str, bool]] = {
+            (math.prod(s) + game.num_actions,): (name, True) for name, s in shapes.items()
+        }
         inputs |= {(math.prod(s),): (name, False) for name, s in shapes.items()}
         inputs |= {shape: (name, False) for name, shape in shapes.items()}
         takes = policy.observation_space.shape

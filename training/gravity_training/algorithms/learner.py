@@ -27,6 +27,7 @@ from gravity_training.algorithms.wrappers import wrapped
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import SELF, Config
 from gravity_training.guards import check_device
+from gravity_training.lean.agent import lean
 from gravity_training.loading import agent_from, starting_checkpoint
 from gravity_training.networks import NetworkSpec, building
 from gravity_training.settings.algorithms import ALGORITHMS
@@ -238,7 +239,8 @@ class Learner(ABC):
         reseed(self.config, f"update {self.timesteps}")
 
     def _rival(self, checkpoint: Checkpoint) -> Agent:
-        return agent_from(checkpoint, Spec(SELF, SELF, {"sample": str(self.samples)}), self.game)
+        spec = Spec(SELF, SELF, {"sample": str(self.samples)})
+        return lean(agent_from(checkpoint, spec, self.game))
 
     def _blaming_own_code(self) -> Any:
         own = [f"the {key} {name!r}" for name, key in self._references.items() if key != "agent"]

@@ -25,6 +25,7 @@ from gravity_training.algorithms.learner import Learner, Update, check_buffer
 from gravity_training.algorithms.wrappers import AppendMask
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import Config
+from gravity_training.lean.ppo import LeanPPO
 from gravity_training.networks import NETWORKS, building, is_policy_name
 from gravity_training.settings import sb3_arguments
 from gravity_training.settings.algorithms import ALGORITHMS
@@ -100,7 +101,7 @@ class SB3Learner(Learner):
             model.save(draft, exclude=[_PROGRESS])
         if normaliser := unwrap_vec_normalize(model.env):
             with replacing(path.with_name("vecnormalize.pkl")) as draft:
-                normaliser.save(draft)
+                normaliser.save(str(draft))
 
     def _check_sizes(self, kind: type, settings: dict[str, Any]) -> None:
         usual = sb3_arguments.parameters_of(kind)
@@ -185,7 +186,11 @@ class _Ours(SB3Learner):
 
 
 class MaskablePPOLearner(_Ours):
-    pass
+    def _build(self, kind: Any, policy: Any, env: Any, settings: dict[str, Any]) -> Any:
+        is_usual = policy is policies.MaskablePolicy and "rollout_buffer_class" not in settings
+        return (LeanPPO if is_usual and self.device.type == "cpu" else kind)(
+            policy, env, **settings
+        )
 
 
 class UnmaskedLearner(_Ours):

@@ -184,11 +184,13 @@ class Run:
     def _spend_budget(self, learner: "Learner", config: Config, curve: list[Point]) -> None:
         stretch = -1
         while True:
-            effort = {"steps": learner.timesteps, "seconds": learner.seconds}
-            learner.progress = 1.0 if learner.stopped else min(1.0, self.budget.share(**effort))
+            steps, seconds = learner.timesteps, learner.seconds
+            learner.progress = (
+                1.0 if learner.stopped else min(1.0, self.budget.share(steps, seconds))
+            )
             if stretch < (stretch := int(learner.progress * self.measuring.points)):
                 games, rate = self._measure(learner, config, final=learner.progress == 1)
-                curve.append(Point(**effort, games=games, win_rate=rate))
+                curve.append(Point(steps=steps, seconds=seconds, games=games, win_rate=rate))
                 learner.logger.publish(learner.timesteps, {"evaluation_win_rate": rate})
                 if learner.progress == 1 or (self.gives_up and self.gives_up(curve)):
                     return

@@ -1,6 +1,5 @@
 """The registry of algorithms, and ours in it."""
 
-import inspect
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -99,13 +98,14 @@ _NOT_FOR_GENERATORS = (
 def _adapt(name: str, thing: Any) -> Algorithm:
     if isinstance(thing, Algorithm):
         return thing
+    parents = getattr(thing, "__mro__", ())
     sb3 = sys.modules.get("stable_baselines3.common.base_class")
     ours = sys.modules.get(f"{_LEARNERS}.learner")
-    if sb3 and inspect.isclass(thing) and issubclass(thing, sb3.BaseAlgorithm):
+    if sb3 and sb3.BaseAlgorithm in parents:
         # SB3's defaults are meant for its own networks, and for a few games at once.
         policy, learner = next(iter(thing.policy_aliases), None), f"{_LEARNERS}.sb3:SB3Learner"
         return Algorithm(learner, model=thing, network=policy, defaults={"num_envs": 8})
-    if ours and inspect.isclass(thing) and issubclass(thing, ours.Learner):
+    if ours and ours.Learner in parents:
         return Algorithm(thing, thing.Hyperparameters)
     if callable(thing) and not hasattr(thing, "advance"):
         learner = f"{_LEARNERS}.generator:GeneratorLearner"

@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import json
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -94,9 +95,7 @@ def _as_yaml(expression: str) -> str:
             case ast.List(parts) | ast.Tuple(parts):
                 return "[" + ", ".join(map(text, parts)) + "]"
             case ast.Constant(value):
-                return {"True": "true", "False": "false", "None": "null"}.get(
-                    f"{value}", f"{value}"
-                )
+                return value if isinstance(value, str) else json.dumps(value, default=repr)
             case ast.Attribute() | ast.UnaryOp():
                 return str(as_data("", ast.unparse(node)))
         return "module:attribute"

@@ -74,8 +74,12 @@ def restore_games(games: Batch | GravityVectorEnv, saved: dict[str, Any]) -> Any
     """Returns what `games.restore` does."""
     shown = games.restore(json.loads(saved["slots"].tobytes()))
     if "memories" in saved:
-        getattr(games, "batch", games).memories = saved["memories"]
+        _batch_in(games).memories = saved["memories"]
     return shown
+
+
+def _batch_in(games: Batch | GravityVectorEnv) -> Batch:
+    return games if isinstance(games, Batch) else games.batch
 
 
 def _state_of(thing: Any, seen: set[int]) -> Any:
@@ -117,7 +121,7 @@ def _object_state(thing: Any, seen: set[int]) -> Inner:
             return Inner(state=thing.getstate())
         case Batch() | GravityVectorEnv():
             try:
-                return games_of(getattr(thing, "batch", thing))
+                return games_of(_batch_in(thing))
             except InputError:
                 _inexact("its own games have finished slots; give them the autoreset same_step")
         case _ if isinstance(thing, tuple(_NOT_STATE)) or _is_known(thing):

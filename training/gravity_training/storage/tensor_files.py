@@ -37,7 +37,7 @@ def opened(path: Path, kind: str, version: int) -> Iterator[Any]:
             if metadata.get("format") != kind:
                 found = brief(metadata.get("format"))
                 raise InputError(f"its format is {found}, and {kind!r} is needed here.")
-            if metadata.get("format_version") not in map(str, range(1, version + 1)):
+            if metadata.get("format_version") not in list(map(str, range(1, version + 1))):
                 raise InputError(
                     f"it has format version {brief(metadata.get('format_version'))}, and this "
                     f"release reads up to version {version}. Upgrade gravity-env."
