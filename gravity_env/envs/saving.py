@@ -33,10 +33,11 @@ _NUMBERS = [name for name in _Slot.model_fields if name not in ("roles", "positi
 def save(game: Game, slots: Array, states: States) -> list[dict[str, Any]]:
     if (states.current_player < 0).any():
         raise InputError("Only games in progress can be saved: reset the finished slots first.")
+    numbers, roles = slots[_NUMBERS].tolist(), slots["roles"][:, : game.num_players].tolist()
+    records = np.ndarray(len(states), game.state_dtype, states.array, strides=states.array.strides)
     return [
-        {name: int(slot[name]) for name in _NUMBERS}
-        | {"roles": slot["roles"][: game.num_players].tolist(), "position": state.to_dict()}
-        for slot, state in zip(slots, states, strict=True)
+        dict(zip(_NUMBERS, own, strict=True), roles=seated, position=game.write_position(record))
+        for own, seated, record in zip(numbers, roles, records, strict=True)
     ]
 
 

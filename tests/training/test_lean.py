@@ -125,10 +125,20 @@ def test_a_parameter_that_a_callback_freezes_stays_as_it_is():
 
 @pytest.mark.parametrize("name", ["maskable_ppo", "maskable_ppo:sample=true"])
 @pytest.mark.parametrize(
-    "game", [load_game("gaining_gravity"), load_game("gravity_delta")], ids=str
+    "game", [load_game("gaining_gravity", sets_to_win=1), load_game("gravity_delta")], ids=str
 )
 def test_the_lean_agent_plays_as_the_checkpoint_does(name, game):
     agent, states = load_agent(name, game), decisions(game, 2000, steps=40)
     keys = np.random.default_rng(0).integers(2**63, size=2000)
     assert isinstance(lean(agent), LeanAgent)
     assert (lean(agent).answer(states, keys) != agent.answer(states, keys)).sum() <= 2
+
+
+@pytest.mark.parametrize("case", ["odd widths", "one head layer", "mlp"])
+def test_so_it_does_with_any_layers(case):
+    agent = new_learner(tiny("maskable_ppo", *CASES[case])).agent()
+    states, keys = decisions(agent.game, 1000), np.zeros(1000, np.int64)
+    assert isinstance(lean(agent), LeanAgent)
+    scores = np.where(states.action_mask, agent.scores(states), np.nan)
+    chosen = scores[range(1000), lean(agent).answer(states, keys)]
+    assert (np.nanmax(scores, 1) - chosen).max() < 1e-6 < np.nanstd(scores, 1).mean() / 100

@@ -215,8 +215,7 @@ class _Run:
 
     def _judge(self) -> dict[str, float]:
         """Play the arena on throws kept for this, and keep the checkpoint; as `best`, if it is."""
-        agent, config = self.learner.agent(), self.config
-        agent = lean(agent) if config.threads == 1 else agent
+        agent, config = lean(self.learner.agent()), self.config
         how: dict[str, Any] = {
             "games": config.evaluation.games,
             "seed": derive_seed(config.seed, "selection"),

@@ -1,6 +1,7 @@
 """The plain form of a Gaining Gravity position: its writer, and its reader with every check."""
 
 from collections import Counter
+from functools import lru_cache
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
@@ -49,18 +50,26 @@ def _square(options: Options, player: int, line: int, column: int) -> int:
     return options.squares - 1 - square if player else square
 
 
+@lru_cache(maxsize=64)  # a run saves thousands of positions at a time
+def _prey_of(options: Options) -> list[list[tuple[int, tuple[int, int, int]]]]:
+    """For each player, the number of each prey with its line, column and weight, in their order."""
+    found = [
+        [(*place(options, player, square), weight) for square, weight in options.prey.items()]
+        for player in (0, 1)
+    ]
+    return [sorted(enumerate(own), key=lambda numbered: numbered[1]) for own in found]
+
+
 def write(options: Options, state: Record) -> dict[str, Any]:
     def piece(player: int, number: int) -> dict[str, Any]:
         line, column = place(options, player, int(state["square"][player, number]))
         carrying = state["carried"][player, number, : state["carried_count"][player, number]]
         return {"line": line, "column": column, "carrying": carrying.tolist()}
 
+    lying, every = state["lying"].tolist(), _prey_of(options)
+
     def prey(player: int) -> list[list[int]]:
-        return sorted(
-            [*place(options, player, square), weight]
-            for number, (square, weight) in enumerate(options.prey.items())
-            if state["lying"][player] >> number & 1
-        )
+        return [list(one) for number, one in every[player] if lying[player] >> number & 1]
 
     won, players = state["phase"] == WON, (0, 1)
     return {

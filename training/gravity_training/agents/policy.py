@@ -35,7 +35,7 @@ class PolicyAgent(Agent):
         self.observation, self.preprocessing = observation, steps
         self.memory_size = steps.memory_size(game.observation(observation).shape)
         self.input_shape = steps.shape_after(game.observation(observation).shape)
-        self._hidden: list[int] = []  # the entries that are shown as 0
+        self.hidden: list[int] = []  # the entries that are shown as 0
 
     @abstractmethod
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
@@ -45,7 +45,7 @@ class PolicyAgent(Agent):
         """An agent that never saw a match's score is shown 0-0 throughout."""
         self.digest = checkpoint.digest
         if self.game.keeps_score and not checkpoint.game.keeps_score:
-            self._hidden = list(self.game.observation(self.observation).score)
+            self.hidden = list(self.game.observation(self.observation).score)
 
     def scores(self, states: States, memory: Array | None = None) -> Array:
         """A logit or an action value for each action, legal or not. It updates `memory`."""
@@ -65,15 +65,12 @@ class PolicyAgent(Agent):
         scores = self._legal_scores(States.decisions(self.game, states), None)
         return softmax(scores, axis=1) if self.sample else np.eye(scores.shape[1])[scores.argmax(1)]
 
-    def shown(self, states: States, memory: Array) -> Array:
-        """What its network sees. It updates `memory`."""
-        observation = states.observe(self.observation)
-        if self._hidden:
-            observation.reshape(len(states), observation[:1].size)[:, self._hidden] = 0
-        return self.preprocessing.apply(observation, memory)
-
     def _inputs(self, states: States, memory: Array) -> tuple[Tensor, Tensor]:
-        return torch.from_numpy(self.shown(states, memory)), torch.from_numpy(states.action_mask)
+        observation = states.observe(self.observation)
+        if self.hidden:
+            observation.reshape(len(states), observation[:1].size)[:, self.hidden] = 0
+        seen = self.preprocessing.apply(observation, memory)
+        return torch.from_numpy(seen), torch.from_numpy(states.action_mask)
 
     def _legal_scores(self, states: States, memory: Array | None) -> Array:
         if not len(states):

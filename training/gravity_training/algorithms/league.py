@@ -9,7 +9,6 @@ from gravity_env import Agent, Game, InputError, Pool, make_agent
 from gravity_env.engine.interface import Array
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import SELF, Config
-from gravity_training.lean.agent import lean
 from gravity_training.loading import agent_for_run
 from gravity_training.storage.tensor_files import Tensors
 
@@ -34,7 +33,7 @@ class League:
         self._config, self._names = config, config.named_opponents()
         self._current, self._rival, self._stand_in = current, rival, make_agent("random", game)
         self._named = [
-            lean(agent_for_run(name, game, trust, config.references())) for name in self._names
+            agent_for_run(name, game, trust, config.references()) for name in self._names
         ]
         plays_itself = any(SELF in stage.opponents for stage in config.stages())
         self._size = config.league.size * plays_itself

@@ -22,7 +22,10 @@ extending.register_model(_Lanes)(
 
 
 def _at(context: Any, builder: Any, kind: Any, array: Any, offset: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
+    if isinstance(kind, types.Integer):
+        data = builder.inttoptr(array, ir.FloatType().as_pointer())
+    else:
+        data = context.make_array(kind)(context, builder, array).data
     return builder.bitcast(builder.gep(data, [offset]), _VECTOR.as_pointer())
 
 
@@ -33,7 +36,7 @@ def _everywhere(builder: Any, value: Any) -> Any:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """The floats from `offset` on, counted through all of a contiguous array."""
+    """The floats from `offset` on, counted through a contiguous array or from an address."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_at(context, builder, array, *values), align=4)

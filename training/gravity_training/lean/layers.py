@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import uint64
+from numba import int64, uint64
 
 from gravity_env.engine.compiler import compiled, entry, inlined
 from gravity_env.engine.interface import Array
@@ -21,8 +21,8 @@ from gravity_training.lean.lanes import (
     where_positive,
 )
 
-_PLAIN, _RELU, _GATED = range(3)
-_TILE = 6  # rows at once: their sums fill twelve of AVX2's sixteen registers
+PLAIN, RELU, GATED = range(3)
+TILE = 6  # rows at once: their sums fill twelve of AVX2's sixteen registers
 _STRETCH = 128  # samples at once in a gradient's sum, so that they stay in the first cache
 NO_ROWS = np.zeros(0, np.int64)
 
@@ -49,16 +49,19 @@ class Rows:
 
 
 class Linear:
-    """Some or all of the outputs of a `torch.nn.Linear`. Call `refresh` when its weights change."""
+    """Some or all of the outputs of a `torch.nn.Linear`. Call `refresh` when its weights change.
+
+    Its `matrix` has a row for each input, and then one of biases.
+    """
 
     def __init__(self, layer: Any, outputs: slice = slice(None), relu: bool = True):
-        self._layer, self._outputs, self._mode = layer, outputs, _RELU if relu else _PLAIN
+        self._layer, self._outputs, self._mode = layer, outputs, RELU if relu else PLAIN
         self._weight = layer.weight.detach().numpy()[outputs]
         width, depth = self._weight.shape
         self._bias = (
             zeros(1, width)[0] if layer.bias is None else layer.bias.detach().numpy()[outputs]
         )
-        self._by_input, self._by_output = (
+        self.matrix, self._by_output = (
             zeros(depth + 1, padded(width)),
             zeros(width, padded(depth)),
         )
@@ -71,13 +74,13 @@ class Linear:
         self.refresh()
 
     def refresh(self) -> None:
-        _pack(self._weight, self._bias, self._by_input, self._by_output)
+        _pack(self._weight, self._bias, self.matrix, self._by_output)
 
     def forward(self, inputs: Array, start: Array | None = None, owners: Array = NO_ROWS) -> Array:
         """In place of the bias, each row may start from the row of `start` that its owner names."""
         self._inputs, out = inputs, self._out(len(inputs))
-        start = self._by_input[-1:] if start is None else start
-        _product(inputs, self._by_input[:-1], start, owners, self._mode, out, out)
+        start = self.matrix[-1:] if start is None else start
+        _product(inputs, self.matrix[:-1], start, owners, self._mode, out, out)
         return out
 
     def learn(self, slopes: Array) -> None:
@@ -87,9 +90,8 @@ class Linear:
     def backward(self, slopes: Array, start: Array | None = None) -> Array:
         """`learn`, and the gradients before the ReLU that gave its inputs, added to `start`."""
         self.learn(slopes)
-        out, owners = self._back(len(slopes)), NO_ROWS if start is None else np.arange(len(slopes))
-        start = self._nothing if start is None else start
-        _product(slopes, self._by_output, start, owners, _GATED, self._inputs, out)
+        out, start = self._back(len(slopes)), self._nothing if start is None else start
+        _product(slopes, self._by_output, start, NO_ROWS, GATED, self._inputs, out)
         return out
 
     def _gradients(self) -> tuple[Array, Array]:
@@ -113,54 +115,38 @@ def _pack(weight: Array, bias: Array, by_input: Array, by_output: Array) -> None
 
 @inlined
 def _finish(total: Any, mode: int, gate: Array, out: Array, offset: int) -> None:
-    if mode != _PLAIN:
-        total = where_positive(total if mode == _RELU else load(gate, offset), total)
+    if mode != PLAIN:
+        total = where_positive(total if mode == RELU else load(gate, offset), total)
     store(out, offset, total)
 
 
 @compiled
-def _multiply(
-    left: Array,
-    first: int,
-    row_step: int,
-    step: int,
-    rows: int,
-    right: Array,
-    depth: int,
-    start: Array,
-    starts: Array,
-    start_step: int,
-    mode: int,
-    gate: Array,
-    out: Array,
-) -> None:
-    """`out = start + left @ right`, where `left` is read from `first` on, with these steps."""
-    width, last = out.shape[1], rows - 1
-    for row in range(0, rows, _TILE):
+def multiply(left: Any, right: Any, start: Any, mode: int, gate: Array, out: Array) -> None:
+    """`out = start + left @ right`, and then ReLU or the gate, on contiguous floats.
+
+    Args:
+        left: floats, the first to read, the steps to its next row and next column, and its rows.
+        right: floats, and its rows and padded columns.
+        start: floats, the step to its next row, and the row for each row of `out`, if not the same.
+    """
+    floats, first, row_step, step, rows = left
+    weights, depth, width = right
+    for row in range(0, rows, TILE):
         # A last tile that is not full does the last row several times.
-        r0, r1, r2 = row, min(row + 1, last), min(row + 2, last)
-        r3, r4, r5 = min(row + 3, last), min(row + 4, last), min(row + 5, last)
+        r0, r1, r2 = row, min(row + 1, rows - 1), min(row + 2, rows - 1)
+        r3, r4, r5 = min(row + 3, rows - 1), min(row + 4, rows - 1), min(row + 5, rows - 1)
         for column in range(0, width, LANES):
-            s0, s1 = (
-                _start(start, starts, start_step, r0, column),
-                _start(start, starts, start_step, r1, column),
-            )
-            s2, s3 = (
-                _start(start, starts, start_step, r2, column),
-                _start(start, starts, start_step, r3, column),
-            )
-            s4, s5 = (
-                _start(start, starts, start_step, r4, column),
-                _start(start, starts, start_step, r5, column),
-            )
+            s0, s1 = _start(start, r0, column), _start(start, r1, column)
+            s2, s3 = _start(start, r2, column), _start(start, r3, column)
+            s4, s5 = _start(start, r4, column), _start(start, r5, column)
             for inner in range(depth):
-                lanes, at = load(right, inner * width + column), first + inner * step
-                s0 = plus_times(s0, number(left, at + r0 * row_step), lanes)
-                s1 = plus_times(s1, number(left, at + r1 * row_step), lanes)
-                s2 = plus_times(s2, number(left, at + r2 * row_step), lanes)
-                s3 = plus_times(s3, number(left, at + r3 * row_step), lanes)
-                s4 = plus_times(s4, number(left, at + r4 * row_step), lanes)
-                s5 = plus_times(s5, number(left, at + r5 * row_step), lanes)
+                lanes, at = load(weights, inner * width + column), first + inner * step
+                s0 = plus_times(s0, number(floats, at + r0 * row_step), lanes)
+                s1 = plus_times(s1, number(floats, at + r1 * row_step), lanes)
+                s2 = plus_times(s2, number(floats, at + r2 * row_step), lanes)
+                s3 = plus_times(s3, number(floats, at + r3 * row_step), lanes)
+                s4 = plus_times(s4, number(floats, at + r4 * row_step), lanes)
+                s5 = plus_times(s5, number(floats, at + r5 * row_step), lanes)
             _finish(s0, mode, gate, out, r0 * width + column)
             _finish(s1, mode, gate, out, r1 * width + column)
             _finish(s2, mode, gate, out, r2 * width + column)
@@ -170,19 +156,19 @@ def _multiply(
 
 
 @inlined
-def _start(start: Array, owners: Array, step: int, row: int, column: int) -> Any:
-    return load(
-        start, (owners[uint64(row)] if len(owners) else row * step) * start.shape[1] + column
-    )
+def _start(start: Any, row: int, column: int) -> Any:
+    floats, step, owners = start
+    return load(floats, (owners[uint64(row)] if len(owners) else row) * step + column)
 
 
 @entry
 def _product(
     left: Array, right: Array, start: Array, owners: Array, mode: int, gate: Array, out: Array
 ) -> None:
-    _multiply(
-        left, 0, left.shape[1], 1, len(left), right, len(right), start, owners, 0, mode, gate, out
-    )
+    """A `start` of one row is every row's."""
+    given = (left, int64(0), left.shape[1], int64(1), len(left))
+    step = start.shape[1] * (len(start) > 1)
+    multiply(given, (right, len(right), right.shape[1]), (start, step, owners), mode, gate, out)
 
 
 @entry
@@ -195,21 +181,8 @@ def _weight_slopes(
         store(sums, offset, every(0.0))
     for first in range(0, len(inputs), _STRETCH):
         some = slopes[first : first + _STRETCH]
-        _multiply(
-            inputs,
-            first * step,
-            1,
-            step,
-            depth,
-            some,
-            len(some),
-            sums,
-            no_rows,
-            1,
-            _PLAIN,
-            sums,
-            sums,
-        )
+        turned = (inputs, first * step, int64(1), step, depth)
+        multiply(turned, (some, len(some), width), (sums, width, no_rows), int64(PLAIN), sums, sums)
         for column in range(0, width * (len(bias) > 0), LANES):
             total = load(sums, depth * width + column)
             for sample in range(len(some)):

@@ -63,18 +63,6 @@ def draw(
 
 
 @entry
-def best(scores: Array, masks: Array, actions: Array) -> None:
-    """Write each sample's first action of the highest score."""
-    at = 0
-    for sample in range(len(actions)):
-        legal, highest = legal_bits(masks, sample), -np.inf
-        while legal:
-            if scores[at] > highest:
-                actions[sample], highest = lowest_bit(legal), scores[at]
-            legal, at = legal & legal - 1, at + 1
-
-
-@entry
 def gradients(
     scores: Array,
     worths: Array,
