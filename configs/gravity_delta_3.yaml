@@ -1,4 +1,5 @@
 # MaskablePPO against `greedy` in three-player Gravity Delta.
+version: 2
 game: gravity_delta
 options:
   players: 3

@@ -1,4 +1,5 @@
 # MaskablePPO against `greedy` in four-player Gravity Delta.
+version: 2
 game: gravity_delta
 options:
   players: 4

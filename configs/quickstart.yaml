@@ -1,4 +1,5 @@
 # MaskablePPO learns to beat `greedy` at single sets of Gaining Gravity.
+version: 2
 game: gaining_gravity
 options:
   sets_to_win: 1

@@ -25,6 +25,13 @@ CASES = {
     "odd widths": ["network={trunk: [21, 7], head: [33, 5, 17]}", "hyperparameters.batch_size=130"],
     "one head layer": ["game=gravity_delta", "options={}", "network.head=[16]"],
     "mlp": ["observation=board", "network.trunk=[19, 40]"],
+    "landing": ["observation=planes"],
+    "landing on a track": [
+        "observation=planes",
+        "game=gravity_delta",
+        "options={}",
+        "network={trunk: [9, 20], head: [17]}",
+    ],
     "normalised": ["wrappers=stable_baselines3.common.vec_env:VecNormalize"],
     "own network": ["network=tests.training.test_lean:Plain"],
     "clipped values": ["hyperparameters.clip_range_vf=0.01", "hyperparameters.clip_range=0.02"],

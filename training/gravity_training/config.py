@@ -42,6 +42,10 @@ from gravity_training.settings.sections import (
 )
 
 SELF = "self"
+_USUAL_WIDTHS = {
+    "cnn": {"trunk": [32, 32, 32], "head": [64]},
+    "landing": {"trunk": [64], "head": [64, 32]},
+}
 
 
 class Config(Schema):
@@ -101,13 +105,16 @@ class Config(Schema):
         stacked = any(
             name.endswith("FrameStack") for name, _ in with_keywords(info.data["wrappers"])
         )
-        has_rows = game.observation(info.data.get("observation", "board")).row and not stacked
-        usual = ALGORITHMS[info.data["algorithm"]].network or ("shared_head" if has_rows else "mlp")
-        kind = network.get("kind", usual)
+        observation = info.data.get("observation", "board")
+        has_rows = game.observation(observation).row and not stacked
+        usual = "shared_head" if has_rows else "mlp"
+        if observation == "planes":
+            usual = "cnn" if info.data["wrappers"] or game.code else "landing"
+        kind = network.get("kind", ALGORITHMS[info.data["algorithm"]].network or usual)
         if isinstance(kind, str) and not (is_policy_name(kind) or kind in LAYERED):
             kind = NETWORKS.portable(kind)
-        is_shallow = has_rows and kind != "afterstate"
-        widths = {"trunk": [64] if is_shallow else [64, 64]} if kind in LAYERED else {}
+        widths = {"trunk": [64] if has_rows and kind != "afterstate" else [64, 64]}
+        widths = _USUAL_WIDTHS.get(kind, widths) if kind in LAYERED else {}
         return widths | network | {"kind": kind}
 
     @field_validator("hyperparameters", mode="plain")

@@ -27,7 +27,11 @@ def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> di
     board = math.prod(spec.observation_shape) - spec.num_actions * spec.row_size
     sizes = {"board": board, "actions": spec.num_actions, "row": spec.row_size}
     game = {"game": spec.game.reference, "options": spec.game.options_dict()}
-    inputs = {"observation": list(spec.observation_shape), "obeys_mask": obeys_mask}
+    inputs = {
+        "observation": list(spec.observation_shape),
+        "shown": spec.observation,
+        "obeys_mask": obeys_mask,
+    }
     return {"network": network.model_dump(mode="json")} | sizes | game | inputs
 
 
@@ -38,7 +42,9 @@ def _observation_shape(shape: dict[str, Any]) -> tuple[int, ...]:
 def _network(shape: dict[str, Any]) -> nn.Module:
     # Release 0.1.0 wrote no game, and its networks ask for none.
     game: Any = load_game(shape["game"], **shape["options"]) if "game" in shape else None
-    spec = NetworkSpec(game, _observation_shape(shape), shape["actions"], shape["row"])
+    spec = NetworkSpec(
+        game, _observation_shape(shape), shape["actions"], shape["row"], shape.get("shown")
+    )
     return building.build(Network(**shape["network"]), spec)
 
 

@@ -34,7 +34,6 @@ class PolicyAgent(Agent):
         self.sample = _Parameters.parse(spec.parameters, f"Parameters of {spec.target}").sample
         self.observation, self.preprocessing = observation, steps
         self.memory_size = steps.memory_size(game.observation(observation).shape)
-        self.input_shape = steps.shape_after(game.observation(observation).shape)
         self.hidden: list[int] = []  # the entries that are shown as 0
 
     @abstractmethod
@@ -87,7 +86,7 @@ class NetworkAgent(PolicyAgent):
     def __init__(self, checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None = None):
         super().__init__(spec, game, seed, checkpoint.observation, checkpoint.preprocessing)
         self.come_from(checkpoint)
-        inputs = NetworkSpec.of(game, self.observation, self.input_shape)
+        inputs = NetworkSpec.of(game, self.observation, self.preprocessing)
         self.network = building.frozen(
             lambda: building.build(checkpoint.network, inputs),
             checkpoint.weights,

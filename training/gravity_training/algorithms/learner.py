@@ -96,8 +96,11 @@ class Learner(ABC):
         return network.to(self.device)
 
     def network_spec(self) -> NetworkSpec:
-        shape = self._wrapped.observation_space.shape if self._wrapped else None
-        return NetworkSpec.of(self.game, self.config.observation, shape)
+        """What its network is built from."""
+        return NetworkSpec.of(self.game, self.config.observation, self._preprocessing())
+
+    def _preprocessing(self) -> Preprocessing:
+        return Preprocessing.of(wrappers_of(self._wrapped))
 
     def settings(self) -> dict[str, Any]:
         """The hyperparameters by name, with each schedule's value at this point of the run."""
@@ -113,7 +116,7 @@ class Learner(ABC):
         described = (self.game, self.config.algorithm, self.config.observation, self.architecture)
         weights, shown = (
             building.weights_of(self.network),
-            Preprocessing.of(wrappers_of(self._wrapped)),
+            self._preprocessing(),
         )
         return Checkpoint(*described, weights, training, preprocessing=shown)
 
@@ -203,7 +206,7 @@ class Learner(ABC):
 
     def check_network(self, network: torch.nn.Module) -> None:
         states = self.game.batch(3, 0, observation=None).states
-        steps = Preprocessing.of(wrappers_of(self._wrapped))
+        steps = self._preprocessing()
         seen = states.observe(self.config.observation)
         memory = torch.zeros(len(seen), steps.memory_size(seen.shape[1:])).numpy()
         with torch.random.fork_rng(devices=[]):

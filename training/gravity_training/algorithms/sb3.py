@@ -19,7 +19,6 @@ from gravity_env.errors import unknown
 from gravity_env.files import replacing
 from gravity_env.registry import reference_to
 from gravity_training import policies
-from gravity_training.agents.preprocessing import Preprocessing, wrappers_of
 from gravity_training.agents.sb3 import INPUTS, is_policy
 from gravity_training.algorithms.learner import Learner, Update, check_buffer
 from gravity_training.algorithms.wrappers import AppendMask
@@ -90,7 +89,7 @@ class SB3Learner(Learner):
 
     def export(self, path: Path) -> None:
         """The model says what it is shown, and SB3's users get the normaliser as they know it."""
-        model, shown = copy.copy(self.model), Preprocessing.of(wrappers_of(self._wrapped))
+        model, shown = copy.copy(self.model), self._preprocessing()
         tensors = {name: array.tolist() for name, array in shown.tensors.items()}
         inputs = {"observation": self.config.observation, "preprocessing": shown.plain()}
         setattr(model, INPUTS, inputs | {"tensors": tensors})
@@ -150,7 +149,7 @@ class SB3Learner(Learner):
             return False
         if policy is not policies.MaskablePolicy and self.obeys_mask:
             return True
-        is_raw = not Preprocessing.of(wrappers_of(self._wrapped)).steps
+        is_raw = not self._preprocessing().steps
         return building.needs_mask(self.config.network) or not is_raw
 
     def _build(self, kind: Any, policy: Any, env: Any, settings: dict[str, Any]) -> Any:

@@ -106,9 +106,7 @@ class MlpPass(Pass):
 
 
 class HeadPass(Pass):
-    """For a network whose `trunk` gives a `context`, in which a `head` scores each action's row."""
-
-    def __init__(self, network: Any):
+    def __init__(self, network: SharedHead):
         self._trunk, self._head = Chain(network.trunk), Chain(network.head)
         self._value = Linear(network.context, slice(1), relu=False)
         self._context = Linear(network.context, slice(1, None), relu=False)
@@ -128,7 +126,8 @@ class HeadPass(Pass):
             self._rows(count),
             np.empty(count, int),
         )
-        self.gather(observations, picks, masks, boards, rows, self._owners)
+        gather_starts(observations, picks, boards)
+        _gather_rows(observations, picks, masks, boards, rows, self._owners)
         summary = self._trunk.forward(boards)
         self._contexts = self._context.forward(summary)
         hidden = self._first.forward(rows, self._contexts, self._owners)
@@ -142,15 +141,6 @@ class HeadPass(Pass):
         self._first.learn(by_hidden)
         sum_by_owner(by_hidden, self._owners, by_context := self._contexts)
         self._trunk.learn(self._context.backward(by_context, self._value.backward(by_value)))
-
-    def gather(self, *arrays: Array) -> None:
-        """Write the trunk's inputs, each legal action's row, and the sample that owns it."""
-        gather_starts(arrays[0], arrays[1], arrays[3])
-        _gather_rows(*arrays)
-
-
-PASSES: dict[type, Callable[[Any], Pass]] = {Mlp: MlpPass, SharedHead: HeadPass}
-"""By the exact class of a network, since a subclass may compute something else."""
 
 
 @inlined

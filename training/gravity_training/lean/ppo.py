@@ -12,7 +12,17 @@ from stable_baselines3.common.utils import explained_variance
 
 from gravity_env.engine.interface import Array
 from gravity_training.lean import adam, ppo_loss
-from gravity_training.lean.passes import PASSES, Packed, Pass, TorchPass
+from gravity_training.lean.landing import LandingPass
+from gravity_training.lean.passes import HeadPass, MlpPass, Packed, Pass, TorchPass
+from gravity_training.networks.flat import Mlp, SharedHead
+from gravity_training.networks.landing import Landing
+
+# By a network's exact class, since a subclass may compute something else.
+PASSES: dict[type, Callable[[Any], Pass]] = {
+    Mlp: MlpPass,
+    SharedHead: HeadPass,
+    Landing: LandingPass,
+}
 
 
 class _Buffer(MaskableRolloutBuffer):

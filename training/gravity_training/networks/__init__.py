@@ -7,6 +7,7 @@ from typing import Any
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
 from gravity_env.registry import Registry
+from gravity_training.agents.preprocessing import NONE, Preprocessing
 
 
 @dataclass(frozen=True)
@@ -18,21 +19,22 @@ class NetworkSpec:
         observation_shape: of one observation, as the network gets it: after any stacking of frames.
         num_actions: how many scores it must give.
         row_size: if the observation ends in a row for each action, the length of one; else 0.
+        observation: its name, unless it is normalised or stacked.
     """
 
     game: Game
     observation_shape: tuple[int, ...]
     num_actions: int
     row_size: int = 0
+    observation: str | None = None
 
     @classmethod
-    def of(
-        cls, game: Game, observation: str, shape: tuple[int, ...] | None = None
-    ) -> "NetworkSpec":
-        """For an observation of `game`, which wrappers may have given another `shape`."""
+    def of(cls, game: Game, observation: str, steps: Preprocessing = NONE) -> "NetworkSpec":
+        """For an observation of `game`, after these steps."""
         kind = game.observation(observation)
-        row_size = len(kind.row) if shape in (None, kind.shape) else 0
-        return cls(game, shape or kind.shape, game.num_actions, row_size)
+        shape = steps.shape_after(kind.shape)
+        row_size = len(kind.row) if shape == kind.shape else 0
+        return cls(game, shape, game.num_actions, row_size, None if steps.steps else observation)
 
 
 def _adapt(name: str, thing: Any) -> Any:
@@ -64,3 +66,5 @@ def is_policy_name(kind: object) -> bool:
 
 register_network("mlp", f"{__name__}.flat:Mlp")
 register_network("shared_head", f"{__name__}.flat:SharedHead")
+register_network("cnn", f"{__name__}.convolutional:Convolutional")
+register_network("landing", f"{__name__}.landing:Landing")

@@ -128,6 +128,10 @@ def register_algorithm(name: str, algorithm: Any) -> None:
     ALGORITHMS.register(name, algorithm)
 
 
+def _tuned(start: float, end: float, **settings: Any) -> dict[str, Any]:
+    return {"hyperparameters": {"learning_rate": {"start": start, "end": end}} | settings}
+
+
 # Four settings each, so that equal numbers of trials are equal budgets.
 _RATE = {"hyperparameters.learning_rate.start": Span(low=3e-4, high=2e-2, log=True)}
 _BATCH = {"hyperparameters.batch_size": Span(choices=[256, 512, 1024, 2048])}
@@ -142,6 +146,9 @@ register_algorithm(
         f"{_LEARNERS}.sb3:MaskablePPOLearner",
         hyperparameters.PPO,
         "sb3_contrib:MaskablePPO",
+        tuned=_tuned(
+            7e-3, 1e-4, gae_lambda=0.5, ent_coef=0.005, batch_size=512, n_steps=8, n_epochs=1
+        ),
         space=_ACTOR_CRITIC | _BATCH,
     ),
 )
@@ -151,6 +158,7 @@ register_algorithm(
         f"{_LEARNERS}.sb3:UnmaskedLearner",
         hyperparameters.PPO,
         "stable_baselines3:PPO",
+        tuned=_tuned(0.00948, 2e-4, gae_lambda=0.429, ent_coef=0.00681, batch_size=256),
         space=_ACTOR_CRITIC | _BATCH,
     ),
 )
@@ -160,6 +168,7 @@ register_algorithm(
         f"{_LEARNERS}.sb3:A2CLearner",
         hyperparameters.A2C,
         "stable_baselines3:A2C",
+        tuned=_tuned(0.00739, 2e-4, gae_lambda=0.558, ent_coef=0.0278, n_steps=2),
         space=_ACTOR_CRITIC | {"hyperparameters.n_steps": Span(choices=[2, 4, 8])},
     ),
 )
@@ -169,6 +178,9 @@ register_algorithm(
         f"{_LEARNERS}.sb3:DQNLearner",
         hyperparameters.DQN,
         "stable_baselines3:DQN",
+        tuned=_tuned(
+            0.00241, 2e-4, gamma=0.956, exploration={"start": 1, "end": 0.0435, "until": 0.2}
+        ),
         space=_RATE
         | {
             "hyperparameters.gamma": Span(low=0.8, high=1.0),
@@ -183,6 +195,7 @@ register_algorithm(
         f"{_LEARNERS}.td:TDLearner",
         hyperparameters.TD,
         network="afterstate",
+        tuned=_tuned(0.00512, 2e-5, batch_size=1024, td_lambda=0.749, n_steps=8),
         ignores=("wrappers",),
         space=_RATE
         | _BATCH

@@ -12,7 +12,13 @@ from gravity_training.settings.schedules import Fraction, Weight
 
 MAX_WIDTH, MAX_LAYERS = 2048, 8
 MAX_LEAGUE = MAX_NAMED_OPPONENTS = MAX_PARTS = 16
-LAYERED = ("mlp", "shared_head", "afterstate")  # the networks that `trunk` and `head` describe
+LAYERED = (
+    "mlp",
+    "shared_head",
+    "afterstate",
+    "cnn",
+    "landing",
+)  # the networks that `trunk` and `head` describe
 
 Widths = Annotated[
     tuple[Annotated[Whole, Field(ge=1, le=MAX_WIDTH)], ...],

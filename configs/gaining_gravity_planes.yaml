@@ -1,0 +1,6 @@
+# MaskablePPO learns single sets of Gaining Gravity from the raw planes, against `greedy`.
+version: 2
+game: gaining_gravity
+options: {sets_to_win: 1}
+observation: planes
+total_timesteps: 5_000_000

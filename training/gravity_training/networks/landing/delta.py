@@ -1,0 +1,155 @@
+"""Gravity Delta's planes, seen from the space to which an action sends a marker.
+
+Only distances are used, each up to a limit, so nothing depends on the track's length.
+"""
+
+from typing import Any
+
+import numpy as np
+from numba import float64, int64
+
+from gravity_env.engine.compiler import compiled, entry, inlined
+from gravity_env.engine.interface import MAX_PLAYERS, Array
+from gravity_env.engine.intrinsics import on_stack
+from gravity_env.games.gravity_delta import planes as channels
+from gravity_env.games.planes import PER_PIP
+from gravity_training.networks.landing.bags import Bags, Inputs, Reader, close, put, whole, within
+
+SEATS = MAX_PLAYERS
+TO_HOME, TO_HOLE, GAPS, MOVES, FACES = 24, 8, 29, 23, 13  # how many are told apart
+FIRST_SHOVE, FIRST_PUSH = 16, 22
+PLACE = TO_HOME + TO_HOLE
+
+_SAMPLE = Inputs()
+PLACES, APART = _SAMPLE.table(SEATS, PLACE), _SAMPLE.table(SEATS, SEATS, GAPS)
+PULL, HEIGHT = _SAMPLE.table(SEATS, 3), _SAMPLE.table(SEATS, SEATS)
+LATER, LEAD = _SAMPLE.table(SEATS + 1), _SAMPLE.table(SEATS)
+
+_LANDING = Inputs()
+ARRIVAL, AROUND = _LANDING.table(SEATS, PLACE), _LANDING.table(SEATS, SEATS, 3, GAPS)
+GONE, DOUBLES, PUSH = _LANDING.table(SEATS), _LANDING.table(FACES), _LANDING.table(2 + PLACE)
+LEFT_OVER, NEXT_ARRIVAL = _LANDING.table(SEATS, 3, MOVES), _LANDING.table(SEATS, 2, GAPS)
+NEXT_HOME = _LANDING.table(SEATS, TO_HOME)
+
+_TRACK = np.dtype(
+    [(name, "i8") for name in ("players", "home", "doubles", "later")]
+    + [(name, "i8", SEATS) for name in ("space", "height", "pull", "green", "yellow")]
+)
+
+
+@compiled
+def _read(track: Any, seen: Array, spaces: int) -> None:
+    players, track.home = track.players, 0
+    for space in range(spaces):
+        track.home = space if seen[channels.HOME_SHIP * spaces + space] > 0.5 else track.home
+    for seat in range(players):
+        start, space = (channels.MARKERS + seat) * spaces, 0
+        while space < spaces - 1 and seen[start + space] < 0.5:
+            space += 1
+        track.space[seat], track.height[seat] = space, whole(seen[start + space]) - 1
+        track.pull[seat] = within(whole(seen[channels.PULL * spaces + space]) + 1, 3) - 1
+        track.green[seat] = whole(seen[start + players * spaces] / PER_PIP)
+        track.yellow[seat] = whole(seen[start + 2 * players * spaces] / PER_PIP)
+    turn = (channels.MARKERS + 3 * players) * spaces
+    track.doubles = whole(seen[turn] / PER_PIP)
+    track.later = within(whole(4 * seen[turn + 2 * spaces]) + players - 1, 2 * players) % players
+
+
+@inlined
+def _put_place(bags: Bags, table: int, track: Any, space: int) -> None:
+    put(bags, table + within(track.home - space, TO_HOME), 1.0)
+    put(bags, table + TO_HOME + within(space, TO_HOLE), 1.0)
+
+
+@inlined
+def _gap(spaces: int) -> int:
+    return within(spaces + GAPS // 2, GAPS)
+
+
+@compiled
+def _write_sample(track: Any, bags: Bags) -> None:
+    for seat in range(track.players):
+        space = track.space[seat]
+        _put_place(bags, PLACES + seat * PLACE, track, space)
+        put(bags, PULL + 3 * seat + track.pull[seat] + 1, 1.0)
+        put(bags, HEIGHT + SEATS * seat + within(track.height[seat], SEATS), 1.0)
+        put(bags, LEAD + seat, max(-4.0, min(4.0, (space - track.space[0]) / 8)))
+        for other in range(seat):
+            put(bags, APART + (seat * SEATS + other) * GAPS + _gap(space - track.space[other]), 1.0)
+    put(bags, LATER + track.later, 1.0)
+    put(bags, LATER + SEATS, float64(track.doubles > 0))
+
+
+@compiled
+def _write_arrival(track: Any, seat: int, distance: int, carries: bool, bags: Bags) -> int:
+    """The marker of `seat` goes so far. Each other one rides along, moves later, or has moved."""
+    start = track.space[seat]
+    end = within(start + distance, track.home + 1)
+    _put_place(bags, ARRIVAL + seat * PLACE, track, end)
+    put(bags, GONE + seat, (end - start) / 4)
+    for other in range(track.players):
+        if other != seat:
+            rides = (
+                carries and track.space[other] == start and track.height[other] > track.height[seat]
+            )
+            kind = 2 if rides else int(0 < other <= track.later)
+            table = AROUND + ((seat * SEATS + other) * 3 + kind) * GAPS
+            put(bags, table + _gap(track.space[other] - end), 1.0)
+    return end
+
+
+@compiled
+def _write_dice_left(track: Any, green: int, yellow: int, end: int, bags: Bags) -> None:
+    """Each pair that is left, and the space to which it would take the next player."""
+    for one in range(track.players):
+        for other in range(track.players):
+            if one != green and other != yellow and track.green[one] * track.yellow[other] > 0:
+                move = track.green[one] - track.yellow[other]
+                table = LEFT_OVER + (track.later * 3 + track.pull[1] + 1) * MOVES
+                put(bags, table + within(move + MOVES // 2, MOVES), 1.0)
+                space = track.space[1] + move * track.pull[1]
+                table = NEXT_ARRIVAL + (2 * track.later + (move == 0)) * GAPS
+                put(bags, table + _gap(space - end), 1.0)
+                put(
+                    bags,
+                    NEXT_HOME + track.later * TO_HOME + within(track.home - space, TO_HOME),
+                    1.0,
+                )
+
+
+@entry
+def _write(
+    planes: Array, picks: Array, masks: Array, spaces: int, samples: Bags, landings: Bags
+) -> None:
+    track, legal = on_stack(_TRACK), 0
+    track.players = (planes.shape[1] // spaces - channels.MARKERS - len(channels.TURN)) // 3
+    for sample in range(len(picks)):
+        _read(track, planes[picks[sample]], spaces)
+        _write_sample(track, samples)
+        close(samples, sample, 0)
+        for action in range(masks.shape[1]):
+            if not masks[sample, action]:
+                continue
+            green, yellow, end = -1, -1, track.space[0]
+            away = track.doubles * (1 - action % 2 * 2)
+            if action >= FIRST_PUSH:
+                end = _write_arrival(track, int64(0), -away, False, landings)
+                put(landings, PUSH + action % 2, 1.0)
+                _put_place(landings, PUSH + 2, track, track.space[0] + away)
+            elif action >= FIRST_SHOVE:
+                seat = min(1 + (action - FIRST_SHOVE) // 2, track.players - 1)
+                _write_arrival(track, seat, away, False, landings)
+            else:
+                green, yellow = (
+                    within(action // 4, track.players),
+                    within(action % 4, track.players),
+                )
+                move = track.green[green] - track.yellow[yellow]
+                end = _write_arrival(track, int64(0), move * track.pull[0], True, landings)
+                put(landings, DOUBLES + within(track.green[green], FACES), 2.0 * (move == 0))
+            _write_dice_left(track, green, yellow, end, landings)
+            close(landings, sample, legal)
+            legal += 1
+
+
+READER = Reader(_write, _SAMPLE.size, _LANDING.size)
