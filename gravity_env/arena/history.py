@@ -24,6 +24,8 @@ class History:
         self.game, self.state = game, game.initial_state()
         self.frames: list[Frame] = []
         self.actions: list[int] = []
+        self.moves: list[int] = []  # the actions and the chance outcomes
+        self._moves_by_frame: list[int] = []
         self._lines: list[str] = []
         for move in moves:
             self.add(move)
@@ -31,6 +33,7 @@ class History:
     def add(self, move: int) -> None:
         """Go on by an action or a chance outcome. An illegal one changes nothing."""
         before, self.state = self.state, self.state.apply(move)
+        self.moves.append(move)
         self._lines += [line.strip() for line in self.game.describe(before, move).splitlines()]
         if not before.is_chance:
             self.actions.append(move)
@@ -43,12 +46,18 @@ class History:
     def rewind(self, frame: int) -> None:
         """Go back to a frame that is a decision."""
         del self.frames[frame + 1 :], self.actions[self.frames[frame].actions :]
+        del self._moves_by_frame[frame + 1 :], self.moves[self._moves_by_frame[frame] :]
         self.state = self.frames[frame].state
 
-    def picture(self, frame: int) -> Scene:
+    def moves_to(self, frame: int) -> list[int]:
+        """The actions and chance outcomes that lead to a frame."""
+        return self.moves[: self._moves_by_frame[frame]]
+
+    def picture(self, frame: int, narrow: bool = False) -> Scene:
         trail = [past.state for past in self.frames[max(0, frame - TRAIL) : frame]]
         ended = [place for place, past in enumerate(trail) if past.is_terminal]
-        return self.game.picture(self.frames[frame].state, trail[max(ended, default=-1) + 1 :])
+        draw = self.game.narrow_picture if narrow else self.game.picture
+        return draw(self.frames[frame].state, trail[max(ended, default=-1) + 1 :])
 
     def write_gif(self, path: str | Path, seconds: float = 0.8) -> None:
         """An animation with `seconds` for each move. It needs the `render` extra."""
@@ -67,4 +76,5 @@ class History:
 
     def _show(self, state: State) -> None:
         self.frames.append(Frame(state, self._lines, len(self.actions)))
+        self._moves_by_frame.append(len(self.moves))
         self._lines = []

@@ -143,6 +143,10 @@ class Game(ABC):
         """The picture of any state. The states before it, if given, mark the last move."""
         raise InputError(f"{self.title} has no picture, only text: its class lacks `picture`.")
 
+    def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        """Like `picture`, laid out for a phone that is 390 pixels wide. By default, the same."""
+        return self.picture(state, trail)
+
     def rules_in_brief(self) -> list[str]:
         """A few sentences, for somebody who is about to play. By default, the class's docstring."""
         kinds = type(self).__mro__

@@ -62,6 +62,8 @@ class Scene:
     """For each legal action, the places that one clicks to play it."""
     backdrop: "Scene | None" = None  # what lies under it, and is the same in every frame
     painted: Any = field(default=None, compare=False, repr=False)  # a backdrop keeps its pixels
+    prompt: str = ""
+    """What to do with the spots, as a sentence for the person who is to move."""
 
     def overlay(self) -> "Scene":
         """An empty scene with this one as its backdrop."""

@@ -11,6 +11,7 @@ from gravity_env.games.gaining_gravity import (
     dice,
     drawing,
     expert,
+    layout,
     narration,
     observation,
     picture,
@@ -76,12 +77,18 @@ class GainingGravity(Game):
         return drawing.draw_text(self.options, state.to_dict(), moment)
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        return self._draw(layout.Wide(self.options), state, trail)
+
+    def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        return self._draw(layout.Upright(self.options), state, trail)
+
+    def _draw(self, places: layout.Wide, state: State, trail: Sequence[State]) -> Scene:
         now, landings = self.plain(state), {}
         for action in state.legal_actions():
             after = self.plain(self.within_set(state, action))
             landings[action] = after["pieces"][now["mover"]][action // 16]
         moment = int(state.to_record()["moment"])
-        return picture.draw(self.options, now, list(map(self.plain, trail[-2:])), moment, landings)
+        return picture.draw(places, now, list(map(self.plain, trail[-2:])), moment, landings)
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)

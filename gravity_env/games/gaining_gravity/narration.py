@@ -28,15 +28,24 @@ def rules_in_brief(options: Options) -> list[str]:
     ways = "forward, back, sideways" if options.sideways else "forward, back"
     who = "any of your pieces" if options.split_dice and len(options.pieces) > 1 else "one piece"
     carry = "Carry it to line 0 or your own half, and it" if options.carry else "It"
-    knock = "by landing on a lighter opposing piece, its load included; " * options.carry
+    knock = (
+        "A knock wins the set: land on an opposing piece that is lighter than yours. A piece "
+        f"weighs {options.piece_weight}, plus the prey that it carries. You may not land on one "
+        "that is as heavy or heavier."
+    )
     return [
-        "Your pieces are the large hollow ones. Your prey has the same shape, and lies across the "
-        "middle line.",
+        "Your pieces are the large hollow ones. Your prey has the same shape and colour, lies "
+        "across the middle line, and shows its weight.",
         f"Each die is one leg for {who}: exactly that far, {ways} or diagonally, over anything in "
         "the way. You choose the order, and may not land on your rival's prey.",
-        f"Land on your prey to take it. {carry} goes to your blue squares.",
-        f"You win a set {knock}by bringing all your prey home; or when a turn ends with your half "
-        f"too heavy for the counterweight, at a moment past {options.limit}.",
+        "You must use both dice if you can. A die that has no leg is lost, and if neither has one, "
+        "you pass.",
+        f"Land on your prey to take it. {carry} goes to your blue squares. Bringing all of it "
+        "home wins the set.",
+        *[knock] * options.carry,
+        "The board is a see-saw. The moment is the sum of every weight times its line, so things "
+        f"far out count most. If a turn ends with a moment past {options.limit} either way, the "
+        "board tilts, and the owner of the heavy half wins the set, whoever moved.",
         *[f"The first to win {options.sets_to_win} sets wins."] * (options.sets_to_win > 1),
     ]
 

@@ -11,6 +11,7 @@ from gravity_env.games.gravity_delta import (
     dice,
     drawing,
     expert,
+    layout,
     narration,
     observation,
     picture,
@@ -78,12 +79,18 @@ class GravityDelta(Game):
         return drawing.draw_text(self.options, state.to_dict(), self.pull(state))
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        return self._draw(layout.Track(self.options), state, trail)
+
+    def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        return self._draw(layout.Track(self.options, narrow=True), state, trail)
+
+    def _draw(self, track: layout.Track, state: State, trail: Sequence[State]) -> Scene:
         now, past = self.plain(state), list(map(self.plain, trail))
         if state.is_chance:  # a throw is shown only once it is whole
             undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
-            return picture.draw(self.options, now | undrawn, past, 0, {})
+            return picture.draw(track, now | undrawn, past, 0, {})
         doubles = {a: self.plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}
-        return picture.draw(self.options, now, past, self.pull(state), doubles)
+        return picture.draw(track, now, past, self.pull(state), doubles)
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)

@@ -19,11 +19,14 @@ def rules_in_brief(options: Options) -> list[str]:
         "Each round all dice are thrown. In turn, take one green and one yellow die, and move "
         "green less yellow toward your pull. A negative number goes against it.",
         "Your pull points at the nearest mass: the Home Ship, or a player outside the Black Hole. "
-        "If two are equally near, the side with more masses pulls.",
+        "If two are equally near, the side with more masses pulls. If those are equal too, the "
+        "pull is cancelled and you stay.",
         "Land on a player and you ride on it: its own moves carry you. Of a stack that arrives, "
         "the lowest wins.",
         "With equal dice you do not move. Shove another player that far either way, or push your "
         "riders one way and go the other yourself.",
+        "Whoever is shoved or pushed to the Home Ship wins too.",
+        "Each round is started by the next seat.",
     ]
 
 
@@ -42,10 +45,10 @@ def describe_action(state: State, action: int, pull: int) -> str:
     before, after, players = state.to_dict(), state.apply(action), state.game.num_players
     mover, way = before["mover"], PULLS[-1 if action % 2 else 1]
     if action >= FIRST_PUSH:
-        deed = f"pushes its riders {before['doubles']} {way}"
+        deed = f"pushes its riders by {before['doubles']} {way}"
     elif action >= FIRST_SHOVE:
         shoved = (mover + (action - FIRST_SHOVE) // 2 + 1) % players
-        deed = f"shoves player_{shoved} {before['doubles']} {way}"
+        deed = f"shoves player_{shoved} by {before['doubles']} {way}"
     else:
         green, yellow = before["green"][action // 4], before["yellow"][action % 4]
         deed = f"takes green {green} (d{GREEN_DICE[action // 4]}) "

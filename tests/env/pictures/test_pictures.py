@@ -50,16 +50,18 @@ def words(scene):
 
 @settings(max_examples=16, derandomize=True, deadline=None)
 @given(any_game())
-def test_under_any_options_all_is_inside_and_each_move_has_spots_of_its_own(game):
+@pytest.mark.parametrize("narrow", [False, True])
+def test_under_any_options_all_is_inside_and_each_move_has_spots_of_its_own(narrow, game):
     told, sizes = history(game, 60), set()
     for number in {*range(0, len(told.frames), 5), len(told.frames) - 1}:
-        scene, legal = told.picture(number), told.frames[number].state.legal_actions()
+        scene, legal = told.picture(number, narrow), told.frames[number].state.legal_actions()
         points = np.concatenate([corners(shape) for shape in scene.all_shapes()])
         assert ((points >= 0) & (points <= (scene.width, scene.height))).all()
         assert "".join(words(scene)).isascii()
         assert sorted(scene.spots) == legal
         assert len({frozenset(spots) for spots in scene.spots.values()}) == len(legal)
         assert len({len(spots) for spots in scene.spots.values()}) <= 1
+        assert bool(scene.prompt) == bool(legal)
         sizes.add((scene.width, scene.height))
     assert len(sizes) == 1
     assert not np.remainder(sizes.pop(), 2).any()
