@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from gravity_env import evaluate
+from gravity_env import Game, evaluate, load_game
 from gravity_env.documents import shipped
 from gravity_training import load_config
 from gravity_training.checkpoint import Checkpoint
@@ -32,6 +32,12 @@ def config_of(checkpoint: Checkpoint) -> str:
     return next(names)
 
 
+def rules_of(game: Game) -> str:
+    if game == load_game("short"):
+        return "`short`"
+    return "single sets" if game.num_players == 2 else f"{game.num_players} players"
+
+
 def row(path: Path, checkpoint: Checkpoint) -> list[str]:
     game, training, config = checkpoint.game, checkpoint.training, config_of(checkpoint)
     reports = []
@@ -41,8 +47,7 @@ def row(path: Path, checkpoint: Checkpoint) -> list[str]:
         print(f"{config} against {bot}: {result.win_rate:.1%}", flush=True)
     rates = [(report.results[0].win_rate, *report.results[0].interval) for report in reports]
     return [
-        f"{game.title}, "
-        + ("single sets" if game.num_players == 2 else f"{game.num_players} players"),
+        f"{game.title}, {rules_of(game)}",
         f"`{path.stem}`",
         f"[{config}](../configs/{config}.yaml)",
         f"`{checkpoint.observation}`",

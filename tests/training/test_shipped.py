@@ -11,6 +11,7 @@ from tests.conftest import decisions
 
 SETS = load_game("gaining_gravity", sets_to_win=1)
 THREE, FOUR = load_game("gravity_delta", players=3), load_game("gravity_delta")
+SHORT = load_game("short")
 
 
 @pytest.mark.parametrize(
@@ -21,6 +22,7 @@ THREE, FOUR = load_game("gravity_delta", players=3), load_game("gravity_delta")
         ("maskable_ppo", FOUR, 4000, 0.32),
         ("champion", SETS, 1000, 0.72),
         ("champion", THREE, 900, 0.53),
+        ("champion", SHORT, 3000, 0.47),
         ("champion:prune=true", FOUR, 400, 0.36),
     ],
     ids=repr,
@@ -30,7 +32,7 @@ def test_a_shipped_agent_keeps_its_strength(name, game, games, floor):
 
 
 def test_each_is_small_and_was_trained_with_its_shipped_config():
-    assert len(shipped_checkpoints()) == 6
+    assert len(shipped_checkpoints()) == 7
     for path, checkpoint in shipped_checkpoints().items():
         config = load_config(shipped()[f"{path.parent.name}_{path.stem}"])
         assert checkpoint.training["config"] == config.resolved()
