@@ -43,6 +43,7 @@ pictures: .venv/installed-dev
 		--games 4 --seed 1 --record build/pictures/gravity-delta.jsonl
 	for game in gaining-gravity gravity-delta; do \
 		$(BIN)/gravity replay build/pictures/$$game.jsonl --gif docs/pictures/$$game.gif; done
+	$(BIN)/python -m tools.page_pictures
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/speed.py

@@ -1,6 +1,7 @@
 """`gravity play`."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
@@ -44,7 +45,7 @@ def play(
     for agent in agents:  # on the page, each may be for a game of its own
         make_agent(agent, (not terminal and made_for(agent, trust)) or rules, trust=trust)
     seat = whole_number("--seat", seat, 0, rules.num_players - 1)
-    menu = Menu(rules, agents, seat, trust, own_name(game))
+    menu = Menu(rules, agents, seat, trust, own_name(game), None if terminal else Path("runs"))
 
     if terminal:
         from gravity_cli.playing.session import HUMAN, Session

@@ -65,6 +65,13 @@ def _action_values(address: int, game: Array, bots: Array, states: Array, out: A
             out[index, action] = call(address, (rules, after, bots[0], states[index].mover)) / 1e9
 
 
+@entry
+def _chances(address: int, game: Array, bots: Array, states: Array, out: Array) -> None:
+    for index in range(len(states)):
+        for player in range(out.shape[1]):
+            out[index, player] = call(address, (game[0], states[index], bots[0], player)) / 1e9
+
+
 def input_size(game: Game) -> int:
     """The game's encoding, and then the searcher's seat."""
     return game.needed_afterstates().size + game.num_players
@@ -127,6 +134,17 @@ class ValueAgent(Compiled):
         out = np.full((len(decisions), self.game.num_actions), np.nan)
         given = (_worth.address, self.game.rules, self.record(), decisions.array, out)
         interruptibly(lambda: _action_values(*given), not self.slow)
+        return out
+
+    def chances(self, states: Iterable[State]) -> Array:
+        """For each decision, the chance that it would give itself in each seat.
+
+        Where it expects weaker rivals than itself, they add up to more than 1.
+        """
+        decisions = States.decisions(self.game, states)
+        out = np.empty((len(decisions), self.game.num_players))
+        given = (_worth.address, self.game.rules, self.record(), decisions.array, out)
+        interruptibly(lambda: _chances(*given), not self.slow)
         return out
 
     def record(self) -> Array:

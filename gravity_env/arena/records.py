@@ -1,8 +1,9 @@
 """Game records: JSON Lines that hold every throw and action. See docs/evaluation.md."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -13,6 +14,7 @@ from gravity_env.games.state import State
 
 FORMAT, VERSION = "gravity-env record", 1
 UNFINISHED = {"unfinished": True}  # stands for the result of a game that was saved midway
+Dice = Callable[[State], int]  # gives the outcome of a chance node
 
 
 class Played(NamedTuple):
@@ -37,16 +39,14 @@ class Recorder:
         self.line(format=FORMAT, version=VERSION, **rules, options=game.options_dict(), **code)
 
     def write(self, games: Iterable[Played]) -> None:
-        for agents, dice_key, actions in games:
-            self.games += 1
-            seated = [{"name": agent.name, "sha256": agent.digest} for agent in agents]
-            self.line(number=self.games, agents=seated)
-            state = self._throw(self._game.initial_state(), dice_key)
-            for action in actions:
-                self.line(player=state.current_player, action=action)
-                state = self._throw(state.apply(action), dice_key)
-            is_over = state.current_player is None
-            self.line(**result_of(state) if is_over else UNFINISHED)
+        for played in games:
+            seated = [(agent.name, agent.digest) for agent in played.agents]
+            self._write(seated, played.actions, partial(State.outcome_for, key=played.dice_key))
+
+    def write_moves(self, seated: Sequence[tuple[str, str | None]], moves: Iterable[int]) -> None:
+        """A game from its actions and chance outcomes, and each agent's name and SHA-256."""
+        rest = iter(moves)
+        self._write(seated, rest, lambda _: next(rest))
 
     def finish(self) -> None:
         self.line(games=self.games)
@@ -54,10 +54,23 @@ class Recorder:
     def line(self, **fields: Any) -> None:
         self._file.write(json.dumps(fields) + "\n")
 
-    def _throw(self, state: State, dice_key: int) -> State:
+    def _write(
+        self, seated: Sequence[tuple[str, str | None]], actions: Iterable[int], dice: Dice
+    ) -> None:
+        self.games += 1
+        agents = [{"name": name, "sha256": digest} for name, digest in seated]
+        self.line(number=self.games, agents=agents)
+        state = self._throw(self._game.initial_state(), dice)
+        for action in actions:
+            self.line(player=state.current_player, action=action)
+            state = self._throw(state.apply(action), dice)
+        is_over = state.current_player is None
+        self.line(**result_of(state) if is_over else UNFINISHED)
+
+    def _throw(self, state: State, dice: Dice) -> State:
         outcomes = []
         while state.is_chance:
-            outcomes.append(state.outcome_for(dice_key))
+            outcomes.append(dice(state))
             state = state.apply(outcomes[-1])
         for start in range(0, len(outcomes), 100):  # endless passes must not make an endless line
             self.line(throw=outcomes[start : start + 100])

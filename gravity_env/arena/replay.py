@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal, TypeVar
+from typing import IO, Any, Literal, NamedTuple, TypeVar
 
 from pydantic import Field, StrictInt
 
@@ -21,6 +21,7 @@ from gravity_env.schema import Schema
 
 MAX_LINE = 100_000
 _BETWEEN_GAMES = re.compile(rb'"(number|games)"\s*:')
+_END_OF_GAME = re.compile(rb'"(winner|unfinished|number|games)"\s*:')
 Line = TypeVar("Line", bound=Schema)
 
 
@@ -90,6 +91,16 @@ class RecordedGame:
     story = history  # its name in release 0.1.0
 
 
+class Summary(NamedTuple):
+    """What a record says of one game. With no winner, it was stopped at its cap or saved midway."""
+
+    game: Game
+    agents: list[Seat]
+    winner: int | None
+    reason: str | None
+    finished: bool
+
+
 def read_record(path: str | Path, trust: bool = False) -> Iterator[RecordedGame]:
     """The games of a record, one at a time. Damage raises `ValueError` with its line number.
 
@@ -112,10 +123,18 @@ def read_game(path: str | Path, number: int, trust: bool = False) -> RecordedGam
     return game
 
 
-def read_games(file: IO[bytes], source: str, trust: bool = False) -> Iterator[RecordedGame]:
-    """Like `read_record`, from an open file. Messages call it `source`."""
+def read_games(
+    file: IO[bytes], source: str, trust: bool = False, only: int | None = None
+) -> Iterator[RecordedGame]:
+    """Like `read_record`, from an open file, or `only` one game. Messages call it `source`."""
     with _reading(file, source, trust) as reader:
-        yield from reader.games()
+        yield from reader.games(only)
+
+
+def read_summaries(file: IO[bytes], source: str) -> list[Summary]:
+    """Who played and won each game. It is quick, since no move is checked."""
+    with _reading(file, source, trust=False) as reader:
+        return list(reader.summaries())
 
 
 @contextmanager
@@ -130,11 +149,30 @@ def _reading(file: IO[bytes], source: str, trust: bool) -> Iterator["_Reader"]:
 class _Reader:
     def __init__(self, file: IO[bytes], trust: bool):
         self.line_number, self.count, self._trust = 1, 0, trust
-        self._skipping = False  # the lines up to the next game
+        self._skip_to: re.Pattern[bytes] | None = None
         self._lines = self._objects(file)
 
     def games(self, only: int | None = None) -> Iterator[RecordedGame]:
         game = self._header()
+        for start in self._starts(game):
+            if only in (None, start.number):
+                yield self._game(game, start)
+            else:
+                self._skip_to = _BETWEEN_GAMES
+
+    def summaries(self) -> Iterator[Summary]:
+        game = self._header()
+        for start in self._starts(game):
+            self._skip_to = _END_OF_GAME
+            if (data := self._next("the result")) == records.UNFINISHED:
+                yield Summary(game, start.agents, None, None, False)
+                continue
+            result = self._expect(_Result, "the result", data)
+            if result.winner not in (None, *range(game.num_players)):
+                raise InputError(f"the winner is {brief(result.winner)}, who has no seat.")
+            yield Summary(game, start.agents, result.winner, result.reason, True)
+
+    def _starts(self, game: Game) -> Iterator[_Start]:
         while "games" not in (data := self._next("another game or the closing line")):
             start = _Start.parse(data, "expected a game's first line")
             self.count += 1
@@ -142,9 +180,7 @@ class _Reader:
                 raise InputError(f"expected game {self.count}, not {start.number}.")
             if len(start.agents) != game.num_players:
                 raise InputError(f"expected {game.num_players} agents, not {len(start.agents)}.")
-            self._skipping = only not in (None, start.number)
-            if not self._skipping:
-                yield self._game(game, start)
+            yield start
         if (claimed := _End.parse(data, "expected the closing line").games) != self.count:
             raise InputError(f"the record should hold {claimed} games, but holds {self.count}.")
         if next(self._lines, None) is not None:
@@ -201,8 +237,8 @@ class _Reader:
         for self.line_number, line in enumerate(iter(lambda: file.readline(MAX_LINE), b""), 1):
             if len(line) == MAX_LINE:
                 raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
-            if _BETWEEN_GAMES.search(line) if self._skipping else line.strip():
-                self._skipping = False
+            if self._skip_to.search(line) if self._skip_to else line.strip():
+                self._skip_to = None
                 yield _parse(line)
 
 

@@ -1,10 +1,13 @@
 """The play page in headless Chromium."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -12,16 +15,22 @@ from playwright.sync_api import expect, sync_playwright
 from gravity_env import read_record
 
 ROOT = Path(__file__).parents[2]
+RECORD = (ROOT / "tests/data/gravity_delta_record_v1.jsonl").read_text()
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
+DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
 pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not on PATH: the page is untested")
 expect.set_options(timeout=120_000)  # the first use of a game compiles it
 
 
 @contextmanager
-def serving(*words):
-    command = [sys.executable, "-m", "gravity_cli", "play", *words, "--port=0", "--no-browser"]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, cwd=ROOT) as server:
+def serving(folder, *words, port=0):
+    """The server, with `folder` as the place of its runs and its saved games."""
+    command = [sys.executable, "-m", "gravity_cli", "play", *words, f"--port={port}"]
+    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    more = {"GRAVITY_GAMES": str(folder / "games"), "PYTHONPATH": paths}
+    how = {"stdout": subprocess.PIPE, "text": True, "cwd": folder, "env": os.environ | more}
+    with subprocess.Popen([*command, "--no-browser"], **how) as server:
         try:
             yield server.stdout.readline().split()[2]
         finally:
@@ -29,87 +38,320 @@ def serving(*words):
 
 
 @pytest.fixture(scope="module")
-def site():
-    with serving("greedy") as address, sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER), address
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=BROWSER)
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("play")
+    for name in ("lr-1", "lr-2"):
+        (run := folder / "runs" / f"a-long-name-with-{name}-inside" / "seed-0").mkdir(parents=True)
+        champion = ROOT / "checkpoints/gravity_delta_short/champion.safetensors"
+        shutil.copy(champion, run / "best.safetensors")
+    with serving(folder, "greedy") as address:
+        yield address
+
+
+@contextmanager
+def visiting(browser, address):
+    """The page must ask nothing of any other host, and log no error but a refused request."""
+    with browser.new_context(viewport=DESKTOP) as context:
+        faults, page = [], context.new_page()
+        context.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
+        context.on("console", lambda said: said.type == "error" and faults.append(said.text))
+        context.on("weberror", lambda error: faults.append(error.error.stack))
+        page.goto(address)
+        page.select_option("#pace", "0")
+        expect(page.locator("#prompt")).to_contain_text("Your move")
+        yield page
+    assert not [fault for fault in faults if not fault.startswith("Failed to load resource")]
 
 
 @pytest.fixture
-def page(site):
-    """It must ask nothing of any other host, and log no error."""
-    (browser, address), faults = site, []
-    page = browser.new_page()
-    page.on("request", lambda sent: sent.url.startswith(address) or faults.append(sent.url))
-    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-    page.on("pageerror", lambda error: faults.append(error))
-    page.goto(address)
-    page.select_option("#pace", "0")
-    expect(page.locator("#prompt")).to_contain_text("Your move")
-    yield page
-    page.close()
-    assert not faults
+def page(browser, address):
+    with visiting(browser, address) as page:
+        yield page
+        expect(page.locator("#error")).to_be_hidden(timeout=1000)
 
 
 def settle(page):
     expect(page.locator("body")).to_have_attribute("aria-busy", "false")
 
 
-def begin(page, **choices):
+def press(page, selector):
+    """Click, with no wait for the page to stop scrolling, and let the page finish."""
+    page.locator(selector).first.dispatch_event("click")
+    settle(page)
+
+
+def choose(page, **choices):
     for name, value in choices.items():
         page.select_option(f"#{name}, [name={name}]", value)
         settle(page)
-    page.fill("#seed", "5")
+
+
+def begin(page, seed="5", **choices):
+    press(page, "#show-setup")
+    choose(page, **choices)
+    page.fill("#seed", seed)
     page.click("#start")
     settle(page)
 
 
+def is_my_turn(page):
+    """Wait for the person's turn, or for a result."""
+    due = page.wait_for_selector(
+        "body[aria-busy=false] #banner:is(.yours, .result)", timeout=120_000
+    )
+    return due.get_attribute("class") == "yours"
+
+
+def move(page):
+    assert is_my_turn(page)
+    press(page, "#moves button")
+    is_my_turn(page)
+
+
+def story(page):
+    return page.locator("#log li").all_text_contents()
+
+
+def upload(page, text, name="games.jsonl"):
+    file = {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
+    page.set_input_files("#record", file)
+    settle(page)
+
+
+def seats(page):
+    return page.eval_on_selector_all("#seats select", "all => all.map(one => one.value)")
+
+
+def boxes(page, selector):
+    script = "all => all.map(one => one.getBoundingClientRect().toJSON()).filter(box => box.width)"
+    return page.eval_on_selector_all(selector, script)
+
+
+def assert_fits(page, size):
+    assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
+    expect(page.locator("#prompt")).to_be_in_viewport(ratio=1)
+    controls = boxes(page, "header button, nav > *, #choice .row > *")
+    if size == DESKTOP:
+        assert max(box["bottom"] for box in controls + boxes(page, "#log, #moves")) <= 800
+        return
+    spots, (dock,) = boxes(page, ".spot"), boxes(page, "#dock")
+    assert min(min(box["width"], box["height"]) for box in controls) >= 44
+    assert min(min(box["width"], box["height"]) for box in spots) >= 36
+    assert max(box["bottom"] for box in spots) <= dock["top"]
+    sizes = "all => all.map(one => parseFloat(getComputedStyle(one).fontSize) * one.getCTM().a)"
+    assert min(page.eval_on_selector_all("#board text", sizes)) >= 12.9
+
+
 @pytest.mark.parametrize(
-    "choices",
+    ("size", "choices"),
     [
-        {"game": "Gaining Gravity", "variant": "two_pieces", "sets_to_win": "1"},
-        {"game": "Gravity Delta", "players": "3", "seat0": "greedy", "seat2": "human"},
+        (DESKTOP, {"variant": "two_pieces", "sets_to_win": "1"}),
+        (PHONE, {"sets_to_win": "1"}),
+        (DESKTOP, {"game": "Gravity Delta", "variant": "gravity_delta", "players": "4"}),
+        (PHONE, {"game": "Gravity Delta", "seat0": "greedy", "seat2": "human"}),
     ],
-    ids=lambda choices: choices["game"],
+    ids=["gaining-desktop", "gaining-phone", "delta-desktop", "delta-phone"],
 )
-def test_a_whole_game_by_clicking_the_board(page, choices, tmp_path):
+def test_a_whole_game_by_clicking_the_board(page, size, choices):
+    page.set_viewport_size(size)
     begin(page, **choices)
+    assert is_my_turn(page)
+    assert_fits(page, size)
     clicks = 0
-    while not page.inner_text("#prompt").endswith("wins"):
-        page.wait_for_selector("body[aria-busy=false] :is(.spot, #forward:disabled)")
-        if (spots := page.locator(".spot:not(.picked)")).count():
-            spots.nth(clicks % spots.count()).click()
-            clicks += 1
+    while is_my_turn(page):
+        spots = boxes(page, ".spot.open:not(.picked)")
+        spot = spots[clicks % len(spots)]
+        page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
+        clicks += 1
     with page.expect_download() as saving:
         page.click("#save")
     (game,) = read_record(saving.value.path())
     mine = [seat.name for seat in game.agents].index("human")
     assert clicks >= sum(state.current_player == mine for state in game.states) > 2
-    assert page.inner_text("#prompt").startswith(f"Player {game.states[-1].winner} ")
+    winner = ("Orange", "Cyan", "Pink", "Violet")[game.states[-1].winner]
+    assert re.fullmatch(rf"{winner} \(\w+\) wins the game", page.inner_text("#prompt"))
+    assert len(story(page)) == sum(len(frame.lines) for frame in game.history().frames)
+    assert not re.search(r"player[_ ]\d", page.text_content("body"), re.IGNORECASE)
+
+
+def test_a_pass_is_shown_and_a_sets_result_stays_until_it_is_dismissed(page):
+    begin(page, seed="102", sets_to_win="2")
+    passes = []
+    while is_my_turn(page):
+        passes.append(page.inner_text("#passes"))
+        press(page, "#moves button")
+    assert any(re.match("Cyan throws .* passes", line) for line in passes)
+    result = page.inner_text("#banner")
+    assert re.search("wins the set by (knock|home|tilt)", result)
+    page.wait_for_timeout(300)
+    page.reload()
+    settle(page)
+    assert page.inner_text("#banner") == result
+    press(page, "#actions button")
+    assert is_my_turn(page)
+    page.click("#show-rules")
+    for words in ("The moment is", "A knock wins", "you pass"):
+        expect(page.locator("#rules")).to_contain_text(words)
 
 
 def test_hints_undo_and_watching(page):
     begin(page, variant="miniature")
-    page.click("#hint")
-    expect(page.locator("#source")).to_contain_text("exact chance")
+    press(page, "#hint")
+    expect(page.locator("#source")).to_contain_text("Orange's exact chance to win against greedy")
     before = page.inner_html("#board")
     assert page.locator(".chance").count() == page.locator("#moves b").count() > 0
-    page.locator("#moves button").first.click()
-    settle(page)
+    move(page)
     assert page.inner_html("#board") != before
-    page.click("#undo")
-    settle(page)
+    press(page, "#undo")
     assert page.inner_html("#board") == before
-    begin(page, seat0="random")
-    expect(page.locator("#prompt")).to_contain_text("wins")
+    begin(page, seat0="random", sets_to_win="2")
+    expect(page.locator("#prompt")).to_contain_text("wins the match")
 
 
-def test_stepping_through_a_record_whose_names_are_markup(page):
-    name = "<img src=x onerror=alert(1)>"
-    record = (Path(__file__).parents[1] / "data/gravity_delta_record_v1.jsonl").read_text()
-    marked = record.replace('"name": "', f'"name": "{name}').encode()
-    page.set_input_files("#record", {"name": "a.jsonl", "mimeType": "text/plain", "buffer": marked})
+def test_a_hint_in_gravity_delta_is_for_a_whole_move_and_says_what_it_is(page):
+    begin(page, game="Gravity Delta")
+    assert is_my_turn(page)
+    press(page, "#hint")
+    expect(page.locator("#source")).to_contain_text(
+        "Orange's chance to win the game as champion estimates it, against equally strong rivals"
+    )
+    assert page.locator(".chance").count() == 0
+    press(page, ".spot")
+    assert page.locator(".chance").count() == page.locator("#moves b").count() > 0
+
+
+def test_an_earlier_position_is_marked_and_stays(page):
+    begin(page, game="Gravity Delta", variant="long", seat0="expert", seat1="expert")
+    page.wait_for_function("() => document.getElementById('frame').max > 5")
+    (slider,) = boxes(page, "#frame")
+    page.mouse.click(slider["left"] + 2, slider["top"] + slider["height"] / 2)
+    expect(page.locator("#ribbon")).to_contain_text("Earlier: position 1 of")
+    frames = int(page.get_attribute("#frame", "max"))
+    page.wait_for_timeout(300)
+    assert (page.input_value("#frame"), page.inner_text("#prompt")) == ("0", "An earlier position")
+    page.click("text=Back to the game")
+    expect(page.locator("#ribbon")).to_be_hidden()
+    page.wait_for_function(f"() => document.getElementById('frame').value > {frames}")
+
+
+def test_a_double_click_plays_one_move_and_the_keyboard_keeps_its_place(page):
+    begin(page, seat1="human")
+    (box, *_), frame = boxes(page, "#moves button"), page.locator("#frame")
+    page.mouse.move(box["x"] + 20, box["y"] + 10)
+    for count in (1, 2):  # slowly, so that the second meets the next position's moves
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        settle(page)
+    assert frame.input_value() == "1"
+    for place, selector in enumerate(("#moves button", ".spot")):
+        page.locator(selector).first.focus()
+        for step in (2, 3):
+            page.keyboard.press("Enter")
+            expect(frame).to_have_value(str(2 * place + step), timeout=5000)
+
+
+def test_start_asks_stays_in_its_place_and_keeps_the_old_game_and_the_seats(page):
+    move(page)
+    before = story(page)
+    press(page, "#show-setup")
+    expect(page.locator("#leaving")).to_contain_text("Leave your unfinished game?")
+    place = boxes(page, "#start")
+    choose(page, seat0="lookahead", seat1="human", sets_to_win="1", variant="instant")
+    assert seats(page) == ["lookahead", "human"]
+    choose(page, game="Gravity Delta")
+    assert (page.input_value("#variant"), seats(page)) == (
+        "short",
+        ["lookahead", "human", "lookahead"],
+    )
+    assert re.search(r"About 1\d rounds among strong players", page.inner_text("#variant-line"))
+    assert page.locator("#offers dt").all_inner_texts()[::4] == ["champion", "random"]
+    labels = {f"a-long-name-with-lr-{n}-inside/seed-0" for n in (1, 2)}
+    assert set(page.locator("#own dt").all_inner_texts()) == {"greedy", *labels}
+    page.select_option("[name=seat2]", label=min(labels))
+    choose(page, players="4")
+    expect(page.locator("#seats-line")).to_contain_text("cannot play these rules")
+    choose(page, players="3")
+    assert boxes(page, "#start") == place
+    page.click("#start")
+    expect(page.locator("#names")).to_contain_text("Pink (seed-0)")
+    assert re.search(r"seed \d+$", page.inner_text("#about"))
+    press(page, "#show-games")
+    press(page, "#saved button")
+    assert story(page) == before
+
+
+def test_a_game_saved_midway_is_played_on(page):
+    move(page)
+    before = story(page)
+    with page.expect_download() as saving:
+        page.click("#save")
+    upload(page, Path(saving.value.path()).read_text())
+    expect(page.locator("#prompt")).to_have_text("A recorded position")
+    press(page, "text=Play on from here")
+    assert story(page) == before
+    move(page)
+    assert len(story(page)) > len(before)
+
+
+def test_a_stale_tab_catches_up_and_pace_and_hints_outlast_a_reload(page):
+    begin(page, variant="miniature")
+    assert is_my_turn(page)
+    other = page.context.new_page()
+    other.add_init_script("addEventListener('focus', e => e.stopImmediatePropagation())")
+    other.goto(page.url)
+    assert is_my_turn(other)
+    move(page)
+    press(page, "#undo")
+    press(page, "#moves button:last-child")
+    assert is_my_turn(page)
+    press(page, "#hint")
+    press(other, "#hint")
+    expect(other.locator("#error")).to_contain_text("another tab")
+    assert other.inner_html("#moves") == page.inner_html("#moves")
+    other.reload()
+    assert is_my_turn(other)
+    assert (other.input_value("#pace"), other.locator("#moves b").count() > 0) == ("0", True)
+
+
+def test_a_review_marks_the_worst_decision_and_plays_on_from_it(page):
+    begin(page, variant="miniature")
+    while is_my_turn(page):
+        press(page, "#moves button")
+    press(page, "#actions button")
+    expect(page.locator("#judge")).to_have_text("The judge is exact")
+    assert page.locator("#plot .slip").count() == page.locator("#mistakes li").count() > 0
+    better = page.inner_text("#mistakes li span >> text=Better >> xpath=..").partition(": ")[2]
+    press(page, "#mistakes button")
+    assert page.locator(".mark.better").count() == page.locator(".mark.played").count() == 1
+    press(page, "text=Play on from here")
+    press(page, "#hint")
+    assert page.inner_text("#moves button span") == better
+
+
+def test_a_large_record_is_sent_once_and_listed_and_its_names_stay_text(page):
+    name, sent = "<img src=x onerror=alert(1)>", []
+    header, *game, _ = RECORD.replace('"name": "', f'"name": "{name}').splitlines(keepends=True)
+    games = ("".join(game).replace('"number": 1', f'"number": {n}') for n in range(1, 5001))
+    text = f'{header}{"".join(games)}{{"games": 5000}}\n'
+    assert len(text) > 9_000_000
+    page.on("request", lambda request: "/api/files?" in request.url and sent.append(request))
+    upload(page, text)
+    expect(page.locator("#file-title")).to_have_text("games.jsonl: 5,000 games")
+    press(page, "#later")
+    assert re.match(r"Game 51\s+\w+ won \(arrived\)", page.inner_text("#file-games button"))
+    press(page, "#file-games button")
+    press(page, "#show-games")
+    page.fill("#number", "3999")
+    page.keyboard.press("Enter")
+    expect(page.locator("#games-dialog")).to_be_hidden()
     expect(page.locator("#names")).to_contain_text(name)
-    assert page.locator("img").count() == 0
+    assert (len(sent), page.locator("img").count(), page.input_value("#record")) == (1, 0, "")
     for button, frame in [("forward", "1"), ("forward", "2"), ("back", "1")]:
         page.click(f"#{button}")
         expect(page.locator("#frame")).to_have_value(frame)
@@ -117,20 +359,42 @@ def test_stepping_through_a_record_whose_names_are_markup(page):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_a_game_from_outside_with_no_picture_is_played_from_a_variant_file(site, tmp_path):
-    (tmp_path / "short.yaml").write_text("game: examples.pig:Pig\noptions: {goal: 40}")
-    with serving("--game", tmp_path / "short.yaml") as address, site[0].new_page() as page:
-        page.goto(address)
-        page.select_option("#pace", "0")
-        expect(page.locator("#variant")).to_have_value("short")
-        settle(page)
-        begin(page)
-        expect(page.locator("#board pre")).to_contain_text("goal 40")
-        clicks = 0
-        while not page.inner_text("#prompt").endswith("wins"):
-            page.wait_for_selector("body[aria-busy=false] :is(#moves button, #forward:disabled)")
-            if (moves := page.locator("#moves button")).count():
-                moves.first.click()
-                clicks += 1
-        assert clicks > 0
-        expect(page.locator("#log")).to_contain_text("player_0 rolls again")
+def test_an_error_is_in_sight_in_plain_words_and_outlasts_the_agents_moves(page):
+    page.set_viewport_size(PHONE)
+    begin(page, game="Gravity Delta", variant="long", seat0="expert", seat1="expert")
+    upload(page, "Dear diary", "diary.txt")
+    frame, error = int(page.input_value("#frame")), page.locator("#error")
+    page.wait_for_function(f"() => document.getElementById('frame').value > {frame + 2}")
+    expect(error).to_be_in_viewport(ratio=1, timeout=1000)
+    assert page.inner_text("#error-text").startswith("diary.txt is no game record")
+    begin(page, seed="1.5")
+    expect(page.locator("#setup-dialog #error")).to_be_in_viewport(ratio=1)
+    expect(error).to_contain_text("is no whole number")
+    page.click("#dismiss")
+
+
+def test_a_game_from_outside_with_no_picture_outlasts_the_server(browser, tmp_path):
+    (tmp_path / "quick.yaml").write_text("game: examples.pig:Pig\noptions: {goal: 40}")
+    with ExitStack() as first:
+        address = first.enter_context(serving(tmp_path, "--game", "quick.yaml"))
+        with visiting(browser, address) as page:
+            press(page, "#show-setup")
+            expect(page.locator("#variant")).to_have_value("quick")
+            page.keyboard.press("Escape")
+            begin(page)
+            expect(page.locator("#board pre")).to_contain_text("goal 40")
+            move(page)
+            before = story(page)
+            first.close()
+            press(page, "#moves button")
+            expect(page.locator("#error")).to_contain_text("The server does not answer")
+            with serving(tmp_path, "--game", "quick.yaml", port=urlsplit(address).port):
+                page.reload()
+                settle(page)
+                assert story(page) == before
+                while is_my_turn(page):
+                    press(page, "#moves button")
+                expect(page.locator("#log")).to_contain_text("Orange rolls again")
+                page.goto("about:blank")
+                page.goto(f"{address}#no-such-game")
+                expect(page.locator("#prompt")).to_have_text("That game cannot be opened")

@@ -80,7 +80,8 @@ def test_a_hint_is_exact_where_a_table_fits_and_else_the_champions(client):
         assert hint["chances"] == {str(a): values[a] for a in state.legal_actions()}
         assert ("exact" in hint["source"]) == (rival == "greedy")
     view = start(client, {"variant": "long"}, ["human"] * 4)
-    assert "no hint" in client.get(f"/api/games/{view['id']}/hint").json["error"]
+    error = client.get(f"/api/games/{view['id']}/hint").json["error"]
+    assert ("no hint" in error, "_" in error) == (True, False)
 
 
 def test_a_game_saved_midway_opens_again_frame_for_frame(client):

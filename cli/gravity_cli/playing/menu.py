@@ -1,24 +1,35 @@
 """`Menu`: all that the page may choose among. A request never names a file or a module."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+from gravity_cli.playing.catalogue import catalogue, ladder, usual_rival
+from gravity_cli.playing.runs import Run, find_runs, why_not
 from gravity_cli.playing.session import HUMAN
 from gravity_env import Agent, Game, InputError, load_game, make_agent
-from gravity_env.agents.registry import agent_names
-from gravity_env.errors import one_of
+from gravity_env.agents.registry import made_for
+from gravity_env.errors import GravityError, one_of
 from gravity_env.games import as_game, game_names
 
 COMMAND_LINE = "from the command line"
-STRONGEST = ("champion", "expert")
+
+
+class Offer(NamedTuple):
+    """Somebody for a seat. If it cannot take one, its line says why."""
+
+    name: str
+    line: str
+    usable: bool = True
+    own: bool = True  # the user's, and not shipped
 
 
 class Menu:
     """`game` and `agents` are those of the command line, and they come first.
 
-    `called` names `game` in the menu, if it is from a file.
+    `called` names `game` in the menu, if it is from a file. The runs in the folder `runs` are on
+    offer too, and are never trusted.
     """
 
     def __init__(
@@ -28,6 +39,7 @@ class Menu:
         seat: int,
         trust: bool,
         called: str | None = None,
+        runs: Path | None = None,
     ):
         self._games = {name: load_game(name) for name in game_names()}
         self._first = next(iter(self._games))
@@ -36,15 +48,21 @@ class Menu:
             own = f"{called} (yours)" if called in self._games else called
             self._first = own or next(same, COMMAND_LINE)
             self._games.setdefault(self._first, game)
-        self._named, self._seat = list(agents), seat
-        self._load = lru_cache(maxsize=32)(lambda name, game: make_agent(name, game, trust=trust))
+        self._named, self._seat, self._trust, self._folder = list(agents), seat, trust, runs
+        self._load = lru_cache(maxsize=64)(self._make)
+        for name in agents:
+            self._add_rules_of(name, made_for(name, trust))
 
     def to_dict(self) -> dict[str, Any]:
+        self._runs()
+        lines = catalogue().variants
         variants = [
             {
                 "name": name,
-                "label": "standard" if name == game.name else name.replace("_", " "),
+                "label": self._label(name),
                 "title": game.title,
+                "line": lines.get(name) or _own_rules(game),
+                "rank": [*lines, name].index(name),
                 "choices": {
                     option: {"values": sorted({*values, own}), "default": own}
                     for option, values in game.usual_choices.items()
@@ -53,7 +71,8 @@ class Menu:
             }
             for name, game in self._games.items()
         ]
-        return {"variants": variants, "first": self._first}
+        seats = self.usual_seats(self._games[self._first])
+        return {"variants": variants, "first": self._first, "seats": seats}
 
     def game(self, variant: str, options: dict[str, int]) -> Game:
         game = self._games[one_of("variant", variant, self._games)]
@@ -61,19 +80,25 @@ class Menu:
             game, {one_of("option", k, game.usual_choices): v for k, v in options.items()}
         )
 
-    def names(self, game: Game) -> list[str]:
-        """Who can take a seat in this game."""
-        fitting = []
-        for name in self._named:
-            with suppress(InputError):
-                self._load(name, game)
-                fitting.append(name)
-        return list(dict.fromkeys([HUMAN, *fitting, *agent_names(game)]))
+    def setup(self, game: Game) -> dict[str, Any]:
+        """The variant and the options that give `game`, and both in words."""
+        options = {key: game.options_dict()[key] for key in game.usual_choices}
+        variant = self._variant_of(game)
+        words = [self._label(variant) if variant else "other rules"]
+        words += [f"{key.replace('_', ' ')}: {value}" for key, value in options.items()]
+        return {"variant": variant, "options": options, "words": ", ".join(words)}
+
+    def offers(self, game: Game) -> list[Offer]:
+        """People, the command line's agents, the shipped ones by strength, and the user's runs."""
+        return [
+            Offer(HUMAN, "You, or somebody beside you.", own=False),
+            *(Offer(name, "From the command line.") for name in self._fitting(game)),
+            *(Offer(e.name, e.line, own=False) for e in ladder(game) if e.name not in self._named),
+            *(self._offer_of(run, game) for run in self._runs()),
+        ]
 
     def usual_seats(self, game: Game) -> list[str]:
-        names = self.names(game)
-        rivals = [name for name in self._named if name in names]
-        rivals = rivals or [next((name for name in STRONGEST if name in names), game.usual_bot)]
+        rivals = self._fitting(game) or [usual_rival(game)]
         seats = (rivals * game.num_players)[: game.num_players - 1]
         seats.insert(self._seat, HUMAN)
         return seats
@@ -81,6 +106,78 @@ class Menu:
     def agents(self, game: Game, seats: Sequence[str]) -> list[Agent | None]:
         if len(seats) != game.num_players:
             raise InputError(f"This game has {game.num_players} seats, not {len(seats)}.")
-        offered = self.names(game)
-        chosen = [one_of("agent", name, offered) for name in seats]
-        return [None if name == HUMAN else self._load(name, game) for name in chosen]
+        return [self.agent(game, name) for name in seats]
+
+    def agent(self, game: Game, name: str) -> Agent | None:
+        """One that is on offer; none for a person."""
+        known = [HUMAN, *self._fitting(game), *(entry.name for entry in ladder(game))]
+        if name in known:
+            return None if name == HUMAN else self._load(name, game)
+        runs = {run.name: run for run in self._runs()}
+        run = runs[one_of("agent", name, [*known, *runs])]
+        if not (offer := self._offer_of(run, game)).usable:
+            raise InputError(f"{name} cannot take a seat. {offer.line}")
+        return self._load(name, game, run.written)
+
+    def _make(self, name: str, game: Game, written: float | None = None) -> Agent:
+        """`written` is there for the cache: a run that is still training changes."""
+        return make_agent(name, game, trust=self._trust and name in self._named)
+
+    def _fitting(self, game: Game) -> list[str]:
+        return [name for name in self._named if self._plays(name, game)]
+
+    def _plays(self, name: str, game: Game) -> bool:
+        try:
+            self._load(name, game)
+        except InputError:
+            return False
+        return True
+
+    def _offer_of(self, run: Run, game: Game) -> Offer:
+        if run.game is None:
+            return Offer(run.name, run.problem, False)
+        try:
+            self._load(run.name, game, run.written)
+        except (GravityError, OSError) as error:
+            if _same_board(run.game, game):
+                return Offer(run.name, why_not(run.name, error), False)
+            rules = f"{run.game.title}, {self.setup(run.game)['words']}"
+            return Offer(run.name, f"It plays other rules: {rules}.", False)
+        return Offer(run.name, "Your run.")
+
+    def _runs(self) -> list[Run]:
+        found = find_runs(self._folder) if self._folder else []
+        runs = [run for run in found if run.name not in self._named]
+        for run in runs:
+            self._add_rules_of(run.name, run.game)
+        return runs
+
+    def _add_rules_of(self, agent: str, game: Game | None) -> None:
+        if game and not self._variant_of(game):
+            self._games[f"as in {agent}"] = game
+
+    def _variant_of(self, game: Game) -> str | None:
+        options = {key: game.options_dict()[key] for key in game.usual_choices}
+        kin = {name: known for name, known in self._games.items() if known.id == game.id}
+        return next((name for name in kin if _same_board(as_game(kin[name], options), game)), None)
+
+    def _label(self, variant: str) -> str:
+        if variant == self._games[variant].name:
+            return "standard"
+        return variant if variant.startswith("as in ") else variant.replace("_", " ")
+
+
+def _same_board(one: Game, other: Game) -> bool:
+    """Whether they differ in nothing but the length of an episode."""
+    ours, theirs = one.options_dict(), other.options_dict()
+    keys = ours.keys() - set(one.episode_options)
+    return one.id == other.id and all(ours[key] == theirs[key] for key in keys)
+
+
+def _own_rules(game: Game) -> str:
+    changed = game.options.model_dump(mode="json", exclude_defaults=True)
+    words = [
+        f"its own {key}" if isinstance(value, list) else f"{key} {str(value).lower()}"
+        for key, value in changed.items()
+    ]
+    return f"Your rules: {', '.join(words).replace('_', ' ')}." if words else "The default rules."

@@ -6,31 +6,32 @@ import json
 import logging
 import mimetypes
 import socket
+from collections import deque
+from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import Field, StrictInt
 
-from gravity_env.errors import AgentError, GravityError, InputError, needs_extra, whole_number
+from gravity_env.errors import InputError, needs_extra, whole_number
 
 with needs_extra("play", "The play page"):
     import flask
     import waitress
     from flask import request
-    from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, RequestEntityTooLarge
+    from werkzeug.exceptions import BadRequest, NotFound
 
+from gravity_cli.playing import views
+from gravity_cli.playing.failures import ADDRESS as ADDRESS
+from gravity_cli.playing.failures import guard
 from gravity_cli.playing.games import Held, Shelf
 from gravity_cli.playing.menu import Menu
-from gravity_cli.playing.session import Session, hint, in_words
-from gravity_env.arena.replay import read_games
+from gravity_cli.playing.review import review
+from gravity_cli.playing.saves import Saves, usual_folder
+from gravity_cli.playing.uploads import Upload
 from gravity_env.schema import Schema
 
-ADDRESS = "127.0.0.1"
-MAX_REQUEST, MAX_RECORD = 10_000, 2_000_000
-HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-store",
-}
+MAX_REQUEST, MAX_RECORD = 10_000, 100_000_000
+MOST_RECORDS = 3
 # Flask would ask the system, and a Windows registry can call a script plain text.
 TYPES = {
     ".html": "text/html",
@@ -59,6 +60,10 @@ class _Move(_Change):
     action: StrictInt
 
 
+class _Branch(_Change):
+    frame: StrictInt
+
+
 def listen(menu: Menu, port: int) -> Any:
     """A server that is ready to `run`. It has one thread, so requests never meet in a game."""
     try:
@@ -67,52 +72,54 @@ def listen(menu: Menu, port: int) -> Any:
         why = "is in use" if error.errno == errno.EADDRINUSE else f"is refused ({error.strerror})"
         raise InputError(f"Port {port} {why}. Choose another, or --port 0 for any.") from None
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # waiting is meant
-    app = make_app(menu, listener.getsockname()[1])
+    app = make_app(menu, listener.getsockname()[1], usual_folder())
     return waitress.create_server(
         app, sockets=[listener], threads=1, max_request_body_size=2 * MAX_RECORD
     )
 
 
-def make_app(menu: Menu, port: int) -> flask.Flask:
+def make_app(menu: Menu, port: int, folder: Path | None = None) -> flask.Flask:
+    """Games are saved in `folder`, and without one are only held in memory."""
     for suffix, kind in TYPES.items():
         mimetypes.add_type(kind, suffix)
-    app, shelf = flask.Flask(__name__), Shelf()
-    _guard(app, port)
+    app, shelf = flask.Flask(__name__), Shelf(menu, Saves(folder) if folder else None)
+    app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST
+    guard(app, port)
+    _menu_routes(app, menu)
+    _game_routes(app, menu, shelf)
+    _judge_routes(app, shelf)
+    _record_routes(app, menu, shelf)
+    return app
 
+
+def _menu_routes(app: flask.Flask, menu: Menu) -> None:
     @app.get("/")
     def page() -> flask.Response:
         return app.send_static_file("index.html")
 
     @app.get("/api/menu")
     def variants() -> Any:
-        return menu.to_dict()
+        return menu.to_dict() | {"largest_record": MAX_RECORD}
 
     @app.post("/api/seats")
     def seats() -> Any:
-        game = menu.game(**_body(_Rules).model_dump())
-        return {"agents": menu.names(game), "seats": menu.usual_seats(game)}
+        return views.seats_view(menu, menu.game(**_body(_Rules).model_dump()))
+
+
+def _game_routes(app: flask.Flask, menu: Menu, shelf: Shelf) -> None:
+    @app.get("/api/games")
+    def saved() -> Any:
+        return {"games": views.saved_games(menu, shelf)}
 
     @app.post("/api/games")
     def start() -> Any:
         asked = _body(_Start)
         game = menu.game(asked.variant, asked.options)
-        session = Session(game, menu.agents(game, asked.seats), asked.seed)
-        return shelf.add(Held(session.history, asked.seats, session)).view()
-
-    @app.post("/api/records")
-    def open_record() -> Any:
-        request.max_content_length = MAX_RECORD
-        number, chosen, count = _number("number", 1), None, 0
-        for game in read_games(io.BytesIO(request.get_data()), "The record"):
-            chosen, count = game if game.number == number else chosen, count + 1
-        if chosen is None:
-            raise InputError(f"The record has no game {number}: it holds {count:,}.")
-        held = shelf.add(Held(chosen.history(), [seat.name for seat in chosen.agents]))
-        return held.view(0) | {"games": count}
+        return _view(menu, shelf.start(game, asked.seats, asked.seed))
 
     @app.get("/api/games/<name>")
     def view(name: str) -> Any:
-        return shelf[name].view(_number("frame"))
+        return _view(menu, shelf[name], _number("frame"))
 
     @app.post("/api/games/<name>/<any(move, advance, undo):verb>")
     def change(name: str, verb: str) -> Any:
@@ -125,14 +132,64 @@ def make_app(menu: Menu, port: int) -> flask.Flask:
         else:
             session.undo()
         held.version += 1
-        return held.view()
+        shelf.save(held)
+        return _view(menu, held)
 
+    @app.post("/api/games/<name>/branch")
+    def branch(name: str) -> Any:
+        held, asked = shelf[name], _body(_Branch)
+        held.check(asked.version)
+        return _view(menu, shelf.play_on(held, held.frame(asked.frame)))
+
+
+def _judge_routes(app: flask.Flask, shelf: Shelf) -> None:
     @app.get("/api/games/<name>/hint")
-    def chances(name: str) -> Any:
+    def hint(name: str) -> Any:
+        shelf[name].check(_number("version"))
+        return views.hint_view(shelf[name], _number("frame"), bool(_number("even")))
+
+    @app.get("/api/games/<name>/review")
+    def judged(name: str) -> Any:
         held = shelf[name]
-        state = held.history.frames[held.frame(_number("frame"))].state
-        source, values = hint(state, held.names)
-        return {"source": source, "chances": values, "words": in_words(state)}
+        held.check(_number("version"))
+        seat = whole_number("seat", _number("seat", 0), 0, len(held.names) - 1)
+        return review(held.history, held.names, seat)
+
+
+def _record_routes(app: flask.Flask, menu: Menu, shelf: Shelf) -> None:
+    uploads = deque[Upload](maxlen=MOST_RECORDS)
+
+    def receive() -> Upload:
+        request.max_content_length = MAX_RECORD
+        uploads.append(Upload(request.get_data(), request.args.get("name", "The record")))
+        return uploads[-1]
+
+    def kept(name: str) -> Upload:
+        if found := next((upload for upload in uploads if upload.id == name), None):
+            return found
+        raise NotFound("The server no longer holds this record. Choose the file again.")
+
+    def opened(upload: Upload, number: int) -> dict[str, Any]:
+        game = upload.game(number)
+        held = shelf.add(Held(game.history(), [seat.name for seat in game.agents]))
+        return _view(menu, held, 0) | {"games": len(upload.summaries)}
+
+    @app.post("/api/records")
+    def open_record() -> Any:
+        number = _number("number")
+        return opened(receive(), 1 if number is None else number)
+
+    @app.post("/api/files")
+    def upload() -> Any:
+        return receive().listing(1)
+
+    @app.get("/api/files/<name>")
+    def listing(name: str) -> Any:
+        return kept(name).listing(whole_number("first", _number("first", 1), 1))
+
+    @app.post("/api/files/<name>/<int:number>")
+    def open_game(name: str, number: int) -> Any:
+        return opened(kept(name), number)
 
     @app.get("/api/games/<name>/record")
     def record(name: str) -> flask.Response:
@@ -140,35 +197,9 @@ def make_app(menu: Menu, port: int) -> flask.Flask:
         file, saved_as = io.BytesIO(session.record().encode()), f"{session.game.name}.jsonl"
         return flask.send_file(file, "text/plain", as_attachment=True, download_name=saved_as)
 
-    return app
 
-
-def _guard(app: flask.Flask, port: int) -> None:
-    """Answer only this page, and turn every failure into a message."""
-    app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST
-    ending = "" if port == 80 else f":{port}"
-    hosts = [f"{name}{ending}" for name in (ADDRESS, "localhost")]
-
-    @app.before_request
-    def refuse_strangers() -> None:
-        host = request.headers.get("Host")
-        if host not in hosts or request.origin not in (None, f"http://{host}"):
-            raise Forbidden(f"This server answers only its own page, at http://{hosts[0]}/.")
-
-    @app.after_request
-    def add_headers(response: flask.Response) -> flask.Response:
-        response.headers.update(HEADERS)
-        return response
-
-    @app.errorhandler(HTTPException)
-    def refused(error: HTTPException) -> Any:
-        if isinstance(error, RequestEntityTooLarge):
-            error.description = f"That is past the limit of {request.max_content_length:,} bytes."
-        return {"error": error.description}, error.code
-
-    @app.errorhandler(GravityError)
-    def failed(error: GravityError) -> Any:
-        return {"error": str(error)}, 500 if isinstance(error, AgentError) else 400
+def _view(menu: Menu, held: Held, frame: int | None = None) -> dict[str, Any]:
+    return views.game_view(menu, held, frame, bool(_number("narrow")))
 
 
 def _body(kind: type[Body]) -> Body:

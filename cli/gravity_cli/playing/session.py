@@ -1,16 +1,15 @@
-"""`Session`: one game between people and agents, with undo, hints and its record."""
+"""`Session`: one game between people and agents, with undo and its record."""
 
 import io
 import secrets
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import Any, NoReturn
+from collections.abc import Iterable, Sequence
+from typing import NoReturn
 
 import numpy as np
 
-from gravity_env import Agent, Game, InputError, State, States, load_solution, make_agent
+from gravity_env import Agent, Game, InputError, State, States
 from gravity_env.arena.history import History
-from gravity_env.arena.records import Played, Recorder
+from gravity_env.arena.records import Recorder
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 
@@ -25,13 +24,22 @@ class Person(Agent):
 
 
 class Session:
-    """A throw depends only on the seed and the turn, so an undo cannot buy other dice."""
+    """A throw depends only on the seed and the turn, so an undo cannot buy other dice.
 
-    def __init__(self, game: Game, agents: Sequence[Agent | None], seed: int | None = None):
-        self.game, self.history = game, History(game)
+    It starts after `moves`, which are actions and chance outcomes.
+    """
+
+    def __init__(
+        self,
+        game: Game,
+        agents: Sequence[Agent | None],
+        seed: int | None = None,
+        moves: Iterable[int] = (),
+    ):
+        self.game, self.history = game, History(game, moves)
         self.seats = [agent or Person(game, HUMAN) for agent in agents]
-        self._seed = secrets.randbits(32) if seed is None else seed
-        self._dice = derive_seed(self._seed, "play")
+        self.seed = secrets.randbelow(10**6) if seed is None else seed
+        self._dice = derive_seed(self.seed, "play")
         self._throw()
 
     @property
@@ -59,7 +67,7 @@ class Session:
         """Let the agent that is to act do so."""
         if self.mover is None or self.waits_for_person:
             raise InputError("No agent is to move.")
-        key = np.array([derive_seed(self._seed, f"choice {len(self.history.actions)}")])
+        key = np.array([derive_seed(self.seed, f"choice {len(self.history.actions)}")])
         agent, now = self.mover, self.history.state
         # A memory is built up again for each move, so that an undo leaves nothing in it.
         earlier = [frame.state for frame in self.history.frames[:-1] if agent.memory_size]
@@ -86,7 +94,7 @@ class Session:
 
     def record(self) -> str:
         recorder = Recorder(file := io.StringIO(), self.game)
-        recorder.write([Played(self.seats, self._dice, self.history.actions)])
+        recorder.write_moves([(a.name, a.digest) for a in self.seats], self.history.moves)
         recorder.finish()
         return file.getvalue()
 
@@ -102,28 +110,3 @@ def in_words(state: State) -> dict[int, str]:
         action: " ".join(state.game.describe(state, action).split()).removeprefix(mover)
         for action in state.legal_actions()
     }
-
-
-def hint(state: State, names: Sequence[str]) -> tuple[str, dict[int, float]]:
-    """Whose estimate it is, and the mover's chance after each action. `names` are by seat."""
-    game, player = state.game, state.current_player
-    if player is None:
-        raise InputError("Nobody is to move, so there is nothing to hint at.")
-    rivals = {name for seat, name in enumerate(names) if seat != player}
-    with suppress(InputError):
-        if len(rivals) == 1:
-            return _exact(state, rivals.pop())
-    with suppress(InputError):
-        champion: Any = make_agent("champion", game)
-        values = champion.action_values([state])[0]
-        what = "the set" if game.keeps_score else "the game"
-        chances = {action: float(values[action]) for action in state.legal_actions()}
-        return f"The champion's estimate of the chance to win {what}", chances
-    with suppress(InputError):
-        return _exact(state, None)
-    raise InputError(f"There is no hint for {game!r}: it has no champion, and is not solved.")
-
-
-def _exact(state: State, against: str | None) -> tuple[str, dict[int, float]]:
-    solution = load_solution(state.game, against)
-    return f"The exact chance to win against {solution.against}", solution.action_values(state)

@@ -3,7 +3,8 @@
 import time
 
 from gravity_cli.common import printable
-from gravity_cli.playing.session import Session, hint
+from gravity_cli.playing.judges import judge_of_mover
+from gravity_cli.playing.session import Session
 from gravity_env import InputError
 from gravity_env.files import reserved, writing
 
@@ -50,8 +51,10 @@ def _ask(session: Session) -> bool:
                     session.undo()
                     return True
                 case "h" | "hint":
-                    source, chances = hint(session.history.state, [a.name for a in session.seats])
-                    print(f"{source}:")
+                    state = session.history.state
+                    judge = judge_of_mover(state, [agent.name for agent in session.seats])
+                    print(judge.claim(f"player_{state.current_player}"))
+                    chances = judge.chances(state)
                     for number, (action, words) in moves.items():
                         print(f"{number:>3}  {chances[action]:6.1%}  {words}")
                 case "r" | "rules":

@@ -1,4 +1,4 @@
-// What the page's parts share: finding and making elements, and talking to the server.
+// What the page's parts share: finding and making elements, and small pieces of wording.
 
 export const byId = (id) => document.getElementById(id);
 
@@ -9,27 +9,44 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-export async function ask(path, body) {
-  const sent = body === undefined || body instanceof Blob ? body : JSON.stringify(body);
-  const response = await fetch(`/api/${path}`, { method: sent ? "POST" : "GET", body: sent }).catch(
-    () => Promise.reject(new Error("The server does not answer. Is `gravity play` still running?")),
-  );
-  const data = await response.json().catch(() => ({ error: response.statusText }));
-  if (!response.ok) throw new Error(data.error);
-  return data;
+export function shape(tag, attributes, ...children) {
+  const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
+  made.append(...children);
+  return made;
 }
 
-let queue = Promise.resolve();
-let waiting = 0;
+export const option = (value, label = value) => element("option", { value }, String(label));
+export const seated = (seat, text) => element("span", { className: `seat-${seat}` }, text);
 
-// Tasks run one after another, so an answer never overtakes an earlier one.
-export function inTurn(task) {
-  document.body.ariaBusy = ++waiting > 0;
-  queue = queue
-    .then(() => (byId("error").hidden = true))
-    .then(task)
-    .catch((error) => Object.assign(byId("error"), { hidden: false, textContent: error.message }))
-    .then(() => (document.body.ariaBusy = --waiting > 0));
+// `text` as nodes, with each player's name in its colour.
+export function coloured(text, colours) {
+  const parts = text.split(new RegExp(`\\b(${colours.join("|")})\\b`));
+  return parts.map((part, place) => (place % 2 ? seated(colours.indexOf(part), part) : part));
 }
 
 export const percent = (chance, digits = 0) => `${(100 * chance).toFixed(digits)}%`;
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const count = (number, noun) =>
+  `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+
+export const HUMAN = "human";
+export const people = (view) => view.names.filter((name) => name === HUMAN).length;
+export const phone = matchMedia("(max-width: 560px)");
+
+// What outlasts a reload. Where the browser allows no storage, nothing does.
+export function recall(key) {
+  try {
+    return JSON.parse(localStorage.getItem(`gravity-env ${key}`));
+  } catch {
+    return null;
+  }
+}
+
+export function remember(key, value) {
+  try {
+    localStorage.setItem(`gravity-env ${key}`, JSON.stringify(value));
+  } catch {
+    // The page works without it.
+  }
+}

@@ -1,114 +1,165 @@
 // The page shows what the server sends, and sends back what is clicked. It holds no rules.
 
+import { drawBanner, drawHeading, isPresent } from "./banner.js";
 import { drawBoard } from "./board.js";
-import { ask, byId, element, inTurn } from "./common.js";
-import { chosen, fillSetup } from "./setup.js";
+import { HUMAN, byId, coloured, phone, recall, remember } from "./common.js";
+import { keepingFocus } from "./input.js";
+import { makeLibrary } from "./library.js";
+import { drawReview } from "./review.js";
+import { ask, inTurn, unasked } from "./server.js";
+import { chosen, openSetup } from "./setup.js";
+import { drawStory } from "./story.js";
+import {
+  catchUp,
+  change,
+  forward,
+  goTo,
+  hasNext,
+  open,
+  playOn,
+  reviewSeat,
+  setHinting,
+  showAgain,
+  table,
+} from "./table.js";
 
-let view = null;
-let timer = null;
-let paused = false;
-let hinting = false;
+const ONE_BY_ONE = " Each move has its own chance, so they do not add up to 100%.";
+let opening = null; // what the command line asked for
+let dragging = false;
 
-const items = (lines) => lines.map((line) => element("li", {}, line));
-const hasNext = () => view.agent_is_due || view.frame < view.frames - 1;
-
-function prompt() {
-  const player = (seat) => `Player ${seat} (${view.names[seat]})`;
-  if (view.winner !== null) return `${player(view.winner)} wins`;
-  if (view.mover === null) return "The game was stopped at its cap";
-  if (!view.moves.length) return `${player(view.mover)} to move`;
-  if (!view.moves[0].spots.length) return "Your move: choose one below";
-  const clicks = view.moves[0].spots.length > 1 ? "two lit places" : "a lit place";
-  return `Your move: click ${clicks}`;
+// A listener that needs a game on the table. `paused` is set at once, so that no agent moves first.
+function control(task, paused) {
+  return () => {
+    table.paused = paused ?? table.paused;
+    if (table.view) inTurn(() => ((table.paused = paused ?? table.paused), task()));
+  };
 }
 
-async function show(next) {
-  clearTimeout(timer);
-  view = next;
-  const wanted = hinting && view.mover !== null && (paused || view.moves.length);
-  const hint = wanted
-    ? await ask(`games/${view.id}/hint?frame=${view.frame}`).catch((e) => ({ source: e.message }))
-    : null;
-  drawBoard(next, hint, (action) => change("move", next, { action }));
-  history.replaceState(null, "", `#${view.id}`);
-  document.title = byId("title").textContent = view.title;
-  byId("prompt").textContent = prompt();
-  byId("names").replaceChildren(...items(view.names.map((name, seat) => `Player ${seat}: ${name}`)));
-  byId("rules").replaceChildren(...items(view.rules));
-  byId("log").replaceChildren(...items(view.log.toReversed()));
-  Object.assign(byId("frame"), { max: view.frames - 1, value: view.frame });
-  Object.assign(byId("save"), { href: `/api/games/${view.id}/record`, hidden: !view.in_play });
-  byId("undo").disabled = !view.can_undo;
-  byId("back").disabled = view.frame === 0;
-  byId("forward").disabled = !hasNext();
-  byId("pause").textContent = paused ? "Play" : "Pause";
-  byId("hint").ariaPressed = hinting;
-  if (!paused && hasNext()) timer = setTimeout(() => forward(next), Number(byId("pace").value));
-}
-
-// A click on a view that has been replaced meanwhile, such as half of a double click, is dropped.
-function change(verb, seen, more = {}) {
-  inTurn(async () => {
-    if (seen !== view) return;
-    const answer = await ask(`games/${view.id}/${verb}`, { version: view.version, ...more }).catch(
-      async (error) => {
-        paused = true;
-        await show(await ask(`games/${view.id}`));
-        throw error;
-      },
-    );
-    if (verb !== "advance") paused = false;
-    // A set that has just been won is a frame of its own, before the next set's first.
-    const skipped = verb !== "undo" && answer.frame > view.frame + 1;
-    await show(skipped ? await ask(`games/${view.id}?frame=${view.frame + 1}`) : answer);
-  });
-}
-
-function goTo(pick, seen = null) {
-  inTurn(async () => {
-    const frame = Math.max(0, Math.min(view.frames - 1, pick(view.frame)));
-    if (!seen || seen === view) await show(await ask(`games/${view.id}?frame=${frame}`));
-  });
-}
-
-const forward = (seen) => (seen.agent_is_due ? change("advance", seen) : goTo((n) => n + 1, seen));
-
-async function start() {
-  paused = false;
-  await show(await ask("games", chosen()));
-}
-
-async function openRecord() {
-  const [file] = byId("record").files;
-  if (!file) return;
-  const opened = await ask(`records?number=${byId("number").value}`, file);
-  byId("number").max = opened.games;
-  paused = true;
-  await show(opened);
-}
-
-const pausing = (action) => () => ((paused = true), action());
-
-byId("setup").onsubmit = (event) => (event.preventDefault(), inTurn(start), scrollTo(0, 0));
-byId("record").onchange = () => ((byId("number").value = 1), inTurn(openRecord));
-byId("number").onchange = () => inTurn(openRecord);
-byId("undo").onclick = () => change("undo", view);
-byId("hint").onclick = () => inTurn(() => ((hinting = !hinting), show(view)));
-byId("pause").onclick = () => ((paused = !paused), inTurn(() => show(view)));
-byId("back").onclick = pausing(() => goTo((frame) => frame - 1));
-byId("forward").onclick = pausing(() => forward(view));
-byId("frame").onchange = pausing(() => {
-  const frame = Number(byId("frame").value);
-  goTo(() => frame);
-});
-onkeydown = (event) => {
-  const button = { ArrowLeft: "back", ArrowRight: "forward" }[event.key];
-  if (button && !event.target.matches("input, select")) byId(button).click();
+// The same, but dropped if the view has been replaced since the click.
+const forThisView = (task, paused) => () => {
+  const seen = table.view;
+  control(() => seen === table.view && task(), paused)();
 };
 
-inTurn(async () => {
-  await fillSetup();
-  const id = encodeURIComponent(location.hash.slice(1));
-  const kept = id && (await ask(`games/${id}`).catch(() => null));
-  await (kept ? show(kept) : start());
-});
+async function startReview() {
+  byId("advice").textContent = "Judging each of the moves…";
+  await reviewSeat(Math.max(0, table.view.names.indexOf(HUMAN)));
+  byId("choice").scrollIntoView();
+}
+
+const handlers = {
+  "Next set": forThisView(forward, false),
+  "Go on": control(showAgain, false),
+  "Back to the game": control(() => goTo(Infinity), false),
+  "To the end": control(() => goTo(Infinity)),
+  "Play on from here": forThisView(playOn),
+  Review: control(startReview),
+  "New game": () => inTurn(() => openSetup(table.view)),
+};
+
+function drawControls({ view, hint, paused, hinting }) {
+  const source = hint ? hint.source + (hint.chances ? ONE_BY_ONE : "") : "";
+  byId("source").replaceChildren(...coloured(source, view.colours));
+  if (!dragging) Object.assign(byId("frame"), { max: view.frames - 1, value: view.frame });
+  Object.assign(byId("save"), { href: `/api/games/${view.id}/record`, hidden: !view.in_play });
+  byId("show-review").hidden = view.in_play && !view.is_over;
+  byId("undo").disabled = !view.can_undo;
+  byId("back").disabled = view.frame === 0;
+  byId("forward").disabled = !hasNext(view);
+  byId("pause").textContent = paused ? "Play" : "Pause";
+  byId("hint").ariaPressed = hinting;
+}
+
+table.draw = () => {
+  const { view, hint, review, paused } = table;
+  const judged = review?.decisions.find(({ frame }) => frame === view.frame);
+  const play = (action) => inTurn(() => view === table.view && change("move", { action }));
+  const look = (frame) => control(() => goTo(frame).then(() => scrollTo(0, 0)), true)();
+  keepingFocus(() => {
+    drawHeading(view);
+    drawBanner(view, { paused, judged, handlers });
+    drawBoard(view, { chances: hint?.chances, judged, play });
+    drawStory(view);
+    drawReview(view, review, look);
+    drawControls(table);
+  });
+  if (view.in_play && isPresent(view))
+    remember("game", view.is_over ? null : { id: view.id, opening });
+};
+
+async function seat(view) {
+  await open(view);
+  scrollTo(0, 0);
+}
+
+// The game in the address, or else the unfinished one from the last such start, or else a new one.
+async function begin() {
+  const menu = await ask("menu");
+  const [id, frame] = location.hash.slice(1).split("/");
+  const last = recall("game");
+  opening = JSON.stringify([menu.first, menu.seats]);
+  if (id) return open(await fetchGame(id, frame).catch(withoutGame));
+  const kept = last?.opening === opening && (await fetchGame(last.id).catch(() => null));
+  await open(kept || (await ask("games", { body: { variant: menu.first, seats: menu.seats } })));
+}
+
+function fetchGame(id, frame) {
+  const path = `games/${encodeURIComponent(id)}`;
+  return frame ? ask(path, { frame }).catch(() => ask(path)) : ask(path);
+}
+
+// No other game takes its place unasked.
+function withoutGame(error) {
+  if (!table.view) {
+    byId("prompt").textContent = "That game cannot be opened";
+    byId("advice").textContent = "Choose another under Games, or start a new one.";
+  }
+  throw error;
+}
+
+byId("setup").onsubmit = (event) => {
+  event.preventDefault();
+  inTurn(async () => {
+    if (!byId("setup-dialog").open) return;
+    const view = await ask("games", { body: chosen() });
+    byId("setup-dialog").close();
+    byId("prompt").focus({ preventScroll: true });
+    await seat(view);
+  });
+};
+byId("show-setup").onclick = handlers["New game"];
+byId("show-rules").onclick = () => byId("rules-dialog").showModal();
+for (const button of document.querySelectorAll(".close"))
+  button.onclick = () => button.closest("dialog").close();
+makeLibrary(seat);
+
+byId("undo").onclick = control(() => change("undo"));
+byId("hint").onclick = control(() => setHinting(!table.hinting));
+byId("show-review").onclick = control(() => (table.review ? reviewSeat(null) : startReview()));
+byId("review-seat").onchange = ({ target }) =>
+  control(reviewSeat.bind(null, Number(target.value)))();
+byId("pause").onclick = () => control(showAgain, !table.paused)();
+byId("back").onclick = control(() => goTo(table.view.frame - 1), true);
+byId("forward").onclick = control(forward, true);
+byId("frame").onpointerdown = () => ((dragging = true), control(showAgain, true)());
+byId("frame").oninput = ({ target }) => {
+  const frame = target.valueAsNumber;
+  control(() => (!dragging || frame === target.valueAsNumber) && goTo(frame), true)();
+};
+onpointerup = onpointercancel = () => (dragging = false);
+byId("pace").value = recall("pace") ?? byId("pace").value;
+byId("pace").onchange = ({ target }) => (remember("pace", target.value), control(showAgain)());
+
+onkeydown = (event) => {
+  const button = { ArrowLeft: "back", ArrowRight: "forward" }[event.key];
+  if (button && !event.altKey && !event.target.closest("input, select, dialog"))
+    byId(button).click();
+};
+onfocus = () => table.view && unasked(() => catchUp().catch(() => null));
+onhashchange = () => inTurn(begin);
+phone.onchange = () => table.view && unasked(() => goTo(table.view.frame));
+new ResizeObserver(() =>
+  document.body.style.setProperty("--dock", `${byId("dock").offsetHeight}px`),
+).observe(byId("dock"));
+
+inTurn(begin);

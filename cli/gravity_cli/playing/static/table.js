@@ -1,0 +1,115 @@
+// The game on the table: which view is shown, and how one leads to the next.
+
+import { awaitsNextSet, isPresent } from "./banner.js";
+import { byId, people, recall, remember } from "./common.js";
+import { showError } from "./errors.js";
+import { ask, unasked } from "./server.js";
+
+const ELSEWHERE = "This game was changed in another tab. Here is where it stands now.";
+const RESULT_PACES = 3; // how much longer than a move a set's result stays, among agents
+
+export const table = {
+  view: null,
+  hint: null, // or, in `source`, why there is none
+  review: null,
+  paused: false,
+  hinting: recall("hints") === true,
+  draw: null, // set by the page
+};
+
+let timer = null;
+
+export const hasNext = (view) => view.agent_is_due || !isPresent(view);
+
+async function hintFor(view) {
+  if (!table.hinting || table.review || !view.legal.length || !(view.moves.length || table.paused))
+    return null;
+  return ask(`games/${view.id}/hint`, { frame: view.frame, version: view.version, even: 1 }).catch(
+    (error) => {
+      if (error.status === 409) throw error;
+      return { source: error.message };
+    },
+  );
+}
+
+export async function show(view) {
+  clearTimeout(timer);
+  if (view.id !== table.view?.id || view.version !== table.view.version) table.review = null;
+  const waits = view.result && (people(view) || !view.in_play);
+  if (waits && !awaitsNextSet(view)) table.paused ||= !isPresent(view);
+  table.hint = await hintFor(view);
+  table.view = view;
+  history.replaceState(null, "", `#${view.id}${isPresent(view) ? "" : `/${view.frame}`}`);
+  table.draw();
+  if (table.paused || waits || !hasNext(view)) return;
+  const delay = Number(byId("pace").value) * (view.result ? RESULT_PACES : 1);
+  timer = setTimeout(() => unasked(() => view === table.view && !table.paused && forward()), delay);
+}
+
+export function open(view) {
+  table.paused = !view.in_play || !(isPresent(view) || awaitsNextSet(view));
+  return show(view);
+}
+
+// Show the game as it stands, if another tab has changed it. Returns whether one had.
+export async function catchUp() {
+  const now = await ask(`games/${table.view.id}`);
+  if (now.version === table.view.version) return false;
+  await open(now);
+  return true;
+}
+
+// Run what asks the server about the game. If it fails, the agents wait.
+async function carefully(task, { quietly = false } = {}) {
+  try {
+    await task();
+  } catch (error) {
+    if (await catchUp().catch(() => false)) return quietly || showError({ message: ELSEWHERE });
+    table.paused ||= hasNext(table.view);
+    table.draw();
+    throw error;
+  }
+}
+
+export function change(verb, more = {}) {
+  const { id, version, frame } = table.view;
+  const task = async () => {
+    const answer = await ask(`games/${id}/${verb}`, { body: { version, ...more } });
+    if (verb !== "advance") table.paused = false;
+    // A set that has just been won is a frame of its own, before the next set's first.
+    const skipped = verb !== "undo" && answer.frame > frame + 1;
+    await show(skipped ? await ask(`games/${id}`, { frame: frame + 1 }) : answer);
+  };
+  return carefully(task, { quietly: verb === "advance" });
+}
+
+export function goTo(frame) {
+  const { id, frames } = table.view;
+  return carefully(async () =>
+    show(await ask(`games/${id}`, { frame: Math.max(0, Math.min(frames - 1, frame)) })),
+  );
+}
+
+export const forward = () =>
+  table.view.agent_is_due ? change("advance") : goTo(table.view.frame + 1);
+export const showAgain = () => carefully(() => show(table.view));
+
+export function playOn() {
+  const { id, version, frame } = table.view;
+  return carefully(async () => open(await ask(`games/${id}/branch`, { body: { version, frame } })));
+}
+
+// With `null`, the review is put away.
+export function reviewSeat(seat) {
+  const { id, version } = table.view;
+  return carefully(async () => {
+    table.review = seat === null ? null : await ask(`games/${id}/review`, { seat, version });
+    await show(table.view);
+  });
+}
+
+export function setHinting(on) {
+  remember("hints", (table.hinting = on));
+  table.review = null;
+  return showAgain();
+}

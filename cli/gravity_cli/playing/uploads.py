@@ -1,0 +1,70 @@
+"""A record that the page has sent. It is sent once, and its games are opened one by one."""
+
+import io
+import re
+import secrets
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from gravity_cli.playing.failures import ExplainedError
+from gravity_cli.playing.runs import labels
+from gravity_cli.playing.telling import outcome
+from gravity_env import InputError
+from gravity_env.arena.replay import RecordedGame, read_games, read_summaries
+
+PAGE = 50  # games in one part of the list
+
+
+class Upload:
+    def __init__(self, data: bytes, name: str):
+        self.id, self._data, self._name = secrets.token_urlsafe(12), data, name
+        with self._reading() as file:
+            self.summaries = read_summaries(file, name)
+
+    def game(self, number: int) -> RecordedGame:
+        """One game, with every move checked."""
+        if not 1 <= number <= len(self.summaries):
+            raise InputError(
+                f"{self._name} has no game {number}: it holds {len(self.summaries):,}."
+            )
+        with self._reading() as file:
+            return next(read_games(file, self._name, only=number))
+
+    def listing(self, first: int) -> dict[str, Any]:
+        """Who won how often, and a part of the list, from game number `first`."""
+        names = list({seat.name for one in self.summaries for seat in one.agents})
+        label = dict(zip(names, labels(names), strict=True))
+        wins = Counter(
+            label[one.agents[one.winner].name] for one in self.summaries if one.winner is not None
+        )
+        rows = [
+            {
+                "number": number,
+                "players": [label[seat.name] for seat in one.agents],
+                "winner": one.winner,
+                "result": outcome(one.winner, one.finished) + f" ({one.reason})" * bool(one.reason),
+                "finished": one.finished,
+            }
+            for number, one in enumerate(self.summaries[first - 1 : first - 1 + PAGE], first)
+        ]
+        about = {"id": self.id, "name": self._name, "games": len(self.summaries)}
+        return about | {"wins": wins.most_common(8), "first": first, "page": PAGE, "rows": rows}
+
+    @contextmanager
+    def _reading(self) -> Iterator[io.BytesIO]:
+        """Where the reader speaks of JSON and keys, its words become the detail of plainer ones."""
+        try:
+            yield io.BytesIO(self._data)
+        except InputError as error:
+            line, _, what = str(error).removeprefix(f"{self._name}, line ").partition(": ")
+            if line == "1" and not re.match("expected|this is no|the line|the record is cut", what):
+                raise  # a record of rules that this server lacks, which the message explains
+            plain = (
+                f"{self._name} is no game record: line 1 is not a record's header. Choose a file "
+                "from Save record, or from gravity evaluate --record."
+                if line == "1"
+                else f"{self._name} is damaged or cut short at line {line}. Record it again."
+            )
+            raise ExplainedError(plain, str(error)) from None

@@ -1,0 +1,171 @@
+"""What the play page's server offers beside moves: opponents, hints, reviews and the story."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+from gravity_cli.playing import catalogue, judges
+from gravity_cli.playing.menu import Menu
+from gravity_cli.playing.runs import labels
+from gravity_cli.playing.server import make_app
+from gravity_env import evaluate, load_game, load_solution, make_agent
+from gravity_env.agents.registry import agent_names, made_for
+from gravity_env.games import game_names
+from tests.cli.test_play import change, start
+from tests.conftest import decisions
+from tools.game_lengths import choices
+
+DATA = Path(__file__).parents[1] / "data"
+
+
+@pytest.fixture(scope="module")
+def client():
+    return make_app(Menu(None, [], 0, False), 80).test_client()
+
+
+def finish(client, view):
+    while view["mover"] is not None:
+        how = {"action": view["moves"][-1]["action"]} if view["moves"] else {}
+        view = change(client, view, "move" if how else "advance", **how).json
+    return view
+
+
+def test_every_shipped_agent_variant_and_choice_is_described():
+    listed = catalogue.catalogue()
+    shipped = [name for name in game_names() if not load_game(name).code]
+    assert set(listed.variants) == set(shipped)
+    agents = {agent for name in shipped for agent in agent_names(load_game(name))}
+    assert {entry.name for entry in listed.agents} == agents
+    assert all(catalogue.length_in_words(game).startswith("About") for game in choices())
+
+
+def test_champions_finish_the_short_variant_in_about_fifteen_rounds():
+    result = evaluate("champion", load_game("short"), "champion", games=300).results[0]
+    assert 12 <= result.length["median"] <= 18
+
+
+def test_the_list_of_agents_decides_the_order_the_opponent_and_the_judge(monkeypatch):
+    game, listed = load_game("short"), catalogue.catalogue()
+    assert Menu(None, [], 0, False).usual_seats(game) == ["human", "champion", "champion"]
+    second = catalogue.Entry(name="champion:depth=2", line="Deeper.")
+    agents = [catalogue.Entry(name="mcts", line="Gives no values."), second, *listed.agents]
+    monkeypatch.setattr(
+        catalogue, "catalogue", lambda: listed.model_copy(update={"agents": agents})
+    )
+    monkeypatch.setattr(catalogue, "agent_names", lambda game: [*agent_names(game), second.name])
+    monkeypatch.setattr(judges, "_estimate", judges._estimate.__wrapped__)
+    menu = Menu(None, [], 0, False)
+    assert [offer.name for offer in menu.offers(game)][:3] == ["human", "mcts", second.name]
+    assert menu.usual_seats(game)[1] == "mcts"
+    assert "as champion:depth=2 estimates" in judges.judge_for(game, [], 0).measure
+
+
+def test_evened_estimates_add_up_to_one_over_the_seats_and_keep_the_order_of_moves():
+    game = load_game("short")
+    states, champion = decisions(game, 200, steps=4), make_agent("champion", game)
+    judge, by_seat = judges.judge_for(game, [], 0), champion.chances(states)
+    assert by_seat.sum(axis=1).mean() > 1.1  # what is to be taken out
+    for state, seats, values in zip(states, by_seat, champion.action_values(states), strict=True):
+        assert judges._evened(seats, seats).sum() == pytest.approx(1)
+        chances = judge.chances(state)
+        assert np.nanargmax(values) == max(chances, key=chances.get)
+        assert max(chances.values()) <= np.nanmax(values) + 0.02
+
+
+def test_a_review_against_a_table_has_the_solvers_losses(client):
+    view = finish(client, start(client, {"variant": "miniature"}, ["human", "greedy"]))
+    path, solution = f"/api/games/{view['id']}", load_solution("miniature", "greedy")
+    review = client.get(f"{path}/review").json
+    frames = [client.get(f"{path}?frame={n}").json for n in range(view["frames"])]
+    mine = [frame for frame in frames if frame["mover"] == 0]
+    assert [one["frame"] for one in review["decisions"]] == [frame["frame"] for frame in mine]
+    losses = {}
+    for frame in mine:
+        values = solution.action_values(frame["position"])
+        losses[frame["frame"]] = max(values.values()) - values[frame["legal"][-1]["action"]]
+    worst = [n for n in sorted(losses, key=lambda n: -losses[n]) if losses[n] >= 0.005][:5]
+    assert worst
+    assert {one["frame"]: one["loss"] for one in review["mistakes"]} == {
+        n: losses[n] for n in worst
+    }
+    assert review["exact"]
+    assert review["endings"] == [{"frame": view["frame"], "won": view["winner"] == 0}]
+    assert "from 0 to 1" in client.get(f"{path}/review?seat=2").json["error"]
+
+
+def test_the_story_is_whole_and_names_the_players_by_colour(client):
+    view = finish(client, start(client, seats=["greedy", "expert", "expert"]))
+    assert view["frames"] > 60
+    assert view["log"][0].endswith("takes the starting marker.")
+    assert view["log"][-1] == f"{view['colours'][view['winner']]} reaches the Home Ship and wins."
+    assert "player" not in " ".join([*view["log"], view["picture"]]).lower()
+
+
+def test_a_hint_for_another_version_is_refused(client):
+    view = start(client)
+    change(client, view, "move", action=view["moves"][0]["action"])
+    assert client.get(f"/api/games/{view['id']}/hint?version={view['version']}").status_code == 409
+
+
+def test_runs_are_listed_with_their_reasons_and_none_is_imported(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    Path("strangers_code.py").write_text("def see(states, players): ...")
+    source = DATA / "run_v1_maskable_ppo/best.safetensors"
+    with safe_open(source, "np") as file:
+        metadata = file.metadata()
+    for name, changes in {
+        "sound": {},
+        "own_view": {"observation": "strangers_code:see"},
+        "broken": {"architecture": "{"},
+    }.items():
+        Path("runs", name).mkdir(parents=True)
+        save_file(load_file(source), f"runs/{name}/best.safetensors", metadata | changes)
+    shutil.copytree(DATA / "run_v1_td_gravity_delta", "runs/sweep/other")
+    menu = Menu(None, [], 0, trust=True, runs=Path("runs"))
+    client = make_app(menu, 80).test_client()
+    setup = menu.setup(game := made_for("runs/sound"))
+    rules = {"variant": setup["variant"], "options": setup["options"]}
+    offers = {one["name"]: one for one in client.post("/api/seats", json=rules).json["offers"]}
+    for name, usable, words in [
+        ("sound", True, "Your run"),
+        ("own_view", False, "gravity play runs/own_view --trust"),
+        ("broken", False, "cannot be loaded"),
+        ("sweep/other", False, "other rules: Gravity Delta"),
+    ]:
+        offer, seats = offers[f"runs/{name}"], [f"runs/{name}"] * game.num_players
+        assert (offer["usable"], words in offer["line"]) == (usable, True)
+        assert ("id" in client.post("/api/games", json=rules | {"seats": seats}).json) == usable
+    assert "strangers_code" not in sys.modules
+
+
+def test_the_rules_of_a_run_join_the_menu(tmp_path):
+    source = DATA / "run_v1_td_gravity_delta/best.safetensors"
+    with safe_open(source, "np") as file:
+        metadata = file.metadata() | {"options": '{"players": 3, "track_length": 21}'}
+    (tmp_path / "odd").mkdir()
+    save_file(load_file(source), tmp_path / "odd/best.safetensors", metadata)
+    menu = Menu(None, [], 0, False, runs=tmp_path)
+    variant = menu.to_dict()["variants"][-1]
+    assert variant["line"] == "Your rules: players 3, track length 21."
+    assert menu.game(variant["name"], {}) == load_game("gravity_delta", players=3, track_length=21)
+
+
+@pytest.mark.parametrize(
+    ("names", "short"),
+    [
+        ("greedy runs/mine", "greedy mine"),
+        ("a/long/way/lr-1/seed-0 a/long/way/lr-2/seed-0", "lr-1/seed-0 lr-2/seed-0"),
+        ("runs/one/best.safetensors", "one/best.safetensors"),
+        ("greedy runs/greedy", "greedy runs/greedy"),
+        ("a/b/c b/a/c", "a/b/c b/a/c"),
+        ("runs/mine runs/mine", "mine mine"),
+    ],
+)
+def test_short_names_tell_paths_apart(names, short):
+    assert labels(names.split()) == short.split()
