@@ -17,6 +17,7 @@ nav:
       - solver.md
       - speed.md
   - Extending:
+      - own-code.md
       - own-game.md
       - architecture.md
   - reference.md

@@ -76,9 +76,11 @@ def test_the_benchmarks_page_lists_a_suites_keys_and_its_examples_load():
     names = {}
     exec(blocks(page, "python")[0], names)
     learning = names["stock_ppo"](
-        Trial(load_game("miniature"), "board", {}, 0, {"n_epochs": 1}, ROOT)
+        Trial(load_game("miniature"), "board", {"lookahead": 1}, 0, {"n_epochs": 1}, ROOT)
     )
-    assert [next(learning)[0] for _ in range(2)] == [0, 2048]
+    (first, model), (second, _) = next(learning), next(learning)
+    assert (first, second) == (0, 2048)
+    assert model.env.get_attr("opponents")[0][0].agents[0].name == "lookahead"
 
 
 def test_the_standard_suites_results_cover_its_algorithms_and_state_its_budget():

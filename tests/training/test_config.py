@@ -160,3 +160,15 @@ def test_the_json_schema_is_current_and_tells_good_configs_from_bad():
 def test_a_config_survives_plain_pickling_on_its_way_to_a_worker(algorithm):
     config = load_config("quickstart", [f"algorithm={algorithm}"])
     assert pickle.loads(pickle.dumps(config)) == config
+
+
+@pytest.mark.parametrize("algorithm", ["maskable_ppo", "ppo", "a2c", "dqn", "td"])
+def test_only_version_2_has_the_tuned_defaults(load, algorithm):
+    start = f"game: miniature\nalgorithm: {algorithm}\n"
+    none, first, second = (load(start + line) for line in ("", "version: 1", "version: 2"))
+    assert none == first
+    assert first["hyperparameters"]["learning_rate"]["start"] in (3e-3, 2e-3)
+    assert second["hyperparameters"]["learning_rate"]["start"] not in (3e-3, 2e-3)
+    assert load(start + "version: 2", "hyperparameters.n_steps=3")["hyperparameters"] == (
+        second["hyperparameters"] | {"n_steps": 3}
+    )
