@@ -89,3 +89,50 @@ def tutorial_training() -> Sampler:
         return model.n_steps / (time.perf_counter() - start)
 
     return sample
+
+
+def torchrl_training(slots: int = 512, steps: int = 8, updates: int = 20) -> Sampler:
+    """TorchRL's masked PPO on our vector environment: one pass, in minibatches of 512."""
+    import gymnasium
+    import torch
+    from tensordict.nn import TensorDictModule, TensorDictSequential
+    from torchrl.envs import GymWrapper
+    from torchrl.modules import MLP, MaskedCategorical, ProbabilisticActor, ValueOperator
+    from torchrl.objectives import ClipPPOLoss
+    from torchrl.objectives.value import GAE
+
+    torch.set_num_threads(1)
+    settings = {"observation": "features", "autoreset_mode": "same_step", "players": 3}
+    vector = gymnasium.make_vec("gravity_env:gravity_env/GravityDelta-v0", slots, **settings)
+    env, size = (
+        GymWrapper(vector, categorical_action_encoding=True),
+        vector.single_observation_space.shape[0],
+    )
+    scores = TensorDictSequential(
+        TensorDictModule(MLP(size, 24, num_cells=[64, 64]), ["observation"], ["logits"]),
+        TensorDictModule(torch.Tensor.bool, ["action_mask"], ["mask"]),
+    )
+    masked = {"distribution_class": MaskedCategorical, "return_log_prob": True}
+    actor = ProbabilisticActor(scores, in_keys=["logits", "mask"], **masked)
+    critic = ValueOperator(MLP(size, 1, num_cells=[64, 64]))
+    advantage, loss = GAE(gamma=1.0, lmbda=0.5, value_network=critic), ClipPPOLoss(actor, critic)
+    optimiser, now = torch.optim.Adam(loss.parameters(), 2e-3, fused=True), env.reset()
+
+    def sample(_: float) -> float:
+        nonlocal now
+        start = time.perf_counter()
+        for _ in range(updates):
+            with torch.no_grad():
+                played = env.rollout(
+                    steps, actor, tensordict=now, auto_reset=False, break_when_any_done=False
+                )
+                now = env.maybe_reset(env.step_mdp(played[:, -1]))
+                samples = advantage(played).reshape(-1)
+            for rows in torch.randperm(len(samples)).split(512):
+                terms = loss(samples[rows])
+                optimiser.zero_grad()
+                (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
+                optimiser.step()
+        return updates * slots * steps / (time.perf_counter() - start)
+
+    return sample

@@ -14,6 +14,12 @@ from measure import peak_megabytes
 RELEASE, ROOT = "cf71e98", Path(__file__).parent.parent
 GAMES = {"Gaining Gravity": "gaining_gravity", "Gravity Delta": "gravity_delta"}
 ROUNDS = 3
+PACKAGES = {
+    "gravity_env": "gravity_env",
+    "gravity_training": "training/gravity_training",
+    "gravity_configs": "configs",
+    "gravity_checkpoints": "checkpoints",
+}
 
 FIRST_STEP = """
 import gymnasium, gravity_env
@@ -52,10 +58,12 @@ print(512 * 1000 / spent)
 
 @cache
 def _released() -> tempfile.TemporaryDirectory:
-    """The release's package from this clone's history. It runs on today's dependencies."""
+    """The release's packages from this clone's history. They run on today's dependencies."""
     folder = tempfile.TemporaryDirectory()
-    archive = subprocess.check_output(["git", "archive", RELEASE, "gravity_env"], cwd=ROOT)
+    archive = subprocess.check_output(["git", "archive", RELEASE, *PACKAGES.values()], cwd=ROOT)
     subprocess.run(["tar", "-x", "-C", folder.name], input=archive, check=True)
+    for package, source in PACKAGES.items():
+        Path(folder.name, source).rename(Path(folder.name, package))
     return folder
 
 

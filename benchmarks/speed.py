@@ -1,13 +1,12 @@
 """Speed and memory beside the peers, for docs/speed.md. Run it on an idle Linux machine.
 
-python benchmarks/speed.py [aec] [batch] [training] [learning] [threads] [frames] [arena]
-                           [opponents] [memory] [start] [command]
+python benchmarks/speed.py [aec] [batch] [training] [trainers] [algorithms] [learning] [threads]
+                           [frames] [arena] [opponents] [memory] [start] [command]
 """
 
 import os
 import subprocess
 import sys
-import tempfile
 import time
 
 import numpy as np
@@ -20,12 +19,10 @@ from measure import (
     side_by_side,
 )
 from release import memory, opponents, start
+from train_speed import algorithms, learning, trainers, training
 
 import gravity_env
-import gravity_training
 from gravity_env.envs.aec import GravityAEC
-from gravity_training.checkpoint import Checkpoint
-from gravity_training.run_folder import RunFolder
 
 CORES = sorted(os.sched_getaffinity(0))
 GAMES = [gravity_env.load_game(name) for name in ("gaining_gravity", "gravity_delta")]
@@ -66,18 +63,6 @@ def writing_alone(game, observation: str) -> Sampler:
     return batch_sampler(timed_step, SLOTS)
 
 
-def our_training(*overrides: str) -> Sampler:
-    """A whole run, with its logs, its checkpoints and the games that choose `best`."""
-
-    def sample(_: float) -> float:
-        with tempfile.TemporaryDirectory() as folder:
-            start = time.perf_counter()
-            run = gravity_training.train(gravity_training.load_config(*overrides), folder)
-            return run.timesteps / (time.perf_counter() - start)
-
-    return sample
-
-
 def aec() -> None:
     ours = {game.title: aec_sampler(GravityAEC(game)) for game in GAMES}
     rates = side_by_side(ours | {"peer": aec_sampler(peers.connect_four())}, 0.3, 9)
@@ -102,36 +87,6 @@ def batch() -> None:
             row(f"Batch with `{kind}`, {title}", rates[title, kind], peer, rates[peer])
         alone = rates[title, kind, "alone"]
         row(f"Batch with `{kind}`, {title}", rates[title, kind], "writing its arrays alone", alone)
-
-
-def training() -> None:
-    # Shortened, and so that the league is full for most of the run.
-    self_play = ["total_timesteps=300000", "league.snapshot_every=20000", "evaluation.games=1000"]
-    short = ["total_timesteps=300000", "evaluation.every=100000"]
-    ours = {
-        "Training `quickstart`": our_training("quickstart"),
-        "Training `gravity_delta_4`": our_training("gravity_delta_4", short),
-        "Training in self-play": our_training("gaining_gravity_maskable_ppo", self_play),
-    }
-    rates = side_by_side(ours | {"peer": peers.tutorial_training()}, 0, 2)
-    for name in ours:
-        row(name, rates[name], "PettingZoo's tutorial", rates["peer"])
-
-
-def learning() -> None:
-    """`quickstart`'s first snapshot at 62%, judged on fresh throws; compiling is left out."""
-    for seed in (101, 102, 103):
-        with tempfile.TemporaryDirectory() as folder:
-            settings = [f"seed={seed}", "evaluation={every: 50000, games: 2}"]
-            gravity_training.train(gravity_training.load_config("quickstart", settings), folder)
-            for path in RunFolder(folder).all_agents():
-                rate = (
-                    gravity_env.evaluate(path, against="greedy", games=10_000).results[0].win_rate
-                )
-                if rate >= 0.62:
-                    seconds = Checkpoint.describe(path).training["seconds"]
-                    print(f"quickstart, seed {seed}: {rate:.1%} after {seconds} s", flush=True)
-                    break
 
 
 def frames() -> None:
@@ -192,6 +147,8 @@ if __name__ == "__main__":
         aec,
         batch,
         training,
+        trainers,
+        algorithms,
         learning,
         threads,
         frames,

@@ -1,11 +1,16 @@
 """examples/pig.py: its rules against the published optimum."""
 
+import subprocess
+import sys
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from gravity_env import Agent, evaluate, load_game, make_bot
+from gravity_env import Agent, InputError, evaluate, load_game, make_bot
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, WON, apply
+from gravity_training import Config, train
 
 ROLL, HOLD = 0, 1
 GOAL = 100
@@ -114,3 +119,21 @@ def test_players_who_never_score_are_stopped_at_the_cap():
     game = load_game("examples.pig:Pig", goal=1000, max_turns=10)
     (result,) = evaluate("hold_at:points=2000", game, "hold_at:points=2000", games=10).results
     assert result.truncations == 10
+
+
+def test_a_brief_run_beats_holding_at_20(gravity, monkeypatch):
+    monkeypatch.syspath_prepend(root := Path(__file__).parents[1])
+    short = ["total_timesteps=600000", "evaluation.games=2", "--out", "pig"]
+    assert "--trust" in gravity("train", root / "examples" / "pig.yaml", *short)[1]
+    assert evaluate("./pig", against="hold_at_20", games=20_000).results[0].interval[0] > 0.5
+
+
+def test_its_checkpoint_imports_the_game_only_with_trust(pig, tmp_path):
+    quick = {"game": pig.reference, "total_timesteps": 1, "evaluation": {"games": 2}}
+    train(Config.parse(quick, ""), tmp_path)
+    command = [sys.executable, "-m", "gravity_cli", "evaluate", tmp_path, "--games", "2"]
+    how = {"cwd": Path(__file__).parents[1], "capture_output": True, "text": True}
+    assert "would import 'examples.pig:Pig'" in subprocess.run(command, **how).stderr
+    assert subprocess.run([*command, "--trust"], **how).returncode == 0
+    with pytest.raises(InputError, match="has no afterstates"):
+        train(Config.parse(quick | {"algorithm": "td"}, ""), tmp_path / "td")

@@ -1,0 +1,105 @@
+"""The parts of speed.py that measure training."""
+
+import sys
+import tempfile
+import time
+
+import peers
+import release
+from measure import Sampler, side_by_side
+
+import gravity_training
+
+GAMES = {"Gaining Gravity": "quickstart", "Gravity Delta": "gravity_delta_4"}
+STEPS = "total_timesteps=1000000"
+SELF_PLAY = ("opponents=self", "league.snapshot_every=50000")  # the league is soon full
+
+# A whole run that prints its steps a second, after a short one that compiles.
+RUN = """
+import tempfile, time, gravity_training as t
+for steps in (1, {steps}):
+    with tempfile.TemporaryDirectory() as folder:
+        config, start = t.load_config({name!r}, [f"total_timesteps={{steps}}", *{more!r}]), time.perf_counter()
+        rate = t.train(config, folder).timesteps / (time.perf_counter() - start)
+print(rate)
+"""
+# The seconds of training behind the first snapshot that wins 70% of 20,000 fresh sets.
+LEARNING = """
+import os, pathlib, signal, statistics, tempfile, gravity_env, gravity_training as t
+def seconds(seed):
+    found = []
+    def judge(status):
+        path = max(status.folder.glob("snapshots/*"), default=None)
+        if path and int(path.stem) == status.timesteps and not found:
+            if gravity_env.evaluate(path, against="greedy", games=20_000).results[0].win_rate >= 0.7:
+                found.append(status.seconds)
+                os.kill(os.getpid(), signal.SIGTERM)
+    with tempfile.TemporaryDirectory() as folder:
+        config = t.load_config("quickstart", [f"seed={seed}", "evaluation={every: 16384, games: 2}"])
+        t.train(config, folder, progress=judge)
+    return found[0]
+print(statistics.median([seconds(seed) for seed in range(100, 106)][1:]))  # the first compiles
+"""
+
+
+def our_training(name: str, *overrides: str) -> Sampler:
+    """A whole run, with its logs, its checkpoints and the games that choose `best`."""
+
+    def sample(_: float) -> float:
+        with tempfile.TemporaryDirectory() as folder:
+            start = time.perf_counter()
+            run = gravity_training.train(gravity_training.load_config(name, overrides), folder)
+            return run.timesteps / (time.perf_counter() - start)
+
+    return sample
+
+
+def training() -> None:
+    ours = {
+        f"Training {kind}, {title}": our_training(name, STEPS, *more)
+        for kind, more in (("against `greedy`", ()), ("in self-play", SELF_PLAY))
+        for title, name in GAMES.items()
+    }
+    rates = side_by_side(ours | {"tutorial": peers.tutorial_training()}, 0, 3)
+    for name in ours:
+        release.row(name, "PettingZoo's tutorial", [[rates[name], rates["tutorial"]]], "{:,.0f}")
+
+
+def trainers() -> None:
+    """Other trainers on our environment, with the same rollouts, minibatches and passes."""
+    sizes = "hyperparameters={n_steps: 8, batch_size: 512, n_epochs: 1}"
+    short = ("total_timesteps=200000", "evaluation={games: 2, every: 1000000}")
+    samplers = {
+        "ours": our_training("gravity_delta_3", *short, "network={kind: mlp, trunk: [64, 64]}"),
+        "sb3-contrib's MaskablePPO": our_training(
+            "gravity_delta_3", *short, "algorithm=sb3_contrib:MaskablePPO", "num_envs=512", sizes
+        ),
+        "TorchRL's PPO": peers.torchrl_training(),
+    }
+    rates = side_by_side(samplers, 0, 3)
+    for peer in list(samplers)[1:]:
+        release.row(
+            "Training an MLP, Gravity Delta", peer, [[rates["ours"], rates[peer]]], "{:,.0f}"
+        )
+    sys.path.append(str(release.ROOT))
+    opponents = {"Python": "examples.batched_bot:Weigher", "compiled": "greedy"}
+    samplers = {
+        kind: our_training("gravity_delta_3", *short, f"opponents={name}")
+        for kind, name in opponents.items()
+    }
+    pair = list(side_by_side(samplers, 0, 3).values())
+    release.row("Training against a batched Python bot", "Against `greedy`", [pair], "{:,.0f}")
+
+
+def algorithms() -> None:
+    """Each algorithm at the defaults of version 1, beside the release."""
+    for algorithm in ("maskable_ppo", "ppo", "a2c", "dqn", "td"):
+        more = [f"algorithm={algorithm}", "version=1", "evaluation={games: 600, every: 1000000}"]
+        code = RUN.format(name="gravity_delta_3", steps=100_000, more=more)
+        rates = [[float(release.run(code, side)[1]) for side in release.sides()] for _ in range(2)]
+        release.row(f"Training `{algorithm}`", "Release 0.1.0", rates, "{:,.0f}")
+
+
+def learning() -> None:
+    seconds = [float(release.run(LEARNING, side)[1]) for side in release.sides()]
+    release.row("`quickstart` to 70%", "Release 0.1.0", [seconds], "{:.2f} s")
