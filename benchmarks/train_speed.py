@@ -19,7 +19,8 @@ RUN = """
 import tempfile, time, gravity_training as t
 for steps in (1, {steps}):
     with tempfile.TemporaryDirectory() as folder:
-        config, start = t.load_config({name!r}, [f"total_timesteps={{steps}}", *{more!r}]), time.perf_counter()
+        config = t.load_config({name!r}, [f"total_timesteps={{steps}}", *{more!r}])
+        start = time.perf_counter()
         rate = t.train(config, folder).timesteps / (time.perf_counter() - start)
 print(rate)
 """
@@ -31,12 +32,13 @@ def seconds(seed):
     def judge(status):
         path = max(status.folder.glob("snapshots/*"), default=None)
         if path and int(path.stem) == status.timesteps and not found:
-            if gravity_env.evaluate(path, against="greedy", games=20_000).results[0].win_rate >= 0.7:
+            result = gravity_env.evaluate(path, against="greedy", games=20_000).results[0]
+            if result.win_rate >= 0.7:
                 found.append(status.seconds)
                 os.kill(os.getpid(), signal.SIGTERM)
     with tempfile.TemporaryDirectory() as folder:
-        config = t.load_config("quickstart", [f"seed={seed}", "evaluation={every: 16384, games: 2}"])
-        t.train(config, folder, progress=judge)
+        settings = [f"seed={seed}", "evaluation={every: 16384, games: 2}"]
+        t.train(t.load_config("quickstart", settings), folder, progress=judge)
     return found[0]
 print(statistics.median([seconds(seed) for seed in range(100, 106)][1:]))  # the first compiles
 """

@@ -1,6 +1,7 @@
 """Gravity Delta's planes, seen from the space to which an action sends a marker.
 
-Only distances are used, each up to a limit, so nothing depends on the track's length.
+Doubles lead to each shove and push that can follow them. Only distances are used, each up to a
+limit, so nothing depends on the track's length.
 """
 
 from typing import Any
@@ -12,11 +13,12 @@ from gravity_env.engine.compiler import compiled, entry, inlined
 from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import on_stack
 from gravity_env.games.gravity_delta import planes as channels
+from gravity_env.games.gravity_delta.records import ACTIONS
 from gravity_env.games.planes import PER_PIP
 from gravity_training.networks.landing.bags import Bags, Inputs, Reader, close, put, whole, within
 
 SEATS = MAX_PLAYERS
-TO_HOME, TO_HOLE, GAPS, MOVES, FACES = 24, 8, 29, 23, 13  # how many are told apart
+TO_HOME, TO_HOLE, GAPS, MOVES = 24, 8, 29, 23  # how many are told apart
 FIRST_SHOVE, FIRST_PUSH = 16, 22
 PLACE = TO_HOME + TO_HOLE
 
@@ -27,7 +29,7 @@ LATER, LEAD = _SAMPLE.table(SEATS + 1), _SAMPLE.table(SEATS)
 
 _LANDING = Inputs()
 ARRIVAL, AROUND = _LANDING.table(SEATS, PLACE), _LANDING.table(SEATS, SEATS, 3, GAPS)
-GONE, DOUBLES, PUSH = _LANDING.table(SEATS), _LANDING.table(FACES), _LANDING.table(2 + PLACE)
+GONE, PUSH = _LANDING.table(SEATS), _LANDING.table(2 + PLACE)
 LEFT_OVER, NEXT_ARRIVAL = _LANDING.table(SEATS, 3, MOVES), _LANDING.table(SEATS, 2, GAPS)
 NEXT_HOME = _LANDING.table(SEATS, TO_HOME)
 
@@ -117,6 +119,31 @@ def _write_dice_left(track: Any, green: int, yellow: int, end: int, bags: Bags) 
                 )
 
 
+@compiled
+def _write_doubles(track: Any, action: int, value: int, bags: Bags) -> int:
+    """A shove or a push. Returns the mover's space after it."""
+    distance = value * (1 - action % 2 * 2)
+    if action < FIRST_PUSH:
+        seat = min(1 + (action - FIRST_SHOVE) // 2, track.players - 1)
+        _write_arrival(track, seat, distance, False, bags)
+        return track.space[0]
+    put(bags, PUSH + action % 2, 1.0)
+    _put_place(bags, PUSH + 2, track, track.space[0] + distance)
+    return _write_arrival(track, int64(0), -distance, False, bags)
+
+
+@inlined
+def _can_follow(track: Any, action: int) -> bool:
+    """Whether doubles have a marker to move in this way."""
+    if action < FIRST_PUSH:
+        seat = 1 + (action - FIRST_SHOVE) // 2
+        return seat < track.players and (action % 2 == 0 or track.space[seat] > 0)
+    carries = False
+    for seat in range(1, track.players):
+        carries |= track.space[seat] == track.space[0] and track.height[seat] > track.height[0]
+    return carries
+
+
 @entry
 def _write(
     planes: Array, picks: Array, masks: Array, spaces: int, samples: Bags, landings: Bags
@@ -130,25 +157,22 @@ def _write(
         for action in range(masks.shape[1]):
             if not masks[sample, action]:
                 continue
-            green, yellow, end = -1, -1, track.space[0]
-            away = track.doubles * (1 - action % 2 * 2)
-            if action >= FIRST_PUSH:
-                end = _write_arrival(track, int64(0), -away, False, landings)
-                put(landings, PUSH + action % 2, 1.0)
-                _put_place(landings, PUSH + 2, track, track.space[0] + away)
-            elif action >= FIRST_SHOVE:
-                seat = min(1 + (action - FIRST_SHOVE) // 2, track.players - 1)
-                _write_arrival(track, seat, away, False, landings)
-            else:
-                green, yellow = (
-                    within(action // 4, track.players),
-                    within(action % 4, track.players),
-                )
-                move = track.green[green] - track.yellow[yellow]
+            green, yellow = within(action // 4, track.players), within(action % 4, track.players)
+            move = track.green[green] - track.yellow[yellow]
+            if action >= FIRST_SHOVE:
+                end = _write_doubles(track, action, track.doubles, landings)
+                _write_dice_left(track, int64(-1), int64(-1), end, landings)
+                close(landings, sample, legal)
+            elif move:
                 end = _write_arrival(track, int64(0), move * track.pull[0], True, landings)
-                put(landings, DOUBLES + within(track.green[green], FACES), 2.0 * (move == 0))
-            _write_dice_left(track, green, yellow, end, landings)
-            close(landings, sample, legal)
+                _write_dice_left(track, green, yellow, end, landings)
+                close(landings, sample, legal)
+            else:
+                for second in range(FIRST_SHOVE, ACTIONS):
+                    if _can_follow(track, second):
+                        end = _write_doubles(track, second, track.green[green], landings)
+                        _write_dice_left(track, green, yellow, end, landings)
+                        close(landings, sample, legal)
             legal += 1
 
 
