@@ -96,7 +96,9 @@ class Batch:
         self._dealt = self._interrupted = False
         self.final_observation: Array | None = None
         """With `keep_final`: where a game has just ended, what the caller's last seat saw."""
-        self._final = np.empty((0, self._size), np.float32)  # the same, as the routine wrote it
+        self._final: Array = np.empty(
+            (0, self._size), np.float32
+        )  # the same, as the routine wrote it
 
     def reset(self, seed: Seed = None, *, mask: Any = None, position: Any = None) -> Step:
         """Deal new games: in every slot, or in those where `mask` is true.
