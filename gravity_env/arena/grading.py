@@ -172,7 +172,7 @@ class _Ledger:
             observation=agent.observation,
             game=game.name,
             environment_version=game.version,
-            options=game.options_dict(),
+            options=game.stored_options(),
             seed=seed,
             opponent=solution.against,
             games=self.games,

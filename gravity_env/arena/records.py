@@ -36,7 +36,7 @@ class Recorder:
         self._file, self._game, self.games = file, game, 0
         rules = {"game": game.name, "environment_version": game.version}
         code = {"code": game.code} if game.code else {}
-        self.line(format=FORMAT, version=VERSION, **rules, options=game.options_dict(), **code)
+        self.line(format=FORMAT, version=VERSION, **rules, options=game.stored_options(), **code)
 
     def write(self, games: Iterable[Played]) -> None:
         for played in games:

@@ -52,7 +52,7 @@ class Evaluation:
     @classmethod
     def start(cls, agent: Agent, game: Game, seed: int) -> Self:
         """One with no results yet."""
-        rules = (game.name, game.version, game.options_dict())
+        rules = (game.name, game.version, game.stored_options())
         return cls(agent.name, agent.digest, agent.observation, *rules, int(seed))
 
     def to_dict(self) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def tournament(
     return Standings(
         game=game.name,
         environment_version=game.version,
-        options=game.options_dict(),
+        options=game.stored_options(),
         seed=int(seed),
         anchor=anchor,
         tables=len(matchups),

@@ -320,7 +320,7 @@ class Batch:
             config["observe_routine"] = self.game.observation(self._observation).routine.address
         config["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
         config["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
-        config["rotate"] = self._rotate
+        config["rotate"], config["has_levels"] = self._rotate, bool(self.game.levels)
         return config
 
     def __getstate__(self) -> dict[str, Any]:

@@ -68,6 +68,7 @@ CONFIG = np.dtype(
         ("illegal_action", "i1"),
         ("rotate", "?"),  # whether each episode turns the roles by a random number of seats
         ("has_caller", "?"),
+        ("has_levels", "?"),
     ],
     align=True,
 )
@@ -171,6 +172,7 @@ def obey(
         return True
     if order == BEGIN:
         take_seats(rules, config, slot, int64(state.mover), begin_episode(slot))
+        slot.draws = config.has_levels  # the position's level counts as drawn, as in any game
     elif order == ANSWER:
         act(rules, slot, state, action)
     elif order == STEP and not was_over:

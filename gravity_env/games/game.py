@@ -110,6 +110,10 @@ class Game(ABC):
     def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
         """The outcomes of a chance node, with their probabilities."""
 
+    def possible_outcomes(self, record: Record) -> range | list[int]:
+        """The same without the probabilities. A `range` keeps `State.apply` quick among many."""
+        return [outcome for outcome, _ in self.chance_outcomes(record)]
+
     def build_rules(self) -> Array:
         """The rules record, as an array of one, with the initial state but no routines.
 
@@ -163,6 +167,27 @@ class Game(ABC):
     def length(self, draws: Array) -> Array:
         """The lengths, in `length_unit`, of games that met these numbers of chance nodes."""
         return draws
+
+    def hidden_options(self, observation: str) -> set[str]:
+        """The rule options that an observation cannot show, and that bear on the best move.
+
+        An agent that learned from it would not notice if they changed. By default, these are all
+        but the `episode_options`.
+        """
+        return set(self.Options.model_fields) - set(self.episode_options)
+
+    @property
+    def levels(self) -> range:
+        """The numbers of the levels from which each episode draws one. Empty without levels."""
+        return range(0)
+
+    def level(self, number: int) -> "Game":
+        """The plain game that a level stands for, be it one of `levels` or not.
+
+        >>> load_game("gravity_delta", players=3).level(7)
+        gravity_delta_v0(players=3, track_length=15)
+        """
+        raise InputError(f"{self.title} has no levels.")
 
     def initial_state(self) -> State:
         """The chance node that every game starts from."""
@@ -273,6 +298,14 @@ class Game(ABC):
     def options_dict(self) -> dict[str, Any]:
         """Every option, as plain data."""
         return dict(self.options.model_dump(mode="json"))
+
+    def stored_options(self) -> dict[str, Any]:
+        """The same for files and digests: by default, all of them.
+
+        A game that gains an option leaves it out here while it is unused, so that what is stored
+        about the game stays the same.
+        """
+        return self.options_dict()
 
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is type(self) and self.options == other.options)

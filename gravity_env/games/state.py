@@ -113,7 +113,7 @@ class State:
         """The state after a legal action, or after an outcome of a chance node."""
         move = as_action(action)
         if self.is_chance:
-            outcomes = [outcome for outcome, _ in self.chance_outcomes()]
+            outcomes = self.game.possible_outcomes(self.game.fields(self._array))
             if move not in outcomes:
                 raise InputError(f"{brief(action)} is no outcome of this throw: use {outcomes}.")
         elif self.current_player is None:

@@ -34,6 +34,11 @@ def problem_of(game: Game) -> Problem:
             f"{game.title} has no solver, so its exact values are not known. "
             "`gravity evaluate` measures an agent without them."
         )
+    if game.levels:
+        raise InputError(
+            f"The solver takes one board at a time, and {game!r} draws its board from levels. "
+            f"Leave num_levels out, or take one level's game, as in game.level({game.levels[0]})."
+        )
     options = game.options_dict()
     options.pop(_solvers[type(game)].cap, None)
     return _problem(build(type(game), options))

@@ -78,7 +78,7 @@ class Solution:
     def to_dict(self) -> dict[str, Any]:
         """The summary that `gravity solve --json` prints."""
         status = self.table.status
-        summary = {"game": self.game.id, "options": self.game.options_dict()}
+        summary = {"game": self.game.id, "options": self.game.stored_options()}
         summary |= {"against": self.against, "table": str(self.path)}
         figures = {"value": self.value, "bounds": list(self.bounds), "gap": self.table.gap}
         figures |= {"positions": self.problem.positions, "sweeps": status.sweeps}

@@ -24,7 +24,7 @@ def user_folder() -> Path:
 
 
 def file_name(game: Game, against: str) -> str:
-    options = json.dumps(problem_of(game).game.options_dict(), sort_keys=True)
+    options = json.dumps(problem_of(game).game.stored_options(), sort_keys=True)
     return f"{game.id}-{against}-{hashlib.sha256(options.encode()).hexdigest()[:8]}.safetensors"
 
 

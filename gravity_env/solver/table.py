@@ -63,7 +63,7 @@ class Table:
         return float((self.upper - self.lower).max())
 
     def save(self, path: Path) -> None:
-        header = {"version": VERSION, "game": self.game.id, "options": self.game.options_dict()}
+        header = {"version": VERSION, "game": self.game.id, "options": self.game.stored_options()}
         header |= {"against": self.against, "status": self.status.model_dump()}
         tensors = {name: np.ascontiguousarray(getattr(self, name)) for name in _TENSORS}
         header["sha256"] = _checksum(_Header.parse(header, str(path)), tensors.values())

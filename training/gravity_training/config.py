@@ -216,7 +216,7 @@ class Config(Schema):
         game, data = self.load_game(), self.model_dump(mode="json")
         name = game.code or (game.id if game.version else game.name)
         data = {k: v for k, v in data.items() if v or k not in ("wrappers", "callbacks")}
-        return data | {"game": name, "options": game.options_dict()}
+        return data | {"game": name, "options": game.stored_options()}
 
 
 def _over(defaults: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:

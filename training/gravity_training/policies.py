@@ -26,7 +26,7 @@ def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> di
     """A policy's `shape`. One that does not obey the mask still shows it to its network."""
     board = math.prod(spec.observation_shape) - spec.num_actions * spec.row_size
     sizes = {"board": board, "actions": spec.num_actions, "row": spec.row_size}
-    game = {"game": spec.game.reference, "options": spec.game.options_dict()}
+    game = {"game": spec.game.reference, "options": spec.game.stored_options()}
     inputs = {
         "observation": list(spec.observation_shape),
         "shown": spec.observation,

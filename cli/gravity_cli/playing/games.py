@@ -48,7 +48,7 @@ class Held:
         return Save(
             game=game.name,
             environment_version=game.version,
-            options=game.options_dict(),
+            options=game.stored_options(),
             code=game.code,
             seats=self.names,
             seed=self.session.seed if self.session else None,

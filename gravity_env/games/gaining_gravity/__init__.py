@@ -12,6 +12,7 @@ from gravity_env.games.gaining_gravity import (
     drawing,
     expert,
     layout,
+    levels,
     narration,
     observation,
     picture,
@@ -24,17 +25,19 @@ from gravity_env.games.gaining_gravity.afterstate import afterstates
 from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
-from gravity_env.games.game import BotKind, Game
+from gravity_env.games.game import BotKind
+from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
 
-class GainingGravity(Game):
+class GainingGravity(GameWithLevels):
     name = "gaining_gravity"
     title = "Gaining Gravity"
     version = 0
     Options = Options
     episode_options = ("sets_to_win", "max_turns")
+    board_option, board_of = "layout", staticmethod(levels.layout)
     usual_choices = {"sets_to_win": (1, 2, 3)}
     ways_to_win = WAYS_TO_WIN
     length_unit = "turns"
@@ -59,18 +62,21 @@ class GainingGravity(Game):
         }
 
     def build_rules(self) -> Array:
-        return board.build_rules(self.options)
+        return board.build_rules(self.options, self.levels)
 
-    def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
+    def hidden_options(self, observation: str) -> set[str]:
+        return set() if observation == "planes" else super().hidden_options(observation)
+
+    def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
         return list(dice.OPENINGS if record["mover"] == NOBODY else dice.THROWS)
 
-    def read_position(self, data: object, states: Array) -> None:
-        position.read(self.options, data, self.fields(states))
+    def read_board(self, options: Options, data: object, states: Array) -> None:
+        position.read(options, data, self.fields(states))
         run_routine(rules.resume.address, self.rules, states, 0)
-        position.check_resumed(self.options, self.fields(states))
+        position.check_resumed(options, self.fields(states))
 
-    def write_position(self, record: Record) -> dict[str, Any]:
-        return position.write(self.options, record)
+    def write_board(self, options: Options, record: Record) -> dict[str, Any]:
+        return position.write(options, record)
 
     def draw_text(self, state: State) -> str:
         moment = int(state.to_record()["moment"])
@@ -93,7 +99,10 @@ class GainingGravity(Game):
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
 
-    def describe(self, state: State, move: int) -> str:
+    def describe_board(self, options: Options) -> str:
+        return " ".join(options.layout)
+
+    def describe_move(self, state: State, move: int) -> str:
         if state.is_chance:
             return narration.describe_throw(state, move)
         return narration.describe_leg(state, move)

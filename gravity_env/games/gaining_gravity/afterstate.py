@@ -9,7 +9,7 @@ from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.gaining_gravity.dice import THROWS
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects
 from gravity_env.games.gaining_gravity.options import ROWS, Options
-from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
+from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import play_within_set, side
 from gravity_env.games.game import Afterstates
 from gravity_env.games.labels import numbered, within
@@ -58,15 +58,15 @@ def put_player(rules: Record, state: Record, player: int, inputs: Record, at: in
         put(inputs, at + line + ROWS, bounded(load * per_weight / 2))
         at = put_one_of(inputs, at + LINES, LOADS, load)
         put(inputs, at, bounded(4 * danger(rules, state, player, square, load)))
-        put(inputs, at + 1, bounded(prospects(rules, lying, square)))
+        put(inputs, at + 1, bounded(prospects(rules, state, lying, square)))
         at += 2
         when_banked += load * (6 - line)
-    rest = lying
+    rest, layout = lying, layout_of(rules, state)
     while rest:
         prey = lowest_bit(rest)
         rest &= rest - 1
-        square = int64(rules.prey_square[prey])
-        work += rules.prey_weight[square] * per_weight
+        square = int64(layout.prey_square[prey])
+        work += layout.prey_weight[square] * per_weight
         put(inputs, at + prey, 1.0)
         for piece in range(pieces(rules)):
             put(

@@ -6,29 +6,42 @@ import numpy as np
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import CHANCE, NOBODY, Array
+from gravity_env.engine.levels import rules_and_boards
+from gravity_env.games.gaining_gravity import levels
 from gravity_env.games.gaining_gravity.options import ROWS, Options
-from gravity_env.games.gaining_gravity.records import FACES, MAX_GROUPS, PREY_GROUP, RULES, STATE
+from gravity_env.games.gaining_gravity.records import (
+    FACES,
+    LAYOUT,
+    MAX_GROUPS,
+    MAX_WEIGHT,
+    PREY_GROUP,
+    RULES,
+    STATE,
+)
 
 # The steps in (line, column) of each direction, clockwise from forward.
 STEPS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
+_AT_ONCE = 2000  # layouts, which keeps the arrays in between small
 
 
-def build_rules(options: Options) -> Array:
-    array = np.zeros(1, RULES)
+def build_rules(options: Options, numbers: range) -> Array:
+    """`numbers` are those of the levels, if there are any."""
+    array, layouts = rules_and_boards(RULES, LAYOUT, 1 + len(numbers))
     rules, squares = array[0], options.squares
     for name in ("width", "piece_weight", "limit", "sets_to_win", "max_turns", "split_dice"):
         rules[name] = getattr(options, name)
+    rules["num_levels"], rules["start_level"] = len(numbers), numbers.start
     rules["carry"], rules["last_square"] = options.carry, squares - 1
     rules["pieces"], rules["prey"] = len(options.pieces), len(options.prey)
     rules["prey_groups"] = -(-len(options.prey) // PREY_GROUP)
     rules["heaviest_prey"] = max(options.prey.values())
     rows, rules["column"][:squares] = np.divmod(np.arange(squares), options.width)
     rules["line"][:squares] = rows - ROWS
-    for prey, (square, weight) in enumerate(options.prey.items()):
-        rules["prey_square"][prey] = square
-        rules["prey_bit"][square], rules["prey_weight"][square] = 1 << prey, weight
-        rules["heavier"][:weight] |= 1 << prey
     _table_chances(rules, options, _table_legs(rules, options))
+    _table_layouts(rules, layouts[:1], np.frombuffer("".join(options.layout).encode(), "u1")[None])
+    for first in range(0, len(numbers), _AT_ONCE):
+        some = slice(first, first + _AT_ONCE)
+        _table_layouts(rules, layouts[1:][some], levels.marks(numbers[some]))
 
     initial = np.ndarray(1, STATE, buffer=array, offset=RULES.fields["initial"][1])[0]  # type: ignore[index]
     initial["phase"] = CHANCE
@@ -52,14 +65,15 @@ def _table_legs(rules: Record, options: Options) -> Array:
         target = start + face * (down * options.width + across)
         rules["target"][start, face, direction] = target
         rules["leg_between"][start, target] = 8 * face + direction
-        rules["prey_in_line"][start] |= rules["prey_bit"][target]
 
     legs = rules["leg_between"][:squares, :squares].astype(np.int64)
     leg_bits, joins = (legs > 0) << legs, legs >> 3 == np.arange(FACES + 1)[:, None, None]
     rival_prey = [squares - 1 - square for square in options.prey]
     rules["on_board"][:squares] = leg_bits.sum(axis=1)
     rules["onto_rival_prey"][..., :squares] = _subset_sums(leg_bits[:, rival_prey])
-    clear_legs = np.delete(joins, rival_prey, axis=2).sum(axis=2)
+    whole_half = range(squares - ROWS * options.width, squares)
+    may_be_prey = whole_half if options.num_levels else rival_prey  # so `roomy` holds on any level
+    clear_legs = np.delete(joins, may_be_prey, axis=2).sum(axis=2)
     rules["roomy"][:squares] = leg_bits @ (clear_legs >= 2 * len(options.pieces)).T
     return joins[1:].astype(np.float32)
 
@@ -68,9 +82,25 @@ def _table_chances(rules: Record, options: Options, joins: Array) -> None:
     throws = itertools.product(joins, repeat=2)
     reach = np.mean([one + other + one @ other + other @ one > 0 for one, other in throws], axis=0)
     rules["reach"][: options.squares, : options.squares] = reach
+    rules["reaching_throws"][: options.squares, : options.squares] = np.rint(36 * reach)
     work = np.array(list(options.prey.values())) + 1
     worth = reach[:, list(options.prey)] * work / work.max()
     rules["prospects"][..., : options.squares] = _subset_sums(worth)
+
+
+def _table_layouts(rules: Record, layouts: Array, marks: Array) -> None:
+    """Fill each layout from its row of characters. Prey are numbered in the order of those."""
+    (count, half), last = marks.shape, rules["last_square"]
+    weights = np.where((marks > ord("0")) & (marks <= ord("9")), marks - ord("0"), 0)
+    bits = (weights > 0) << np.cumsum(weights > 0, axis=1) >> 1
+    starts = last - np.nonzero(marks == ord("P"))[1]
+    layouts["start"][:, : rules["pieces"]] = starts.reshape(count, -1)
+    layouts["prey_square"][:, : rules["prey"]] = np.nonzero(weights)[1].reshape(count, -1)
+    layouts["prey_weight"][:, :half], layouts["prey_bit"][:, :half] = weights, bits
+    for weight in range(MAX_WEIGHT):
+        layouts["heavier"][:, weight] = (bits * (weights > weight)).sum(axis=1)
+    in_line = rules["leg_between"][:half] != 0  # a leg joins two squares both ways
+    layouts["prey_in_line"] = bits.astype(float) @ in_line
 
 
 def _subset_sums(by_prey: Array) -> Array:

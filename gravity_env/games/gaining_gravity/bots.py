@@ -7,7 +7,7 @@ from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, WON
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
 from gravity_env.engine.stopping import is_stopped
-from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE, pieces
+from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import (
     Landing,
     begin_turn,
@@ -31,10 +31,10 @@ class Lookahead(Schema):
 
 @inlined
 def work_left(rules: Record, state: Record, player: int) -> float:
-    lying = state.lying[player]
+    lying, layout = state.lying[player], layout_of(rules, state)
     work = float(count_bits(lying))
     for weight in range(rules.heaviest_prey):
-        work += count_bits(lying & rules.heavier[weight])
+        work += count_bits(lying & layout.heavier[weight])
     for piece in range(pieces(rules)):
         work += CARRIED * (state.load[player, piece] + state.carried_count[player, piece])
     return work

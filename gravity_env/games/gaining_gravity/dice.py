@@ -4,6 +4,7 @@ from numba import int64
 
 from gravity_env.engine.compiler import Record, routine
 from gravity_env.engine.interface import NOBODY
+from gravity_env.engine.levels import draw_level, is_level_due
 from gravity_env.engine.randomness import below, derive
 from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
 
@@ -17,6 +18,8 @@ THROWS = [
 @routine(RULES, STATE, int64)
 def draw(rules: Record, state: Record, key: int) -> int:
     """The throw for this set and turn, whatever has been played."""
+    if is_level_due(rules, state):
+        return draw_level(rules, key)
     key = derive(derive(key, state.sets[0] + state.sets[1]), state.turn)
     one = below(key, FACES)
     if state.mover == NOBODY:  # ties are thrown again, so the other die shows another face

@@ -12,7 +12,7 @@ from gravity_env.engine.intrinsics import LANES, array_at, clone, lowest_bit, wr
 from gravity_env.games.gaining_gravity.bots import work_done
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS, Options
-from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE, pieces
+from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import (
     Landing,
     landing,
@@ -121,7 +121,8 @@ def result(rules: Record, leg: Landing) -> int:
 def write_row(rules: Record, state: Record, action: int, row: Array) -> None:
     """Describe a leg, and the most promising end to the turn that goes on with it."""
     mover, leg = int64(state.mover), landing(rules, state, action)
-    work, lying = work_done(state, leg), state.lying[mover] & ~rules.prey_bit[leg.square]
+    work = work_done(state, leg)
+    lying = state.lying[mover] & ~layout_of(rules, state).prey_bit[leg.square]
     end, more_work = leg, 0.0
     rest = 0
     after = clone(state)
@@ -137,7 +138,7 @@ def write_row(rules: Record, state: Record, action: int, row: Array) -> None:
         last_risk = danger(rules, state, mover, last.square, last.load)
         least_risk = min(least_risk, last_risk)
         promise = 1000 * last_result + last_work + 0.04 * last.moment - 8 * last_risk
-        promise += prospects(rules, lying, last.square)
+        promise += prospects(rules, state, lying, last.square)
         if promise > best:
             best, end, more_work, risk = promise, last, last_work, last_risk
     per_weight = 1 / rules.heaviest_prey
@@ -153,7 +154,7 @@ def write_row(rules: Record, state: Record, action: int, row: Array) -> None:
     row[9] = bounded(end.moment / rules.limit)
     row[10] = bounded(4 * risk)
     row[11] = bounded(4 * threat(rules, after, mover, end.square, end.load))
-    row[12] = bounded(prospects(rules, lying, end.square))
+    row[12] = bounded(prospects(rules, state, lying, end.square))
     row[13] = bounded(4 * least_risk)
 
 

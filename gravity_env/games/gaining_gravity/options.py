@@ -1,11 +1,12 @@
 """The options of Gaining Gravity, and the reading of a layout."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from gravity_env.errors import brief
+from gravity_env.games.levels import NumLevels, StartLevel, check_levels
 from gravity_env.schema import Schema, Whole
 
 ROWS = 5
@@ -33,6 +34,8 @@ class Options(Schema):
     carry: bool = True
     sets_to_win: Whole = Field(3, ge=1, le=9)
     max_turns: Whole = Field(1000, ge=10, le=30_000)
+    num_levels: NumLevels = 0
+    start_level: StartLevel = 0
 
     @field_validator("layout", mode="before")
     @classmethod
@@ -68,6 +71,11 @@ class Options(Schema):
         if not 1 <= prey <= 2 * width:
             raise ValueError(f"needs 1 to {2 * width} prey (two blue lines), not {prey}.")
         return rows
+
+    @model_validator(mode="after")
+    def _one_source_of_boards(self) -> Self:
+        check_levels(self, "layout")
+        return self
 
     @property
     def width(self) -> int:

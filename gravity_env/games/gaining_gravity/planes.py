@@ -10,7 +10,7 @@ from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import NOBODY, Array, bounded
 from gravity_env.engine.intrinsics import array_at, lowest_bit
 from gravity_env.games.gaining_gravity.options import Options
-from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
+from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import side
 from gravity_env.games.labels import numbered
 from gravity_env.games.observations import SCALAR, Observation
@@ -58,11 +58,11 @@ def observation(options: Options) -> Observation:
 def write_player(rules: Record, state: Record, player: int, is_other: int, out: Array) -> None:
     """Write all that a player owns into zeros. The other's squares count from the far corner."""
     area, corner, step = rules.last_square + 1, is_other * rules.last_square, side(is_other)
-    rest = int64(state.lying[player])
+    rest, layout = int64(state.lying[player]), layout_of(rules, state)
     while rest:
-        square = rules.prey_square[lowest_bit(rest)]
+        square = layout.prey_square[lowest_bit(rest)]
         rest &= rest - 1
-        weight = rules.prey_weight[square] * PER_WEIGHT
+        weight = layout.prey_weight[square] * PER_WEIGHT
         out[(OWN_PREY + is_other) * area + corner + step * square] = weight
 
     # A player's last two rows stand for its blue lines, which hold all its prey in the end.

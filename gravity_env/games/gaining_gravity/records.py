@@ -13,6 +13,8 @@ import numpy as np
 
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import HEADER, RULES_HEADER
+from gravity_env.engine.intrinsics import record_at
+from gravity_env.engine.levels import LEVEL_RULES
 from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, MAX_WIDTH, ROWS
 
 LINES = 2 * ROWS + 1
@@ -31,9 +33,10 @@ STATE = np.dtype(
         *HEADER,
         ("moment", "i2"),  # toward player 0's half
         ("turn", "i2"),
+        ("level", "i4"),  # see engine/levels.py
         ("lying", "i4", 2),  # by player, a bit set of its prey that still lies on the board
-        ("square", "i2", (2, MAX_PIECES)),
         ("load", "i2", (2, MAX_PIECES)),  # the weight of the prey that a piece carries
+        ("square", "u1", (2, MAX_PIECES)),
         ("carried_count", "i1", (2, MAX_PIECES)),
         ("banked_count", "i1", 2),
         ("dice", "i1", 2),  # the higher first; a used die is 0
@@ -45,9 +48,24 @@ STATE = np.dtype(
     align=True,
 )
 
+# Where things start. It is small, as each level has one. The first is that of the option `layout`.
+LAYOUT = np.dtype(
+    [
+        ("start", "u1", MAX_PIECES),  # each piece's square
+        ("prey_square", "i1", MAX_PREY),
+        ("prey_weight", "i1", MAX_SQUARES),
+        ("heavier", "i4", MAX_WEIGHT + 1),  # a bit set of the own prey that weigh more than this
+        ("prey_bit", "i4", MAX_SQUARES),  # the own prey that starts here, or 0
+        ("prey_in_line", "i4", MAX_SQUARES),  # a bit set of the own prey one leg away
+    ],
+    align=True,
+)
+_LAYOUT_BYTES = LAYOUT.itemsize
+
 RULES = np.dtype(
     [
         *RULES_HEADER,
+        *LEVEL_RULES,
         ("width", "i8"),
         ("last_square", "i8"),
         ("pieces", "i8"),
@@ -61,24 +79,26 @@ RULES = np.dtype(
         ("carry", "?"),
         ("line", "i1", MAX_SQUARES),
         ("column", "i1", MAX_SQUARES),
-        ("prey_square", "i2", MAX_PREY),
-        ("prey_bit", "i4", MAX_SQUARES),  # the own prey that starts here, or 0
-        ("prey_weight", "i1", MAX_SQUARES),
         # A leg from a square is the number 8 * face + direction, and 0 stands for none.
         ("target", "i2", (MAX_SQUARES, FACES + 1, DIRECTIONS)),
         ("leg_between", "i1", (MAX_SQUARES, MAX_SQUARES)),
-        ("on_board", "i8", MAX_SQUARES),  # a bit set of legs, as are the next two
-        ("onto_rival_prey", "i8", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
+        ("on_board", "i8", MAX_SQUARES),  # a bit set of legs, as is the next
         ("roomy", "i8", (MAX_SQUARES, FACES + 1)),  # after these, nothing could block that face
         # For observations and bots. The chances are those of an otherwise empty board.
         ("heaviest_prey", "i8"),
-        ("heavier", "i4", MAX_WEIGHT + 1),  # a bit set of the own prey that weigh more than this
         ("reach", "f4", (MAX_SQUARES, MAX_SQUARES)),  # of landing there within one turn
-        ("prey_in_line", "i4", MAX_SQUARES),  # a bit set of the own prey one leg away
+        ("reaching_throws", "i1", (MAX_SQUARES, MAX_SQUARES)),  # the same, in 36ths
+        # Sums over sets of prey, worked out ahead. They are too large to keep for each level.
+        ("onto_rival_prey", "i8", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
         ("prospects", "f4", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
     ],
     align=True,
 )
+
+
+@inlined
+def layout_of(rules: Record, state: Record) -> Record:
+    return record_at(rules.boards + state.level * _LAYOUT_BYTES, LAYOUT)
 
 
 @inlined

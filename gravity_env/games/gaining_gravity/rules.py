@@ -11,6 +11,8 @@ from numba import int64
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, TRUNCATED, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit, overwrite
+from gravity_env.engine.levels import is_level_due, place_of
+from gravity_env.games.gaining_gravity.levels import LEVEL_PREY
 from gravity_env.games.gaining_gravity.records import (
     HOME,
     KNOCK,
@@ -18,6 +20,7 @@ from gravity_env.games.gaining_gravity.records import (
     STATE,
     TILT,
     in_group,
+    layout_of,
     pieces,
     prey_groups,
 )
@@ -61,12 +64,25 @@ def tilt(rules: Record, moment: int) -> int:
 
 
 @inlined
+def onto_rival_prey(rules: Record, state: Record, square: int) -> int:
+    """The mover's legs from `square` that end on a prey of the rival's."""
+    lying, legs = int64(state.lying[1 - state.mover]), 0
+    if rules.num_levels:  # no table holds the sums
+        layout = layout_of(rules, state)
+        for prey in range(LEVEL_PREY):
+            there = rules.last_square - layout.prey_square[prey]
+            legs |= (lying >> prey & 1) << rules.leg_between[square, there]
+        return legs
+    for group in range(prey_groups(rules)):
+        legs |= rules.onto_rival_prey[group, in_group(lying, group), square]
+    return legs
+
+
+@inlined
 def open_legs(rules: Record, state: Record, piece: int, square: int, load: int) -> int:
     """The legs, by any face, that the mover's piece could make were it on `square` with `load`."""
     mover, rival = state.mover, 1 - state.mover
-    blocked = 0
-    for group in range(prey_groups(rules)):
-        blocked |= rules.onto_rival_prey[group, in_group(state.lying[rival], group), square]
+    blocked = onto_rival_prey(rules, state, square)
     for other in range(pieces(rules)):
         if other != piece:
             blocked |= 1 << rules.leg_between[square, state.square[mover, other]]
@@ -107,14 +123,14 @@ def moment_when_banked(rules: Record, state: Record, piece: int, taken: int) -> 
 @inlined
 def landing(rules: Record, state: Record, action: int) -> Landing:
     """Work out a leg without making it."""
-    mover, piece = state.mover, action >> 4
+    mover, piece, layout = state.mover, action >> 4, layout_of(rules, state)
     start, load = state.square[mover, piece], state.load[mover, piece]
     square = rules.target[start, state.dice[action >> 3 & 1], action & 7]
     line = rules.line[square]
     knock = False
     for other in range(pieces(rules)):
         knock |= square == rival_square(rules, state, other)
-    taken = rules.prey_weight[square] * (state.lying[mover] & rules.prey_bit[square] != 0)
+    taken = layout.prey_weight[square] * (state.lying[mover] & layout.prey_bit[square] != 0)
     # `&` and `*` in place of branches, which random dice would make the processor mispredict.
     unloads = ((line >= 0) | (not rules.carry)) & (not knock)
     banked = (load + taken) * unloads
@@ -134,7 +150,7 @@ def move_piece(rules: Record, state: Record, action: int, leg: Landing) -> None:
     state.dice[action >> 3 & 1] = 0
     state.moved_piece = piece
     if leg.taken:
-        state.lying[mover] &= ~rules.prey_bit[leg.square]
+        state.lying[mover] &= ~layout_of(rules, state).prey_bit[leg.square]
         state.carried[mover, piece, state.carried_count[mover, piece]] = leg.taken
         state.carried_count[mover, piece] += 1
     if leg.banked:
@@ -219,22 +235,33 @@ def play_leg(rules: Record, state: Record, action: int) -> None:
 
 
 @inlined
+def set_up(rules: Record, state: Record, level: int) -> None:
+    """Clear the board and the score, and lay out the level that has this place."""
+    overwrite(state, rules.initial)
+    state.level = level
+    for piece in range(pieces(rules)):
+        state.square[0, piece] = state.square[1, piece] = layout_of(rules, state).start[piece]
+
+
+@inlined
 def score_set(rules: Record, state: Record) -> None:
     """Count a won set. Unless that ends the match, its loser starts the next from the layout."""
     winner = state.winner
     state.sets[winner] += 1
     if state.sets[winner] < rules.sets_to_win:
         sets = state.sets[0], state.sets[1]
-        overwrite(state, rules.initial)
+        set_up(rules, state, int64(state.level))
         state.sets[0], state.sets[1] = sets
         state.mover = 1 - winner
 
 
 @inlined
 def play_within_set(rules: Record, state: Record, move: int) -> None:
-    """Apply an action, or a throw written as two digits."""
+    """Apply an action, a level's number, or a throw written as two digits."""
     if state.phase == DECISION:
         play_leg(rules, state, move)
+    elif is_level_due(rules, state):
+        set_up(rules, state, place_of(rules, move))
     else:
         one, other = move // 10, move % 10
         if state.mover == NOBODY:  # the opening: player 0 threw one die, and player 1 the other
@@ -255,13 +282,14 @@ def apply(rules: Record, state: Record, move: int) -> int:
 @inlined
 def weigh(rules: Record, state: Record, player: int) -> int:
     """The moment of all that a player owns, toward its own half."""
-    moment = 0
+    moment, layout = 0, layout_of(rules, state)
     for piece in range(pieces(rules)):
         weight = rules.piece_weight + state.load[player, piece]
         moment += weight * rules.line[state.square[player, piece]]
     for prey in range(rules.prey):
-        square = rules.prey_square[prey]
-        moment += (state.lying[player] >> prey & 1) * rules.prey_weight[square] * rules.line[square]
+        square = layout.prey_square[prey]
+        lies = state.lying[player] >> prey & 1
+        moment += lies * layout.prey_weight[square] * rules.line[square]
         moment += state.banked[player, prey] * blue_line(rules, prey)
     return moment
 

@@ -14,7 +14,7 @@ from gravity_env.engine.interface import WON, Array
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.games.gaining_gravity.heuristics import prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS
-from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, pieces
+from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import side
 from gravity_env.games.gaining_gravity.weights import FITTED
 from gravity_env.games.tables import Terms, band, bands, read_weights, starts, total
@@ -63,13 +63,13 @@ def per_weight(rules: Record) -> float:
 
 
 @inlined
-def lying_prey(rules: Record, lying: int) -> tuple[int, int]:
+def lying_prey(rules: Record, layout: Record, lying: int) -> tuple[int, int]:
     """The total weight of a set of prey, and the sum of their distances from line 0."""
     weight = depth = 0
     while lying:
-        square = rules.prey_square[lowest_bit(lying)]
+        square = layout.prey_square[lowest_bit(lying)]
         lying &= lying - 1
-        weight, depth = weight + rules.prey_weight[square], depth - rules.line[square]
+        weight, depth = weight + layout.prey_weight[square], depth - rules.line[square]
     return weight, depth
 
 
@@ -81,11 +81,12 @@ def standing(rules: Record, state: Record, player: int) -> Standing:
     for piece in range(pieces(rules)):
         square, load = state.square[player, piece], state.load[player, piece]
         knock += threat(rules, state, player, square, load)
-        near_prey = max(near_prey, prospects(rules, lying, square))
+        near_prey = max(near_prey, prospects(rules, state, lying, square))
         carried += state.carried_count[player, piece]
         banking += load * (6 - rules.line[square]) - rules.piece_weight * rules.line[square]
         heaviest = piece if load > state.load[player, heaviest] else heaviest
-    square, (weight, depth) = state.square[player, heaviest], lying_prey(rules, lying)
+    square = state.square[player, heaviest]
+    weight, depth = lying_prey(rules, layout_of(rules, state), lying)
     return Standing(
         int64(player != state.mover),
         count_bits(lying),

@@ -6,12 +6,13 @@ from typing import Any
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import Array, run_routine
 from gravity_env.games.afterstate_inputs import afterstate_observation
-from gravity_env.games.game import BotKind, Game
+from gravity_env.games.game import BotKind
 from gravity_env.games.gravity_delta import (
     dice,
     drawing,
     expert,
     layout,
+    levels,
     narration,
     observation,
     picture,
@@ -24,16 +25,18 @@ from gravity_env.games.gravity_delta import (
 from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.options import Options
+from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
 
-class GravityDelta(Game):
+class GravityDelta(GameWithLevels):
     name = "gravity_delta"
     title = "Gravity Delta"
     version = 0
     Options = Options
     episode_options = ("max_rounds",)
+    board_option, board_of = "track_length", staticmethod(levels.track_length)
     usual_choices = {"players": (3, 4)}
     ways_to_win = records.WAYS_TO_WIN
     length_unit = "rounds"
@@ -61,30 +64,36 @@ class GravityDelta(Game):
     def build_rules(self) -> Array:
         return records.build_rules(self.options)
 
-    def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
+    def hidden_options(self, observation: str) -> set[str]:
+        return set() if observation in self.observations else super().hidden_options(observation)
+
+    def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
         return dice.outcomes(self.num_players, record)
 
-    def read_position(self, data: object, states: Array) -> None:
-        position.read(self.options, data, self.fields(states))
+    def read_board(self, options: Options, data: object, states: Array) -> None:
+        position.read(options, data, self.fields(states))
+        self.fields(states)["level_track"] = options.track_length if self.levels else 0
         run_routine(rules.resume.address, self.rules, states, 0)
 
-    def write_position(self, record: Record) -> dict[str, Any]:
-        return position.write(self.options, record)
+    def write_board(self, options: Options, record: Record) -> dict[str, Any]:
+        return position.write(options, record)
 
     def pull(self, state: State) -> int:
         """The mover's pull: 1 toward the Home Ship, -1 toward the Black Hole, 0 if cancelled."""
         return run_routine(rules.resume.address, self.rules, state.to_array(), 0)
 
     def draw_text(self, state: State) -> str:
-        return drawing.draw_text(self.options, state.to_dict(), self.pull(state))
+        options = self.options_at(state.to_record())
+        return drawing.draw_text(options, state.to_dict(), self.pull(state))
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        return self._draw(layout.Track(self.options), state, trail)
+        return self._draw(state, trail, narrow=False)
 
     def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        return self._draw(layout.Track(self.options, narrow=True), state, trail)
+        return self._draw(state, trail, narrow=True)
 
-    def _draw(self, track: layout.Track, state: State, trail: Sequence[State]) -> Scene:
+    def _draw(self, state: State, trail: Sequence[State], narrow: bool) -> Scene:
+        track = layout.Track(self.options_at(state.to_record()), narrow)
         now, past = self.plain(state), list(map(self.plain, trail))
         if state.is_chance:  # a throw is shown only once it is whole
             undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
@@ -95,10 +104,13 @@ class GravityDelta(Game):
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
 
-    def describe(self, state: State, move: int) -> str:
+    def describe_board(self, options: Options) -> str:
+        return f"a track of {options.track_length}"
+
+    def describe_move(self, state: State, move: int) -> str:
         if state.is_chance:
             return narration.describe_throw(state, move)
         return narration.describe_action(state, move, self.pull(state))
 
     def length(self, draws: Array) -> Array:
-        return (draws - 1) // (2 * self.num_players)
+        return (super().length(draws) - 1) // (2 * self.num_players)

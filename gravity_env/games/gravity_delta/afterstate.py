@@ -8,7 +8,7 @@ from gravity_env.engine.compiler import Record, routine
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.game import Afterstates
 from gravity_env.games.gravity_delta.options import Options
-from gravity_env.games.gravity_delta.records import RULES, STATE
+from gravity_env.games.gravity_delta.records import RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import apply, seat_after
 from gravity_env.games.gravity_delta.track import count_riders, height, level, pull_on, space
 from gravity_env.games.labels import numbered, within
@@ -32,6 +32,7 @@ def afterstates(options: Options) -> Afterstates:
 @routine(RULES, STATE, INPUTS)
 def encode(rules: Record, state: Record, inputs: Record) -> int:
     """Players come in the order in which they will move."""
+    rules = on_track(rules, state)
     track, starter, at = state.track, int64(state.mover), 0
     for seats in range(rules.players):
         player = seat_after(rules, starter, seats)

@@ -16,7 +16,7 @@ from gravity_env.engine.grids import (
 )
 from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, NOBODY, WON
 from gravity_env.engine.intrinsics import clone, lowest_bit
-from gravity_env.games.gravity_delta.records import FIRST_SHOVE, RULES, STATE
+from gravity_env.games.gravity_delta.records import FIRST_SHOVE, RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import (
     after_doubles,
     after_move,
@@ -137,9 +137,9 @@ def best_for_round(rules: Record, state: Record, choices: int) -> int:
 
 @routine(RULES, STATE, BOT, int64)
 def greedy(rules: Record, state: Record, bot: Record, key: int) -> int:
-    return greediest(rules, state)
+    return greediest(on_track(rules, state), state)
 
 
 @routine(RULES, STATE, BOT, int64)
 def lookahead(rules: Record, state: Record, bot: Record, key: int) -> int:
-    return best_for_round(rules, state, state.legal)
+    return best_for_round(on_track(rules, state), state, state.legal)

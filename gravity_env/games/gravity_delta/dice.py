@@ -1,9 +1,10 @@
-"""The chance nodes of Gravity Delta: the first starter's seat, and then one die at a time."""
+"""The chance nodes of Gravity Delta: any level, the first starter, and then one die at a time."""
 
 from numba import int64
 
 from gravity_env.engine.compiler import Record, inlined, routine
 from gravity_env.engine.interface import CHANCE, MAX_PLAYERS, NOBODY
+from gravity_env.engine.levels import draw_level, is_level_due
 from gravity_env.engine.randomness import below, derive
 from gravity_env.games.gravity_delta.records import GREEN_DICE, RULES, STATE, YELLOW_DICE
 from gravity_env.games.gravity_delta.rules import begin_round, take_outcome
@@ -30,6 +31,8 @@ def roll(key: int, round_number: int, thrown: int, size: int) -> int:
 @inlined
 def outcome(rules: Record, state: Record, key: int) -> int:
     """What this die shows in this round, whatever has been played."""
+    if is_level_due(rules, state):
+        return draw_level(rules, key)
     if state.mover == NOBODY:
         return below(derive(key, 0), rules.players)
     return roll(key, state.round, int64(state.thrown), faces(rules.players, state.thrown))

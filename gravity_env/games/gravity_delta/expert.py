@@ -14,7 +14,7 @@ from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
 from gravity_env.games.chances import NOTHING, Chances, added
 from gravity_env.games.gravity_delta.bots import best_for_round, greediest
-from gravity_env.games.gravity_delta.records import OF_A_GREEN, OF_A_YELLOW, RULES, STATE
+from gravity_env.games.gravity_delta.records import OF_A_GREEN, OF_A_YELLOW, RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import play
 from gravity_env.games.gravity_delta.value import WEIGHTS, win_chances
 from gravity_env.games.ties import WORST, keep_best
@@ -92,4 +92,4 @@ def best_plays(rules: Record, state: Record, rivals: Styles, weights: Array) -> 
 def expert(rules: Record, state: Record, bot: Record, key: int) -> int:
     greedy, lookahead = bot.parameters[0], bot.parameters[1]
     rivals = Styles(greedy, (1 - greedy) * lookahead, (1 - greedy) * (1 - lookahead))
-    return best_plays(rules, state, rivals, WEIGHTS)
+    return best_plays(on_track(rules, state), state, rivals, WEIGHTS)

@@ -31,6 +31,7 @@ from gravity_env.games.gravity_delta.records import (
     OF_A_YELLOW,
     RULES,
     STATE,
+    on_track,
 )
 from gravity_env.games.gravity_delta.rollout import rush
 from gravity_env.games.gravity_delta.rules import (
@@ -143,12 +144,14 @@ def write_four_rows(rules: Record, state: Record, track: int, first: int, out: A
 
 @routine(RULES, STATE, int64, FLOATS)
 def board(rules: Record, state: Record, player: int, out: Array) -> int:
+    rules = on_track(rules, state)
     write_board(rules, state, player, array_at(out, 0, PER_PLAYER * rules.players + 1))
     return 0
 
 
 @routine(RULES, STATE, int64, FLOATS)
 def features(rules: Record, state: Record, player: int, out: Array) -> int:
+    rules = on_track(rules, state)
     size, row_size = PER_PLAYER * rules.players + 1, ROW_START + rules.players
     write_board(rules, state, player, array_at(out, 0, size))
     by_action = array_at(out, size, ACTIONS * row_size)

@@ -1,7 +1,8 @@
 """The `planes` observation of Gravity Delta, which is fixed for good.
 
-A plane is one row, with a column for each space from the Black Hole to the Home Ship. Players come
-in seat order from the observer on. docs/gravity-delta.md draws every channel.
+A plane is one row, with a column for each space from the Black Hole to the Home Ship, and with
+levels on to the end of the longest track. Players come in seat order from the observer on.
+docs/gravity-delta.md draws every channel.
 """
 
 from numba import int64
@@ -9,8 +10,9 @@ from numba import int64
 from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.engine.intrinsics import array_at
+from gravity_env.games.gravity_delta.levels import longest_track
 from gravity_env.games.gravity_delta.options import Options
-from gravity_env.games.gravity_delta.records import ACTIONS, RULES, STATE
+from gravity_env.games.gravity_delta.records import ACTIONS, RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import height, pull_on, space
 from gravity_env.games.labels import numbered
@@ -23,7 +25,7 @@ TURN = ("doubles", "mover", "starter", "cap")
 
 
 def observation(options: Options) -> Observation:
-    players, spaces = options.players, options.track_length + 1
+    players, spaces = options.players, longest_track(options) + 1
     scalars = (*numbered("green", players), *numbered("yellow", players), *TURN)
     labels = ("track", "home_ship", "pull", *numbered("marker", players))
     labels += tuple(SCALAR + name for name in scalars)
@@ -38,10 +40,11 @@ def seats_away(rules: Record, player: int, other: int) -> float:
 
 @routine(RULES, STATE, int64, FLOATS)
 def planes(rules: Record, state: Record, player: int, pointer: Array) -> int:
-    spaces, players, track = rules.home_ship + 1, rules.players, state.track
+    rules = on_track(rules, state)
+    spaces, players, track = rules.longest_track + 1, rules.players, state.track
     greens, yellows, turn = MARKERS + players, MARKERS + 2 * players, MARKERS + 3 * players
-    fill(pointer, TRACK * spaces, spaces, 1.0)
-    fill(pointer, HOME_SHIP * spaces, (greens - HOME_SHIP) * spaces, 0.0)
+    fill(pointer, TRACK * spaces, rules.home_ship + 1, 1.0)
+    fill(pointer, rules.home_ship + 1, greens * spaces - rules.home_ship - 1, 0.0)
     maps = array_at(pointer, 0, greens * spaces)
     maps[HOME_SHIP * spaces + rules.home_ship] = 1
     for seats in range(players):

@@ -17,6 +17,8 @@ from gravity_env.engine.grids import (
     where,
 )
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, TRUNCATED, WON
+from gravity_env.engine.levels import is_level_due, place_of
+from gravity_env.games.gravity_delta.levels import track_length
 from gravity_env.games.gravity_delta.records import (
     ARRIVED,
     FIRST_PUSH,
@@ -24,6 +26,7 @@ from gravity_env.games.gravity_delta.records import (
     RULES,
     SENT,
     STATE,
+    on_track,
 )
 from gravity_env.games.gravity_delta.track import (
     BLACK_HOLE,
@@ -149,8 +152,10 @@ def take_throw(rules: Record, state: Record, face: int) -> None:
 
 @inlined
 def take_outcome(rules: Record, state: Record, outcome: int) -> None:
-    """Apply the draw of the first starter, or one die."""
-    if state.mover == NOBODY:
+    """Apply the draw of the level or of the first starter, or one die."""
+    if is_level_due(rules, state):
+        state.level, state.level_track = place_of(rules, outcome), track_length(outcome)
+    elif state.mover == NOBODY:
         state.mover = state.starter = outcome
     else:
         take_throw(rules, state, outcome)
@@ -159,7 +164,7 @@ def take_outcome(rules: Record, state: Record, outcome: int) -> None:
 @routine(RULES, STATE, int64)
 def apply(rules: Record, state: Record, move: int) -> int:
     if state.phase == DECISION:
-        play(rules, state, move)
+        play(on_track(rules, state), state, move)
         if state.round >= rules.max_rounds:
             state.phase = TRUNCATED
     else:
@@ -170,7 +175,7 @@ def apply(rules: Record, state: Record, move: int) -> int:
 @routine(RULES, STATE, int64)
 def resume(rules: Record, state: Record, _: int) -> int:
     """Work out the legal actions of a position that was read in. Returns the mover's pull."""
-    mover = int64(state.mover)
+    mover, rules = int64(state.mover), on_track(rules, state)
     if state.phase == DECISION and state.doubles:
         state.legal = shoves_and_pushes(rules, state.track, mover)
     elif state.phase == DECISION:

@@ -12,7 +12,7 @@ from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routi
 from gravity_env.engine.grids import first_cell, in_each_row
 from gravity_env.engine.interface import WON, Array
 from gravity_env.games.chances import Chances
-from gravity_env.games.gravity_delta.records import RULES, STATE
+from gravity_env.games.gravity_delta.records import RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import (
     BLACK_HOLE,
@@ -119,7 +119,7 @@ def win_chances(rules: Record, state: Record, weights: Array) -> Chances:
 @routine(RULES, STATE, FLOATS)
 def estimate(rules: Record, state: Record, rewards: Array) -> int:
     """The rewards to expect, whatever part of the coming round's dice has been thrown."""
-    chances = win_chances(rules, state, WEIGHTS)
+    chances = win_chances(on_track(rules, state), state, WEIGHTS)
     for player in range(rules.players):
         rewards[player] = (rules.players * chances[player] - 1) / (rules.players - 1)
     return 0

@@ -16,7 +16,7 @@ from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, WO
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit, overwrite
 from gravity_env.engine.stopping import interruptibly, is_stopped
 from gravity_env.games.gaining_gravity.dice import THROWS
-from gravity_env.games.gaining_gravity.records import FACES, pieces
+from gravity_env.games.gaining_gravity.records import FACES, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import begin_turn, play_leg, second_legs, tilt, weigh
 from gravity_env.games.game import Game
 from gravity_env.games.state import States
@@ -97,8 +97,8 @@ def is_crowded(rules: Record, state: Record, player: int) -> bool:
     for piece in range(pieces(rules)):
         square = state.square[player, piece]
         mirrored = rules.last_square - square
-        crowded |= state.lying[player] & rules.prey_bit[square] != 0
-        crowded |= state.lying[1 - player] & rules.prey_bit[mirrored] != 0
+        crowded |= state.lying[player] & layout_of(rules, state).prey_bit[square] != 0
+        crowded |= state.lying[1 - player] & layout_of(rules, state).prey_bit[mirrored] != 0
         for other in range(pieces(rules)):
             crowded |= state.square[1 - player, other] == mirrored
             crowded |= other != piece and state.square[player, other] == square

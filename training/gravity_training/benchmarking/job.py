@@ -104,7 +104,7 @@ class Run:
         """An agent that could not play is refused here, before any work."""
         config, game = self.config, self.config.load_game()
         self.config = config.model_copy(
-            update={"game": game.reference, "options": game.options_dict()}
+            update={"game": game.reference, "options": game.stored_options()}
         )
         self.code = inputs.code_digests(config)
         for name in {*config.named_opponents(), *config.evaluation.opponents}:
