@@ -210,7 +210,7 @@ def test_hints_undo_and_watching(page):
     assert page.inner_html("#board") != before
     press(page, "#undo")
     assert page.inner_html("#board") == before
-    begin(page, seat0="random", sets_to_win="2")
+    begin(page, seed="39", seat0="random", sets_to_win="2")
     expect(page.locator("#prompt")).to_contain_text("wins the match")
 
 
@@ -257,9 +257,11 @@ def test_a_double_click_plays_one_move_and_the_keyboard_keeps_its_place(page):
 
 
 def test_start_asks_stays_in_its_place_and_keeps_the_old_game_and_the_seats(page):
+    begin(page)
     move(page)
     before = story(page)
     press(page, "#show-setup")
+    assert page.input_value("#seed") == ""
     expect(page.locator("#leaving")).to_contain_text("Leave your unfinished game?")
     place = boxes(page, "#start")
     choose(page, seat0="lookahead", seat1="human", sets_to_win="1", variant="instant")
@@ -320,7 +322,7 @@ def test_a_stale_tab_catches_up_and_pace_and_hints_outlast_a_reload(page):
 
 
 def test_a_review_marks_the_worst_decision_and_plays_on_from_it(page):
-    begin(page, variant="miniature")
+    begin(page, seed="6", variant="miniature")
     while is_my_turn(page):
         press(page, "#moves button")
     press(page, "#actions button")

@@ -126,6 +126,8 @@ def test_runs_are_listed_with_their_reasons_and_none_is_imported(tmp_path, monke
     }.items():
         Path("runs", name).mkdir(parents=True)
         save_file(load_file(source), f"runs/{name}/best.safetensors", metadata | changes)
+    Path("runs/junk").mkdir()
+    Path("runs/junk/best.safetensors").write_text("junk")
     shutil.copytree(DATA / "run_v1_td_gravity_delta", "runs/sweep/other")
     menu = Menu(None, [], 0, trust=True, runs=Path("runs"))
     client = make_app(menu, 80).test_client()
@@ -136,10 +138,12 @@ def test_runs_are_listed_with_their_reasons_and_none_is_imported(tmp_path, monke
         ("sound", True, "Your run"),
         ("own_view", False, "gravity play runs/own_view --trust"),
         ("broken", False, "cannot be loaded"),
+        ("junk", False, "is damaged"),
         ("sweep/other", False, "other rules: Gravity Delta"),
     ]:
         offer, seats = offers[f"runs/{name}"], [f"runs/{name}"] * game.num_players
         assert (offer["usable"], words in offer["line"]) == (usable, True)
+        assert "Error(" not in offer["line"]
         assert ("id" in client.post("/api/games", json=rules | {"seats": seats}).json) == usable
     assert "strangers_code" not in sys.modules
 

@@ -1,5 +1,6 @@
 """The user's own runs. Finding them reads only their metadata, and imports nothing of theirs."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -12,6 +13,7 @@ from gravity_env.errors import GravityError
 
 MOST_RUNS = 40
 CHECKPOINTS = ("best.safetensors", "final.safetensors")
+_EXCEPTION = re.compile(r":? \w+(Error|Exception)\(.*", re.DOTALL)  # a library's, in a message
 
 
 class Run(NamedTuple):
@@ -43,7 +45,7 @@ def why_not(name: str, error: Exception) -> str:
     """Why a run cannot take a seat."""
     if "--trust" in str(error):
         return f"It runs code of its own. If you trust it, start with: gravity play {name} --trust"
-    return f"It cannot be loaded. {error}"
+    return f"It cannot be loaded. {_EXCEPTION.sub('.', str(error))}"
 
 
 def labels(names: Sequence[str]) -> list[str]:

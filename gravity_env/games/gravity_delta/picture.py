@@ -93,7 +93,9 @@ def _card(scene: Scene, track: Track, position: Position, player: int) -> None:
     (x, y), to_go = card.centre, track.home - position["spaces"][player]
     active = player == (position["mover"] if position["winner"] is None else position["winner"])
     starts = player == position["starter"] and not track.narrow
-    note = f"{to_go} to go" + ", starts" * starts if to_go else "home"
+    note = (
+        f"{to_go} {'left' if track.narrow else 'to go'}" + ", starts" * starts if to_go else "home"
+    )
     left, (indent, radius) = x - card.width / 2, (29, 10.5) if track.narrow else (48, 13)
     scene.add(
         card._replace(fill=PANEL, edge=colour if active else None),

@@ -1,6 +1,5 @@
 // The review: one seat's chance move by move, and the decisions that cost it most.
 
-import { who } from "./banner.js";
 import { byId, capital, coloured, element, option, percent, shape } from "./common.js";
 
 const [WIDTH, HEIGHT, LEFT, EDGE] = [380, 130, 40, 12];
@@ -88,7 +87,7 @@ export function drawReview(view, review, goTo) {
   }
   listed = review;
   byId("review-seat").replaceChildren(
-    ...view.names.map((_, seat) => option(seat, who(view, seat))),
+    ...view.names.map((_, seat) => option(seat, view.colours[seat])),
   );
   byId("review-seat").value = review.seat;
   byId("judge").textContent = review.exact ? "The judge is exact" : "The judge is not exact";

@@ -118,6 +118,7 @@ export async function openSetup(view) {
     ...[...new Set(variants.map(({ title }) => title))].map((title) => option(title)),
   );
   byId("game").value = named(first).title;
+  byId("seed").value = ""; // or every later game would have the same dice
   await fillVariants(first);
   wantedOptions = {}; // another variant starts from its own
   const isUnderWay = view?.in_play && !view.is_over && view.frames > 1;
