@@ -7,6 +7,7 @@ from importlib.metadata import version as _installed
 
 from gravity_env import gaining_gravity_v0, gravity_delta_v0
 from gravity_env.agents.agent import Agent
+from gravity_env.agents.gumbel import SearchResult, search
 from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
 from gravity_env.arena.conformance import check_game
@@ -31,6 +32,7 @@ __all__ = [
     "Game",
     "InputError",
     "Pool",
+    "SearchResult",
     "Solution",
     "State",
     "States",
@@ -49,6 +51,7 @@ __all__ = [
     "make_bot",
     "read_record",
     "register_game",
+    "search",
     "solve",
     "tournament",
 ]

@@ -19,7 +19,7 @@ from gravity_env.envs.threads import MAX_THREADS, share_out
 from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.observations import FunctionObservation
-from gravity_env.games.state import States, illegal_action
+from gravity_env.games.state import States, as_array, illegal_action
 
 MAX_SLOTS = 2**20
 
@@ -100,14 +100,26 @@ class Batch:
             (0, self._size), np.float32
         )  # the same, as the routine wrote it
 
-    def reset(self, seed: Seed = None, *, mask: Any = None, position: Any = None) -> Step:
+    def reset(
+        self,
+        seed: Seed = None,
+        *,
+        mask: Any = None,
+        position: Any = None,
+        states: States | None = None,
+    ) -> Step:
         """Deal new games: in every slot, or in those where `mask` is true.
 
         A `seed` starts the dice afresh; a slot without one goes on to its next episode. With a
         `position` the games start there, and under `rotate` the first of `seats` is its mover.
+        `states` does the same with a state for each slot; those outside `mask` are ignored.
         """
         chosen = self._everywhere if mask is None else np.flatnonzero(self._checked_mask(mask))
         start = None if position is None else self.game.state_to_play(position).to_array()
+        if states is not None:
+            if position is not None:
+                raise InputError("Give either a position or states, not both.")
+            start = self._checked_states(states, chosen)
         if seed is not None:
             seeds = slot_seeds(seed, self.num_envs)
             seeded = chosen[has_seed(seed, self.num_envs)[chosen]]
@@ -129,7 +141,7 @@ class Batch:
         Bad actions raise `ValueError` before any slot changes.
         """
         self._ready()
-        given = _as_array(actions)
+        given = as_array(actions)
         if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
             raise InputError(
                 f"Actions must be integers of shape ({self.num_envs},), "
@@ -152,7 +164,7 @@ class Batch:
 
     @property
     def states(self) -> States:
-        """A copy of every slot's state."""
+        """A copy of every slot's state. `batch.states()` gives the same."""
         self._ready()
         return States(self.game, self._states.take(self._everywhere))
 
@@ -230,7 +242,7 @@ class Batch:
             self.reset()
 
     def _checked_mask(self, mask: Any) -> Array:
-        mask = _as_array(mask)
+        mask = as_array(mask)
         if mask.shape != (self.num_envs,) or mask.dtype != bool:
             raise InputError(
                 f"A reset mask must be booleans of shape ({self.num_envs},), "
@@ -240,8 +252,27 @@ class Batch:
             self._ready()
         return mask
 
+    def _checked_states(self, states: object, chosen: Array) -> Array:
+        if not isinstance(states, States) or (states.game, len(states)) != (
+            self.game,
+            self.num_envs,
+        ):
+            wanted = f"{self.num_envs} States of {self.game!r}, one for each slot"
+            raise InputError(f"states must be {wanted}, not {brief(states)}.")
+        start = states[chosen]
+        for slot in chosen[start.is_terminal | start.is_truncated]:
+            raise InputError(
+                f"The state at index {slot} is finished, so no game can start from it."
+            )
+        for slot in chosen[(start.array["mover"] == NOBODY) & self._rotate]:
+            raise InputError(
+                f"The state at index {slot} has no mover yet, which rotate needs to place the "
+                "seats. Call sample_chance on the states first."
+            )
+        return start.array
+
     def _checked_seatings(self, seatings: Any) -> Array:
-        orders, players = _as_array(seatings), self.game.num_players
+        orders, players = as_array(seatings), self.game.num_players
         fits = orders.shape == (self.num_envs, players) and orders.dtype.kind in "iu"
         if not fits or (np.sort(orders) != range(players)).any():
             raise InputError(f"seatings must order 0 to {players - 1} once for each slot.")
@@ -326,10 +357,3 @@ class Batch:
     def __getstate__(self) -> dict[str, Any]:
         """Everything but the config, which holds addresses in this process."""
         return {name: value for name, value in self.__dict__.items() if name != "_config"}
-
-
-def _as_array(given: Any) -> Array:
-    try:
-        return np.asarray(given)
-    except ValueError:
-        raise InputError(f"{brief(given)} is no array: its rows differ in length.") from None

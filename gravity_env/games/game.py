@@ -12,12 +12,12 @@ import numpy as np
 
 from gravity_env.engine.compiler import Record, Routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, CHANCE, NOBODY, Array, run_routine
-from gravity_env.errors import InputError, one_of
+from gravity_env.errors import InputError, one_of, whole_number
 from gravity_env.games.afterstate_inputs import afterstate_observation
 from gravity_env.games.fields import read_fields, write_fields
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.observations import Observation as Observation
-from gravity_env.games.state import State
+from gravity_env.games.state import MAX_STATES, State, States
 from gravity_env.pictures.scene import Scene
 from gravity_env.registry import is_reference, users_code
 from gravity_env.schema import Schema
@@ -192,6 +192,11 @@ class Game(ABC):
     def initial_state(self) -> State:
         """The chance node that every game starts from."""
         return State(self, self.rules["initial"].copy())
+
+    def initial_states(self, count: int) -> States:
+        """So many of `initial_state`, to be stepped together."""
+        firsts = np.zeros(whole_number("count", count, 0, MAX_STATES), np.int64)
+        return States(self, self.rules["initial"].take(firsts))
 
     def state_from_dict(self, position: object) -> State:
         """The state for a position in plain form. An impossible one raises `ValueError`."""

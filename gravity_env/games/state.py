@@ -10,10 +10,13 @@ from gravity_env.engine import interface
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, TRUNCATED, WON, Array
 from gravity_env.errors import InputError, brief, whole_number
+from gravity_env.games import stepping
 from gravity_env.pictures.svg import svg
 
 if TYPE_CHECKING:
     from gravity_env.games.game import Game
+
+MAX_STATES = 2**20  # that `Game.initial_states` makes at once
 
 
 def members(bits: int) -> list[int]:
@@ -26,6 +29,13 @@ def as_mask(actions: Array, width: int) -> Array:
     return np.asarray(actions[:, None] >> np.arange(width) & 1, bool)
 
 
+def as_array(given: Any) -> Array:
+    try:
+        return np.asarray(given)
+    except ValueError:
+        raise InputError(f"{brief(given)} is no array: its rows differ in length.") from None
+
+
 def as_action(action: Any) -> int:
     """`action` as an `int` that compiled code can take, or -1 if it could be no action."""
     try:
@@ -33,6 +43,15 @@ def as_action(action: Any) -> int:
     except TypeError:
         return -1
     return number if 0 <= number < 2**31 and not isinstance(action, bool) else -1
+
+
+def random_keys(rng: object, count: int, name: str) -> Array:
+    """So many keys from a generator or a seed, which the caller knows as `name`."""
+    if not (rng is None or isinstance(rng, np.random.Generator)):
+        if not isinstance(rng, int | np.integer):
+            raise InputError(f"{name} must be a NumPy Generator, a seed or None, not {brief(rng)}.")
+        rng = whole_number(name, rng, 0)
+    return np.random.default_rng(rng).integers(2**63, size=count)
 
 
 def illegal_action(action: object, legal: Sequence[int], where: str = "") -> InputError:
@@ -201,7 +220,14 @@ def _restore(game: "Game", data: bytes) -> State:
 
 
 class States(Sequence[State]):
-    """Many states of one game: what an agent acts on. Build one with `States.of`."""
+    """Many states of one game, stepped together. Every method leaves them as they are.
+
+    They come from `Game.initial_states`, from a batch, or from `States.of`.
+
+    >>> states = load_game("miniature").initial_states(100).sample_chance(0)
+    >>> states.apply(states.action_mask.argmax(axis=1)).returns.shape
+    (100, 2)
+    """
 
     def __init__(self, game: "Game", array: Array):
         if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype != ANY_STATE:
@@ -228,6 +254,51 @@ class States(Sequence[State]):
             raise InputError("Only a decision has actions, not a throw or a finished game.")
         return states
 
+    @classmethod
+    def concatenate(cls, parts: Iterable["States"]) -> "States":
+        """Join one or more `States` of one game, end to end."""
+        listed = list(parts) if isinstance(parts, Iterable) else []
+        if not listed:
+            raise InputError(f"concatenate needs a list of one or more States, not {brief(parts)}.")
+        for index, part in enumerate(listed):
+            if not isinstance(part, States):
+                raise InputError(f"Part {index} must be States, not {type(part).__name__}.")
+            if part.game != listed[0].game:
+                raise InputError(f"Part {index} is of {part.game!r}, not of {listed[0].game!r}.")
+        whole = np.dtype((np.void, ANY_STATE.itemsize))  # NumPy would copy field by field
+        joined = np.concatenate([part.array.view(whole) for part in listed])
+        return cls(listed[0].game, joined.view(ANY_STATE))
+
+    @property
+    def is_chance(self) -> Array:
+        """For each state, whether a throw is due."""
+        return self.array["phase"] == CHANCE
+
+    @property
+    def is_terminal(self) -> Array:
+        """For each state, whether the game has been decided. A truncated game has not."""
+        return (self.array["phase"] >= WON) & ~self.is_truncated
+
+    @property
+    def is_truncated(self) -> Array:
+        """For each state, whether the game was stopped at its cap."""
+        return self.array["phase"] == TRUNCATED
+
+    @property
+    def returns(self) -> Array:
+        """The rewards, as float32 with a column for each seat: zeros until a game is decided."""
+        out = np.empty((len(self), self.game.num_players), np.float32)
+        stepping.write_each_returns(self.game.rules, self.array, out)
+        return out
+
+    @property
+    def mover(self) -> Array:
+        """The seat that `observe` looks from by default.
+
+        It is the player to act, or at a chance node the one whose throw it is; at the start, 0.
+        """
+        return np.maximum(self.array["mover"], 0).astype(np.int64)
+
     @property
     def current_player(self) -> Array:
         """The player to act in each state, or -1."""
@@ -238,11 +309,41 @@ class States(Sequence[State]):
         """Booleans, a row for each state."""
         return as_mask(self.array["legal"], self.game.num_actions)
 
+    def apply(self, actions: Any) -> "States":
+        """The states after a legal action for each, or after an outcome at a chance node.
+
+        A finished game stays as it is, whatever its action.
+        """
+        given = as_array(actions)
+        if given.shape != (len(self),) or (len(self) and given.dtype.kind not in "iu"):
+            raise InputError(
+                f"Actions must be integers of shape ({len(self)},), "
+                f"not {given.dtype} of shape {given.shape}."
+            )
+        for index in np.flatnonzero(self.is_chance).tolist():
+            outcomes = [outcome for outcome, _ in self[index].chance_outcomes()]
+            if given[index] not in outcomes:
+                raise InputError(
+                    f"A throw is due at index {index}, and {given[index]} is no outcome of it: "
+                    f"call sample_chance first, or use {outcomes}."
+                )
+        out = np.empty(len(self), ANY_STATE)
+        index = stepping.apply_each(self.game.rules, self.array, given.astype(np.int64), out)
+        if index >= 0:
+            raise illegal_action(given[index], self[index].legal_actions(), f" at index {index}")
+        return States(self.game, out)
+
+    def sample_chance(self, rng: np.random.Generator | int | None = None) -> "States":
+        """Throw dice with `rng`, a generator or a seed, up to each game's next decision or end."""
+        out = np.empty(len(self), ANY_STATE)
+        stepping.throw_each(self.game.rules, self.array, random_keys(rng, len(self), "rng"), out)
+        return States(self.game, out)
+
     def observe(self, observation: str = "board", players: Iterable[int] | None = None) -> Array:
         """A row for each state, as its mover sees it or as the given player does."""
         shape, last = self.game.observation(observation), self.game.num_players - 1
         if players is None:
-            seats = np.maximum(self.array["mover"], 0).astype(np.int64)
+            seats = self.mover
         elif isinstance(players, np.ndarray) and _are_seats(players, last):
             seats = players.astype(np.int64)
         else:
@@ -252,6 +353,13 @@ class States(Sequence[State]):
         out = np.empty((len(self), shape.floats_written), np.float32)
         interface.observe_each(shape.routine.address, self.game.rules, self.array, seats, out)
         return shape.shown(out)
+
+    def __call__(self) -> "States":
+        """Itself, so that `batch.states()` is `batch.states`."""
+        return self
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} States of {self.game!r}>"
 
     def __len__(self) -> int:
         return len(self.array)

@@ -1,0 +1,89 @@
+"""What `search` gives away against `equilibrium`, with networks of known quality.
+
+python benchmarks/search_regret.py
+"""
+
+import math
+
+import numpy as np
+
+import gravity_env
+from gravity_env.engine.compiler import entry
+from gravity_env.solver.delta.search import selfish_chances
+
+
+@entry
+def write_selfish_chances(game, rows, values, states, out):
+    for index in range(len(states)):
+        chances = selfish_chances(game[0], rows, values, states[index])
+        out[index, 0], out[index, 1], out[index, 2] = chances
+
+
+def exact_network(game, error=0.0):
+    """Flat logits, and the solver's values with errors of this standard deviation in a chance.
+
+    As with a real network, a state always gets the same error.
+    """
+    solution = gravity_env.load_solution(game, "equilibrium")
+    problem, players = solution.problem, game.num_players
+    mixers = np.random.default_rng(0).integers(2**62, size=(32, players)) * 2 + 1
+
+    def evaluate(states):
+        chances = np.empty((len(states), players))
+        if players == 3:
+            tables = (problem._rows, solution.table.equilibrium)
+            write_selfish_chances(game.own_rules, *tables, problem.fields(states.array), chances)
+        else:
+            own, due = np.empty(len(states)), states.is_chance
+            own[due] = solution.values_at_cap(states[due], states.mover[due])
+            own[~due] = np.nanmax(solution.batch_action_values(states[~due]), axis=1)
+            chances[:] = np.where(states.mover[:, None] == [0, 1], own[:, None], 1 - own[:, None])
+        if error:
+            words = states.array.view(np.int64).reshape(len(states), -1)
+            errors = (words ^ words >> 29) @ mixers / 2**63 * math.sqrt(3 * players / (players - 1))
+            chances += error * (errors - errors.mean(axis=1, keepdims=True))
+        return np.zeros((len(states), game.num_actions)), (players * chances - 1) / (players - 1)
+
+    return evaluate
+
+
+def blank_network(states):
+    game = states.game
+    return np.zeros((len(states), game.num_actions)), np.zeros((len(states), game.num_players))
+
+
+class Searcher(gravity_env.Agent):
+    def __init__(self, game, network, simulations, **settings):
+        super().__init__(game)
+        self.network, self.simulations, self.settings = network, simulations, settings
+
+    def choose(self, states, keys):
+        settings = {"noise": 0} | self.settings
+        return gravity_env.search(states, self.network, self.simulations, keys, **settings).action
+
+
+def given_away(game, network, simulations, games, **settings):
+    """In points of win rate a game."""
+    agent = Searcher(game, network, simulations, **settings)
+    return 100 * gravity_env.grade(agent, game, "equilibrium", games=games, seed=1).regret.per_game
+
+
+if __name__ == "__main__":
+    miniature = gravity_env.load_game("miniature")
+    three = gravity_env.load_game("gravity_delta", players=3)
+    print("| Game | Values | `afterstate_weight` | 16 | 64 | 256 |\n|---|---|--:|--:|--:|--:|")
+    for values, network, weights in (
+        ("exact", exact_network(miniature), (math.inf, 8, 0)),
+        ("off by 10 points", exact_network(miniature, 0.1), (math.inf, 8, 0)),
+        ("all 0", blank_network, (0,)),
+    ):
+        for weight in weights:
+            settings = {"games": 2000, "afterstate_weight": weight}
+            found = [f"{given_away(miniature, network, n, **settings):.2f}" for n in (16, 64, 256)]
+            print(f"| The miniature | {values} | {weight} | {' | '.join(found)} |", flush=True)
+    settings = {"games": 300, "afterstate_weight": math.inf}
+    found = [f"{given_away(three, exact_network(three), n, **settings):.2f}" for n in (16, 64)]
+    print(f"| Three players | exact | inf | {' | '.join(found)} | |")
+    agent = Searcher(miniature, blank_network, 200)
+    rate = gravity_env.evaluate(agent, miniature, "random", games=2000, seed=1).results[0].win_rate
+    print(f"With all values 0, 200 simulations win {rate:.1%} of the miniature against random.")
