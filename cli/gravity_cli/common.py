@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -72,6 +72,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], names: in
     output = console()
     output.width = 10_000
     output.print(table, "")
+
+
+def print_training(trained_with: Mapping[str, Mapping[str, Any]]) -> None:
+    """Say which agents play other rules than they learnt."""
+    for name, options in trained_with.items():
+        each = ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items())
+        print(printable(f"{name} was trained on other rules: {each}"))
 
 
 def printable(text: str) -> str:

@@ -66,6 +66,7 @@ def evaluate(
 
 def _print_each(evaluations: list["Evaluation"]) -> None:
     names = [evaluation.agent for evaluation in evaluations]
+    common.print_training(dict(pair for one in evaluations for pair in one.trained_with.items()))
     for results in zip(*(evaluation.results for evaluation in evaluations), strict=True):
         _print_win_rates(f"Against {results[0].opponent}", names, results)
 
@@ -91,6 +92,7 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     notes = [evaluation.observation and f"{evaluation.observation} observation"]
     notes.append(evaluation.sha256 and f"sha256 {evaluation.sha256[:12]}")
     print(", ".join(filter(None, [common.printable(evaluation.agent), *notes])))
+    common.print_training(evaluation.trained_with)
     results = evaluation.results
     _print_win_rates("Against", [result.opponent for result in results], results)
     common.print_table(

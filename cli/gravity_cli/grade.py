@@ -60,6 +60,7 @@ def grade(
 
 def _print_grade(report: "Grade") -> None:
     print(common.printable(f"{report.agent} against {report.opponent}, {report.games:,} games"))
+    common.print_training(report.trained_with)
     rates = {
         "Less the regret": (report.win_rate, report.interval),
         "Wins counted": (report.counted_win_rate, report.counted_interval),

@@ -69,6 +69,7 @@ def tournament(
 
 
 def _print_standings(standings: "Standings") -> None:
+    common.print_training(standings.trained_with)
     names = [f"{rank} {entry.agent}" for rank, entry in enumerate(standings.ratings, 1)]
     common.print_table(
         ["Agent", "Elo", "95% interval", "Games", "Wins"],

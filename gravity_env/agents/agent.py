@@ -3,7 +3,8 @@
 import json
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,8 @@ class Agent(ABC):
 
     digest: str | None = None
     """The SHA-256 of the file that the agent came from, if it came from one."""
+    trained_with: Mapping[str, Any] = {}
+    """The rule options that were otherwise in its training, as they were there."""
     observation: str | None = None
     """The observation that the agent acts on, if it uses one."""
     thread_safe = False

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -121,7 +122,9 @@ class _Evaluator:
         fields = [self._field(one) for one in (against if isinstance(against, list) else [against])]
         if not fields:
             raise InputError("Give at least one opponent, or None for every scripted bot.")
-        evaluations = [Evaluation.start(agent, self.game, self.seed) for agent in agents]
+        evaluations = [
+            Evaluation.start(agent, self.game, self.seed, chain(*fields)) for agent in agents
+        ]
         differences = []
         with recording(self.record, self.game) as recorder:
             for field in fields:

@@ -6,7 +6,7 @@ result does.
 """
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, cast
 
@@ -19,6 +19,7 @@ from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
 from gravity_env.arena.matches import MAX_GAMES, Matchup, run_jobs
 from gravity_env.arena.regrets import GradedJob, Mistake, Regrets, worst_of
+from gravity_env.arena.results import training_of
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import whole_number
@@ -72,6 +73,7 @@ class Grade:
     counted_interval: tuple[float, float]
     times_fewer_games: float | None  # than counting needs, for the same precision
     blunders: list[Blunder]  # the costliest first
+    trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity grade --json` prints."""
@@ -169,6 +171,7 @@ class _Ledger:
         return Grade(
             agent=agent.name,
             sha256=agent.digest,
+            trained_with=training_of([agent]),
             observation=agent.observation,
             game=game.name,
             environment_version=game.version,

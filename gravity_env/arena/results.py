@@ -1,6 +1,7 @@
 """What an evaluation reports, and the running totals behind it."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
 
@@ -48,15 +49,30 @@ class Evaluation:
     options: dict[str, Any]
     seed: int
     results: list[Result] = field(default_factory=list)  # one for each opponent
+    # By agent, its opponents too: the rule options that were otherwise in its training.
+    trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @classmethod
-    def start(cls, agent: Agent, game: Game, seed: int) -> Self:
+    def start(cls, agent: Agent, game: Game, seed: int, others: Iterable[Agent] = ()) -> Self:
         """One with no results yet."""
         rules = (game.name, game.version, game.stored_options())
-        return cls(agent.name, agent.digest, agent.observation, *rules, int(seed))
+        return cls(
+            agent.name,
+            agent.digest,
+            agent.observation,
+            *rules,
+            int(seed),
+            [],
+            training_of([agent, *others]),
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return asdict(self)
+
+
+def training_of(agents: Iterable[Agent]) -> dict[str, dict[str, Any]]:
+    """`trained_with` by name, for those that play other rules than they learnt."""
+    return {agent.name: dict(agent.trained_with) for agent in agents if agent.trained_with}
 
 
 class Tally:

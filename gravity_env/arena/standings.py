@@ -1,6 +1,6 @@
 """A tournament's outcome, and the files that it can be written to."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,7 @@ class Standings:
     truncations: int
     ratings: list[Rating]
     cross_table: list[list[float | None]]  # the row's share of the wins against the column
+    trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity tournament --json` prints."""

@@ -15,6 +15,7 @@ from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Executor, Threads, executor_for
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for
 from gravity_env.arena.records import recording
+from gravity_env.arena.results import training_of
 from gravity_env.arena.standings import Rating, Standings
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
@@ -104,6 +105,7 @@ def tournament(
         truncations=int(totals[:, -1].sum()),
         ratings=ratings,
         cross_table=_cross_table(lineups, totals[:, :-1], order),
+        trained_with=training_of(entrants),
     )
 
 

@@ -57,6 +57,12 @@ def test_a_copy_of_an_agent_plays_the_same(name, duplicate):
     assert (twin.act_batch(states) == expected).all()
 
 
-def test_rules_that_no_shipped_agent_knows_are_refused():
-    with pytest.raises(ValueError, match=r"No shipped 'champion' plays .*track_length=12"):
-        load_agent("champion", load_game("gravity_delta", track_length=12))
+def test_rules_that_no_shipped_agent_can_see_are_refused():
+    with pytest.raises(ValueError, match=r"No shipped 'champion' plays .*sideways=True"):
+        load_agent("champion", load_game("publisher"))
+
+
+@pytest.mark.parametrize(("track", "learnt"), [(12, None), (15, 12), (30, None), (54, 30)])
+def test_a_name_stands_for_the_agent_that_learnt_the_nearest_rules(track, learnt):
+    agent = load_agent("champion", load_game("gravity_delta", players=3, track_length=track))
+    assert agent.trained_with.get("track_length") == learnt

@@ -57,7 +57,7 @@ class Checkpoint:
             "format_version": VERSION,
             "game": self.game.name,
             "environment_version": self.game.version,
-            "options": self.game.options_dict(),
+            "options": self.game.stored_options(),
             "observation": self.observation,
             "architecture": self.network.model_dump(mode="json"),
             "algorithm": self.algorithm,
@@ -107,17 +107,32 @@ class Checkpoint:
             preprocessing=Preprocessing.read(json.loads(metadata.get("preprocessing", "[]")), {}),
         )
 
+    def changed_options(self, game: Game) -> dict[str, Any]:
+        """The rule options that `game` has otherwise, as they were. Not an episode's length."""
+        other = game.options_dict()
+        own = self.game.options_dict().items()
+        return {k: v for k, v in own if v != other[k] and k not in game.episode_options}
+
     def mismatch(self, game: Game) -> str | None:
-        """Why this agent cannot play `game`, if it cannot. Only an episode's length may differ."""
+        """Why this agent cannot play `game`, if it cannot."""
         if game.id != self.game.id:
             return f"it plays {self.game.id}, not {game.id}"
-        own, other = self.game.options_dict(), game.options_dict()
-        differences = [
-            f"{key}={json.dumps(own[key])}, not {json.dumps(other[key])}"
-            for key in own
-            if own[key] != other[key] and key not in game.episode_options
-        ]
-        return f"it was trained with {', and with '.join(differences)}" if differences else None
+        changed, other = self.changed_options(game), game.options_dict()
+        if hidden := [key for key in changed if key in game.hidden_options(self.observation)]:
+            why = f"its observation {self.observation!r} cannot show the difference"
+        elif changed and not self._fits(game):
+            hidden, why = list(changed), "its inputs or its actions do not fit"
+        else:
+            return None
+        each = (f"{key}={json.dumps(changed[key])}, not {json.dumps(other[key])}" for key in hidden)
+        return f"it was trained with {', and with '.join(each)}, and {why}"
+
+    def _fits(self, game: Game) -> bool:
+        """Whether a user's network takes another size shows when it is given its weights."""
+        own, other = (one.observation(self.observation) for one in (self.game, game))
+        any_size = self.network.kind in ("cnn", "landing") or bool(self.code())
+        same = own.names == other.names and self.game.num_actions == game.num_actions
+        return same and (any_size or own.shape == other.shape)
 
 
 def _opened(path: Path) -> AbstractContextManager[Any]:

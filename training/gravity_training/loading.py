@@ -34,10 +34,11 @@ def shipped_checkpoints() -> dict[Path, Checkpoint]:
 
 
 def find_checkpoint(spec: Spec, game: Game, trust: bool = False) -> Checkpoint | None:
-    """The checkpoint that a name or a path stands for. One for other rules is refused."""
+    """The checkpoint that a name or a path stands for. One that cannot play is refused."""
     named = {path: one for path, one in shipped_checkpoints().items() if path.stem == spec.target}
     if named:
-        path = next((path for path, one in named.items() if not one.mismatch(game)), None)
+        able = (path for path, one in named.items() if not one.mismatch(game))
+        path = min(able, key=lambda path: _distance(named[path], game), default=None)
         if path is None:
             raise InputError(
                 f"No shipped {spec.target!r} plays {game!r}. There is one for each of: "
@@ -51,8 +52,20 @@ def find_checkpoint(spec: Spec, game: Game, trust: bool = False) -> Checkpoint |
     return checkpoint
 
 
+def _distance(checkpoint: Checkpoint, game: Game) -> float:
+    """How far `game` is from the rules that it was trained on."""
+    options, changed = game.options_dict(), checkpoint.changed_options(game).items()
+    return sum(abs(old - options[key]) if isinstance(old, int) else 1 for key, old in changed)
+
+
 def agent_from(checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None = None) -> Agent:
     """It imports whatever the checkpoint names, so see `check_trust` first."""
+    agent = _agent(checkpoint, spec, game, seed)
+    agent.digest, agent.trained_with = checkpoint.digest, checkpoint.changed_options(game)
+    return agent
+
+
+def _agent(checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None) -> Agent:
     if checkpoint.network.kind == "afterstate":
         from gravity_training.agents.td import value_agent
 

@@ -42,7 +42,6 @@ class PolicyAgent(Agent):
 
     def come_from(self, checkpoint: Checkpoint) -> None:
         """An agent that never saw a match's score is shown 0-0 throughout."""
-        self.digest = checkpoint.digest
         if self.game.keeps_score and not checkpoint.game.keeps_score:
             self.hidden = list(self.game.observation(self.observation).score)
 

@@ -20,6 +20,4 @@ def value_agent(
     given = checkpoint.search | spec.parameters
     parameters = SearchParameters.parse(given, f"Parameters of {spec.target}")
     knows_seat = bool(checkpoint.search.get("reply_share"))
-    agent = ValueAgent(game, layers, parameters, knows_seat, spec.text, seed)
-    agent.digest = checkpoint.digest
-    return agent
+    return ValueAgent(game, layers, parameters, knows_seat, spec.text, seed)

@@ -30,12 +30,13 @@ LATER, LEAD = _SAMPLE.table(SEATS + 1), _SAMPLE.table(SEATS)
 _LANDING = Inputs()
 ARRIVAL, AROUND = _LANDING.table(SEATS, PLACE), _LANDING.table(SEATS, SEATS, 3, GAPS)
 GONE, PUSH = _LANDING.table(SEATS), _LANDING.table(2 + PLACE)
-LEFT_OVER, NEXT_ARRIVAL = _LANDING.table(SEATS, 3, MOVES), _LANDING.table(SEATS, 2, GAPS)
-NEXT_HOME = _LANDING.table(SEATS, TO_HOME)
+LEFT_OVER, NEXT_ARRIVAL = _LANDING.table(SEATS, SEATS, MOVES), _LANDING.table(SEATS, 2, GAPS)
+NEXT_HOME, NEARER = _LANDING.table(SEATS, TO_HOME), _LANDING.table(SEATS, 2, 3)
+ROOM = _LANDING.table(SEATS, 2, TO_HOLE)
 
 _TRACK = np.dtype(
     [(name, "i8") for name in ("players", "home", "doubles", "later")]
-    + [(name, "i8", SEATS) for name in ("space", "height", "pull", "green", "yellow")]
+    + [(name, "i8", SEATS) for name in ("space", "height", "pull", "green", "yellow", "after")]
 )
 
 
@@ -90,33 +91,52 @@ def _write_arrival(track: Any, seat: int, distance: int, carries: bool, bags: Ba
     _put_place(bags, ARRIVAL + seat * PLACE, track, end)
     put(bags, GONE + seat, (end - start) / 4)
     for other in range(track.players):
+        track.after[other] = end if other == seat else track.space[other]
         if other != seat:
             rides = (
                 carries and track.space[other] == start and track.height[other] > track.height[seat]
             )
             kind = 2 if rides else int(0 < other <= track.later)
+            track.after[other] = end if rides else track.space[other]
             table = AROUND + ((seat * SEATS + other) * 3 + kind) * GAPS
             put(bags, table + _gap(track.space[other] - end), 1.0)
     return end
 
 
+@inlined
+def _write_neighbours(track: Any, seat: int, bags: Bags) -> int:
+    """How far the next thing lies on each side of a marker. Returns the side of the nearer."""
+    own = track.after[seat]
+    ahead, behind = track.home - own, track.home + 1
+    for other in range(track.players):
+        gap = track.after[other] - own
+        ahead = min(ahead, gap) if gap > 0 else ahead
+        behind = min(behind, -gap) if gap < 0 < track.after[other] else behind
+    put(bags, ROOM + 2 * seat * TO_HOLE + within(ahead, TO_HOLE), 1.0)
+    put(bags, ROOM + (2 * seat + 1) * TO_HOLE + within(behind, TO_HOLE), 1.0)
+    side = int64(behind > ahead) - int64(behind < ahead)
+    put(bags, NEARER + (2 * seat + (0 < seat <= track.later)) * 3 + side + 1, 1.0)
+    return side
+
+
 @compiled
-def _write_dice_left(track: Any, green: int, yellow: int, end: int, bags: Bags) -> None:
-    """Each pair that is left, and the space to which it would take the next player."""
-    for one in range(track.players):
-        for other in range(track.players):
-            if one != green and other != yellow and track.green[one] * track.yellow[other] > 0:
-                move = track.green[one] - track.yellow[other]
-                table = LEFT_OVER + (track.later * 3 + track.pull[1] + 1) * MOVES
-                put(bags, table + within(move + MOVES // 2, MOVES), 1.0)
-                space = track.space[1] + move * track.pull[1]
-                table = NEXT_ARRIVAL + (2 * track.later + (move == 0)) * GAPS
-                put(bags, table + _gap(space - end), 1.0)
-                put(
-                    bags,
-                    NEXT_HOME + track.later * TO_HOME + within(track.home - space, TO_HOME),
-                    1.0,
-                )
+def _write_rest(track: Any, green: int, yellow: int, end: int, bags: Bags) -> None:
+    """Each marker's neighbours, and where each pair that is left would take a later player."""
+    for seat in range(track.players):
+        side = _write_neighbours(track, seat, bags)
+        for one in range(track.players * (0 < seat <= track.later)):
+            for other in range(track.players):
+                if one != green and other != yellow and track.green[one] * track.yellow[other] > 0:
+                    move = track.green[one] - track.yellow[other]
+                    space = track.after[seat] + move * (side or 1)
+                    table = LEFT_OVER + (track.later * SEATS + seat) * MOVES
+                    put(bags, table + within(move * (side or 1) + MOVES // 2, MOVES), 1.0)
+                    put(
+                        bags,
+                        NEXT_ARRIVAL + (2 * seat + (move == 0)) * GAPS + _gap(space - end),
+                        1.0,
+                    )
+                    put(bags, NEXT_HOME + seat * TO_HOME + within(track.home - space, TO_HOME), 1.0)
 
 
 @compiled
@@ -161,17 +181,17 @@ def _write(
             move = track.green[green] - track.yellow[yellow]
             if action >= FIRST_SHOVE:
                 end = _write_doubles(track, action, track.doubles, landings)
-                _write_dice_left(track, int64(-1), int64(-1), end, landings)
+                _write_rest(track, int64(-1), int64(-1), end, landings)
                 close(landings, sample, legal)
             elif move:
                 end = _write_arrival(track, int64(0), move * track.pull[0], True, landings)
-                _write_dice_left(track, green, yellow, end, landings)
+                _write_rest(track, green, yellow, end, landings)
                 close(landings, sample, legal)
             else:
                 for second in range(FIRST_SHOVE, ACTIONS):
                     if _can_follow(track, second):
                         end = _write_doubles(track, second, track.green[green], landings)
-                        _write_dice_left(track, green, yellow, end, landings)
+                        _write_rest(track, green, yellow, end, landings)
                         close(landings, sample, legal)
             legal += 1
 
