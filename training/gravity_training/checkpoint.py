@@ -57,7 +57,7 @@ class Checkpoint:
             "format_version": VERSION,
             "game": self.game.name,
             "environment_version": self.game.version,
-            "options": self.game.stored_options(),
+            "options": self.game.options_dict(),
             "observation": self.observation,
             "architecture": self.network.model_dump(mode="json"),
             "algorithm": self.algorithm,
