@@ -12,6 +12,7 @@ nav:
   - Research:
       - environments.md
       - training.md
+      - levels.md
       - evaluation.md
       - benchmarks.md
       - solver.md

@@ -1,7 +1,7 @@
 """Speed and memory beside the peers, for docs/speed.md. Run it on an idle Linux machine.
 
 python benchmarks/speed.py [aec] [batch] [training] [trainers] [algorithms] [learning] [threads]
-                           [frames] [arena] [opponents] [memory] [start] [command]
+                           [frames] [arena] [opponents] [memory] [start] [command] [levels]
 """
 
 import os
@@ -89,6 +89,17 @@ def batch() -> None:
         row(f"Batch with `{kind}`, {title}", rates[title, kind], "writing its arrays alone", alone)
 
 
+def levels() -> None:
+    for game in GAMES:
+        for kind in ("board", "features", "planes"):
+            counts = (0, 200, 10_000)
+            games = {count: gravity_env.load_game(game.name, num_levels=count) for count in counts}
+            rates = side_by_side({n: our_batch(games[n], kind) for n in counts}, 0.15, 9)
+            for count in counts[1:]:
+                what = f"{count:,} levels with `{kind}`, {game.title}"
+                row(what, rates[count], "one board", rates[0])
+
+
 def frames() -> None:
     """Only `render()` is timed, in random play."""
 
@@ -146,6 +157,7 @@ if __name__ == "__main__":
     every = (
         aec,
         batch,
+        levels,
         training,
         trainers,
         algorithms,

@@ -48,6 +48,17 @@ def gravity_delta_options():
     )
 
 
+def with_levels(options):
+    """The same options, with levels in place of their board."""
+    levels = {"num_levels": _often_small(1, 3, 300), "start_level": _often_small(0, 40, 2 * 10**9)}
+    boards = ("layout", "track_length")
+    return st.builds(
+        lambda own, more: {key: own[key] for key in own if key not in boards} | more,
+        options,
+        st.fixed_dictionaries(levels),
+    )
+
+
 def any_game():
     return st.one_of(
         gaining_gravity_options().map(lambda options: load_game("gaining_gravity", **options)),

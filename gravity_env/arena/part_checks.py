@@ -22,6 +22,7 @@ Check = Callable[[Game, Sequence[State]], None]
 
 MARGIN = 4096  # floats on each side of an observation, which its routine must leave alone
 UNWRITTEN = np.float32(-1.2345e37)
+MOST_DESCRIBED = 1000  # outcomes of one chance node; a draw among levels can have far more
 FEW, SLOTS, STEPS = 5, 8, 300
 
 
@@ -122,7 +123,8 @@ def _words(game: Game, states: Sequence[State]) -> None:
     is_list = isinstance(rules, list) and all(isinstance(line, str) for line in rules)
     require(is_list, f"rules_in_brief must give a list of str, not {brief(rules)}")
     for state in states:
-        for move in state.legal_actions() or [move for move, _ in state.chance_outcomes()]:
+        moves = state.legal_actions() or [move for move, _ in state.chance_outcomes()]
+        for move in moves[:: 1 + len(moves) // MOST_DESCRIBED]:
             require(isinstance(game.describe(state, move), str), "describe must give a str", state)
         is_text = state.is_chance or isinstance(game.draw_text(state), str)
         require(is_text, "draw_text must give a str", state)

@@ -13,6 +13,8 @@ from gravity_env.errors import InputError, brief, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.registration import build
 from gravity_env.games.state import State
+from gravity_env.pictures.look import FAINT
+from gravity_env.pictures.scene import Scene, Text
 from gravity_env.schema import Schema, Whole
 
 MAX_LEVELS = 100_000
@@ -70,7 +72,7 @@ class GameWithLevels(Game):
 
     @abstractmethod
     def describe_board(self, options: Any) -> str:
-        """A few words on a level's board, if any would help."""
+        """A level's board in a few words."""
 
     @property
     def levels(self) -> range:
@@ -111,6 +113,19 @@ class GameWithLevels(Game):
             return self.describe_move(state, move)
         options = self.options_at(state.apply(move).to_record())
         return f"Level {move} is drawn: {self.describe_board(options)}."
+
+    def headed(self, state: State, text: str) -> str:
+        """A picture in text, under a line with its level if it has one."""
+        level = self.level_of(state.to_record())
+        return text if level is None else f"level {level}\n{text}"
+
+    def captioned(self, state: State, scene: Scene) -> Scene:
+        """A picture, with its level in a corner if it has one."""
+        if (level := self.level_of(state.to_record())) is not None:
+            scene.add(
+                Text((scene.width - 10, scene.height - 9), f"level {level}", 12, FAINT, "end")
+            )
+        return scene
 
     def length(self, draws: Array) -> Array:
         return draws - bool(self.levels)

@@ -80,7 +80,7 @@ class GainingGravity(GameWithLevels):
 
     def draw_text(self, state: State) -> str:
         moment = int(state.to_record()["moment"])
-        return drawing.draw_text(self.options, state.to_dict(), moment)
+        return self.headed(state, drawing.draw_text(self.options, state.to_dict(), moment))
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
         return self._draw(layout.Wide(self.options), state, trail)
@@ -94,7 +94,8 @@ class GainingGravity(GameWithLevels):
             after = self.plain(self.within_set(state, action))
             landings[action] = after["pieces"][now["mover"]][action // 16]
         moment = int(state.to_record()["moment"])
-        return picture.draw(places, now, list(map(self.plain, trail[-2:])), moment, landings)
+        past = list(map(self.plain, trail[-2:]))
+        return self.captioned(state, picture.draw(places, now, past, moment, landings))
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)

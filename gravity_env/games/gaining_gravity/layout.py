@@ -57,8 +57,12 @@ class Wide:
 class Upright(Wide):
     """The board as player 0 sees it. The blue squares are never clicked, so they are flatter."""
 
-    top, below, card, die = 114, 28, 138, 38
+    top, card, die = 114, 138, 38
     ACROSS, DOWN, BLUE_DOWN = 48, 38, 27
+
+    @property
+    def below(self) -> int:  # type: ignore[override]
+        return 42 if self.options.num_levels else 28  # a level's caption needs a line
 
     @property
     def width(self) -> int:

@@ -238,5 +238,5 @@ def _gauge(scene: Scene, options: Options, moment: int, y: float) -> None:
         scene.add(Line([(x, y - 8), (x, y + 8)], ALARM if side else FAINT, 3))
     spare = options.limit + 1 - abs(moment)
     words = f"{spare} more tips it for {NAMES[moment < 0]}" if spare > 0 else "past the limit"
-    words = f"Moment {moment:+}: {words}" if moment else f"Level: it tips past {options.limit}"
+    words = f"Moment {moment:+}: {words}" if moment else f"Balanced: it tips past {options.limit}"
     scene.add(Text((middle, y + 22), words, 14, ALARM if abs(share) > 0.8 else FAINT))

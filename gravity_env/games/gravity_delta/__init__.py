@@ -1,6 +1,7 @@
 """Gravity Delta: three or four players draft dice and race by each other's gravity."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 from gravity_env.engine.compiler import Record
@@ -84,22 +85,31 @@ class GravityDelta(GameWithLevels):
 
     def draw_text(self, state: State) -> str:
         options = self.options_at(state.to_record())
-        return drawing.draw_text(options, state.to_dict(), self.pull(state))
+        return self.headed(state, drawing.draw_text(options, state.to_dict(), self.pull(state)))
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        return self._draw(state, trail, narrow=False)
+        return self.captioned(state, self._draw(state, trail, narrow=False))
 
     def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        return self._draw(state, trail, narrow=True)
+        return self.captioned(state, self._draw(state, trail, narrow=True))
 
     def _draw(self, state: State, trail: Sequence[State], narrow: bool) -> Scene:
-        track = layout.Track(self.options_at(state.to_record()), narrow)
+        track = layout.Track(self.options_at(state.to_record()), narrow, self._room[narrow])
         now, past = self.plain(state), list(map(self.plain, trail))
         if state.is_chance:  # a throw is shown only once it is whole
             undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
             return picture.draw(track, now | undrawn, past, 0, {})
         doubles = {a: self.plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}
         return picture.draw(track, now, past, self.pull(state), doubles)
+
+    @cached_property
+    def _room(self) -> list[int]:
+        """How far down any level's track goes, wide and narrow: all frames have one size."""
+        boards = [self.level(number).options for number in self.levels[: levels.TRACKS]]
+        return [
+            max((layout.Track(options, narrow).bottom for options in boards), default=0)
+            for narrow in (False, True)
+        ]
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)

@@ -17,6 +17,7 @@ class Track:
 
     options: Options
     narrow: bool = False
+    least_bottom: int = 0  # a shorter track lies in the middle of that room
 
     def __post_init__(self) -> None:
         self.home, spaces = self.options.track_length, self.options.track_length + 1
@@ -35,6 +36,8 @@ class Track:
         self.above = self.radius + self.overlap * self.marker * self.options.players + 10
         self.row_height = self.above + self.radius + (8 if self.narrow else 28)
         self.bottom = round(self.top + self.rows * self.row_height + (28 if self.narrow else 14))
+        self.spare = max(0, self.least_bottom - self.bottom)
+        self.bottom += self.spare
 
     def heading(self, space: int) -> int:
         """1 where the way home leads to the right, else -1."""
@@ -43,7 +46,7 @@ class Track:
     def at(self, space: int) -> Point:
         (row, along), middle = divmod(space, self.per_row), self.width / 2
         x = middle + self.heading(space) * (self.margin + along * self.step - middle)
-        return x, self.top + row * self.row_height + self.above
+        return x, self.top + self.spare // 2 + row * self.row_height + self.above
 
     def seat(self, position: Position, player: int) -> Point:
         """A marker's place. Those in the Black Hole stand in pairs, since they are no stack."""

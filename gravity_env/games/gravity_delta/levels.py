@@ -4,11 +4,12 @@ from gravity_env.engine.compiler import inlined
 from gravity_env.games.gravity_delta.options import Options
 
 SHORTEST, LONGEST = 8, 40
+TRACKS = LONGEST - SHORTEST + 1
 
 
 @inlined
 def track_length(level: int) -> int:
-    return SHORTEST + level % (LONGEST - SHORTEST + 1)
+    return SHORTEST + level % TRACKS
 
 
 def longest_track(options: Options) -> int:

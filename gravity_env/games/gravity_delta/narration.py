@@ -14,8 +14,9 @@ from gravity_env.games.state import State
 
 
 def rules_in_brief(options: Options) -> list[str]:
+    far = "a drawn number of spaces" if options.num_levels else f"{options.track_length} spaces"
     return [
-        f"Be the first to reach the Home Ship, {options.track_length} spaces from the Black Hole.",
+        f"Be the first to reach the Home Ship, {far} from the Black Hole.",
         "Each round all dice are thrown. In turn, take one green and one yellow die, and move "
         "green less yellow toward your pull. A negative number goes against it.",
         "Your pull points at the nearest mass: the Home Ship, or a player outside the Black Hole. "

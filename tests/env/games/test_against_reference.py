@@ -8,10 +8,15 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import gravity_env
-from tests.reference import gaining_gravity, gravity_delta
-from tests.strategies import gaining_gravity_options, gravity_delta_options
+from tests.reference import gaining_gravity, gravity_delta, levels
+from tests.strategies import gaining_gravity_options, gravity_delta_options, with_levels
 
 REFERENCES = {"gaining_gravity": gaining_gravity, "gravity_delta": gravity_delta}
+BOARDS = {
+    "gaining_gravity": levels.gaining_gravity_board,
+    "gravity_delta": levels.gravity_delta_board,
+}
+OPTIONS = {"gaining_gravity": gaining_gravity_options(), "gravity_delta": gravity_delta_options()}
 
 FEW_PREY = [". P . .", ". . . .", ". . . .", "2 . . .", ". . 1 ."]
 CROWDED = ["P 1 P", "2 . 1", "1 P 3", ". 1 .", ". . ."]
@@ -28,6 +33,11 @@ def examples(count):
         deadline=None,
         suppress_health_check=[HealthCheck.too_slow],
     )
+
+
+def reference_for(name, options):
+    plain = REFERENCES[name]
+    return levels.WithLevels(plain, BOARDS[name]) if options.get("num_levels") else plain
 
 
 def assert_same(game, state, reference, options, node):
@@ -54,7 +64,7 @@ def play(name, options, seed, favoured=()):
 
     A `favoured` action is played whenever one is legal.
     """
-    reference, rng = REFERENCES[name], random.Random(seed)
+    reference, rng = reference_for(name, options), random.Random(seed)
     game = gravity_env.load_game(name, **options)
     state, node = game.initial_state(), reference.initial(options)
     while True:
@@ -77,7 +87,7 @@ def play(name, options, seed, favoured=()):
 
 def assert_same_best_actions(name, options, seed, bot, count, wanted=lambda node: True):
     """Compare a bot with the reference at `count` of a random game's `wanted` decisions."""
-    reference = REFERENCES[name]
+    reference = reference_for(name, options)
     agent = gravity_env.make_bot(bot, gravity_env.load_game(name, **options))
     yardstick, _, depth = bot.partition(":depth=")
     decisions = [
@@ -217,3 +227,21 @@ def test_gaining_gravity_lookahead_agrees_three_turns_deep():
 @given(gravity_delta_options(), seeds)
 def test_gravity_delta_bots_agree_under_any_options(bot, options, seed):
     assert_same_best_actions("gravity_delta", options, seed, bot, count=12)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+@examples(25)
+@given(st.data(), seeds)
+def test_games_and_greedy_agree_on_levels_under_any_options(name, data, seed):
+    options = data.draw(with_levels(OPTIONS[name]))
+    list(islice(play(name, options, seed), 100))
+    assert_same_best_actions(name, options, seed, "greedy", count=5)
+
+
+@pytest.mark.parametrize("name", REFERENCES)
+def test_whole_games_and_lookahead_agree_on_levels(name):
+    options = REFERENCES[name].DEFAULTS | {"num_levels": 10, "start_level": 33}
+    for seed in range(3):
+        *_, (end, _, _) = play(name, options, seed)
+        assert end.is_terminal
+    assert assert_same_best_actions(name, options, 1, "lookahead", 2) >= 2
