@@ -70,12 +70,12 @@ class GainingGravity(GameWithLevels):
     def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
         return list(dice.OPENINGS if record["mover"] == NOBODY else dice.THROWS)
 
-    def read_board(self, options: Options, data: object, states: Array) -> None:
+    def read_board(self, options: Any, data: object, states: Array) -> None:
         position.read(options, data, self.fields(states))
         run_routine(rules.resume.address, self.rules, states, 0)
         position.check_resumed(options, self.fields(states))
 
-    def write_board(self, options: Options, record: Record) -> dict[str, Any]:
+    def write_board(self, options: Any, record: Record) -> dict[str, Any]:
         return position.write(options, record)
 
     def draw_text(self, state: State) -> str:
@@ -100,7 +100,7 @@ class GainingGravity(GameWithLevels):
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
 
-    def describe_board(self, options: Options) -> str:
+    def describe_board(self, options: Any) -> str:
         return " ".join(options.layout)
 
     def describe_move(self, state: State, move: int) -> str:

@@ -71,12 +71,12 @@ class GravityDelta(GameWithLevels):
     def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
         return dice.outcomes(self.num_players, record)
 
-    def read_board(self, options: Options, data: object, states: Array) -> None:
+    def read_board(self, options: Any, data: object, states: Array) -> None:
         position.read(options, data, self.fields(states))
         self.fields(states)["level_track"] = options.track_length if self.levels else 0
         run_routine(rules.resume.address, self.rules, states, 0)
 
-    def write_board(self, options: Options, record: Record) -> dict[str, Any]:
+    def write_board(self, options: Any, record: Record) -> dict[str, Any]:
         return position.write(options, record)
 
     def pull(self, state: State) -> int:
@@ -114,7 +114,7 @@ class GravityDelta(GameWithLevels):
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
 
-    def describe_board(self, options: Options) -> str:
+    def describe_board(self, options: Any) -> str:
         return f"a track of {options.track_length}"
 
     def describe_move(self, state: State, move: int) -> str:
