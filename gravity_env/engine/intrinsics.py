@@ -175,3 +175,15 @@ def record_at(_: Any, address: Any, dtype: Any) -> Any:
         return builder.inttoptr(values[0], context.get_value_type(dtype.dtype))
 
     return dtype.dtype(types.int64, dtype), generate
+
+
+@intrinsic
+def record_after(_: Any, first: Any, index: Any, dtype: Any) -> Any:
+    """One of the records of the given dtype that follow `first` in memory."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        offset = builder.add(_INT64(first.size), builder.mul(values[1], _INT64(dtype.dtype.size)))
+        found = builder.gep(builder.bitcast(values[0], _POINTER), [offset], inbounds=True)
+        return builder.bitcast(found, context.get_value_type(dtype.dtype))
+
+    return dtype.dtype(first, types.int64, dtype), generate

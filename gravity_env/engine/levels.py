@@ -12,11 +12,7 @@ from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import Array
 from gravity_env.engine.randomness import derive
 
-LEVEL_RULES: list[Any] = [
-    ("num_levels", "i8"),
-    ("start_level", "i8"),
-    ("boards", "i8"),  # the address of a record for each board, whose form is the game's own
-]
+LEVEL_RULES: list[Any] = [("num_levels", "i8"), ("start_level", "i8")]
 _LEVEL = -2  # no die has this label, so a level's dice are those of the plain game
 
 
@@ -38,11 +34,10 @@ def place_of(rules: Record, level: int) -> int:
 
 
 def rules_and_boards(rules: np.dtype[Any], board: np.dtype[Any], count: int) -> tuple[Array, Array]:
-    """Blank arrays of one rules record, and of the boards that it points at.
+    """Blank arrays of one rules record, and of a record for each board, in the game's own form.
 
-    They are one allocation, so the boards last as long as anybody holds the rules.
+    The boards follow the rules in memory, where `record_after` finds them. So the rules must be
+    passed on as they are, and never copied.
     """
     memory = np.zeros(rules.itemsize + count * board.itemsize, np.uint8)
-    own, boards = memory[: rules.itemsize].view(rules), memory[rules.itemsize :].view(board)
-    own["boards"] = boards.ctypes.data
-    return own, boards
+    return memory[: rules.itemsize].view(rules), memory[rules.itemsize :].view(board)

@@ -13,7 +13,7 @@ import numpy as np
 
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import HEADER, RULES_HEADER
-from gravity_env.engine.intrinsics import record_at
+from gravity_env.engine.intrinsics import record_after
 from gravity_env.engine.levels import LEVEL_RULES
 from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, MAX_WIDTH, ROWS
 
@@ -60,7 +60,6 @@ LAYOUT = np.dtype(
     ],
     align=True,
 )
-_LAYOUT_BYTES = LAYOUT.itemsize
 
 RULES = np.dtype(
     [
@@ -98,7 +97,7 @@ RULES = np.dtype(
 
 @inlined
 def layout_of(rules: Record, state: Record) -> Record:
-    return record_at(rules.boards + state.level * _LAYOUT_BYTES, LAYOUT)
+    return record_after(rules, state.level, LAYOUT)
 
 
 @inlined

@@ -234,7 +234,7 @@ def play_leg(rules: Record, state: Record, action: int) -> None:
         end_turn(state, NOBODY if heavy == 0 else mover if heavy > 0 else 1 - mover, TILT)
 
 
-@inlined
+@compiled
 def set_up(rules: Record, state: Record, level: int) -> None:
     """Clear the board and the score, and lay out the level that has this place."""
     overwrite(state, rules.initial)

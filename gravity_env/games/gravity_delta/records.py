@@ -4,7 +4,7 @@ import numpy as np
 
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import CHANCE, HEADER, MAX_PLAYERS, NOBODY, RULES_HEADER, Array
-from gravity_env.engine.intrinsics import record_at
+from gravity_env.engine.intrinsics import record_after
 from gravity_env.engine.levels import LEVEL_RULES, rules_and_boards
 from gravity_env.games.gravity_delta.levels import LONGEST, longest_track
 from gravity_env.games.gravity_delta.options import Options
@@ -44,7 +44,6 @@ RULES = np.dtype(
     ],
     align=True,
 )
-_RULES_BYTES = RULES.itemsize
 
 
 def build_rules(options: Options) -> Array:
@@ -61,5 +60,5 @@ def build_rules(options: Options) -> Array:
 
 @inlined
 def on_track(rules: Record, state: Record) -> Record:
-    """The rules with the Home Ship where the state's level has it. Routines start with this."""
-    return record_at(rules.boards + state.level_track * _RULES_BYTES, RULES)
+    """The rules with the Home Ship where the state's level has it. A routine asks once."""
+    return record_after(rules, state.level_track, RULES)
