@@ -13,6 +13,7 @@ from gravity_env.engine.interface import (
     FORFEITED,
     MAX_PLAYERS,
     NOBODY,
+    STATE_BYTES,
     TRUNCATED,
     WON,
     Array,
@@ -23,7 +24,7 @@ from gravity_env.engine.interface import (
     reward,
     write_mask,
 )
-from gravity_env.engine.intrinsics import call, overwrite, prefetch
+from gravity_env.engine.intrinsics import call, overwrite, prefetch, word
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.engine.stopping import is_stopped
 from gravity_env.envs.threads import finish_share, take_share
@@ -108,6 +109,14 @@ def deal(rules: Record, config: Record, slot: Record, state: Record) -> None:
     take_seats(rules, config, slot, below(key, rules.players), key)
 
 
+@compiled
+def is_initial(rules: Record, state: Record) -> bool:
+    differences = 0
+    for index in range(STATE_BYTES // 8):
+        differences |= word(state, index) ^ word(rules.initial, index)
+    return differences == 0
+
+
 @inlined
 def throw_dice(rules: Record, slot: Record, state: Record) -> None:
     if rules.throw_routine and state.phase == CHANCE:
@@ -172,7 +181,8 @@ def obey(
         return True
     if order == BEGIN:
         take_seats(rules, config, slot, int64(state.mover), begin_episode(slot))
-        slot.draws = config.has_levels  # the position's level counts as drawn, as in any game
+        # A game's length leaves out one draw for its level, so count one that is already made.
+        slot.draws = config.has_levels and not is_initial(rules, state)
     elif order == ANSWER:
         act(rules, slot, state, action)
     elif order == STEP and not was_over:

@@ -321,8 +321,8 @@ class States(Sequence[State]):
                 f"not {given.dtype} of shape {given.shape}."
             )
         for index in np.flatnonzero(self.is_chance).tolist():
-            outcomes = [outcome for outcome, _ in self[index].chance_outcomes()]
-            if given[index] not in outcomes:
+            outcomes = self.game.possible_outcomes(self[index].to_record())
+            if int(given[index]) not in outcomes:
                 raise InputError(
                     f"A throw is due at index {index}, and {given[index]} is no outcome of it: "
                     f"call sample_chance first, or use {outcomes}."

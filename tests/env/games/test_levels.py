@@ -12,7 +12,9 @@ import pytest
 import gravity_env
 from gravity_cli.playing.menu import Menu
 from gravity_cli.playing.server import make_app
-from gravity_env import InputError, check_game, evaluate, load_game, make_bot, read_record
+from gravity_env import InputError, States, check_game, evaluate, load_game, make_bot, read_record
+from gravity_env.agents.value_agent import SearchParameters, ValueAgent, input_size
+from gravity_env.agents.value_games import gather
 from gravity_env.envs.aec import GravityAEC
 from gravity_env.pictures.svg import svg
 from tests.conftest import decisions, gym_id, random_legal
@@ -95,6 +97,40 @@ def test_a_game_from_a_position_stays_on_its_level_and_is_as_long_as_the_plain_o
         batches[-1].reset(position=state.to_dict())
     assert list(batches[0].states) == [start] * 3
     assert batches[0].lengths.tolist() == batches[1].lengths.tolist()
+
+
+@GAMES
+def test_a_game_from_the_initial_state_is_as_one_that_is_dealt(game):
+    dealt, begun = game.batch(3, 0), game.batch(3, 0)
+    begun.reset(states=game.initial_states(3))
+    assert list(begun.states) == list(dealt.states)
+    assert begun.lengths.tolist() == dealt.lengths.tolist()
+
+
+@pytest.mark.parametrize("game", [GAINING, DELTA], ids=repr)
+def test_the_search_over_afterstates_finds_the_plain_games_values(game):
+    rng, shapes = np.random.default_rng(0), [(16, input_size(game)), (game.num_players, 16)]
+    layers = [(rng.standard_normal(s, np.float32) / 4, np.zeros(s[0], np.float32)) for s in shapes]
+
+    def values(state):
+        agent = ValueAgent(state.game, layers, SearchParameters(), False, "mine")
+        return agent.action_values(States.of(state.game, [state]))
+
+    for state in decisions(game, 8):
+        np.testing.assert_array_equal(values(state), values(on_plain_game(state)))
+    learned = gather(ValueAgent(game, layers, SearchParameters(), False, "mine"), 400, 0, 0.1, 0.7)
+    assert learned.games > 1
+    assert learned.targets.sum(axis=1) == pytest.approx(1, abs=1e-4)
+
+
+@GAMES
+def test_many_states_draw_their_levels_at_once(game):
+    chosen = np.array(game.levels[:5])
+    states = game.initial_states(5).apply(chosen).sample_chance(0)
+    assert [state.to_dict()["level"] for state in states] == chosen.tolist()
+    assert len({state.to_dict()["level"] for state in game.initial_states(20).sample_chance(0)}) > 5
+    with pytest.raises(InputError, match=r"no outcome of it: .* use range"):
+        game.initial_states(1).apply([game.levels.stop])
 
 
 def test_the_most_levels_are_drawn_evenly_and_fit_in_200_megabytes():
