@@ -107,8 +107,9 @@ def _grow(
         else:
             walk = (schedule[call - 1], roots.array, trees, forest, logits, noise, leaves.array)
             gumbel_walk.descend(game.rules, settings, *walk)
-        answer = _checked_answer(evaluate(leaves), leaves)
-        if (index := gumbel_tree.back_up(settings, call, *answer, trees, forest, logits)) >= 0:
+        new_logits, values = _checked_answer(evaluate(leaves), leaves)
+        index = gumbel_tree.back_up(settings, call, new_logits, values, trees, forest, logits)
+        if index >= 0:
             raise InputError(
                 f"evaluate gave NaN or an infinity at index {index}, for {leaves[index]!r}. Values "
                 "must be finite, and so must the highest logit of a legal action."

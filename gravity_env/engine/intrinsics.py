@@ -116,6 +116,22 @@ def write_bits(_: Any, out: Any, start: Any, bits: Any) -> Any:
 
 
 @intrinsic
+def write_lanes(_: Any, out: Any, start: Any, value: Any) -> Any:
+    """Write `LANES` copies of a value with one instruction."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        array = context.make_array(out)(context, builder, values[0])
+        check_span(context, builder, values[1], LANES, array.nitems)
+        copies = ir.VectorType(values[2].type, LANES)(None)
+        for lane in range(LANES):
+            copies = builder.insert_element(copies, values[2], _INT32(lane))
+        target = builder.bitcast(builder.gep(array.data, [values[1]]), copies.type.as_pointer())
+        builder.store(copies, target, align=1)
+
+    return types.void(out, types.int64, out.dtype), generate
+
+
+@intrinsic
 def prefetch(_: Any, address: Any) -> Any:
     """Hint that an address is about to be written. It reads nothing, so any address is safe."""
 

@@ -40,6 +40,7 @@ RAISE, REPLACE, LOSE = range(3)
 
 _DICE, _CHOICES, _SEATS = range(3)  # an episode's separate streams
 _SHORT_ROW = 512  # in bytes; the processor fetches such rows in time by itself
+_LONG_ROW = 2048  # for such a row, so many hints at once stall the processor
 
 SLOT = np.dtype(
     [
@@ -200,7 +201,7 @@ def observe(rules: Record, config: Record, slot: Record, state: Record, out: Arr
 def expect_row(array: Array, index: int) -> None:
     """Fetch a row's cache lines while the slot before it is played."""
     start = int64(array.ctypes.data) + index * array.strides[0]
-    if array.strides[0] > _SHORT_ROW:
+    if _SHORT_ROW < array.strides[0] < _LONG_ROW:
         for offset in range(0, array.strides[0], 64):
             prefetch(start + offset)
 

@@ -1,20 +1,22 @@
 """What the `planes` of all games share."""
 
-from numba import float32
-
-from gravity_env.engine.compiler import inlined, vectorised
+from gravity_env.engine.compiler import inlined
 from gravity_env.engine.interface import Array
-from gravity_env.engine.intrinsics import array_at
+from gravity_env.engine.intrinsics import LANES, write_lanes
 
 PER_PIP = 1 / 8  # a power of two, so that a network can read a die back exactly
 CAP_IN_SIGHT = 16  # turns or rounds
 
 
-@vectorised
-def fill(pointer: Array, start: int, count: int, value: float) -> None:
-    span = array_at(pointer, start, count)
-    for index in range(count):
-        span[index] = float32(value)
+@inlined
+def fill(out: Array, start: int, count: int, value: float) -> None:
+    if count < LANES:
+        for at in range(start, start + count):
+            out[at] = value
+        return
+    for at in range(start, start + count - LANES, LANES):
+        write_lanes(out, at, value)
+    write_lanes(out, start + count - LANES, value)  # overlaps, which spares a loop for the rest
 
 
 @inlined

@@ -8,7 +8,7 @@ from numba import float64, int64
 
 from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import NOBODY, Array, bounded
-from gravity_env.engine.intrinsics import array_at, lowest_bit
+from gravity_env.engine.intrinsics import LANES, array_at, lowest_bit
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import side
@@ -80,7 +80,7 @@ def write_player(rules: Record, state: Record, player: int, is_other: int, out: 
 
 
 @inlined
-def write_rows(rules: Record, state: Record, player: int, out: Array) -> None:
+def write_rows(rules: Record, state: Record, player: int, out: Array, at: int) -> None:
     """One number in each row, in the order of ROW_NAMES."""
     numbers = (
         float64(state.mover == player),
@@ -95,21 +95,21 @@ def write_rows(rules: Record, state: Record, player: int, out: Array) -> None:
         float64(rules.carry),
         rules.width / 8,
     )
-    for column in range(rules.width):
-        for row in range(LINES):
-            out[row * rules.width + column] = numbers[row]
+    for number in numbers:
+        fill(out, at, max(rules.width, LANES), number)  # it may spill over what is written next
+        at += rules.width
 
 
 @routine(RULES, STATE, int64, FLOATS)
 def planes(rules: Record, state: Record, player: int, pointer: Array) -> int:
     area = rules.last_square + 1
-    fill(pointer, 0, DIE_0 * area, 0.0)
-    fill(pointer, DIE_0 * area, area, state.dice[0] * PER_PIP)
-    fill(pointer, DIE_1 * area, area, state.dice[1] * PER_PIP)
-    fill(pointer, MOMENT * area, area, bounded(side(player) * state.moment / rules.limit))
-    write_rows(rules, state, player, array_at(pointer, BY_ROW * area, area))
-    fill(pointer, PIECES * area, 2 * rules.pieces * area, 0.0)
     out = array_at(pointer, 0, (PIECES + 2 * rules.pieces) * area)
+    fill(out, 0, DIE_0 * area, 0.0)
+    fill(out, DIE_0 * area, area, state.dice[0] * PER_PIP)
+    fill(out, DIE_1 * area, area, state.dice[1] * PER_PIP)
+    fill(out, MOMENT * area, area, bounded(side(player) * state.moment / rules.limit))
+    write_rows(rules, state, player, out, BY_ROW * area)
+    fill(out, PIECES * area, 2 * rules.pieces * area, 0.0)
     write_player(rules, state, player, 0, out)
     write_player(rules, state, 1 - player, 1, out)
     return 0

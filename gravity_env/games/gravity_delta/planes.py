@@ -43,17 +43,17 @@ def planes(rules: Record, state: Record, player: int, pointer: Array) -> int:
     rules = on_track(rules, state)
     spaces, players, track = rules.longest_track + 1, rules.players, state.track
     greens, yellows, turn = MARKERS + players, MARKERS + 2 * players, MARKERS + 3 * players
-    fill(pointer, TRACK * spaces, rules.home_ship + 1, 1.0)
-    fill(pointer, rules.home_ship + 1, greens * spaces - rules.home_ship - 1, 0.0)
-    maps = array_at(pointer, 0, greens * spaces)
-    maps[HOME_SHIP * spaces + rules.home_ship] = 1
+    out = array_at(pointer, 0, (turn + len(TURN)) * spaces)
+    fill(out, TRACK * spaces, rules.home_ship + 1, 1.0)
+    fill(out, rules.home_ship + 1, greens * spaces - rules.home_ship - 1, 0.0)
+    out[HOME_SHIP * spaces + rules.home_ship] = 1
     for seats in range(players):
         other = seat_after(rules, player, seats)
-        maps[PULL * spaces + space(track, other)] = pull_on(track, rules.home_ship, other)
-        maps[(MARKERS + seats) * spaces + space(track, other)] = 1 + height(track, other)
+        out[PULL * spaces + space(track, other)] = pull_on(track, rules.home_ship, other)
+        out[(MARKERS + seats) * spaces + space(track, other)] = 1 + height(track, other)
     for die in range(players):
-        fill(pointer, (greens + die) * spaces, spaces, state.green[die] * PER_PIP)
-        fill(pointer, (yellows + die) * spaces, spaces, state.yellow[die] * PER_PIP)
+        fill(out, (greens + die) * spaces, spaces, state.green[die] * PER_PIP)
+        fill(out, (yellows + die) * spaces, spaces, state.yellow[die] * PER_PIP)
     numbers = (
         state.doubles * PER_PIP,
         seats_away(rules, player, state.mover),
@@ -61,5 +61,5 @@ def planes(rules: Record, state: Record, player: int, pointer: Array) -> int:
         cap_nearness(rules.max_rounds - state.round),
     )
     for number in range(len(TURN)):
-        fill(pointer, (turn + number) * spaces, spaces, numbers[number])
+        fill(out, (turn + number) * spaces, spaces, numbers[number])
     return 0
