@@ -44,9 +44,11 @@ pictures: .venv/installed-dev
 	for game in gaining-gravity gravity-delta; do \
 		$(BIN)/gravity replay build/pictures/$$game.jsonl --gif docs/pictures/$$game.gif; done
 	$(BIN)/python -m tools.page_pictures
+	$(BIN)/python -m tools.plane_pictures
 
 bench: .venv/installed-bench
 	$(BIN)/python benchmarks/speed.py
+	$(BIN)/python benchmarks/self_play.py
 
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -72,18 +72,16 @@ if __name__ == "__main__":
     miniature = gravity_env.load_game("miniature")
     three = gravity_env.load_game("gravity_delta", players=3)
     print("| Game | Values | `afterstate_weight` | 16 | 64 | 256 |\n|---|---|--:|--:|--:|--:|")
-    for values, network, weights in (
-        ("exact", exact_network(miniature), (math.inf, 8, 0)),
-        ("off by 10 points", exact_network(miniature, 0.1), (math.inf, 8, 0)),
-        ("all 0", blank_network, (0,)),
-    ):
+    for values, error, weights in (("Exact", 0, (math.inf, 32, 0)), ("Off", 0.1, (math.inf, 4, 0))):
         for weight in weights:
-            settings = {"games": 2000, "afterstate_weight": weight}
-            found = [f"{given_away(miniature, network, n, **settings):.2f}" for n in (16, 64, 256)]
-            print(f"| The miniature | {values} | {weight} | {' | '.join(found)} |", flush=True)
-    settings = {"games": 300, "afterstate_weight": math.inf}
-    found = [f"{given_away(three, exact_network(three), n, **settings):.2f}" for n in (16, 64)]
-    print(f"| Three players | exact | inf | {' | '.join(found)} | |")
-    agent = Searcher(miniature, blank_network, 200)
-    rate = gravity_env.evaluate(agent, miniature, "random", games=2000, seed=1).results[0].win_rate
-    print(f"With all values 0, 200 simulations win {rate:.1%} of the miniature against random.")
+            network, settings = exact_network(miniature, error), {"afterstate_weight": weight}
+            found = [given_away(miniature, network, n, 1000, **settings) for n in (16, 64, 256)]
+            cells = " | ".join(f"{points:.2f}" for points in found)
+            print(f"| The miniature | {values} | {weight} | {cells} |", flush=True)
+    points = given_away(three, exact_network(three), 16, 300, afterstate_weight=math.inf)
+    print(f"| Gravity Delta, three players | Exact | inf | {points:.2f} | | |", flush=True)
+    for noise in (0, 1):
+        agent = Searcher(miniature, blank_network, 200, noise=noise)
+        [result] = gravity_env.evaluate(agent, miniature, "random", games=3000, seed=1).results
+        rate = "{:.1%} ({:.1%} to {:.1%})".format(result.win_rate, *result.interval)
+        print(f"All values 0, noise={noise}, 200 simulations: {rate} against random", flush=True)

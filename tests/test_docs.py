@@ -63,6 +63,12 @@ def test_a_games_page_lists_its_options_observations_and_position(name):
     board, features = game.observation("board"), game.observation("features")
     assert tuple(named_rows(observations)) == tuple(features.row)
     assert re.search(rf"`board` has {board.size} .*`features` has {features.size}\b", observations)
+    planes, stated = game.observation("planes"), section(page, "Planes")
+    assert str(planes.shape) in stated
+    for channel in (*(name for name in planes.names if "," not in name), *planes.scalars):
+        assert re.search(rf"`(scalar:)?{re.sub(r'_[0-9]$', '_0', channel.split(':')[-1])}`", stated)
+    shapes = section(ROOT / "docs" / "environments.md", "Observations")
+    assert all(str(kind.shape) in shapes for kind in game.observations.values())
     position = json.loads(blocks(page, "json")[0])
     assert game.state_from_dict(position).to_dict() == position
 
