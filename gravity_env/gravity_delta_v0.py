@@ -1,8 +1,9 @@
-"""Gravity Delta as a PettingZoo AEC environment."""
+"""Gravity Delta as a PettingZoo environment, AEC or parallel."""
 
 from typing import Any
 
 from gravity_env.envs.aec import GravityAEC
+from gravity_env.envs.parallel import GravityParallel
 
 
 def env(**settings: Any) -> GravityAEC:
@@ -11,3 +12,8 @@ def env(**settings: Any) -> GravityAEC:
 
 
 raw_env = env  # the checks are built in, so there are no wrappers to leave out
+
+
+def parallel_env(**settings: Any) -> GravityParallel:
+    """Takes what `env` takes, and `waiting_mask`. Only the mover's action counts."""
+    return GravityParallel("gravity_delta_v0", **settings)

@@ -77,16 +77,21 @@ def _build(kind: type[Game], options: Schema) -> Game:
     return game
 
 
+def gymnasium_id(kind: type[Game]) -> str:
+    return f"gravity_env/{kind.name.title().replace('_', '')}-v{kind.version}"
+
+
 def _register_environments(kind: type[Game]) -> None:
     arguments = {"game": reference_of(kind)}
-    pettingzoo.register(
-        "aec",
-        f"gravity_env/{kind.name}-v{kind.version}",
-        entry_point="gravity_env.envs.aec:GravityAEC",
-        kwargs=arguments,
-    )
+    for api, environment in (("aec", "GravityAEC"), ("parallel", "GravityParallel")):
+        pettingzoo.register(
+            api,
+            f"gravity_env/{kind.name}-v{kind.version}",
+            entry_point=f"gravity_env.envs.{api}:{environment}",
+            kwargs=arguments,
+        )
     gymnasium.register(
-        f"gravity_env/{kind.name.title().replace('_', '')}-v{kind.version}",
+        gymnasium_id(kind),
         entry_point="gravity_env.envs.single:GravityEnv",
         vector_entry_point="gravity_env.envs.vector:GravityVectorEnv",
         kwargs=arguments,
