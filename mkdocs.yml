@@ -11,6 +11,7 @@ nav:
       - bots.md
   - Research:
       - environments.md
+      - bridges.md
       - search.md
       - training.md
       - levels.md

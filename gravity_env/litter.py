@@ -1,6 +1,7 @@
-"""Temporary files that go when their block ends, even if the process is told to terminate."""
+"""Temporary files and folders that go when their block ends, or the process is told to stop."""
 
 import os
+import shutil
 import signal
 import threading
 from collections.abc import Iterator
@@ -40,4 +41,7 @@ def _terminate(number: int, _frame: object) -> None:
 
 def _remove(path: Path) -> None:
     with suppress(OSError):
-        path.unlink()
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink()

@@ -128,7 +128,8 @@ def _exported() -> dict[str, Any]:
     offered[authoring] = [name for name in authoring.__all__ if name not in gravity_env.__all__]
     offered |= {gravity_env.solver: gravity_env.solver.__all__, policies: POLICIES}
     offered[interface] = ["Array"]  # an example imports it
-    offered |= {getattr(gravity_env, f"{name}_v0"): ("env", "raw_env") for name in GAMES}
+    makers = ("env", "raw_env", "parallel_env")
+    offered |= {getattr(gravity_env, f"{name}_v0"): makers for name in GAMES}
     return {
         f"{module.__name__}.{name}": getattr(module, name)
         for module, names in offered.items()

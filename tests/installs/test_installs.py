@@ -74,6 +74,7 @@ def test_a_wheel_works_read_only_then_asks_for_each_extra_and_works_with_them(wh
     for command in WITHOUT_EXTRAS:
         environment.run("gravity", *shlex.split(command))
     more = {"play": "play", f"tournament {DELTA} --scheduler 127.0.0.1:1": "cluster"}
+    more["export games.jsonl --minari games-v0"] = "minari"
     for command, extra in (WITH_EXTRAS | more).items():
         assert f'".[{extra}]"' in environment.run("gravity", *shlex.split(command), status=1)
     environment.install(f"{wheel}[{USERS_EXTRAS}]", TORCH)

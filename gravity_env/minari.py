@@ -1,0 +1,164 @@
+"""Game records as Minari datasets. See docs/bridges.md."""
+
+import dataclasses
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain, islice
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from gravity_env.arena.replay import RecordedGame, read_record
+from gravity_env.envs.spaces import observation_box
+from gravity_env.errors import InputError, brief, needs_extra, unknown
+from gravity_env.files import held, naming
+from gravity_env.games.game import Game
+from gravity_env.games.registration import gymnasium_id
+from gravity_env.games.state import States
+from gravity_env.litter import temporary
+
+with needs_extra("minari", "Exporting to Minari"):
+    import h5py  # noqa: F401 - Minari imports these two only once it writes
+    import minari
+    import PIL  # noqa: F401
+    from minari.data_collector import EpisodeBuffer
+    from minari.dataset.minari_storage import MinariStorage
+    from minari.namespace import create_namespace, list_local_namespaces
+    from minari.storage import get_dataset_path
+
+__all__ = ["export_record"]
+
+# Minari needs two letters in a namespace, and takes any folder that holds `data` for a dataset.
+_ID = re.compile(r"((?!data/)[-\w]{2,}/)*[-\w]+-v(0|[1-9][0-9]*)")
+_BATCH = 32  # episodes in memory at once
+_OVERHEAD = 2**16  # more than the bytes that HDF5 adds to an episode
+
+
+def export_record(
+    record: str | Path,
+    dataset_id: str,
+    *,
+    observation: str = "board",
+    agents: Collection[str] = (),
+    force: bool = False,
+    trust: bool = False,
+) -> Any:
+    """Write a local Minari dataset with an episode for each seat of each game, and return it.
+
+    Args:
+        record: a file that `evaluate`, `tournament` or the play page wrote.
+        dataset_id: as in `gravity/expert-v0`.
+        observation: the observation to store.
+        agents: keep only the seats of the agents with these names. By default, keep all.
+        force: replace a dataset that has this id, once the new one is complete.
+        trust: allow the record to import its game.
+    """
+    if not (isinstance(dataset_id, str) and _ID.fullmatch(dataset_id)):
+        raise InputError(
+            f"{brief(dataset_id)} is no Minari id. Write NAME-vN or NAMESPACE/NAME-vN, as in "
+            "gravity/expert-v0. A namespace has at least two letters, and is not `data`."
+        )
+    games = read_record(record, trust)
+    if (first := next(games, None)) is None:
+        raise InputError(f"{record} holds no games, so there is nothing to export.")
+    game, wanted = first.states[0].game, [agents] if isinstance(agents, str) else list(agents)
+    spaces = observation_box(game, observation), gymnasium.spaces.Discrete(game.num_actions)
+    with _new_dataset(dataset_id, force) as folder:
+        storage = MinariStorage.new(folder, *spaces, _environment(game, observation))
+        labels: list[dict[str, Any]] = []
+        episodes = _episodes(chain([first], games), observation, wanted, labels)
+        while batch := list(islice(episodes, _BATCH)):
+            _check_room(folder, sum(2 * it.observations.nbytes + _OVERHEAD for it in batch))
+            storage.update_episodes(batch)
+        if not labels:
+            raise InputError(f"{record} holds no decision to export.")
+        _check_room(folder, _OVERHEAD + 1000 * len(labels))
+        storage.update_episode_metadata(labels)
+        storage.update_metadata(
+            {
+                "dataset_id": dataset_id,
+                "minari_version": minari.__version__,
+                "algorithm_name": ", ".join(sorted({label["agent"] for label in labels})),
+                "description": f"Games of {game!r}, an episode for each seat.",
+                "requirements": ["gravity-env"],
+            }
+        )
+    return minari.load_dataset(dataset_id)
+
+
+def _environment(game: Game, observation: str) -> Any:
+    """What `recover_environment` makes."""
+    settings = {"game": game.reference, "observation": observation} | game.stored_options()
+    return dataclasses.replace(gymnasium.spec(gymnasium_id(type(game))), kwargs=settings)
+
+
+def _episodes(
+    games: Iterable[RecordedGame], observation: str, wanted: list[str], labels: list[dict[str, Any]]
+) -> Iterator[Any]:
+    """Each episode's metadata is added to `labels`."""
+    met = set()
+    for game in games:
+        states = States.of(game.states[0].game, game.states)
+        for seat, agent in enumerate(game.agents):
+            met.add(agent.name)
+            turns = np.flatnonzero(states.current_player[:-1] == seat)
+            if len(turns) and (not wanted or agent.name in wanted):
+                name = agent.name.replace("\0", "").encode(errors="replace").decode()  # for HDF5
+                labels.append({"game": game.number, "seat": seat, "agent": name})
+                actions = np.array(game.moves, np.int64)[turns]
+                yield _episode(states[np.append(turns, -1)], actions, seat, observation)
+    for name in wanted:
+        if name not in met:
+            raise unknown("agent", name, sorted(met))
+
+
+def _episode(states: States, actions: Any, seat: int, observation: str) -> Any:
+    """`states` is the seat's decisions, and then the game's last state."""
+    seats, is_last = np.full(len(states), seat), np.arange(len(actions)) == len(actions) - 1
+    masks = states.action_mask & (states.current_player == seat)[:, None]
+    return EpisodeBuffer(
+        observations=states.observe(observation, seats),
+        actions=actions,
+        rewards=states.returns[1:, seat],
+        terminations=is_last & states.is_terminal[-1],
+        truncations=is_last & ~states.is_terminal[-1],
+        infos={"action_mask": masks.astype(np.int8), "seat": seats},
+    )
+
+
+def _check_room(folder: Path, size: int) -> None:
+    """Fail here if the data could not grow by `size`: HDF5 crashes when a write fails."""
+    written = sum(path.stat().st_size for path in folder.iterdir())
+    with TemporaryFile(dir=folder) as probe:
+        probe.seek(written)  # a limit on a file's size counts too
+        for _ in range(0, size, _OVERHEAD):
+            probe.write(bytes(_OVERHEAD))
+
+
+@contextmanager
+def _new_dataset(dataset_id: str, force: bool) -> Iterator[Path]:
+    """Yield a folder for the data. Minari finds it under the id only if the block succeeds."""
+    root, target = get_dataset_path(), get_dataset_path(dataset_id)
+    name = dataset_id.replace("/", ".")
+    with held(root / name), temporary(root / f".{name}.gravity-{os.getpid()}.draft") as draft:
+        if os.path.lexists(target) and not (target / "data" / "metadata.json").is_file():
+            raise InputError(f"{target} exists, and is no Minari dataset. Choose another id.")
+        if target.exists() and not force:
+            raise InputError(
+                f"The dataset {dataset_id} exists already, in {target}. "
+                "Choose another id, or pass --force (force=True) to replace it."
+            )
+        with naming(target):
+            (draft / "new").mkdir(parents=True)
+            yield draft / "new" / "data"
+        namespace = dataset_id.rpartition("/")[0]
+        if namespace and namespace not in list_local_namespaces():
+            create_namespace(namespace)
+        if target.exists():
+            target.rename(draft / "old")
+        (draft / "new").rename(target)
