@@ -60,6 +60,7 @@ def bridged(name, wheel, folder, *more):
     environment = Environment(folder, f"{wheel}[{name.replace('_', '-')}]", *for_tests)
     environment.variables |= {"OMP_NUM_THREADS": "1", "MINARI_DATASETS_PATH": str(folder / "data")}
     shutil.copytree(ROOT / "tests", environment.folder / "tests")
+    shutil.copy(ROOT / "constraints.txt", environment.folder)  # conftest.py reads it
     print(environment.run("pytest", "-qs", f"tests/installs/bridges/test_{name}.py"))
     print(re.search(r"Name.*\nVersion.*", environment.run("pip", "show", name))[0].split())
     environment.install(*more)
