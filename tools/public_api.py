@@ -153,8 +153,10 @@ def _handed_out() -> dict[str, type]:
 def _results(name: str, annotation: Any, exported: list[Any]) -> dict[str, type]:
     """Our classes that an annotation mentions, and those in their fields, by the way to them."""
     found = {}
-    for part in typing.get_args(annotation):
-        found |= _results(name, part, exported)
+    for part in reversed(typing.get_args(annotation)):
+        # Of several classes, the last keeps the plain name.
+        way = f"{name}[{getattr(part, '__name__', '')}]" if name in found else name
+        found |= _results(way, part, exported)
     if inspect.isclass(annotation) and _is_ours(annotation) and annotation not in exported:
         found[name] = annotation
         for field, hint in _hints(annotation).items():

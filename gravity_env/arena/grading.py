@@ -2,13 +2,14 @@
 
 A decision's *regret* is the value of the best action less that of the one played. A game's regrets
 add up, on average, to the optimum less the agent's win rate, and they hold far less luck than its
-result does.
+result does. Where perfect play is not known, a strong agent's values give an estimate.
 """
 
+import copy
 import math
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, cast, overload
 
 import numpy as np
 import scipy
@@ -17,12 +18,13 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike, game_for, make_agent
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
-from gravity_env.arena.matches import MAX_GAMES, Matchup, run_jobs
+from gravity_env.arena.judges import AgentJudge, ExactJudge, Judge, who_judges
+from gravity_env.arena.matches import MAX_GAMES, SLOW_JOB, Matchup, run_jobs
 from gravity_env.arena.regrets import GradedJob, Mistake, Regrets, worst_of
 from gravity_env.arena.results import training_of
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
-from gravity_env.errors import whole_number
+from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
 from gravity_env.solver import Solution, load_solution
 from gravity_env.solver.agents import Equilibrium
@@ -74,12 +76,43 @@ class Grade:
     times_fewer_games: float | None  # than counting needs, for the same precision
     blunders: list[Blunder]  # the costliest first
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
+    estimate: bool = False  # true of an `EstimatedGrade`
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity grade --json` prints."""
         return asdict(self)
 
 
+@dataclass
+class EstimatedGrade:
+    """What `grade` reports with a `judge`: an agent's decisions as another agent sees them."""
+
+    agent: str
+    sha256: str | None
+    observation: str | None
+    game: str
+    environment_version: int
+    options: dict[str, Any]
+    seed: int
+    opponent: str
+    games: int
+    judge: str
+    judge_sha256: str | None
+    regret: Regret
+    regret_interval: tuple[float, float] | None  # of `per_game`; it leaves out the judge's errors
+    by_kind: dict[str, Regret]
+    counted_win_rate: float
+    counted_interval: tuple[float, float]
+    blunders: list[Blunder]
+    trained_with: dict[str, dict[str, Any]]
+    estimate: bool = True
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `gravity grade --judge JUDGE --json` prints."""
+        return asdict(self)
+
+
+@overload
 def grade(
     agent: AgentLike,
     game: Game | str | None = None,
@@ -92,48 +125,96 @@ def grade(
     threads: int | None = None,
     trust: bool = False,
     progress: Progress | None = None,
-) -> Grade:
+    judge: None = None,
+) -> Grade: ...
+@overload
+def grade(
+    agent: AgentLike,
+    game: Game | str | None = None,
+    against: AgentLike = None,
+    *,
+    games: int = DEFAULT_GAMES,
+    seed: int = 0,
+    blunders: int = 3,
+    table: str | Path | None = None,
+    threads: int | None = None,
+    trust: bool = False,
+    progress: Progress | None = None,
+    judge: str | Path | Agent,
+) -> EstimatedGrade: ...
+def grade(
+    agent: AgentLike,
+    game: Game | str | None = None,
+    against: AgentLike = None,
+    *,
+    games: int = DEFAULT_GAMES,
+    seed: int = 0,
+    blunders: int = 3,
+    table: str | Path | None = None,
+    threads: int | None = None,
+    trust: bool = False,
+    progress: Progress | None = None,
+    judge: AgentLike = None,
+) -> EstimatedGrade | Grade:
     """Play `agent` in every seat, and compare each of its decisions with the best.
 
     Args:
-        against: an opponent that the game is solved against; see `solve`.
+        against: an opponent that the game is solved against; see `solve`. With a `judge` it is
+            any agent, and by default the game's usual bot.
         blunders: how many of the worst decisions to report.
         table: a file that `solve` wrote, in place of the table that would be found.
+        judge: an agent with `action_values`, such as `champion`, to take the place of the solver.
+            Then any rules can be graded, and the result is an `EstimatedGrade`.
 
     The other arguments are those of `evaluate`.
     """
-    game, dice = game_for([agent], game, trust=trust), derive_seed(seed, "evaluation")
+    game, dice = game_for([agent, judge], game, trust=trust), derive_seed(seed, "evaluation")
     games, threads = whole_number("games", games, 1, MAX_GAMES), checked_threads(threads)
     blunders = whole_number("blunders", blunders, 0, MAX_BLUNDERS)
-    solution = load_solution(game, against, table)
+    ledger: _ExactLedger | _EstimatedLedger
+    if judge is None:
+        ledger = _ExactLedger(_solution(game, against, table), blunders)
+    elif table is None:
+        rival = make_agent(game.usual_bot if against is None else against, game, seed, trust)
+        ledger = _EstimatedLedger(make_agent(judge, game, seed, trust), rival, blunders)
+    else:
+        raise InputError("Give a table for an exact grade, or a judge for an estimate; not both.")
     player = make_agent(agent, game, seed, trust)
-    matchup = Matchup(game, [player, *[_opponent(solution)] * (game.num_players - 1)])
+    seated = copy.copy(player) if player is ledger.opponent else player  # to tell its seat apart
+    matchup = Matchup(game, [seated, *[ledger.opponent] * (game.num_players - 1)])
 
-    deals, size = range(matchup.deals_for(games)), matchup.deals_per_job()
+    deals = range(matchup.deals_for(games))
+    size = matchup.deals_for(SLOW_JOB) if ledger.judge.slow else matchup.deals_per_job()
     jobs = (
-        GradedJob(matchup, dice, deals[start : start + size], solution=solution, blunders=blunders)
+        GradedJob(matchup, dice, deals[start : start + size], judge=ledger.judge, blunders=blunders)
         for start in deals[::size]
     )
-    ledger = _Ledger(solution, blunders)
-    for _, regrets in run_jobs(jobs, threads):
+    for _, regrets in run_jobs(jobs, threads if ledger.judge.thread_safe else 1):
         ledger.add(cast(Regrets, regrets))
         if progress:
-            progress(solution.against, ledger.games, len(deals) * game.num_players)
+            progress(ledger.opponent.name, ledger.games, len(deals) * game.num_players)
     return ledger.grade(player, int(seed))
 
 
-def _opponent(solution: Solution) -> Agent:
-    if solution.against == "equilibrium":
-        return Equilibrium(solution)
-    return make_agent(solution.against, solution.game)
+def _solution(game: Game, against: str | None, table: str | Path | None) -> Solution:
+    try:
+        return load_solution(game, against, table)
+    except InputError as error:
+        if table is not None:
+            raise
+        raise InputError(
+            f"{error} For an estimate that needs no table, pass --judge (in Python, judge=). "
+            f"{who_judges(game)}"
+        ) from None
 
 
 class _Ledger:
     """Running totals, whose size does not grow with the number of games."""
 
-    def __init__(self, solution: Solution, blunders: int):
-        self.solution, self.blunders, self.seats = solution, blunders, solution.game.num_players
-        self.decisions, self.regrets = np.zeros((2, len(solution.problem.kinds)))
+    def __init__(self, judge: Judge, opponent: Agent, blunders: int):
+        self.judge, self.opponent, self.blunders = judge, opponent, blunders
+        self.seats = judge.game.num_players
+        self.decisions, self.regrets = np.zeros((2, len(judge.kinds)))
         self.deals_by_wins = np.zeros(self.seats + 1, np.int64)
         self.games, self.lost_to_cap, self.squares = 0, 0.0, 0.0
         self.worst: list[Mistake] = []
@@ -149,52 +230,84 @@ class _Ledger:
         self.games += games
         self.worst = worst_of(self.worst + played.worst, self.blunders)
 
-    def estimate(self) -> statistics.Estimate:
-        """Student's interval over deals, widened by what the table leaves open."""
+    def loss(self) -> tuple[float, float, float]:
+        """What a game loses, the variance of that mean, and the reach of Student's interval."""
         deals = self.games // self.seats
         lost = (float(self.regrets.sum()) + self.lost_to_cap) / self.games
-        variance, reach = 0.0, 1.0
-        if deals > 1:
-            variance = max(0.0, self.squares / deals - lost**2) / (deals - 1)
-            quantile = scipy.special.stdtrit(deals - 1, (1 + statistics.CONFIDENCE) / 2)
-            reach = quantile * math.sqrt(variance) + self.solution.table.gap / 2
-        rate = self.solution.value - lost
-        # Deals without regret have no spread. By the rule of three, a few might have lost it all.
-        unseen = 0.0 if lost else 3 / deals * self.solution.value
-        value, low, high = np.clip([rate, rate - reach - unseen, rate + reach], 0, 1).tolist()
-        return statistics.Estimate(value, low, high, variance)
+        if deals == 1:
+            return lost, 0.0, math.inf
+        variance = max(0.0, self.squares / deals - lost**2) / (deals - 1)
+        quantile = scipy.special.stdtrit(deals - 1, (1 + statistics.CONFIDENCE) / 2)
+        return lost, variance, float(quantile) * math.sqrt(variance)
 
-    def grade(self, agent: Agent, seed: int) -> Grade:
-        solution, game = self.solution, self.solution.game
-        estimate, counted = self.estimate(), statistics.win_rate(self.deals_by_wins)
+    def findings(self, agent: Agent, seed: int) -> dict[str, Any]:
+        """The fields that both kinds of grade have."""
+        game, counted = self.judge.game, statistics.win_rate(self.deals_by_wins)
         by_kind = map(self._regret, self.decisions, self.regrets)
-        return Grade(
-            agent=agent.name,
-            sha256=agent.digest,
-            trained_with=training_of([agent]),
-            observation=agent.observation,
-            game=game.name,
-            environment_version=game.version,
-            options=game.stored_options(),
-            seed=seed,
-            opponent=solution.against,
-            games=self.games,
-            optimum=solution.value,
-            regret=self._regret(self.decisions.sum(), self.regrets.sum()),
-            by_kind=dict(zip(solution.problem.kinds, by_kind, strict=True)),
-            lost_to_cap=self.lost_to_cap / self.games,
-            win_rate=estimate.value,
-            interval=estimate.interval,
-            counted_win_rate=counted.value,
-            counted_interval=counted.interval,
-            times_fewer_games=counted.variance / estimate.variance if estimate.variance else None,
-            blunders=[self._blunder(mistake) for mistake in self.worst],
-        )
+        return {
+            "agent": agent.name,
+            "sha256": agent.digest,
+            "observation": agent.observation,
+            "game": game.name,
+            "environment_version": game.version,
+            "options": game.stored_options(),
+            "seed": seed,
+            "opponent": self.opponent.name,
+            "games": self.games,
+            "regret": self._regret(self.decisions.sum(), self.regrets.sum()),
+            "by_kind": dict(zip(self.judge.kinds, by_kind, strict=True)),
+            "counted_win_rate": counted.value,
+            "counted_interval": counted.interval,
+            "blunders": [_blunder(mistake) for mistake in self.worst],
+        }
 
     def _regret(self, decisions: float, total: float) -> Regret:
         return Regret(int(decisions), float(total / self.games), float(total / max(decisions, 1)))
 
-    def _blunder(self, mistake: Mistake) -> Blunder:
-        values = self.solution.action_values(mistake.state)
-        best = max(values, key=values.__getitem__)
-        return Blunder(mistake.state.to_dict(), mistake.action, best, float(mistake.regret), values)
+
+class _ExactLedger(_Ledger):
+    def __init__(self, solution: Solution, blunders: int):
+        name, game = solution.against, solution.game
+        opponent = Equilibrium(solution) if name == "equilibrium" else make_agent(name, game)
+        super().__init__(ExactJudge(solution), opponent, blunders)
+        self.solution = solution
+
+    def grade(self, agent: Agent, seed: int) -> Grade:
+        """Its interval is widened by what the table leaves open."""
+        (lost, variance, reach), optimum = self.loss(), self.solution.value
+        rate, reach = optimum - lost, reach + self.solution.table.gap / 2
+        # Deals without regret have no spread. By the rule of three, a few might have lost it all.
+        unseen = 0.0 if lost else 3 / (self.games // self.seats) * optimum
+        value, low, high = np.clip([rate, rate - reach - unseen, rate + reach], 0, 1).tolist()
+        counted = statistics.win_rate(self.deals_by_wins)
+        return Grade(
+            **self.findings(agent, seed),
+            trained_with=training_of([agent]),
+            optimum=optimum,
+            lost_to_cap=self.lost_to_cap / self.games,
+            win_rate=value,
+            interval=(low, high),
+            times_fewer_games=counted.variance / variance if variance else None,
+        )
+
+
+class _EstimatedLedger(_Ledger):
+    def __init__(self, judge: Agent, opponent: Agent, blunders: int):
+        super().__init__(AgentJudge(judge), opponent, blunders)
+        self.judging = judge
+
+    def grade(self, agent: Agent, seed: int) -> EstimatedGrade:
+        lost, variance, reach = self.loss()
+        return EstimatedGrade(
+            **self.findings(agent, seed),
+            trained_with=training_of([agent, self.opponent, self.judging]),
+            judge=self.judging.name,
+            judge_sha256=self.judging.digest,
+            regret_interval=(max(0.0, lost - reach), lost + reach) if variance else None,
+        )
+
+
+def _blunder(mistake: Mistake) -> Blunder:
+    values = dict(zip(mistake.state.legal_actions(), mistake.values, strict=True))
+    best = max(values, key=values.__getitem__)
+    return Blunder(mistake.state.to_dict(), mistake.action, best, float(mistake.regret), values)

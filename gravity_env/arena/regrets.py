@@ -6,19 +6,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gravity_env.agents.memories import Memories
+from gravity_env.arena.judges import Judge
 from gravity_env.arena.matches import Job
 from gravity_env.engine.interface import TRUNCATED, WON, Array
 from gravity_env.envs.batch import Batch
 from gravity_env.games.state import State, States
-from gravity_env.solver import Solution
 
-CHOICE = np.dtype([("game", "i8"), ("kind", "i8"), ("clock", "i8"), ("regret", "f8")])
+CHOICE = np.dtype(
+    [("game", "i8"), ("set", "i8"), ("kind", "i8"), ("clock", "i8"), ("regret", "f8")]
+)
 
 
 class Mistake(NamedTuple):
     regret: float
     state: State
     action: int
+    values: tuple[float, ...]  # of the legal actions, in order
 
 
 class Regrets(NamedTuple):
@@ -39,7 +42,7 @@ def worst_of(mistakes: list[Mistake], count: int) -> list[Mistake]:
 class GradedJob(Job):
     """A job whose result is the `Regrets` of the matchup's first agent."""
 
-    solution: Solution
+    judge: Judge
     blunders: int
 
     def __call__(self, threads: int = 1) -> Any:
@@ -50,40 +53,61 @@ class GradedJob(Job):
 
         ends, lost_to_cap = batch.states, np.zeros(len(seeds))
         capped = np.flatnonzero(ends.array["phase"] == TRUNCATED)
-        lost_to_cap[capped] = self.solution.values_at_cap(ends[capped], heroes[capped])
+        lost_to_cap[capped] = self.judge.values_at_cap(ends[capped], heroes[capped])
         won = (ends.array["phase"] == WON) & (ends.array["winner"] == heroes)
         return Regrets(choices, won, lost_to_cap, worst)
 
     def _play(self, batch: Batch, heroes: Array) -> tuple[Array, list[Mistake]]:
-        problem, rng = self.solution.problem, np.random.default_rng([self.seed, self.deals.start])
-        actions, last_clock = np.zeros((2, len(heroes)), np.int64)
+        rng = np.random.default_rng([self.seed, self.deals.start])
+        actions, sets = np.zeros(len(heroes), np.int64), _Sets(len(heroes))
         noted, worst = [np.zeros(0, CHOICE)], list[Mistake]()
         movers = batch.reset().current_player
         memories = Memories(len(heroes), batch.game.num_players)
         while (playing := np.flatnonzero(movers >= 0)).size:
             states, is_hero = batch.states[playing], (movers == heroes)[playing]
-            kinds, last_clock[playing] = problem.classify(states.array)
+            kinds, clocks = self.judge.classify(states)
+            sets.note(playing, clocks)
             for agent, asked in zip(self.matchup.agents, (is_hero, ~is_hero), strict=False):
                 if asked.any():
                     keys = rng.integers(2**63, size=asked.sum())
                     slots = playing[asked]
                     actions[slots] = memories.ask(agent, states[asked], keys, slots)
             legal = states.array["legal"]
-            free = is_hero & (legal & legal - 1 != 0)
-            games = playing[free]
-            regrets, mistakes = self._judge(states[free], actions[games])
-            noted.append(
-                np.rec.fromarrays([games, kinds[free], last_clock[games], regrets], CHOICE)
-            )
-            worst = worst_of(worst + mistakes, self.blunders)
+            if (free := is_hero & (legal & legal - 1 != 0)).any():
+                games = playing[free]
+                regrets, mistakes = self._weigh(states[free], actions[games])
+                columns = [games, sets.current[games], kinds[free], clocks[free], regrets]
+                noted.append(np.rec.fromarrays(columns, CHOICE))
+                worst = worst_of(worst + mistakes, self.blunders)
             movers = batch.step(actions).current_player
         choices = np.concatenate(noted)
-        is_late = choices["clock"] > last_clock[choices["game"]] - problem.late
-        choices["kind"][is_late] = len(problem.kinds) - 1
+        is_late = choices["clock"] > sets.last_clock[choices["set"]] - self.judge.late
+        choices["kind"][is_late] = len(self.judge.kinds) - 1
         return choices, worst
 
-    def _judge(self, states: States, actions: Array) -> tuple[Array, list[Mistake]]:
-        values = self.solution.batch_action_values(states)
+    def _weigh(self, states: States, actions: Array) -> tuple[Array, list[Mistake]]:
+        values = self.judge.action_values(states)
         regrets = np.fmax.reduce(values, axis=1) - values[np.arange(len(actions)), actions]
         costliest = (at for at in np.argsort(-regrets)[: self.blunders].tolist() if regrets[at] > 0)
-        return regrets, [Mistake(regrets[at], states[at], int(actions[at])) for at in costliest]
+        return regrets, [
+            Mistake(regrets[at], states[at], int(actions[at]), _without_nans(values[at]))
+            for at in costliest
+        ]
+
+
+def _without_nans(row: Array) -> tuple[float, ...]:
+    return tuple(row[~np.isnan(row)].tolist())
+
+
+class _Sets:
+    """Numbers the sets of some games. A new one begins where a game's clock goes back."""
+
+    def __init__(self, games: int):
+        self.current = np.arange(games)  # by game
+        self.last_clock = np.zeros(games, np.int64)  # by set
+
+    def note(self, games: Array, clocks: Array) -> None:
+        if (anew := games[clocks < self.last_clock[self.current[games]]]).size:
+            self.current[anew] = len(self.last_clock) + np.arange(len(anew))
+            self.last_clock = np.pad(self.last_clock, (0, len(anew)))
+        self.last_clock[self.current[games]] = clocks

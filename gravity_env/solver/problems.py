@@ -26,6 +26,11 @@ def register_solver(kind: type[Game], problem: type[Problem]) -> None:
         raise InputError(f"{kind.title} has a solver already.")
 
 
+def solver_of(game: Game) -> type[Problem] | None:
+    """What is registered for the game's class, whether or not these rules can be solved."""
+    return _solvers.get(type(game))
+
+
 @lru_cache(maxsize=8)
 def problem_of(game: Game) -> Problem:
     """The same object for all games that differ only in their cap."""

@@ -32,3 +32,17 @@ def test_gravity_delta_has_no_exploitability(gravity):
     status, output, errors = gravity("grade", "greedy", *THREE, "--exploitability")
     assert (status, output) == (2, "")
     assert "--game miniature" in errors
+
+
+def test_unsolved_rules_point_to_a_judge_whose_grade_is_called_an_estimate(gravity):
+    four = ("grade", "greedy", "--game", "gravity_delta", "--games", 4)
+    status, _, errors = gravity(*four)
+    assert status == 2
+    assert "--judge" in errors
+    assert "such as champion" in errors
+    output = gravity(*four, "--judge", "champion")[1]
+    report = json.loads(gravity(*four, "--judge", "champion", "--json")[1])
+    assert (report["estimate"], report["judge"], "optimum" in report) == (True, "champion", False)
+    assert "An estimate: these are the chances that champion gives" in output
+    assert f"{report['regret']['per_game']:.2%}" in output
+    assert f"gives away an estimated {report['blunders'][0]['regret']:.1%}" in output

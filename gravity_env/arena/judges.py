@@ -1,0 +1,100 @@
+"""`Judge`: what tells `grade` how good each action is. It is a solved table, or an agent."""
+
+from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from gravity_env.agents.agent import Agent
+from gravity_env.agents.registry import agent_names, make_agent
+from gravity_env.engine.interface import Array
+from gravity_env.errors import AgentError, InputError, MissingExtraError
+from gravity_env.games.game import Game
+from gravity_env.games.state import States
+from gravity_env.solver import Solution
+from gravity_env.solver.problems import solver_of
+
+ROUNDING = 1e-6  # how far outside 0 to 1 a chance may lie
+
+
+class Judge(ABC):
+    """The kinds of decision are those of the game's solver. Without one, there is a single kind."""
+
+    thread_safe, slow = True, False
+
+    def __init__(self, game: Game):
+        solver = solver_of(game)
+        self.game, self._problem = game, solver(game) if solver else None
+        self.kinds, self.late = (solver.kinds, solver.late) if solver else (("any",), 0)
+
+    def classify(self, states: States) -> tuple[Array, Array]:
+        """For each state, its kind of decision, and the number of its round or turn."""
+        if self._problem is None:
+            return np.zeros(len(states), np.int64), np.zeros(len(states), np.int64)
+        return self._problem.classify(states.array)
+
+    @abstractmethod
+    def action_values(self, states: States) -> Array:
+        """For each decision, the mover's chance after each action; NaN for illegal ones."""
+
+    def values_at_cap(self, states: States, players: Array) -> Array:
+        """The chance that truncation took from a player in each game, as far as it is known."""
+        return np.zeros(len(states))
+
+
+class ExactJudge(Judge):
+    def __init__(self, solution: Solution):
+        super().__init__(solution.game)
+        self.solution = solution
+
+    def action_values(self, states: States) -> Array:
+        return self.solution.batch_action_values(states)
+
+    def values_at_cap(self, states: States, players: Array) -> Array:
+        return self.solution.values_at_cap(states, players)
+
+
+class AgentJudge(Judge):
+    """An agent's own `action_values`, checked."""
+
+    def __init__(self, agent: Agent):
+        if not _can_judge(agent):
+            raise InputError(
+                f"{agent.name!r} cannot judge: it gives no chance for each action. "
+                f"{who_judges(agent.game)} Where the rules are solved, leave the judge out."
+            )
+        super().__init__(agent.game)
+        self.agent: Any = agent
+        self.thread_safe, self.slow = agent.thread_safe, agent.slow
+
+    def action_values(self, states: States) -> Array:
+        legal = states.action_mask.astype(bool)
+        try:
+            values = np.asarray(self.agent.action_values(states), float)
+        except AgentError:
+            raise
+        except Exception as error:
+            raise AgentError(f"The judge {self.agent.name!r} raised {error!r}.") from error
+        if values.shape != legal.shape:
+            what = f"gave action_values of the shape {values.shape}, not {legal.shape},"
+            raise self.agent.fault(what, states[0])
+        if (unsound := (legal & ~(abs(values - 0.5) <= 0.5 + ROUNDING)).any(axis=1)).any():
+            what = "gave a legal action a value that is no chance from 0 to 1"
+            raise self.agent.fault(what, states[int(unsound.argmax())])
+        return np.where(legal, values, np.nan)
+
+
+def who_judges(game: Game) -> str:
+    """A sentence on the agents that could judge `game`."""
+    shipped = []
+    for name in agent_names(game):
+        with suppress(InputError, MissingExtraError):
+            shipped += [name] if _can_judge(make_agent(name, game)) else []
+    choices = [*shipped, *["a checkpoint of td"] * (game.afterstates is not None)]
+    such_as = f", such as {' or '.join(choices)}" if choices else ""
+    return f"A judge is an Agent with a method action_values(states){such_as}."
+
+
+def _can_judge(agent: Agent) -> bool:
+    return callable(getattr(agent, "action_values", None))
