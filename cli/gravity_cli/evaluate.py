@@ -1,6 +1,8 @@
 """`gravity evaluate`."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -8,6 +10,7 @@ from typer import Argument, Option
 from gravity_cli import common
 
 if TYPE_CHECKING:
+    from gravity_env import Game
     from gravity_env.arena.results import Comparison, Evaluation, Result
 
 
@@ -33,17 +36,36 @@ def evaluate(
     record: common.RecordOption = None,
     trust: common.TrustOption = False,
     as_json: common.JsonOption = False,
+    snapshots: Annotated[
+        bool,
+        Option(
+            "--snapshots", help="Measure each snapshot of a run; by default, on the quick bots."
+        ),
+    ] = False,
+    plot: Annotated[
+        Path | None, Option(help="With --snapshots, draw them in a new .png, .svg or .pdf.")
+    ] = None,
 ) -> None:
-    """Measure an agent's win rate, compare two agents, or list several."""
+    """Measure an agent's win rate, compare two agents, list several, or follow a run."""
     import gravity_env
     from gravity_env.arena.evaluation import evaluate_each
 
     agents = [agent, *(others or ())]
+    how: dict[str, Any] = {"games": games, "precision": precision, "seed": seed}
+    how |= {"threads": threads, "record": record, "trust": trust}
+    if snapshots:
+        if others:
+            raise gravity_env.InputError(f"--snapshots takes one run folder, not {len(agents)}.")
+        by_steps = _snapshots_of(agent)
+        rules = common.chosen_game(by_steps.values(), game, settings, trust)
+        _follow(agent, by_steps, rules, against, how, plot, as_json)
+        return
+    if plot:
+        raise gravity_env.InputError("--plot draws a run's progress, so it needs --snapshots.")
     report: Evaluation | Comparison | list[Evaluation]
     with common.progress_bar() as progress:
         rules = common.chosen_game(agents, game, settings, trust)
-        how: dict[str, Any] = {"games": games, "precision": precision, "seed": seed}
-        how |= {"threads": threads, "record": record, "trust": trust, "progress": progress}
+        how["progress"] = progress
         if len(agents) == 1:
             report = gravity_env.evaluate(agent, rules, against or None, **how)
         elif len(agents) == 2:
@@ -62,6 +84,59 @@ def evaluate(
         _print_comparison(report)
     else:
         _print_evaluation(report)
+
+
+def _snapshots_of(run: str) -> dict[int, str]:
+    """A run's snapshots as agents, by their steps."""
+    from gravity_env import InputError
+    from gravity_env.agents.registry import members_of
+    from gravity_env.agents.spec import Spec
+
+    stems = {name: Path(Spec.parse(name).target).stem for name in members_of(run) if name != run}
+    if not (found := {int(stem): name for name, stem in stems.items() if stem.isdecimal()}):
+        raise InputError(
+            f"{run} has no snapshots. --snapshots takes a folder that `gravity train` wrote, "
+            "with a checkpoint in snapshots/ for each of its evaluations."
+        )
+    return dict(sorted(found.items()))
+
+
+def _follow(
+    run: str,
+    snapshots: dict[int, str],
+    game: "Game",
+    against: list[str] | None,
+    how: dict[str, Any],
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    from gravity_env import InputError, make_bot
+    from gravity_env.agents.bot import bot_kinds
+    from gravity_env.arena.evaluation import evaluate_each
+    from gravity_env.arena.progress_plot import write_progress
+    from gravity_env.arena.standings import figure_for
+    from gravity_env.files import new_file, reserved
+
+    against = against or [name for name in bot_kinds(game) if not make_bot(name, game).slow]
+    with ExitStack() as names:
+        if plot:
+            figure_for(plot)
+            if how["record"] and new_file(how["record"]).resolve() == new_file(plot).resolve():
+                raise InputError("Give --plot and --record a file each.")
+            plot = names.enter_context(reserved(plot))
+        with common.progress_bar() as progress:
+            each = evaluate_each([*snapshots.values()], game, against, progress=progress, **how)
+        by_steps = dict(zip(snapshots, each, strict=True))
+        if as_json:
+            common.print_json([{"steps": at} | one.to_dict() for at, one in by_steps.items()])
+        else:
+            print(f"{game!r}, seed {how['seed']}\n")
+            common.print_training(each[-1].trained_with)
+            labels = [f"{steps:,} steps" for steps in by_steps]
+            for results in zip(*(one.results for one in each), strict=True):
+                _print_win_rates(f"Against {results[0].opponent}", labels, results)
+        if plot:
+            write_progress(plot, common.printable(run), game, by_steps)
 
 
 def _print_each(evaluations: list["Evaluation"]) -> None:

@@ -56,7 +56,7 @@ class Standings:
     def write_plot(self, path: str | Path) -> None:
         """The ratings with their intervals, as PNG, SVG or PDF. Needs the `plot` extra."""
         figure = figure_for(path)
-        names = [_shortened(entry.agent) for entry in self.ratings]
+        names = [shortened(entry.agent) for entry in self.ratings]
         figure.set_size_inches(5.5 + 0.08 * max(map(len, names)), 1.4 + 0.35 * len(names))
         axes = figure.subplots()
         axes.axvline(0, color="0.6", linewidth=1)
@@ -83,5 +83,5 @@ def figure_for(path: str | Path) -> Any:
     return Figure(layout="constrained")
 
 
-def _shortened(name: str) -> str:
-    return name if len(name) <= 60 else f"...{name[-57:]}"
+def shortened(name: str, most: int = 60) -> str:
+    return name if len(name) <= most else f"...{name[3 - most :]}"
