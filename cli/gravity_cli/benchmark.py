@@ -1,11 +1,14 @@
 """`gravity benchmark`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from gravity_cli import common
+
+if TYPE_CHECKING:
+    from gravity_training.benchmarking.report import Report
 
 
 def benchmark(
@@ -41,8 +44,7 @@ def benchmark(
     if as_json:
         common.print_json({name: getattr(report, name) for name in ("summary", "runs")})
     else:
-        columns = ["Task", "Algorithm", "Runs", "Failed", "IQM", "95% interval", "Below optimum"]
-        common.print_table(columns, map(_cells, report.summary), names=2)
+        _print_summary(report)
         for place, result in report.failures.items():
             print(common.printable(f"{place}: {result}"))
         print(f"The report is {out / 'report' / 'index.html'}")
@@ -50,13 +52,25 @@ def benchmark(
         raise Exit(1)
 
 
+def _print_summary(report: "Report") -> None:
+    from gravity_training.benchmarking import wording
+
+    columns = ["Algorithm", "Runs", "Failed", "Win rate", wording.interval_name(report)]
+    print(wording.effort(report), end="\n\n")
+    for task in report.sections:
+        setting = "" if task is None else f": {wording.setting(report, task)}"
+        print(common.printable(wording.title(task) + setting))
+        print(common.printable(wording.verdict(report, task)), end="\n\n")
+        solved = ["Below optimum"] * (task in report.optima)
+        common.print_table([*columns, *solved], map(_cells, report.ranking(task)))
+
+
 def _cells(row: dict[str, Any]) -> list[str]:
     return [
-        "All tasks" if row["task"] is None else row["task"],
         row["algorithm"],
         str(row["runs"]),
         str(row["failed"]),
         f"{row['iqm']:.1%}",
         "" if row["low"] is None else common.interval((row["low"], row["high"])),
-        "" if row["optimum"] is None else f"{row['below_optimum']:.1%}",
+        *([] if row["optimum"] is None else [f"{row['below_optimum']:.1%}"]),
     ]

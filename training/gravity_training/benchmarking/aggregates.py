@@ -7,10 +7,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from gravity_env.engine.interface import Array
 
 RESAMPLES, _AT_ONCE = 5000, 250
+LEVEL = 0.05
 
 
 class Estimate(NamedTuple):
@@ -23,15 +25,45 @@ class Estimate(NamedTuple):
 
 def interquartile_mean(scores: Array) -> Array:
     """The mean of all runs but the best and the worst quarter, each rounded down to whole runs."""
-    pooled = np.sort(scores.reshape(*scores.shape[:-2], -1))
-    cut = pooled.shape[-1] // 4
-    return pooled[..., cut : pooled.shape[-1] - cut].mean(axis=-1)
+    mean: Array = stats.trim_mean(scores.reshape(*scores.shape[:-2], -1), 0.25, axis=-1)
+    return mean
 
 
 def improvement(first: Array, second: Array) -> Array:
     """The chance that a run of `first` beats one of `second` on a random task. A tie is half."""
     signs = np.sign(first[..., :, None] - second[..., None, :])
     return (1 + signs.mean(axis=(-3, -2, -1))) / 2
+
+
+def improvement_estimate(first: Array, second: Array) -> Estimate:
+    """`improvement`, with an interval that is at least Wilson's for one pair to a task and seed.
+
+    Where every run of one beats every run of the other, a bootstrap alone is sure of it.
+    """
+    value, low, high = bootstrap(improvement, first, second)
+    pairs, square = first.size, stats.norm.isf(LEVEL / 2) ** 2
+    middle = (pairs * value + square / 2) / (pairs + square)
+    reach = np.sqrt(square * (pairs * value * (1 - value) + square / 4)) / (pairs + square)
+    ends = np.minimum(low, middle - reach), np.maximum(high, middle + reach)
+    return Estimate(value, *np.clip(ends, 0, 1))
+
+
+def is_ahead(first: Array, second: Array, games: int) -> bool:
+    """Whether Welch's test, on each seed's mean over the tasks, finds `first` the better.
+
+    Seeds that happen to agree are still taken to vary as much as `games` games a run make them.
+    """
+    tasks, seeds = first.shape
+    if seeds < 2 or first.mean() <= second.mean():
+        return False
+
+    def sample(scores: Array) -> tuple[float, float, int]:
+        rates = (scores * games + 0.5) / (games + 1)  # never quite 0 or 1
+        luck = (rates * (1 - rates)).mean() / (games * tasks)
+        return scores.mean(), max(scores.mean(axis=0).var(ddof=1), luck) ** 0.5, seeds
+
+    test = stats.ttest_ind_from_stats(*sample(first), *sample(second), equal_var=False)
+    return bool(test.pvalue < LEVEL)
 
 
 def share_above(scores: Array, thresholds: Array) -> Array:

@@ -9,11 +9,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
+from gravity_env.arena.progress_plot import COLOURS, MARKERS
 from gravity_training.benchmarking.report import Report, Rows
+from gravity_training.benchmarking.wording import title
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")
-DASHES, MARKERS = ("-", "--", "-.", ":"), "os^DvP"
+DASHES = ("-", "--", "-.", ":")
 STYLE = {
     "text.parse_math": False,  # names are text, even with a $ in them
     "axes.spines.top": False,
@@ -29,21 +29,24 @@ COLUMNS, MOST_PAIRS, LONGEST_NAME = 3, 45, 32
 
 def figures(report: Report) -> Iterator[tuple[str, str, Figure]]:
     """The name, caption and figure of each. Draw and save them under `STYLE`."""
-    yield "scores", "The interquartile mean of the final win rates.", _scores(report)
+    yield "scores", "Win rates at the end of training.", _scores(report)
     for axis in ("steps", "seconds"):
-        caption = f"Learning curves by {axis}: the interquartile mean of the runs that finished."
+        caption = f"Win rates by {axis} of training, without the runs that failed."
         yield f"curves_by_{axis}", caption, _curves(report, axis)
-    caption = "Performance profiles: the share of all runs that end above each win rate."
+    caption = "The share of all runs that end above each win rate."
     yield "profiles", caption, _profiles(report)
     if 1 <= len(report.improvement) // 2 <= MOST_PAIRS:
-        caption = "The probability that a run of one algorithm beats a run of another."
+        caption = (
+            "How often a run of one algorithm beat a run of another on the same task. The bar is "
+            "where the chance of that may lie."
+        )
         yield "improvement", caption, _improvement(report)
     if report.optima:
         yield "optimum", "The distance from perfect play, on the solved tasks.", _gaps(report)
 
 
 def _scores(report: Report) -> Figure:
-    tasks = [None, *report.suite.tasks] if len(report.suite.tasks) > 1 else [*report.suite.tasks]
+    tasks = report.sections
     figure, panels = _panels(tasks, 0.9 + 0.25 * len(report.suite.algorithms), columns=4)
     for task, axes in zip(tasks, panels, strict=True):
         rows = [row for row in report.summary if row["task"] == task]
@@ -102,8 +105,7 @@ def _profiles(report: Report) -> Figure:
 
 
 def _improvement(report: Report) -> Figure:
-    overall = {row["algorithm"]: row["iqm"] for row in report.summary if row["task"] is None}
-    pairs = list(combinations(sorted(overall, key=overall.__getitem__, reverse=True), 2))
+    pairs = list(combinations([row["algorithm"] for row in report.ranking()], 2))
     by_pair = {(row["algorithm"], row["over"]): row for row in report.improvement}
     figure = Figure((6, 0.8 + 0.23 * len(pairs)), layout="constrained")
     axes = figure.subplots()
@@ -111,7 +113,7 @@ def _improvement(report: Report) -> Figure:
     _intervals(axes, report, [], [by_pair[pair] for pair in pairs], "probability")
     axes.set_yticks(range(len(labels)), labels)
     axes.axvline(0.5, color="black", linewidth=0.8)
-    axes.set(xlim=(-0.02, 1.02), xlabel="Probability of improvement")
+    axes.set(xlim=(-0.02, 1.02), xlabel="Share of pairs of runs won")
     return figure
 
 
@@ -123,7 +125,7 @@ def _panels(tasks: list[Any], height: float, columns: int = COLUMNS) -> tuple[Fi
     for unused in panels[len(tasks) :]:
         unused.remove()
     for task, axes in zip(tasks, panels, strict=False):
-        axes.set_title("All tasks" if task is None else _short(task))
+        axes.set_title(_short(title(task)))
     return figure, panels[: len(tasks)]
 
 

@@ -1,4 +1,4 @@
-"""A report as files: a CSV for each table, each figure as PNG and PDF, and one page with all."""
+"""A report as files: a CSV for each table, each figure as PNG and PDF, LaTeX, and a page."""
 
 import base64
 from importlib.metadata import version
@@ -7,9 +7,11 @@ from pathlib import Path
 import jinja2
 import matplotlib
 
-from gravity_env.files import replacing, write_csv
+from gravity_env.files import replacing, write_csv, writing
+from gravity_training.benchmarking import wording
 from gravity_training.benchmarking.aggregates import RESAMPLES
 from gravity_training.benchmarking.figures import STYLE, figures
+from gravity_training.benchmarking.latex import latex_table
 from gravity_training.benchmarking.report import Report
 
 
@@ -21,6 +23,9 @@ def write_report(report: Report, folder: Path) -> None:
     for name, rows in report.tables().items():
         if rows:
             write_csv(folder / f"{name}.csv", [list(rows[0]), *(row.values() for row in rows)])
+    latex = latex_table(report)
+    with writing(folder / "summary.tex") as file:
+        file.write(latex)
     pictures = []
     with matplotlib.rc_context(STYLE):
         for name, caption, figure in figures(report):
@@ -34,7 +39,9 @@ def write_report(report: Report, folder: Path) -> None:
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    facts = {"release": version("gravity-env"), "resamples": RESAMPLES}
+    facts = {"release": version("gravity-env"), "resamples": RESAMPLES, "latex": latex}
     with replacing(folder / "index.html") as draft:
-        page = template.render(report=report, suite=report.suite, pictures=pictures, **facts)
+        page = template.render(
+            report=report, suite=report.suite, pictures=pictures, wording=wording, **facts
+        )
         draft.write_text(page, encoding="utf-8")

@@ -41,6 +41,21 @@ class Report:
             [[self.results[Place(t, algorithm, s)].score for s in seeds] for t in tasks]
         )
 
+    @property
+    def sections(self) -> list[str | None]:
+        """The tasks to show. All of them together come first, if there are several."""
+        return [None, *self.suite.tasks] if len(self.suite.tasks) > 1 else [*self.suite.tasks]
+
+    def ranking(self, task: str | None = None) -> Rows:
+        """A task's rows of `summary`, the best first."""
+        rows = (row for row in self.summary if row["task"] == task)
+        return sorted(rows, key=lambda row: -row["iqm"])
+
+    def is_ahead(self, algorithm: str, other: str, task: str | None = None) -> bool:
+        """Whether the seeds settle that `algorithm` is the better, by Welch's test at 5%."""
+        scores = self.scores(algorithm, task), self.scores(other, task)
+        return aggregates.is_ahead(*scores, self.suite.evaluation.final_games)
+
     @cached_property
     def optima(self) -> dict[str, float]:
         """The best possible score of each task that is solved."""
@@ -75,6 +90,8 @@ class Report:
             row |= {"observation": task and self.observations[task, algorithm]}
             row |= {"runs": scores.size, "failed": failed.count(algorithm)}
             row |= _cells("iqm", bootstrap(interquartile_mean, scores))[0]
+            if row["low"] == row["high"]:  # runs that agree exactly do not make it certain
+                row |= {"low": None, "high": None}
             rows.append(row | {"optimum": best, "below_optimum": best and best - row["iqm"]})
         return rows
 
@@ -82,7 +99,7 @@ class Report:
     def improvement(self) -> Rows:
         rows = []
         for first, second in permutations(self.suite.algorithms, 2):
-            estimate = bootstrap(aggregates.improvement, self.scores(first), self.scores(second))
+            estimate = aggregates.improvement_estimate(self.scores(first), self.scores(second))
             rows.append({"algorithm": first, "over": second} | _cells("probability", estimate)[0])
         return rows
 
