@@ -8,9 +8,11 @@ from gravity_env.documents import shipped
 from gravity_training import load_agent, load_config
 from gravity_training.loading import shipped_checkpoints
 from tests.conftest import decisions
+from tests.training.test_planes import WIDE
 
 SETS = load_game("gaining_gravity", sets_to_win=1)
 THREE, FOUR = load_game("gravity_delta", players=3), load_game("gravity_delta")
+UNSEEN = load_game("gaining_gravity", sets_to_win=1, num_levels=1000, start_level=1_000_000)
 SHORT = load_game("short")
 
 
@@ -24,6 +26,11 @@ SHORT = load_game("short")
         ("champion", THREE, 900, 0.53),
         ("champion", SHORT, 3000, 0.47),
         ("champion:prune=true", FOUR, 400, 0.36),
+        ("generalist", UNSEEN, 4000, 0.72),
+        ("generalist", load_game("gaining_gravity", sets_to_win=1, layout=WIDE), 2000, 0.65),
+        ("generalist", load_game("gravity_delta", players=3, track_length=20), 1500, 0.55),
+        ("generalist", load_game("gravity_delta", players=3, track_length=54), 600, 0.55),
+        ("generalist:prune=true", FOUR, 400, 0.36),
     ],
     ids=repr,
 )
@@ -32,14 +39,15 @@ def test_a_shipped_agent_keeps_its_strength(name, game, games, floor):
 
 
 def test_each_is_small_and_was_trained_with_its_shipped_config():
-    assert len(shipped_checkpoints()) == 7
+    assert len(shipped_checkpoints()) == 10
     for path, checkpoint in shipped_checkpoints().items():
         config = load_config(shipped()[f"{path.parent.name}_{path.stem}"])
         assert checkpoint.training["config"] == config.resolved()
+        assert max(checkpoint.game.levels, default=0) < 1_000_000  # those are kept for testing
         assert path.stat().st_size < 2_000_000
 
 
-@pytest.mark.parametrize("name", ["maskable_ppo", "champion"])
+@pytest.mark.parametrize("name", ["maskable_ppo", "champion", "generalist"])
 def test_in_a_match_an_agent_plays_each_set_as_it_would_a_single_one(name):
     match, states = load_game("gaining_gravity"), decisions(SETS, 40, steps=40)
     scored = [match.state_from_dict(state.to_dict() | {"sets": [1, 2]}) for state in states]

@@ -16,6 +16,8 @@ agents:
   - name: optimal
     line: Perfect against one opponent, which in Gravity Delta is greedy, and not against you.
     usual: false
+  - name: generalist
+    line: A network that learned on many boards, so it plays yours too.
   - name: maskable_ppo
     line: A policy network that learned to beat greedy. It does not search.
   - name: lookahead

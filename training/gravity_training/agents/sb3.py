@@ -81,13 +81,23 @@ class SB3Agent(PolicyAgent):
         policy.set_training_mode(False)
         lstm = getattr(policy, "lstm_actor", None)
         self._state_shape = (2, lstm.num_layers, lstm.hidden_size) if lstm else (0,)
-        self.memory_size += math.prod(self._state_shape)
+        self._remember(math.prod(self._state_shape))
+        if self.parameters.simulations and isinstance(policy, sb3_contrib.ars.policies.ARSPolicy):
+            raise InputError(f"{self.name} gives no values, which a search needs.")
 
-    def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
-        policy = self.policy
+    def _as_taken(self, observation: Tensor, mask: Tensor) -> Tensor:
         if self._takes_mask:
             observation = torch.cat([observation.flatten(1), mask], 1)
-        observation = observation.reshape(-1, *policy.observation_space.shape).to(policy.device)
+        return observation.reshape(-1, *self.policy.observation_space.shape).to(self.policy.device)
+
+    def _scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        scores = self._scores(observation, mask, self.new_memory(len(mask)))
+        if hasattr(self.policy, "predict_values"):
+            return scores, self.policy.predict_values(self._as_taken(observation, mask))[:, 0]
+        return scores, scores.masked_fill(~mask.to(scores.device), -1).amax(1)
+
+    def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
+        policy, observation = self.policy, self._as_taken(observation, mask)
         if hasattr(policy, "q_net"):
             return policy.q_net(observation)
         if hasattr(policy, "quantile_net"):

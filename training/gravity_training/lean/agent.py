@@ -151,7 +151,10 @@ def lean(agent: Agent) -> Agent:
         return agent
     kind = agent.game.observation(agent.observation)
     is_plain = not (
-        agent.preprocessing.steps or agent.hidden or isinstance(kind, FunctionObservation)
+        agent.slow
+        or agent.preprocessing.steps
+        or agent.hidden
+        or isinstance(kind, FunctionObservation)
     )
     return (
         LeanAgent(agent) if is_plain and kind.floats_written == kind.size <= MAX_INPUTS else agent

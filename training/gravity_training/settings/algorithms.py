@@ -205,3 +205,17 @@ register_algorithm(
         },
     ),
 )
+register_algorithm(
+    "alphazero",
+    Algorithm(
+        f"{_LEARNERS}.alphazero:AlphaZeroLearner",
+        hyperparameters.AlphaZero,
+        ignores=("curriculum", "league", "wrappers", "reward_shaping"),
+        space=_RATE
+        | _BATCH
+        | {
+            "hyperparameters.simulations": Span(choices=[4, 8, 16, 32]),
+            "hyperparameters.vf_coef": Span(low=1.0, high=32.0, log=True),
+        },
+    ),
+)

@@ -74,3 +74,16 @@ class TD(Updates):
     prune: bool = False
     play_depth: Whole = Field(1, ge=1, le=3)  # of its checkpoints; it always learns at depth 1
     exploration: ScheduledFraction = _scheduled({"start": 0.1, "end": 0.02, "until": 0.5})
+
+
+class AlphaZero(Updates):
+    learning_rate: ScheduledPositive = _scheduled({"start": 3e-3, "end": 2e-5})
+    n_steps: Whole = Field(8, ge=1, le=100_000)
+    max_grad_norm: Positive = 1.0
+    simulations: Whole = Field(8, ge=1, le=10_000)
+    play_simulations: Whole = Field(32, ge=0, le=10_000)  # of its checkpoints
+    afterstate_weight: Weight = 16.0
+    buffer_size: Whole = Field(65_536, ge=1, le=10**8)
+    batch_size: Whole = Field(512, ge=1, le=2**20)
+    gradient_steps: Whole = Field(24, ge=1, le=100_000)
+    vf_coef: Weight = 8.0

@@ -1,0 +1,9 @@
+# AlphaZero teaches itself the miniature from the raw planes.
+version: 2
+game: miniature
+algorithm: alphazero
+observation: planes
+opponents: self
+total_timesteps: 1_500_000
+network: {kind: mlp, trunk: [128, 128]}
+evaluation: {games: 1000}
