@@ -1,5 +1,9 @@
-"""Measure the shipped checkpoints against the ladder, and write checkpoints/README.md."""
+"""Measure the shipped checkpoints against the ladder, and write checkpoints/README.md.
 
+With --all it measures those that the page has already, too.
+"""
+
+import sys
 from pathlib import Path
 
 from gravity_env import Game, evaluate, load_game
@@ -8,6 +12,7 @@ from gravity_training import load_config
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.loading import shipped_checkpoints
 
+PAGE = Path(__file__).parents[1] / "checkpoints" / "README.md"
 SEED = 2027  # no checkpoint or config was chosen on it
 GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 10_008, "mcts": 1200, "expert": 1200}
 HEAD = f"""\
@@ -19,7 +24,8 @@ one again, run `gravity train CONFIG` and take the run's `best.safetensors`.
 
 Each result is a win rate in percent with its 95% interval, from `gravity evaluate --seed {SEED}`,
 with the opponent in every other seat. Time is spent playing and learning, by the clock, with one
-thread on the machine of [speed.md](../docs/speed.md) while other jobs shared its cores.
+thread on a two-core virtual machine while other jobs shared its cores. `generalist` is measured here on
+its training levels, and in [levels.md](../docs/levels.md#the-generalists) on others.
 
 """
 
@@ -33,13 +39,25 @@ def config_of(checkpoint: Checkpoint) -> str:
 
 
 def rules_of(game: Game) -> str:
+    if game.levels:
+        players = "" if game.num_players == 2 else f"{game.num_players} players, "
+        return f"{players}{len(game.levels):,} levels"
     if game == load_game("short"):
         return "`short`"
     return "single sets" if game.num_players == 2 else f"{game.num_players} players"
 
 
+def measured_rows() -> dict[str, list[str]]:
+    """The page's rows by their last cell, since the same weights need not play again."""
+    lines = PAGE.read_text(encoding="utf-8").splitlines()
+    rows = [line.strip("| ").split(" | ") for line in lines if line.startswith("|")]
+    return {} if "--all" in sys.argv else {cells[-1].strip("`"): cells for cells in rows}
+
+
 def row(path: Path, checkpoint: Checkpoint) -> list[str]:
     game, training, config = checkpoint.game, checkpoint.training, config_of(checkpoint)
+    if known := measured_rows().get(Checkpoint.load(path).digest[:12]):
+        return known
     reports = []
     for bot, games in GAMES.items():
         reports.append(evaluate(path.stem, game, bot, games=games, seed=SEED))
@@ -67,5 +85,4 @@ if __name__ == "__main__":
         *(row(*item) for item in shipped_checkpoints().items()),
     ]
     table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
-    page = Path(__file__).parents[1] / "checkpoints" / "README.md"
-    page.write_text(HEAD + table, encoding="utf-8")
+    PAGE.write_text(HEAD + table, encoding="utf-8")

@@ -66,7 +66,7 @@ def test_trials_that_all_fail_say_why(tmp_path):
         tune("quickstart", tmp_path, settings)
 
 
-@pytest.mark.parametrize("algorithm", ["maskable_ppo", "ppo", "a2c", "dqn", "td"])
+@pytest.mark.parametrize("algorithm", ["maskable_ppo", "ppo", "a2c", "dqn", "td", "alphazero"])
 def test_every_usual_space_fits_its_algorithm_and_is_as_large(algorithm):
     assert len(Study(load_config("quickstart", [f"algorithm={algorithm}"])).space) == 4
 

@@ -1,0 +1,109 @@
+import signal
+
+import numpy as np
+import pytest
+
+from gravity_env import InputError, States, evaluate, grade, load_game
+from gravity_training import load_agent, load_config, train
+from gravity_training.agents.searching import Search
+from gravity_training.algorithms.alphazero import Replay
+from gravity_training.algorithms.learner import new_learner
+from tests.conftest import decisions
+from tests.training.conftest import tiny
+from tests.training.test_runs import logged, stop_at, weights
+
+SMALL = "hyperparameters={n_steps: 8, buffer_size: 1500, batch_size: 64, gradient_steps: 2, "
+SMALL += "simulations: 3, play_simulations: 2}"
+CASES = {
+    "levels": ("quickstart", "observation=planes", "options.num_levels=20"),
+    "three players": ("gravity_delta_3", "options.track_length=10"),
+    "own parts": (
+        "quickstart",
+        "game=miniature",
+        "network=tests.training.own.mine:Net",
+        "observation=tests.training.own.mine:see",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=CASES)
+def test_it_resumes_to_the_very_same_weights(case, tmp_path):
+    config, whole, parts = (
+        tiny("alphazero", SMALL, *case[1:], name=case[0]),
+        tmp_path / "a",
+        tmp_path / "b",
+    )
+    train(config, whole)
+    for resume, timesteps in enumerate((512, 1536)):
+        train(config, parts, bool(resume), stop_at(timesteps, signal.SIGTERM))
+    train(config, parts, resume=True)
+    assert weights(parts) == weights(whole) != weights(whole, "snapshots/000000001024")
+    assert logged(parts) == logged(whole)
+
+
+def test_it_learns_by_self_play_and_plays_better_with_its_search(tmp_path):
+    short = ["total_timesteps=80000", "evaluation={games: 2, every: 1e6}"]
+    train(load_config("miniature_alphazero", short), tmp_path)
+    searching, alone = (grade(f"{tmp_path}{more}", games=400) for more in ("", ":simulations=0"))
+    assert searching.interval[0] > alone.interval[1] > alone.interval[0] > 0.55
+
+
+def test_each_seat_learns_its_own_value():
+    learner = new_learner(
+        tiny("alphazero", SMALL, "options.track_length=6", name="gravity_delta_3")
+    )
+    learner.update()
+    drawn = learner.replay.draw(4000)
+    moves = drawn["masks"].any(1)
+    assert 0.2 < moves.mean() < 1 / 3
+    assert drawn["policies"][moves].sum(1) == pytest.approx(1)
+    assert not drawn["policies"][~drawn["masks"]].any()
+    assert (drawn["values"].min(), drawn["values"].max()) == (-0.5, 1)
+
+
+@pytest.mark.parametrize("every_seat", [False, True])
+def test_values_reach_the_search_by_seat(every_seat):
+    states = decisions(load_game("gravity_delta", players=3))
+    own = np.array([0.6, -0.2, -0.4], "f4")
+    outputs = lambda seen, players: (np.zeros((len(seen), 24)), own[players])  # noqa: E731
+    values = Search(every_seat=every_seat).evaluate(outputs, states)[1]
+    for row, mover in zip(values, states.current_player, strict=True):
+        shared = np.where(np.arange(3) == mover, own[mover], -own[mover] / 2)
+        assert row == pytest.approx(own if every_seat else shared, abs=1e-6)
+
+
+def test_the_replay_keeps_the_latest():
+    replay = Replay(5)
+    for start, count in ((0, 3), (3, 4), (7, 9)):
+        replay.add({"values": np.arange(start, start + count)})
+        assert set(replay.draw(200)["values"]) == set(range(start + count)[-5:])
+
+
+@pytest.mark.parametrize("kind", ["ours", "sb3"])
+def test_any_policy_checkpoint_can_be_searched(kind, run):
+    """Even a network that has learnt little then takes the wins that it can reach."""
+    name = f"{run}/final.{'zip' if kind == 'sb3' else 'safetensors'}"
+    game = load_config(run).load_game()
+    states = States.concatenate([decisions(game, 300, steps) for steps in (25, 40)])
+    after = [
+        states.apply(np.where(mask, action, states.action_mask.argmax(1)))
+        for action, mask in enumerate(states.action_mask.T)
+    ]
+    states = states[
+        np.any([one.returns[range(600), states.current_player] > 0 for one in after], 0)
+    ]
+    shares = [
+        states.apply(load_agent(name + more, game, trust=True).act_batch(states)).is_terminal.mean()
+        for more in ("", ":simulations=24")
+    ]
+    assert len(states) > 5
+    assert shares[0] < shares[1] >= 0.9
+    assert evaluate(f"{name}:simulations=2,sample=true", game, "random", games=4, trust=True)
+
+
+def test_an_agent_with_a_memory_is_not_searched(tmp_path):
+    stacked = "wrappers=[{stable_baselines3.common.vec_env:VecFrameStack: {n_stack: 2}}]"
+    learner = new_learner(tiny("a2c", stacked))
+    learner.checkpoint({}).save(tmp_path / "agent.safetensors")
+    with pytest.raises(InputError, match="has a memory"):
+        load_agent(f"{tmp_path}/agent.safetensors:simulations=4", learner.game)
