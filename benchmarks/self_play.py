@@ -1,8 +1,6 @@
 """What self-play from raw planes needs, beside Pgx and mctx. Run it on an idle Linux machine.
 
 python benchmarks/self_play.py [planes] [states] [search]
-
-Times are the processor's, on one core.
 """
 
 import os
@@ -10,6 +8,7 @@ import sys
 import time
 
 import numpy as np
+import peers
 from measure import Sampler, batch_sampler, random_legal, side_by_side
 
 import gravity_env
@@ -19,29 +18,8 @@ SLOTS, TREES, WIDTH = 4096, 1024, 64
 
 
 def timed(work, *arguments):
-    start = time.process_time()
-    return work(*arguments), time.process_time() - start
-
-
-def pgx_steps() -> Sampler:
-    """Pgx's compiled, vectorised step with its own autoreset. It returns observation and mask."""
-    import jax
-    import pgx
-    from pgx.experimental import auto_reset
-
-    env, rng = pgx.make("connect_four"), np.random.default_rng(0)
-    keys = jax.random.split(jax.random.PRNGKey(0), SLOTS)
-    step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
-    state = jax.jit(jax.vmap(env.init))(keys)
-
-    def timed_step() -> float:
-        nonlocal state
-        actions = random_legal(np.asarray(state.legal_action_mask), rng).astype(np.int32)
-        actions = jax.block_until_ready(jax.device_put(actions))
-        state, seconds = timed(lambda: jax.block_until_ready(step(state, actions, keys)))
-        return seconds
-
-    return batch_sampler(timed_step, SLOTS)
+    start = time.perf_counter()
+    return work(*arguments), time.perf_counter() - start
 
 
 def batch_steps(game) -> Sampler:
@@ -156,12 +134,12 @@ def compare(ours: dict[str, Sampler], peer: str, theirs: Sampler) -> None:
 
 def planes() -> None:
     ours = {f"Batch with `planes`, {game.title}": batch_steps(game) for game in GAMES}
-    compare(ours, "Pgx Connect Four", pgx_steps())
+    compare(ours, "Pgx Connect Four", peers.pgx_connect_four(SLOTS))
 
 
 def states() -> None:
     ours = {f"`apply` and `sample_chance`, {game.title}": state_steps(game) for game in GAMES}
-    compare(ours, "Pgx Connect Four", pgx_steps())
+    compare(ours, "Pgx Connect Four", peers.pgx_connect_four(SLOTS))
 
 
 def search() -> None:

@@ -24,8 +24,9 @@ one again, run `gravity train CONFIG` and take the run's `best.safetensors`.
 
 Each result is a win rate in percent with its 95% interval, from `gravity evaluate --seed {SEED}`,
 with the opponent in every other seat. Time is spent playing and learning, by the clock, with one
-thread on a two-core virtual machine while other jobs shared its cores. `generalist` is measured here on
-its training levels, and in [levels.md](../docs/levels.md#the-generalists) on others.
+thread on a two-core virtual machine while other jobs shared its cores. `generalist` is measured
+here on its training levels, and in [levels.md](../docs/levels.md#the-generalists)
+on others.
 
 """
 

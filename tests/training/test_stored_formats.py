@@ -5,16 +5,19 @@ import shutil
 from pathlib import Path
 
 import pytest
+from sb3_contrib import MaskablePPO
+from stable_baselines3 import A2C, DQN
 
-from gravity_env import States
+from gravity_env import States, load_game
 from gravity_training import load_agent, load_config, train
 
 DATA = Path(__file__).parents[1] / "data"
-RUNS = sorted(DATA.glob("run_v1_*"))
+RUNS = sorted(DATA.glob("run_v*"))
 
 
 def test_there_is_a_stored_run_for_each_kind_of_network_and_state():
-    assert {load_config(run).network.kind for run in RUNS} == {"shared_head", "mlp", "afterstate"}
+    kinds = {load_config(run).network.kind for run in RUNS}
+    assert kinds == {"shared_head", "mlp", "afterstate", "cnn", "MlpPolicy"}
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
@@ -36,3 +39,18 @@ def test_a_stored_run_resumes(run, tmp_path):
     train(load_config(run, ["total_timesteps=48"]), folder, resume=True, progress=seen.append)
     assert [status.timesteps for status in seen] == [48]
     assert (folder / "progress.csv").read_text().startswith(before)
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("maskable_ppo", MaskablePPO), ("a2c", A2C), ("dqn", DQN)]
+)
+def test_an_exported_model_plays_as_it_did_and_loads_in_sb3(name, kind):
+    folder, game = DATA / "exports_v1", load_game("gravity_delta", players=3)
+    played = json.loads((folder / "played.json").read_text())[name]
+    state, agent = (
+        game.state_from_dict(played["position"]),
+        load_agent(folder / f"{name}.zip", game, trust=True),
+    )
+    values = agent.scores(States.of(game, [state]))[0, state.legal_actions()]
+    assert values - values.max() == pytest.approx(played["values"], abs=1e-5)
+    assert kind.load(folder / f"{name}.zip").num_timesteps == 32

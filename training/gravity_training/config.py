@@ -21,16 +21,14 @@ from gravity_env.documents import find_document, parse_settings, read_yaml, ship
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
 from gravity_env.registry import is_reference
-from gravity_env.schema import Schema, Weights, Whole, canonical
-from gravity_training.networks import NETWORKS, is_policy_name
+from gravity_env.schema import Schema, Weights, Whole
 from gravity_training.run_folder import CONFIG
-from gravity_training.settings import sb3_arguments, zoo
-from gravity_training.settings.algorithms import ALGORITHMS, Algorithm
+from gravity_training.settings import sb3_arguments, short_forms, zoo
+from gravity_training.settings.algorithms import ALGORITHMS
 from gravity_training.settings.hyperparameters import Hyperparameters
 from gravity_training.settings.schedules import Weight
 from gravity_training.settings.search_space import Tuning
 from gravity_training.settings.sections import (
-    LAYERED,
     MAX_NAMED_OPPONENTS,
     League,
     Network,
@@ -42,10 +40,6 @@ from gravity_training.settings.sections import (
 )
 
 SELF = "self"
-_USUAL_WIDTHS = {
-    "cnn": {"trunk": [32, 32, 32], "head": [64]},
-    "landing": {"trunk": [64], "head": [64, 32]},
-}
 
 
 class Config(Schema):
@@ -76,46 +70,18 @@ class Config(Schema):
     @model_validator(mode="before")
     @classmethod
     def _as_typed(cls, data: Any) -> Any:
-        """Read the short forms and the Zoo's, and fill in what the algorithm and game decide."""
         if not isinstance(data, dict):
             return data
-        given = cls.without_empty_sections(data)
-        name = given.get("algorithm", cls.model_fields["algorithm"].default)
-        name = name if is_reference(name) else str(canonical(name))
-        try:
-            algorithm = ALGORITHMS[name]
-        except InputError as error:
-            raise InputError(f"algorithm: {error}") from None
-        given |= {"algorithm": ALGORITHMS.portable(name)} if "algorithm" in given else {}
-        if "parameters" in given and not algorithm.keys():  # as a suite calls them
-            given = with_values(given, {"hyperparameters": given.pop("parameters")})
-        given = _with_policy_kwargs(zoo.from_zoo(given, algorithm, cls.model_fields), algorithm)
-        tuned = algorithm.tuned if given.get("version") == 2 else {}
-        for defaults in (tuned, algorithm.defaults, game_defaults(given)):
-            given = _over(defaults, given)
-        return given
+        return short_forms.written_out(cls.without_empty_sections(data), cls.model_fields)
 
     @field_validator("network", mode="before")
     @classmethod
-    def _default_kind(cls, network: Any, info: ValidationInfo) -> Any:
-        network = {"kind": network} if isinstance(network, str) else network
-        if not isinstance(network, dict) or not {"game", "options", "wrappers"} <= info.data.keys():
+    def _usual_network(cls, network: Any, info: ValidationInfo) -> Any:
+        known, needed = info.data, ("algorithm", "observation", "wrappers")
+        if not (isinstance(network, dict) and known.keys() >= {"game", "options", *needed}):
             return network
-        game = load_game(info.data["game"], **info.data["options"])
-        stacked = any(
-            name.endswith("FrameStack") for name, _ in with_keywords(info.data["wrappers"])
-        )
-        observation = info.data.get("observation", "board")
-        has_rows = game.observation(observation).row and not stacked
-        usual = "shared_head" if has_rows else "mlp"
-        if observation == "planes":
-            usual = "cnn" if info.data["wrappers"] or game.code else "landing"
-        kind = network.get("kind", ALGORITHMS[info.data["algorithm"]].network or usual)
-        if isinstance(kind, str) and not (is_policy_name(kind) or kind in LAYERED):
-            kind = NETWORKS.portable(kind)
-        widths = {"trunk": [64] if has_rows and kind != "afterstate" else [64, 64]}
-        widths = _USUAL_WIDTHS.get(kind, widths) if kind in LAYERED else {}
-        return widths | network | {"kind": kind}
+        game = load_game(known["game"], **known["options"])
+        return short_forms.network_for(network, game, *(known[key] for key in needed))
 
     @field_validator("hyperparameters", mode="plain")
     @classmethod
@@ -143,15 +109,16 @@ class Config(Schema):
             raise ValueError(f"a run can name at most {MAX_NAMED_OPPONENTS} opponents.")
         if (starts := [stage.after for stage in self.curriculum]) != sorted(set(starts)):
             raise ValueError(f"the curriculum's `after` values must rise, unlike {starts}.")
-        if ignored := [key for key in algorithm.ignores if key in self.model_fields_set]:
-            basics = ("game", "options", "algorithm", "observation")
-            usual = type(self).model_validate({key: getattr(self, key) for key in basics})
-            for key in (key for key in ignored if getattr(self, key) != getattr(usual, key)):
-                advice = " Put a generator's settings under `parameters`." * bool(
-                    algorithm.generator
-                )
+        for key in algorithm.ignores:
+            if key in self.model_fields_set and getattr(self, key) != getattr(self._plain(), key):
+                advice = " Put its settings under `parameters`." if algorithm.generator else ""
                 raise ValueError(f"{self.algorithm} has no use for {key}.{advice}")
         return self
+
+    def _plain(self) -> Self:
+        """The same task and algorithm, with every other key at its default."""
+        keys = ("game", "options", "algorithm", "observation")
+        return self.model_validate({key: getattr(self, key) for key in keys})
 
     @classmethod
     def sections(cls, data: Mapping[Any, Any]) -> dict[str, type[Schema]]:
@@ -217,51 +184,6 @@ class Config(Schema):
         name = game.code or (game.id if game.version else game.name)
         data = {k: v for k, v in data.items() if v or k not in ("wrappers", "callbacks")}
         return data | {"game": name, "options": game.stored_options()}
-
-
-def _over(defaults: Mapping[str, Any], given: dict[str, Any]) -> dict[str, Any]:
-    """`given`, and the defaults for what it and its sections leave out."""
-    sections = {
-        key: dict(section) | given[key]
-        for key, section in defaults.items()
-        if isinstance(section, dict) and isinstance(given.get(key), dict)
-    }
-    return dict(defaults) | given | sections
-
-
-def game_defaults(given: dict[str, Any]) -> dict[str, Any]:
-    """A game of one's own may have no `greedy` and no `features`."""
-    if not (isinstance(given.get("game"), str) and isinstance(given.get("options", {}), dict)):
-        return {}
-    game = load_game(given["game"], **{str(k): v for k, v in given.get("options", {}).items()})
-    defaults: dict[str, Any] = {} if "features" in game.observations else {"observation": "board"}
-    if game.usual_bot != "greedy":
-        defaults |= {"opponents": game.usual_bot, "evaluation": {"against": game.usual_bot}}
-    return defaults
-
-
-def _with_policy_kwargs(given: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
-    """What SB3's `policy_kwargs` say of the network is the network's, and goes in a checkpoint."""
-    settings, network = given.get("hyperparameters"), given.get("network", {})
-    network = {"kind": network} if isinstance(network, str) else network
-    if not (algorithm.model and isinstance(network, dict)):
-        return given
-    written = settings.get("policy_kwargs") if isinstance(settings, dict) else None
-    keywords = sb3_arguments.as_data("policy_kwargs", written)
-    if isinstance(keywords, dict) and isinstance(own := network.get("parameters", {}), dict):
-        optimizer = {k: keywords.pop(k) for k in list(keywords) if k.startswith("optimizer_")}
-        kept = {
-            key: value for key, value in given["hyperparameters"].items() if value is not written
-        }
-        given = given | {
-            "hyperparameters": kept | ({"policy_kwargs": optimizer} if optimizer else {})
-        }
-        if keywords:
-            usual = {"kind": algorithm.network or "MlpPolicy"}
-            network = usual | network | {"parameters": keywords | own}
-    if is_policy_name(network.get("kind", algorithm.network)):
-        network = sb3_arguments.as_data("network", network)
-    return given | {"network": network} if network else given
 
 
 def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:

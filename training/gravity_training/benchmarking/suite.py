@@ -18,10 +18,10 @@ from gravity_training.config import (
     SELF,
     Config,
     config_path,
-    game_defaults,
     load_config,
     with_variant_beside,
 )
+from gravity_training.settings.short_forms import game_defaults
 
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
 SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")

@@ -27,7 +27,7 @@ class Adam:
     """For one update, in which each parameter keeps the `grad` tensor that it has now."""
 
     def __init__(self, optimizer: torch.optim.Optimizer):
-        self._group, self._arrays = optimizer.param_groups[0], []
+        self._group, self._arrays = optimizer.param_groups[0], list[Any]()
         for parameter in (one for one in self._group["params"] if one.grad is not None):
             if not (state := optimizer.state[parameter]):
                 moments = {name: torch.zeros_like(parameter) for name in ("exp_avg", "exp_avg_sq")}
@@ -45,8 +45,8 @@ class Adam:
         norm = math.sqrt(sum(_squares(arrays[1]) for arrays in self._arrays))
         scale, group = min(max_norm / (norm + 1e-6), 1.0), self._group
         settings = np.array([scale, group["lr"], *group["betas"], group["eps"]])
-        for arrays in self._arrays:
-            _step(*arrays, settings)
+        for weights, slopes, means, squares, steps in self._arrays:
+            _step(weights, slopes, means, squares, steps, settings)
 
 
 @entry

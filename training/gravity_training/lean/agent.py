@@ -124,7 +124,10 @@ class LeanAgent(Compiled):
         own, self._record = agent.network, np.zeros(1, _NETWORK)
         trunk = [Linear(layer) for layer in own.trunk[::2]]
         if isinstance(own, SharedHead):
-            after, head = Linear(own.context, slice(1, None)), [own.rows, *own.head[::2], own.out]
+            after, head = (
+                Linear(own.context, slice(1, None)),
+                [own.rows, *list(own.head)[::2], own.out],
+            )
         else:
             after, head = Linear(own.out), []
         self._matrices = [layer.matrix for layer in [*trunk, after, *map(Linear, head)]]

@@ -28,8 +28,8 @@ class _Sums:
 
     def forward(self, bags: Bags, start: Array | None = None) -> Array:
         self._bags, out = bags, self._out(len(bags.ends))
-        begin = (self._nothing, NO_ROWS) if start is None else (start, bags.owners[0])
-        _sum_rows(*bags[:3], self._weight, *begin, out)
+        start, owners = (self._nothing, NO_ROWS) if start is None else (start, bags.owners[0])
+        _sum_rows(bags.indices, bags.values, bags.ends, self._weight, start, owners, out)
         return out
 
     def learn(self, slopes: Array) -> None:

@@ -57,9 +57,8 @@ class TorchPass(Pass):
         by_score[self._masks] = slopes[0]
         given = zip(self._last, map(torch.from_numpy, (by_score, slopes[2])), strict=True)
         self._network.zero_grad()
-        torch.autograd.backward(
-            *zip(*(pair for pair in given if pair[0].requires_grad), strict=True)
-        )
+        learnt = [pair for pair in given if pair[0].requires_grad]
+        torch.autograd.backward([output for output, _ in learnt], [slope for _, slope in learnt])
 
 
 class Chain:
@@ -67,6 +66,10 @@ class Chain:
 
     def __init__(self, sequence: Any):
         self.layers = [Linear(layer) for layer in sequence[::2]]
+
+    @property
+    def inputs(self) -> int:
+        return len(self.layers[0].matrix) - 1
 
     def forward(self, hidden: Array) -> Array:
         for layer in self.layers:
@@ -89,7 +92,7 @@ class MlpPass(Pass):
     def __init__(self, network: Mlp):
         self._trunk, self._out = Chain(network.trunk), Linear(network.out, relu=False)
         self._seen, self.layers = (
-            Rows(network.trunk[0].in_features),
+            Rows(self._trunk.inputs),
             [*self._trunk.layers, self._out],
         )
 
@@ -112,7 +115,7 @@ class HeadPass(Pass):
         self._context = Linear(network.context, slice(1, None), relu=False)
         self._first, self._out = Linear(network.rows), Linear(network.out, relu=False)
         self._boards, self._rows = (
-            Rows(network.trunk[0].in_features),
+            Rows(self._trunk.inputs),
             Rows(network.rows.in_features),
         )
         self._by_output, self._by_value = Rows(LANES), Rows(LANES)
@@ -120,7 +123,7 @@ class HeadPass(Pass):
         self.layers += [*self._head.layers, self._out]
 
     def forward(self, observations: Array, picks: Array, masks: Array) -> Packed:
-        count = np.count_nonzero(masks)
+        count = int(np.count_nonzero(masks))
         boards, rows, self._owners = (
             self._boards(len(picks)),
             self._rows(count),

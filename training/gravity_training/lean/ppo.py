@@ -64,7 +64,7 @@ class LeanPPO(MaskablePPO):
             )
         self._pass.refresh()
 
-    def collect_rollouts(  # type: ignore[override]
+    def collect_rollouts(
         self, env: Any, callback: Any, rollout_buffer: Any, n_rollout_steps: int, *_: Any
     ) -> bool:
         """Its variables have the library's names, since callbacks read them."""
@@ -106,7 +106,7 @@ class LeanPPO(MaskablePPO):
         observations = buffer.observations.reshape(size, -1)
         masks, actions = buffer.action_masks.reshape(size, -1), buffer.actions.ravel().astype(int)
         old = np.array([buffer.log_probs, buffer.values, buffer.advantages, buffer.returns], "f4")
-        old, terms, stopped, descend = old.reshape(4, size), [], False, None
+        old, terms, stopped, descend = old.reshape(4, size), list[Array](), False, None
         self._take_up_network()
         for _ in range(self.n_epochs):
             shuffled, batch_size = order[np.random.permutation(size)], self.batch_size or size
@@ -153,11 +153,14 @@ class LeanPPO(MaskablePPO):
 
     def _slopes(
         self, outputs: Packed, masks: Array, actions: Array, old: Array, settings: Array
-    ) -> tuple[Any, Array]:
+    ) -> tuple[Packed, Array]:
         """The gradient of the loss by each output, and the loss's terms."""
         if self.normalize_advantage:
             old[2] = (old[2] - old[2].mean()) / (old[2].std(ddof=1) + 1e-8)
-        slopes, sums = tuple(map(np.empty_like, outputs)), np.zeros(len(ppo_loss.SUMS))
+        slopes, sums = (
+            (np.empty_like(outputs[0]), np.empty_like(outputs[1]), np.empty_like(outputs[2])),
+            np.zeros(len(ppo_loss.SUMS)),
+        )
         ppo_loss.gradients(*outputs, masks, actions, old, settings, *slopes, sums)
         return slopes, sums / len(masks)
 

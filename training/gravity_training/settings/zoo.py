@@ -4,7 +4,10 @@ import re
 from collections.abc import Collection
 from typing import Any
 
+from pydantic import BaseModel
+
 from gravity_env import InputError
+from gravity_env.errors import brief
 from gravity_training.settings import sb3_arguments
 from gravity_training.settings.algorithms import Algorithm
 
@@ -44,15 +47,15 @@ def from_zoo(entry: dict[str, Any], algorithm: Algorithm, ours: Collection[str])
             value = rest.pop(theirs)
             _put(config, key, _by_module(value) if key.endswith(("backs", "pers")) else value)
     if "policy" in rest:
-        config["network"] = _section(config, "network")
+        config["network"] = section(config, "network")
         _put(config["network"], "kind", rest.pop("policy"))
     normalize, frames = rest.pop("normalize", None), rest.pop("frame_stack", None)
     known = algorithm.keys() or ()
     if flat := {key: rest.pop(key) for key in list(rest) if key in known}:
-        config["hyperparameters"] = _section(config, "hyperparameters")
+        config["hyperparameters"] = section(config, "hyperparameters")
     if is_whole_entry and algorithm.model:
         config = {"num_envs": 1} | config
-        settings = config["hyperparameters"] = _section(config, "hyperparameters")
+        settings = config["hyperparameters"] = section(config, "hyperparameters")
         flat = _in_our_words(_sb3_defaults(algorithm, settings) | flat, algorithm)
     for key, value in flat.items():
         _put(config["hyperparameters"], key, value)
@@ -87,7 +90,7 @@ def _wrappers(config: dict[str, Any], normalize: Any, frames: Any) -> dict[str, 
         raise InputError("normalize must be true, false, or VecNormalize's keywords as a mapping.")
     added: list[Any] = []
     if normalize:
-        keywords = {k: v for k, v in _section(config, "hyperparameters").items() if k == "gamma"}
+        keywords = {k: v for k, v in section(config, "hyperparameters").items() if k == "gamma"}
         keywords |= normalize if isinstance(normalize, dict) else {}
         added.append({f"{_WRAPPERS}:VecNormalize": keywords})
     if frames is not None:
@@ -107,14 +110,15 @@ def _by_module(parts: Any) -> Any:
     return re.sub(r"^([\w.]+)\.(\w+)$", r"\1:\2", parts) if isinstance(parts, str) else parts
 
 
-def _section(config: dict[str, Any], key: str) -> dict[str, Any]:
-    if not isinstance(section := config.get(key, {}), dict):
-        raise InputError(f"{key} must be a mapping of keys to values.")
-    return dict(section)
+def section(config: dict[str, Any], key: str) -> dict[str, Any]:
+    """A copy of it, or an empty one."""
+    if not isinstance(found := config.get(key) or {}, dict | BaseModel):
+        raise InputError(f"{key} must be a mapping of keys to values, not {brief(found)}.")
+    return dict(found)
 
 
-def _put(section: dict[str, Any], key: str, value: Any) -> None:
-    if section.setdefault(key, value) != value:
+def _put(holder: dict[str, Any], key: str, value: Any) -> None:
+    if holder.setdefault(key, value) != value:
         raise InputError(
-            f"{key} is given twice, as {section[key]} and, the RL Zoo's way, as {value}. Keep one."
+            f"{key} is given twice, as {holder[key]} and, the RL Zoo's way, as {value}. Keep one."
         )

@@ -1,5 +1,6 @@
 """`landing`: a network for planes that scores each action from where it leads."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -49,10 +50,10 @@ class Landing(nn.Module):
                 f"The network 'landing' reads the observation 'planes' of {' or '.join(READERS)} "
                 "as it is, with no normalising or stacking. Use 'cnn' for other planes."
             )
-        self.game, self.width, reader = (
-            spec.game.id,
+        self.game, reader = spec.game.id, READERS[spec.game.id]
+        self.width, self.sizes = (
             spec.observation_shape[-1],
-            READERS[spec.game.id],
+            (math.prod(spec.observation_shape), spec.num_actions),
         )
         self.board, self.trunk = Sums(reader.sample_inputs, trunk[0]), layers(trunk)
         self.context = nn.Linear(trunk[-1], head[0] + 1)
@@ -61,6 +62,10 @@ class Landing(nn.Module):
         self.empty_row = nn.Parameter(torch.zeros(()))  # what an unmasked learner must push down
 
     def read(self, planes: Any, picks: Any, masks: Any, room: list[Bags]) -> list[Bags]:
+        if (planes.shape[1], masks.shape[1]) != self.sizes or len(masks) != len(picks):
+            raise InputError(
+                f"The network 'landing' was built for entries and actions of {self.sizes}."
+            )
         return READERS[self.game](planes, picks, masks, self.width, room)
 
     def forward(self, observation: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -65,11 +65,9 @@ def _find_things(board: Any, seen: Array) -> None:
             own.weight = abs(seen[channels.LOAD * board.area + square]) / channels.PER_LOAD
         for row in range(ROWS + 1) if player == 0 else range(ROWS, LINES):
             for column in range(board.width):
-                prey, weight = (
-                    side.prey[min(count, MAX_PREY - 1)],
-                    _at(board, seen, player, row, column),
-                )
+                weight = _at(board, seen, player, row, column)
                 if weight > 0.25 and count < MAX_PREY:
+                    prey = side.prey[count]
                     prey.row, prey.column, prey.weight = row, column, weight / channels.PER_WEIGHT
                     count += 1
         side.count = count
@@ -94,11 +92,8 @@ def _write_sample(board: Any, seen: Array, bags: Bags) -> None:
         put(bags, LYING + player * COUNTS + min(side.count, COUNTS - 1), 1.0)
         put(bags, LYING_WEIGHT + player, total / 4)
         row, column = (1, 0) if player else (LINES - 2, board.width - 1)
-        put(
-            bags,
-            BLUE_LINE_FULL + player,
-            float64(_at(board, seen, channels.GATHERED, row, column) > 0),
-        )
+        is_full = _at(board, seen, channels.GATHERED, row, column) > 0
+        put(bags, BLUE_LINE_FULL + player, float64(is_full))
     moment = _at(board, seen, channels.MOMENT, 0, 0)
     put(bags, MOMENT + within(whole((moment + 1) * (KNOTS - 1) / 2), KNOTS), 1.0)
     put(bags, MOMENT + KNOTS, 3 * moment)
@@ -107,13 +102,8 @@ def _write_sample(board: Any, seen: Array, bags: Bags) -> None:
     for place in range(len(RULES)):
         put(bags, OPTIONS + place, _at(board, seen, channels.BY_ROW, RULES[place], 0))
     put(bags, OPTIONS + 3, _at(board, seen, channels.BY_ROW, SIDEWAYS, 0))
-    put(
-        bags,
-        OPTIONS + 4,
-        float64(
-            _at(board, seen, channels.DIE_0, 0, 0) * _at(board, seen, channels.DIE_1, 0, 0) == 0
-        ),
-    )
+    dice = _at(board, seen, channels.DIE_0, 0, 0) * _at(board, seen, channels.DIE_1, 0, 0)
+    put(bags, OPTIONS + 4, float64(dice == 0))
 
 
 @compiled
@@ -164,11 +154,8 @@ def _write(
         for action in range(masks.shape[1]):
             if not masks[sample, action]:
                 continue
-            piece, die, (down, across) = (
-                board.sides[0].pieces[action // 16],
-                action // 8 % 2,
-                STEPS[action % 8],
-            )
+            piece, die = board.sides[0].pieces[action // 16], action // 8 % 2
+            down, across = STEPS[action % 8]
             now = whole(_at(board, seen, channels.DIE_0 + die, 0, 0) / PER_PIP)
             later = whole(_at(board, seen, channels.DIE_1 - die, 0, 0) / PER_PIP)
             via = (
