@@ -17,7 +17,7 @@ SELF_PLAY = ("opponents=self", "league.snapshot_every=50000")  # the league is s
 # A whole run that prints its steps a second, after a short one that compiles.
 RUN = """
 import tempfile, time, gravity_training as t
-for steps in (1, {steps}):
+for steps in (5000, {steps}):
     with tempfile.TemporaryDirectory() as folder:
         config = t.load_config({name!r}, [f"total_timesteps={{steps}}", *{more!r}])
         start = time.perf_counter()

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.bot import Compiled
+from gravity_env.agents.bot import Bot, Compiled
 from gravity_env.agents.memories import Memories
 from gravity_env.agents.registry import AgentLike
 from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
@@ -341,7 +341,10 @@ class Batch:
         bots = [agent for agent in agents if isinstance(agent, Compiled)]
         if not bots:
             return MAX_SLOTS
-        return 0 if None not in agents or any(bot.slow for bot in bots) else QUICK_MOVES
+        if None not in agents or any(bot.slow for bot in bots):
+            return 0
+        is_scripted = all(isinstance(bot, Bot) for bot in bots)  # a network may take far longer
+        return QUICK_MOVES * (8 if is_scripted else 1)
 
     @cached_property
     def _config(self) -> Array:

@@ -272,7 +272,9 @@ def test_start_asks_stays_in_its_place_and_keeps_the_old_game_and_the_seats(page
         ["lookahead", "human", "lookahead"],
     )
     assert re.search(r"About 1\d rounds among strong players", page.inner_text("#variant-line"))
-    assert page.locator("#offers dt").all_inner_texts()[::4] == ["champion", "random"]
+    offers = page.locator("#offers dt").all_inner_texts()
+    assert offers[:4] == ["champion", "expert", "mcts", "generalist"]
+    assert offers[4:] == ["maskable_ppo", "lookahead", "greedy", "random"]
     labels = {f"a-long-name-with-lr-{n}-inside/seed-0" for n in (1, 2)}
     assert set(page.locator("#own dt").all_inner_texts()) == {"greedy", *labels}
     page.select_option("[name=seat2]", label=min(labels))

@@ -80,6 +80,8 @@ def test_a_hint_is_exact_where_a_table_fits_and_else_the_champions(client):
         assert hint["chances"] == {str(a): values[a] for a in state.legal_actions()}
         assert ("exact" in hint["source"]) == (rival == "greedy")
     view = start(client, {"variant": "long"}, ["human"] * 4)
+    assert client.get(f"/api/games/{view['id']}/hint").json["chances"]
+    view = start(client, {"variant": "instant"}, ["human"] * 2)
     error = client.get(f"/api/games/{view['id']}/hint").json["error"]
     assert ("no hint" in error, "_" in error) == (True, False)
 

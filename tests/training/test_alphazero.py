@@ -44,7 +44,9 @@ def test_it_resumes_to_the_very_same_weights(case, tmp_path):
 def test_it_learns_by_self_play_and_plays_better_with_its_search(tmp_path):
     short = ["total_timesteps=80000", "evaluation={games: 2, every: 1e6}"]
     train(load_config("miniature_alphazero", short), tmp_path)
-    searching, alone = (grade(f"{tmp_path}{more}", games=400) for more in ("", ":simulations=0"))
+    searching, alone = (
+        grade(f"{tmp_path}{more}", against="greedy", games=400) for more in ("", ":simulations=0")
+    )
     assert searching.interval[0] > alone.interval[1] > alone.interval[0] > 0.55
 
 
@@ -84,13 +86,13 @@ def test_any_policy_checkpoint_can_be_searched(kind, run):
     """Even a network that has learnt little then takes the wins that it can reach."""
     name = f"{run}/final.{'zip' if kind == 'sb3' else 'safetensors'}"
     game = load_config(run).load_game()
-    states = States.concatenate([decisions(game, 300, steps) for steps in (25, 40)])
+    states = States.concatenate([decisions(game, 1000, steps) for steps in (25, 40)])
     after = [
         states.apply(np.where(mask, action, states.action_mask.argmax(1)))
         for action, mask in enumerate(states.action_mask.T)
     ]
     states = states[
-        np.any([one.returns[range(600), states.current_player] > 0 for one in after], 0)
+        np.any([one.returns[range(2000), states.current_player] > 0 for one in after], 0)
     ]
     shares = [
         states.apply(load_agent(name + more, game, trust=True).act_batch(states)).is_terminal.mean()

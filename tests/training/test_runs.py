@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from stable_baselines3.common.buffers import RolloutBuffer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gravity_training import load_config, train
@@ -153,7 +154,8 @@ def test_a_nan_loss_stops_the_run_and_leaves_the_last_good_checkpoint(tmp_path, 
     def poison(status):
         if status.timesteps == 1024:
             saved.update(contents(tmp_path))
-            monkeypatch.setattr(torch.Tensor, "std", lambda tensor: torch.tensor(torch.nan))
+            spoil = lambda buffer, *_: buffer.advantages.fill(torch.nan)  # noqa: E731
+            monkeypatch.setattr(RolloutBuffer, "compute_returns_and_advantage", spoil)
 
     saved = {}
     with pytest.raises(TrainingError, match=r"NaN.*up to step 1,024 are intact"):
