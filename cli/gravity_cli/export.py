@@ -9,7 +9,14 @@ from gravity_cli import common
 
 
 def export(
-    source: Annotated[str, Argument(help="For --minari, a file that --record wrote.")],
+    source: Annotated[
+        str, Argument(help="For --onnx, an agent. For --minari, a file that --record wrote.")
+    ],
+    onnx: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the agent's policy network to this file.")
+    ] = None,
+    game: common.GameOption = None,
+    settings: common.SetOption = None,
     minari: Annotated[
         str | None, Option(metavar="ID", help="Write a Minari dataset, such as gravity/expert-v0.")
     ] = None,
@@ -23,12 +30,32 @@ def export(
     force: Annotated[bool, Option("--force", help="Replace an earlier export.")] = False,
     trust: common.TrustOption = False,
 ) -> None:
-    """Write a game record in another library's format."""
+    """Write an agent or a game record in another library's format."""
     from gravity_env import InputError
 
-    if minari is None:
-        raise InputError("Say what to write: --minari ID makes a dataset of a game record.")
-    _to_minari(Path(source), minari, observation or "board", agent or [], force, trust)
+    if onnx is not None and minari is None:
+        if observation or agent:
+            raise InputError("--observation and --agent go with --minari. A network has its own.")
+        _to_onnx(source, onnx, game, settings, force, trust)
+    elif minari is not None and onnx is None:
+        if game or settings:
+            raise InputError("--game and --set go with --onnx. A record states its own rules.")
+        _to_minari(Path(source), minari, observation or "board", agent or [], force, trust)
+    else:
+        raise InputError(
+            "Say which one to write: --onnx FILE makes a file of an agent's network, and "
+            "--minari ID a dataset of a game record."
+        )
+
+
+def _to_onnx(
+    agent: str, path: Path, name: str | None, settings: list[str] | None, force: bool, trust: bool
+) -> None:
+    from gravity_training.onnx import export_agent
+
+    game = common.chosen_game([agent], name, settings, trust)
+    written = export_agent(agent, path, game, force=force, trust=trust)
+    print(common.printable(f"Wrote {written}, for {game!r}. ONNX Runtime agrees with the agent."))
 
 
 def _to_minari(

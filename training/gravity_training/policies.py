@@ -89,7 +89,7 @@ class _ActorCritic:
     def log_chances(self, given: Tensor, masks: Any = None) -> tuple[Tensor, Tensor]:
         """The logarithm of each action's probability, and the value as a column."""
         observation, legal = _split(given, self.shape)
-        size = (len(observation), self.shape["actions"])
+        size = (observation.shape[0], self.shape["actions"])
         if masks is not None:
             legal = torch.as_tensor(masks, device=observation.device).reshape(size).bool()
         elif legal is None and self._needs_mask:

@@ -46,8 +46,8 @@ class PolicyAgent(Agent):
         """The last columns of `memory` are the network's own."""
 
     @abstractmethod
-    def _scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """For a search, in which there is no memory."""
+    def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        """For a search or an export, in which there is no memory."""
 
     def _remember(self, floats: int) -> None:
         self.memory_size += floats
@@ -88,9 +88,10 @@ class PolicyAgent(Agent):
         return torch.from_numpy(seen), torch.from_numpy(mask)
 
     @torch.inference_mode()
-    def _outputs(self, states: States, players: Array | None = None) -> tuple[Array, Array]:
+    def outputs(self, states: States, players: Array | None = None) -> tuple[Array, Array]:
+        """The network's scores and values, as seen by `players` or else by the movers."""
         inputs = self._inputs(states, self.new_memory(len(states)), players)
-        scores, values = self._scores_and_values(*inputs)
+        scores, values = self.scores_and_values(*inputs)
         return scores.cpu().numpy(), values.cpu().numpy()
 
     def _legal_scores(self, states: States, memory: Array | None) -> Array:
@@ -104,7 +105,7 @@ class PolicyAgent(Agent):
         return np.where(mask, scores.astype(np.float64), -np.inf)
 
     def _searched(self, states: States) -> Array:
-        found = self.parameters.run(self._outputs, states, np.zeros(len(states), np.int64), noise=0)
+        found = self.parameters.run(self.outputs, states, np.zeros(len(states), np.int64), noise=0)
         with np.errstate(divide="ignore"):
             return np.log(
                 found.policy if self.sample else np.eye(self.game.num_actions)[found.action]
@@ -128,10 +129,10 @@ class NetworkAgent(PolicyAgent):
 
     def values(self, states: Iterable[State]) -> Array:
         """For each decision, the reward that the mover expects against its training opponents."""
-        return self._outputs(States.decisions(self.game, states))[1]
+        return self.outputs(States.decisions(self.game, states))[1]
 
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
         return self.network(observation, mask)[0]
 
-    def _scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         return self.network(observation, mask)

@@ -99,9 +99,8 @@ class Preprocessing:
         start = 0
         for number, step in enumerate(self.steps):
             if step.kind == "normalize":
-                mean, var = self._statistics(number)
-                scaled = (observation - mean) / np.sqrt(var + np.float32(step.epsilon))
-                observation = scaled.clip(-step.clip, step.clip)
+                mean, deviation = self._mean_and_deviation(number)
+                observation = ((observation - mean) / deviation).clip(-step.clip, step.clip)
                 continue
             shape, axis = step.shape_after(observation.shape[1:]), 1 if step.axis == 0 else -1
             frames = memory[:, start : (start := start + math.prod(shape))]
@@ -109,6 +108,16 @@ class Preprocessing:
             observation = np.concatenate([kept, observation], axis)
             frames[:] = observation.reshape(frames.shape)
         return observation
+
+    def normalisers(self) -> Iterator[tuple[Array, Array, float]]:
+        """The mean, the deviation and the clip of each step that normalises."""
+        for number, step in enumerate(self.steps):
+            if step.kind == "normalize":
+                yield *self._mean_and_deviation(number), step.clip
+
+    def _mean_and_deviation(self, number: int) -> tuple[Array, Array]:
+        mean, var = self._statistics(number)
+        return mean, np.sqrt(var + np.float32(self.steps[number].epsilon))
 
     def _statistics(self, number: int) -> tuple[Any, Any]:
         mean, var = (self.tensors.get(f"{PREFIX}{number}/{name}") for name in ("mean", "var"))

@@ -37,6 +37,7 @@ from gravity_training.settings import sb3_arguments
 from gravity_training.settings.sections import Network
 
 INPUTS = "gravity_inputs"  # the attribute in which a model that we export says what it is shown
+_NO_MEMORY = np.empty((0, 0), np.float32)
 
 
 class _Inputs(Schema):
@@ -90,10 +91,15 @@ class SB3Agent(PolicyAgent):
             observation = torch.cat([observation.flatten(1), mask], 1)
         return observation.reshape(-1, *self.policy.observation_space.shape).to(self.policy.device)
 
-    def _scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        scores = self._scores(observation, mask, self.new_memory(len(mask)))
+    def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+        if hasattr(self.policy, "log_chances"):  # ours, whose value may depend on the mask
+            scores, values = self.policy.log_chances(self._as_taken(observation, mask), mask)
+            return scores, values[:, 0]
+        scores = self._scores(observation, mask, _NO_MEMORY)
         if hasattr(self.policy, "predict_values"):
             return scores, self.policy.predict_values(self._as_taken(observation, mask))[:, 0]
+        if isinstance(self.policy, sb3_contrib.ars.policies.ARSPolicy):
+            return scores, torch.zeros_like(scores[:, 0])
         return scores, scores.masked_fill(~mask.to(scores.device), -1).amax(1)
 
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:

@@ -1,0 +1,145 @@
+"""Which agents can be exported, and writing a file only if it plays as its agent does."""
+
+import json
+import os
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+
+from gravity_env import Agent, Game, InputError, States, make_agent
+from gravity_env.agents.registry import AgentLike, game_for
+from gravity_env.agents.spec import Spec
+from gravity_env.agents.value_agent import ValueAgent
+from gravity_env.files import held, new_file, replacing
+from gravity_training.agents.policy import PolicyAgent
+from gravity_training.loading import shipped_checkpoints, stored_file
+from gravity_training.onnx.graph import INPUTS, Graph
+from gravity_training.onnx.tracing import to_onnx
+
+_GAMES, _STEPS = 8, 32  # of random play, on whose decisions a file is checked
+_TOLERANCE = 1e-3
+
+
+def export_agent(
+    agent: AgentLike,
+    path: str | Path,
+    game: Game | str | None = None,
+    *,
+    force: bool = False,
+    trust: bool = False,
+) -> Path:
+    """Write an agent's policy network as an ONNX file that takes batches of any size.
+
+    Its inputs are `observation` and `action_mask`, and its outputs `scores` and `value`. It is
+    written only once ONNX Runtime has given the agent's own answers to some hundred decisions.
+
+    Args:
+        agent: whatever `load_agent` takes, if it is a network with no search and no memory.
+        path: the file to write.
+        game: the rules to export it for. By default, those that it was trained on.
+        force: whether to replace a file that is there.
+        trust: whether the agent's file may run code.
+    """
+    path = _destination(path, agent, force)
+    policy = _policy(make_agent(agent, game_for([agent], game, trust=trust), trust=trust))
+    with held(path):
+        states = _decisions(policy.game)
+        inputs = [states.observe(policy.observation), states.action_mask]
+        model = to_onnx(Graph(policy), inputs, policy.name)
+        for key, value in _metadata(policy).items():
+            model.metadata_props.add(key=key, value=value)
+        content = model.SerializeToString()
+        _check(content, policy, states)
+        with replacing(_destination(path, agent, force)) as draft:
+            draft.write_bytes(content)
+    return path
+
+
+def _destination(path: str | Path, agent: AgentLike, force: bool) -> Path:
+    path = Path(os.path.expanduser(path))
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Name a file, such as {path / 'agent.onnx'}.")
+    if not path.is_file():
+        return new_file(path)
+    source = stored_file(Spec.parse(agent).text) if isinstance(agent, str | Path) else None
+    if source and source.samefile(path):
+        raise InputError(f"{path} is the agent's own file. Choose another name.")
+    if not force:
+        raise InputError(
+            f"{path} exists already. Choose another name, or replace it with --force "
+            "(in Python, force=True)."
+        )
+    return path
+
+
+def _policy(agent: Agent) -> PolicyAgent:
+    if not isinstance(agent, PolicyAgent):
+        searches = isinstance(agent, ValueAgent) or agent.slow
+        why = "searches, and has" if searches else "is a bot or other code, and has"
+        shipped = {
+            path.stem
+            for path, one in shipped_checkpoints().items()
+            if one.network.kind != "afterstate"
+            and not one.search.get("simulations")
+            and not one.mismatch(agent.game)
+        }
+        offer = f"{' or '.join(sorted(shipped))}, or " if shipped else ""
+        raise InputError(
+            f"{agent.name} {why} no policy network for an ONNX file to hold. Export {offer}"
+            "a run of maskable_ppo, ppo, a2c or dqn instead."
+        )
+    if agent.parameters.simulations:
+        raise InputError(
+            f"{agent.name} searches, which an ONNX file cannot. Export its network alone, as "
+            f"{Spec.parse(agent.name).target}:simulations=0."
+        )
+    if agent.memory_size:
+        raise InputError(
+            f"{agent.name} remembers earlier turns, which the file has no input for. Export an "
+            "agent that was trained without VecFrameStack or a recurrent policy instead."
+        )
+    return agent
+
+
+def _decisions(game: Game) -> States:
+    batch, rng = game.batch(_GAMES, seed=0), np.random.default_rng(0)
+    step, found = batch.reset(), []
+    for _ in range(_STEPS):
+        found.append(batch.states)
+        step = batch.step((step.action_mask + rng.random(step.action_mask.shape) / 2).argmax(1))
+    return States.concatenate(found)
+
+
+def _metadata(agent: PolicyAgent) -> dict[str, str]:
+    found = {
+        "game": agent.game.id,
+        "options": json.dumps(agent.game.options_dict()),
+        "observation": agent.observation,
+        "agent_sha256": agent.digest,
+    }
+    return {key: value for key, value in found.items() if value}
+
+
+def _check(content: bytes, agent: PolicyAgent, states: States) -> None:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    for some in (states, states[:1]):
+        mask, (scores, values) = some.action_mask, agent.outputs(some)
+        if not (np.isfinite(scores[mask]).all() and np.isfinite(values).all()):
+            raise InputError(f"The output of {agent.name} is not finite, so nothing was written.")
+        try:
+            session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            inputs = dict(zip(INPUTS, (some.observe(agent.observation), mask), strict=True))
+            found = session.run(None, inputs)
+            gap = np.abs(np.append((found[0] - scores)[mask], found[1] - values)).max()
+        except Exception as error:
+            raise InputError(
+                f"ONNX Runtime cannot run the network of {agent.name}, so nothing was written: "
+                f"{error}"
+            ) from error
+        if not gap <= _TOLERANCE * max(1, np.abs(scores[mask]).max()):
+            raise InputError(
+                f"In ONNX Runtime the network of {agent.name} answers otherwise, by up to "
+                f"{gap:.3g}, so nothing was written. Does it draw random numbers, or keep a state?"
+            )
