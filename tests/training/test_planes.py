@@ -40,6 +40,17 @@ def test_each_network_trains_with_each_algorithm_and_exports(kind, algorithm, na
     assert scores[range(64), theirs.act_batch(states)] == pytest.approx(scores.max(1), abs=1e-5)
 
 
+def test_landing_reads_the_same_when_the_mask_follows_the_planes_of_a_short_track():
+    config = on_planes("landing", "maskable_ppo", "options.track_length=5", name="gravity_delta_4")
+    network, states = new_learner(config).network, decisions(config.load_game())
+    planes, masks = states.observe("planes").reshape(64, -1), states.action_mask
+    alone, followed = (
+        network.read(rows, np.arange(64), masks, [])
+        for rows in (planes, np.hstack([planes, masks]))
+    )
+    np.testing.assert_equal(followed, alone)
+
+
 @pytest.mark.parametrize(
     ("name", "floor"), [("gaining_gravity_planes", 0.6), ("gravity_delta_3_planes", 0.33)]
 )

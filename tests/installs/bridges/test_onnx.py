@@ -37,9 +37,8 @@ class Counting(Net):
 
 class ThroughNumpy(Net):
     def forward(self, observation, action_mask):
-        return super().forward(
-            torch.tensor(np.sort(observation.tolist()), dtype=torch.float32), action_mask
-        )
+        signs = observation if observation.numpy().sum() > 0 else -observation
+        return super().forward(signs, action_mask)
 
 
 class Noisy(Net):
@@ -85,7 +84,8 @@ def assert_plays_as(agent, path):
         np.testing.assert_allclose(
             own[rows, scores.argmax(1)], own[rows, actions], atol=1e-5, rtol=0
         )
-    print(f"{agent.name}: the same action in {(scores.argmax(1) == actions).sum()} of {len(rows)}")
+    same = (scores.argmax(1) == actions).sum()
+    print(f"{Path(agent.name).name} on {agent.game!r}: the same action in {same} of {len(rows)}")
 
 
 def assert_takes_empty_masks_and_batches(agent, path):
@@ -117,7 +117,7 @@ def test_the_traceable_readers_give_what_the_compiled_ones_do(game):
     read = gaining.read if game.name == "gaining_gravity" else delta.read
     *found, slots = read(torch.tensor(planes), torch.tensor(mask))
     flat, picks = planes.reshape(len(planes), -1), np.arange(len(planes))
-    wanted = READERS[game.id](flat, picks, mask, planes.shape[-1], [])
+    wanted = READERS[game.id](flat, picks, mask, planes.shape[1::2], [])
     for dense, bags in zip(found, wanted, strict=True):
         assert len(dense) == len(bags.ends)
         owners = np.repeat(np.arange(len(dense)), np.diff(bags.ends, prepend=0))

@@ -53,11 +53,7 @@ def tensors_in(file: Any) -> Tensors:
     return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (it is no dict)
 
 
-def prefixed(prefix: str, tensors: Mapping[str, Array]) -> Tensors:
-    return {f"{prefix}/{name}": array for name, array in tensors.items()}
-
-
 def under(prefix: str, tensors: Mapping[str, Array]) -> Tensors:
-    """The inverse of `prefixed`."""
+    """The tensors named `prefix/NAME`, by NAME."""
     start = f"{prefix}/"
     return {name[len(start) :]: array for name, array in tensors.items() if name.startswith(start)}

@@ -51,10 +51,8 @@ class Landing(nn.Module):
                 "as it is, with no normalising or stacking. Use 'cnn' for other planes."
             )
         self.game, reader = spec.game.id, READERS[spec.game.id]
-        self.width, self.sizes = (
-            spec.observation_shape[-1],
-            (math.prod(spec.observation_shape), spec.num_actions),
-        )
+        self.planes = (spec.observation_shape[0], spec.observation_shape[-1])
+        self.sizes = (math.prod(spec.observation_shape), spec.num_actions)
         self.board, self.trunk = Sums(reader.sample_inputs, trunk[0]), layers(trunk)
         self.context = nn.Linear(trunk[-1], head[0] + 1)
         self.rows, self.head = Sums(reader.landing_inputs, head[0]), layers(head)
@@ -62,11 +60,14 @@ class Landing(nn.Module):
         self.empty_row = nn.Parameter(torch.zeros(()))  # what an unmasked learner must push down
 
     def read(self, planes: Any, picks: Any, masks: Any, room: list[Bags]) -> list[Bags]:
-        if (planes.shape[1], masks.shape[1]) != self.sizes or len(masks) != len(picks):
+        """A row of `planes` may end in its mask, as it does in an SB3 policy's buffer."""
+        entries, actions = self.sizes
+        fits = planes.shape[1] in (entries, entries + actions)
+        if not fits or masks.shape != (len(picks), actions):
             raise InputError(
                 f"The network 'landing' was built for entries and actions of {self.sizes}."
             )
-        return READERS[self.game](planes, picks, masks, self.width, room)
+        return READERS[self.game](planes, picks, masks, self.planes, room)
 
     def forward(self, observation: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
         planes = observation.detach().flatten(1).contiguous().cpu().numpy()

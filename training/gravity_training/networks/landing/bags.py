@@ -9,6 +9,8 @@ import numpy as np
 from gravity_env.engine.compiler import inlined
 from gravity_env.engine.interface import Array
 
+Sizes = tuple[int, int]  # the planes' channels and columns. A row of them may be longer
+
 
 class Bags(NamedTuple):
     """Bag `n` holds the entries from `ends[n - 1]` to `ends[n]`. `counts` are entries and bags."""
@@ -47,7 +49,7 @@ class Inputs:
 class Reader:
     """A game's geometry.
 
-    `write(planes, picks, masks, width, samples, landings)` gives each picked sample a bag, and each
+    `write(planes, picks, masks, sizes, samples, landings)` gives each picked sample a bag, and each
     of its legal actions one or more. Checkpoints need what an index stands for to stay.
     """
 
@@ -55,13 +57,13 @@ class Reader:
     sample_inputs: int
     landing_inputs: int
 
-    def __call__(self, planes: Array, picks: Array, masks: Array, width: int, room: Any) -> Any:
+    def __call__(self, planes: Array, picks: Array, masks: Array, sizes: Sizes, room: Any) -> Any:
         """The samples' bags and the landings'. `room` is a list that keeps their memory."""
         room[:] = room or [Bags.with_room(1, 1), Bags.with_room(1, 1)]
         while True:
             for bags in room:
                 bags.counts[:] = 0
-            self.write(planes, picks, masks, width, *room)
+            self.write(planes, picks, masks, sizes, *room)
             if all((b.counts <= (len(b.indices), len(b.ends))).all() for b in room):
                 return [bags.filled() for bags in room]
             room[:] = [Bags.with_room(*(bags.counts * 5 // 4 + 1)) for bags in room]

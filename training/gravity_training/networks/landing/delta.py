@@ -15,7 +15,16 @@ from gravity_env.engine.intrinsics import on_stack
 from gravity_env.games.gravity_delta import planes as channels
 from gravity_env.games.gravity_delta.records import ACTIONS
 from gravity_env.games.planes import PER_PIP
-from gravity_training.networks.landing.bags import Bags, Inputs, Reader, close, put, whole, within
+from gravity_training.networks.landing.bags import (
+    Bags,
+    Inputs,
+    Reader,
+    Sizes,
+    close,
+    put,
+    whole,
+    within,
+)
 
 SEATS = MAX_PLAYERS
 TO_HOME, TO_HOLE, GAPS, MOVES = 24, 8, 29, 23  # how many are told apart
@@ -166,10 +175,10 @@ def _can_follow(track: Any, action: int) -> bool:
 
 @entry
 def _write(
-    planes: Array, picks: Array, masks: Array, spaces: int, samples: Bags, landings: Bags
+    planes: Array, picks: Array, masks: Array, sizes: Sizes, samples: Bags, landings: Bags
 ) -> None:
-    track, legal = on_stack(_TRACK), 0
-    track.players = (planes.shape[1] // spaces - channels.MARKERS - len(channels.TURN)) // 3
+    track, legal, spaces = on_stack(_TRACK), 0, sizes[1]
+    track.players = (sizes[0] - channels.MARKERS - len(channels.TURN)) // 3
     for sample in range(len(picks)):
         _read(track, planes[picks[sample]], spaces)
         _write_sample(track, samples)

@@ -18,7 +18,16 @@ from gravity_env.games.gaining_gravity.board import STEPS
 from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, ROWS
 from gravity_env.games.gaining_gravity.records import LINES
 from gravity_env.games.planes import PER_PIP
-from gravity_training.networks.landing.bags import Bags, Inputs, Reader, close, put, whole, within
+from gravity_training.networks.landing.bags import (
+    Bags,
+    Inputs,
+    Reader,
+    Sizes,
+    close,
+    put,
+    whole,
+    within,
+)
 
 ACROSS, COUNTS, KNOTS, LOADS = 7, 8, 21, 7  # how many are told apart; the rest count as the last
 WINDOW = (2 * LINES - 1) * ACROSS
@@ -141,9 +150,9 @@ def _write_landing(board: Any, seen: Array, load: float, via: Any, end: Any, bag
 
 @entry
 def _write(
-    planes: Array, picks: Array, masks: Array, width: int, samples: Bags, landings: Bags
+    planes: Array, picks: Array, masks: Array, sizes: Sizes, samples: Bags, landings: Bags
 ) -> None:
-    board, legal = on_stack(_BOARD), 0
+    board, legal, width = on_stack(_BOARD), 0, sizes[1]
     board.width, board.area, board.pieces = width, LINES * width, masks.shape[1] // 16
     for sample in range(len(picks)):
         seen = planes[picks[sample]]
