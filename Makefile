@@ -11,7 +11,7 @@ unexport PYTHONDONTWRITEBYTECODE
 install: .venv/installed-dev
 	$(BIN)/python -m compileall -qq -j0 .venv/lib || true  # some packages ship files that are no Python
 
-demo: .venv/installed-dev
+demo: .venv/installed-train
 	$(BIN)/gravity train quickstart seed=$(SEED) --out $(RUN)
 	$(BIN)/gravity evaluate $(RUN) --against greedy --games 10000
 
@@ -53,4 +53,4 @@ bench: .venv/installed-bench
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[$*]"
-	touch $@
+	touch $@ .venv/installed-train  # each of the extras here includes that one

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
 
@@ -96,6 +97,15 @@ def test_the_standard_suites_results_cover_its_algorithms_and_state_its_budget()
     )
     assert list(named_rows(text.split("###")[0])) == list(suite.algorithms)
     assert f"{len(suite.runs())} runs of {suite.budget}" in text
+
+
+def test_the_citation_describes_this_release():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    citation = parse_yaml((ROOT / "CITATION.cff").read_text(), "CITATION.cff")
+    assert [citation[key] for key in ("title", "abstract", "version", "license")] == [
+        project[key] for key in ("name", "description", "version", "license")
+    ]
+    assert citation["authors"][0]["name"] in (ROOT / "LICENSE").read_text()
 
 
 def test_the_animations_are_small():

@@ -3,6 +3,7 @@
 So the same links work in the repository and in the site.
 """
 
+import json
 import os
 import re
 from pathlib import Path
@@ -31,7 +32,9 @@ def on_files(files, config):
 def _page(path):
     """A file as a page of the site, and the files that it links to."""
     text, links = path.read_text(encoding="utf-8"), []
-    if path.suffix != ".md":
+    if path.suffix == ".ipynb":
+        text = "\n\n".join(map(_cell, json.loads(text)["cells"]))
+    elif path.suffix != ".md":
         return f"# {path.relative_to(ROOT)}\n\n````{path.suffix[1:]}\n{text}\n````\n", links
 
     def moved(link):
@@ -39,6 +42,11 @@ def _page(path):
         return Path(os.path.relpath(_place(target), Path(_place(path)).parent)).as_posix()
 
     return LINK.sub(moved, text), links
+
+
+def _cell(cell):
+    source = "".join(cell["source"])
+    return f"```python\n{source}\n```" if cell["cell_type"] == "code" else source
 
 
 def _place(path):

@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-TORCH = next(line for line in (ROOT / "constraints.txt").read_text().split() if "torch==" in line)
+PINS = (ROOT / "constraints.txt").read_text().splitlines()
+TORCH = next(pin for pin in PINS if pin.startswith("torch=="))
 
 
 class Environment:

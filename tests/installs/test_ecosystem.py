@@ -1,8 +1,10 @@
 """Each example and bridge works with its library's current release. -s prints the versions."""
 
+import json
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -30,6 +32,12 @@ assert sorted(last["player", "reward"].flatten().tolist()) == [-0.5, -0.5, 1]
 }
 
 
+def versions(environment, *libraries):
+    return re.findall(
+        r"^Name: (.*)\nVersion: (.*)", environment.run("pip", "show", *libraries), re.MULTILINE
+    )
+
+
 @pytest.mark.parametrize(
     ("example", "library"),
     [
@@ -45,37 +53,65 @@ def test_an_example_learns(example, library, wheel, tmp_path):
     environment.variables["OMP_NUM_THREADS"] = "1"
     output = environment.run("python", ROOT / "examples" / f"{example}.py")
     rate = float(re.search(r"win rate against greedy: (\S+)", output)[1])
-    print(re.search(r"Name.*\nVersion.*", environment.run("pip", "show", library))[0].split(), rate)
+    print(versions(environment, library), rate)
     assert rate > 0.15
     if library in WRAPPERS:
         environment.run("python", "-c", f"from gravity_env import *\n{WRAPPERS[library]}")
 
 
-def bridged(name, wheel, folder, *more):
-    """An environment with a bridge's extra alone, in which its tests have passed, and then `more`.
+def test_rllib_learns_against_a_bot_and_in_self_play(wheel, tmp_path):
+    environment = Environment(tmp_path, wheel, "ray[rllib]", TORCH)
+    print(versions(environment, "ray", "gymnasium"))
+    environment.variables |= {"OMP_NUM_THREADS": "1", "HOME": str(tmp_path)}  # Ray writes there
+    for flags in ([], ["--self-play"]):
+        output = environment.run("python", ROOT / "examples" / "with_rllib.py", *flags)
+        random, learner = map(float, re.findall(r"against greedy: (\S+)", output))
+        print(flags, random, learner)
+        assert learner > random + 0.1
+
+
+def test_the_notebook_trains_an_agent_and_shows_its_curve_and_a_replay(wheel, tmp_path):
+    environment = Environment(
+        tmp_path, f"{wheel}[train,plot,render]", "nbclient", "ipykernel", TORCH
+    )
+    print(versions(environment, "nbclient", "ipykernel"))
+    environment.variables |= {"OMP_NUM_THREADS": "1", "HOME": str(tmp_path)}
+    notebook = shutil.copy(ROOT / "examples" / "first_agent.ipynb", environment.folder)
+    environment.run("jupyter-execute", "--inplace", notebook)
+    cells = json.loads(Path(notebook).read_text(encoding="utf-8"))["cells"]
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    pictures = [kind for one in outputs for kind in one.get("data", {}) if kind.startswith("image")]
+    assert pictures == ["image/svg+xml", "image/svg+xml", "image/png", "image/gif"]
+    print(printed := "".join(line for one in outputs for line in one.get("text", [])))
+    assert float(re.search(r"against greedy: (\S+)%", printed)[1]) > 60
+    assert "Warning" not in printed
+
+
+def bridged(name, wheel, folder, *for_tests):
+    """An environment with a bridge's extra alone, in which its tests have passed.
 
     Where the libraries are installed already, `pytest tests/installs/bridges` runs the same tests.
     """
-    for_tests = ["pytest", "cvxpy"] if name == "open_spiel" else ["pytest"]  # its value iteration
-    environment = Environment(folder, f"{wheel}[{name.replace('_', '-')}]", *for_tests)
+    environment = Environment(folder, f"{wheel}[{name.replace('_', '-')}]", "pytest", *for_tests)
     environment.variables |= {"OMP_NUM_THREADS": "1", "MINARI_DATASETS_PATH": str(folder / "data")}
     shutil.copytree(ROOT / "tests", environment.folder / "tests")
     shutil.copy(ROOT / "constraints.txt", environment.folder)  # conftest.py reads it
     print(environment.run("pytest", "-qs", f"tests/installs/bridges/test_{name}.py"))
-    print(re.search(r"Name.*\nVersion.*", environment.run("pip", "show", name))[0].split())
-    environment.install(*more)
+    print(versions(environment, name))
     return environment
 
 
 def test_open_spiel_plays_our_games_and_its_dqn_learns(wheel, tmp_path):
-    environment = bridged("open_spiel", wheel, tmp_path, TORCH, "dm-tree")
+    environment = bridged("open_spiel", wheel, tmp_path, "cvxpy")  # for its value iteration
+    environment.install(TORCH, "dm-tree")
     print(output := environment.run("python", ROOT / "examples" / "with_open_spiel.py"))
     random, learner = map(float, re.findall(r"against greedy: (\S+)", output))
     assert learner > random + 0.1
 
 
 def test_minari_loads_our_datasets_and_a_clone_of_expert_beats_lookahead(wheel, tmp_path):
-    environment = bridged("minari", wheel, tmp_path, TORCH)
+    environment = bridged("minari", wheel, tmp_path)
+    environment.install(TORCH)
     example = ROOT / "examples" / "clone_from_minari.py"
     for command in re.findall(
         r"^gravity .*", example.read_text().replace("\\\n", ""), re.MULTILINE
@@ -83,3 +119,14 @@ def test_minari_loads_our_datasets_and_a_clone_of_expert_beats_lookahead(wheel, 
         environment.run(*shlex.split(command))
     print(output := environment.run("python", example))
     assert float(re.search(r"against lookahead: (\S+)", output)[1]) > 0.35  # a third is even
+
+
+def test_onnx_runtime_plays_our_networks(wheel, tmp_path):
+    environment = bridged("onnx", wheel, tmp_path, TORCH)
+    print(versions(environment, "onnxruntime", "onnxscript"))
+    page = (ROOT / "docs" / "bridges.md").read_text().split("## ONNX")[1]
+    environment.run(*shlex.split(re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]))
+    environment.variables["ORT_DISABLE_TELEMETRY"] = "1"
+    code = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]
+    print(output := environment.run("python", "-c", code))
+    assert float(output) > 0.5

@@ -75,6 +75,7 @@ def test_a_wheel_works_read_only_then_asks_for_each_extra_and_works_with_them(wh
         environment.run("gravity", *shlex.split(command))
     more = {"play": "play", f"tournament {DELTA} --scheduler 127.0.0.1:1": "cluster"}
     more["export games.jsonl --minari games-v0"] = "minari"
+    more[f"export maskable_ppo {DELTA} --onnx agent.onnx"] = "onnx"
     for command, extra in (WITH_EXTRAS | more).items():
         assert f'".[{extra}]"' in environment.run("gravity", *shlex.split(command), status=1)
     environment.install(f"{wheel}[{USERS_EXTRAS}]", TORCH)
@@ -85,6 +86,7 @@ def test_the_lowest_versions_work_installed_from_a_git_url(tmp_path):
     extras = PROJECT["project"]["optional-dependencies"].values()
     needs = [*PROJECT["project"]["dependencies"], *(need for extra in extras for need in extra)]
     lowest = [need.replace(">=", "==") for need in needs if ">=" in need]
+    lowest = [TORCH if need.startswith("torch==") else need for need in lowest]  # each is gigabytes
     url = f"gravity-env[{USERS_EXTRAS}] @ git+file://localhost{ROOT}"  # pip wants a host
     environment = Environment(tmp_path, url, *lowest, "pytest", "hypothesis")
     run_every_command(environment)
