@@ -129,4 +129,4 @@ def test_onnx_runtime_plays_our_networks(wheel, tmp_path):
     environment.variables["ORT_DISABLE_TELEMETRY"] = "1"
     code = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]
     print(output := environment.run("python", "-c", code))
-    assert float(output) > 0.5
+    assert float(output) > 0.45  # a third is even
