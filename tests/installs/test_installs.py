@@ -83,7 +83,8 @@ def test_a_wheel_works_read_only_then_asks_for_each_extra_and_works_with_them(wh
 
 
 def test_the_lowest_versions_work_installed_from_a_git_url(tmp_path):
-    extras = PROJECT["project"]["optional-dependencies"].values()
+    offered = PROJECT["project"]["optional-dependencies"]
+    extras = [offered[name] for name in ("train", "plot", *USERS_EXTRAS.split(","))]
     needs = [*PROJECT["project"]["dependencies"], *(need for extra in extras for need in extra)]
     lowest = [need.replace(">=", "==") for need in needs if ">=" in need]
     lowest = [TORCH if need.startswith("torch==") else need for need in lowest]  # each is gigabytes
