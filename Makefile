@@ -53,4 +53,4 @@ bench: .venv/installed-bench
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --no-compile --constraint constraints.txt --editable ".[$*]"
-	touch $@ .venv/installed-train  # each of the extras here includes that one
+	@touch $@ .venv/installed-train  # each of the extras here includes that one
