@@ -9,11 +9,13 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
 from gravity_env import load_game
+from gravity_env.agents.value_games import gather
 from gravity_training import load_agent
 from gravity_training.algorithms.learner import new_learner
 from gravity_training.lean.agent import LeanAgent, lean
 from gravity_training.lean.passes import TorchPass
 from gravity_training.lean.ppo import LeanPPO
+from gravity_training.lean.td import CompiledFit, TorchFit
 from gravity_training.policies import MaskablePolicy
 from tests.conftest import decisions
 from tests.training.conftest import tiny
@@ -149,3 +151,21 @@ def test_so_it_does_with_any_layers(case):
     scores = np.where(states.action_mask, agent.scores(states), np.nan)
     chosen = scores[range(1000), lean(agent).answer(states, keys)]
     assert (np.nanmax(scores, 1) - chosen).max() < 1e-6 < np.nanstd(scores, 1).mean() / 100
+
+
+@pytest.mark.parametrize("trunk", [[7], [33, 16, 5]])
+def test_tds_compiled_steps_are_torchs(trunk):
+    config = tiny("td", f"network.trunk={trunk}")
+    learners = [new_learner(config), new_learner(config)]
+    fits = [
+        kind(one.network, one.optimizer, 0.05)
+        for kind, one in zip((TorchFit, CompiledFit), learners, strict=True)
+    ]
+    first = copy.deepcopy(learners[0].network)
+    for key in range(3):
+        given = gather(learners[0].agent(), 101, key, 0.1, 0.5)[:3]
+        assert fits[1].step(*given) == pytest.approx(fits[0].step(*given), rel=1e-5)
+    networks = (first, *(one.network for one in learners))
+    for old, theirs, ours in zip(*(one.parameters() for one in networks), strict=True):
+        torch.testing.assert_close(ours, theirs, atol=2e-6, rtol=0)
+        assert (ours - old).abs().max() > 1e-3

@@ -18,6 +18,7 @@ from gravity_training.agents.td import value_agent
 from gravity_training.algorithms.learner import Learner, Update, check_buffer
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import SELF, Config
+from gravity_training.lean.td import CompiledFit, TorchFit
 from gravity_training.networks.flat import layers
 from gravity_training.policies import adam
 from gravity_training.settings.hyperparameters import TD
@@ -93,19 +94,10 @@ class TDLearner(Learner):
 
     def _learn(self, parts: list[Experience]) -> float:
         """Fit the targets by cross-entropy, and return its mean."""
-        indices, values, targets = (
-            torch.from_numpy(np.concatenate([part[field] for part in parts])).to(self.device)
-            for field in range(3)
-        )
-        losses = []
+        columns = [np.concatenate([part[field] for part in parts]) for field in range(3)]
+        kind = CompiledFit if self.device.type == "cpu" else TorchFit
+        fit, losses = kind(self.network, self.optimizer, self._own.max_grad_norm), []
         for _ in range(self._own.n_epochs):
-            for rows in torch.randperm(len(targets)).split(self._own.batch_size):
-                inputs = values.new_zeros(len(rows), input_size(self.game))
-                logits = self.network(inputs.scatter_add_(1, indices[rows], values[rows]))
-                loss = nn.functional.cross_entropy(logits, targets[rows])
-                self.optimizer.zero_grad()
-                loss.backward()
-                nn.utils.clip_grad_norm_(self.network.parameters(), self._own.max_grad_norm)
-                self.optimizer.step()
-                losses.append(loss.item())
+            for rows in torch.randperm(len(columns[0])).split(self._own.batch_size):
+                losses.append(fit.step(*(column[rows.numpy()] for column in columns)))
         return float(np.mean(losses))

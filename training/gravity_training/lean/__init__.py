@@ -1,4 +1,4 @@
-"""`maskable_ppo` on the CPU, compiled: its collection, its update, and our networks in both.
+"""Learning on the CPU, compiled: `maskable_ppo`'s collection and update, and `td`'s.
 
 Our networks are so small that torch spends more on dispatch and on its graph than on arithmetic.
 Torch still holds the weights and the optimiser's state, and tests compare each part with it.

@@ -7,9 +7,10 @@ import torch
 
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
-from gravity_training.lean.lanes import LANES, every, load, plus_times, store, where_positive
+from gravity_training.lean.lanes import LANES
 from gravity_training.lean.layers import NO_ROWS, Linear, Rows, padded, sum_by_owner, zeros
 from gravity_training.lean.passes import Chain, Packed, Pass
+from gravity_training.lean.sparse import spread, sum_rows
 from gravity_training.networks.landing import Landing, Sums
 from gravity_training.networks.landing.bags import Bags
 
@@ -29,12 +30,12 @@ class _Sums:
     def forward(self, bags: Bags, start: Array | None = None) -> Array:
         self._bags, out = bags, self._out(len(bags.ends))
         start, owners = (self._nothing, NO_ROWS) if start is None else (start, bags.owners[0])
-        _sum_rows(bags.indices, bags.values, bags.ends, self._weight, start, owners, out)
+        sum_rows(bags.indices, bags.values, bags.ends, self._weight, start, owners, out)
         return out
 
     def learn(self, slopes: Array) -> None:
         self._slopes[:], weight = 0, self._layer.weight
-        _spread(*self._bags[:3], slopes, self._slopes)
+        spread(*self._bags[:3], slopes, self._slopes)
         weight.grad = torch.zeros_like(weight) if weight.grad is None else weight.grad
         weight.grad.numpy()[:] = self._slopes[:, : self._width]
 
@@ -76,38 +77,6 @@ class LandingPass(Pass):
         sum_by_owner(by_hidden, samples, by_context := self._contexts)
         by_summary = self._context.backward(by_context, self._value.backward(by_value))
         self._board.learn(self._trunk.backward(by_summary))
-
-
-@entry
-def _sum_rows(
-    indices: Array,
-    values: Array,
-    ends: Array,
-    weight: Array,
-    start: Array,
-    owners: Array,
-    out: Array,
-) -> None:
-    width, first = out.shape[1], 0
-    for bag in range(len(ends)):
-        for column in range(0, width, LANES):
-            total = load(start, owners[bag] * width + column) if len(owners) else every(0.0)
-            for at in range(first, ends[bag]):
-                total = plus_times(total, values[at], load(weight, indices[at] * width + column))
-            store(out, bag * width + column, where_positive(total, total))
-        first = ends[bag]
-
-
-@entry
-def _spread(indices: Array, values: Array, ends: Array, slopes: Array, out: Array) -> None:
-    width, first = out.shape[1], 0
-    for bag in range(len(ends)):
-        for column in range(0, width, LANES):
-            slope = load(slopes, bag * width + column)
-            for at in range(first, ends[bag]):
-                offset = indices[at] * width + column
-                store(out, offset, plus_times(load(out, offset), values[at], slope))
-        first = ends[bag]
 
 
 @entry
