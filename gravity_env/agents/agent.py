@@ -28,6 +28,8 @@ class Agent(ABC):
     """Whether several threads may call `choose` at once."""
     slow = False
     """Whether it thinks so long that the arena should give it few games at a time."""
+    seat_blind = False
+    """Whether it surely plays alike from every seat, which halves the work of `exploitability`."""
     memory_size = 0
     """How many floats it remembers within a game. If any, it writes `choose_with_memory`."""
 

@@ -10,8 +10,9 @@ from numba import int64
 from pydantic import Field
 
 from gravity_env.agents import value_search
-from gravity_env.agents.bot import Compiled
-from gravity_env.agents.registry import make_bot
+from gravity_env.agents.bot import Compiled, bot_kinds
+from gravity_env.agents.registry import is_reserved, make_agent, make_bot
+from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_search import MAX_REPLIES, SEARCH, WORK
 from gravity_env.engine import sparse_network
 from gravity_env.engine.compiler import Record, entry, routine
@@ -30,7 +31,7 @@ class SearchParameters(Schema):
     depth: Whole = Field(1, ge=1, le=3)  # in afterstates
     throws: Whole = Field(16, ge=1, le=1000)  # samples, where there are too many to list
     prune: bool = False  # whether to search only the actions that a quick look finds best
-    replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)  # the bots it expects...
+    replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)  # whom it expects...
     reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of the others' decisions
 
 
@@ -87,6 +88,20 @@ def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
     return False
 
 
+def _reply(name: str, game: Game) -> Compiled:
+    """Only a bot or a shipped agent, so that a checkpoint never depends on a file or on code."""
+    target = Spec.parse(name).target
+    is_named = target in bot_kinds(game) or is_reserved(target)
+    if not (is_named and isinstance(agent := make_agent(name, game), Compiled)):
+        raise InputError(
+            f"td plays its opponents inside its compiled search, which {name!r} cannot enter. "
+            f"Its opponents can be: self, {', '.join(bot_kinds(game))}, and the shipped agents "
+            "that td made. Every other algorithm trains against any agent, and "
+            "evaluation.against can be any here too."
+        )
+    return agent
+
+
 class ValueAgent(Compiled):
     """Plays to the afterstate that its network likes best.
 
@@ -126,7 +141,7 @@ class ValueAgent(Compiled):
             )
         self.parameters, self.slow = parameters, parameters.depth > 1
         self._layers, self._knows_seat = list(layers), knows_seat
-        self._replies = [make_bot(name, game) for name in parameters.replies]
+        self._replies = [_reply(name, game) for name in parameters.replies]
 
     def action_values(self, states: Iterable[State]) -> Array:
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""

@@ -120,7 +120,8 @@ class GainingProblem(Responding):
                 progress(f"responding to seat {seat}", done, 1.0)
             return low, high
 
-        return [respond(0), respond(1)], policy.exact
+        first = respond(0)
+        return [first, first if agent.seat_blind else respond(1)], policy.exact
 
     def at_start(self, response: Response) -> tuple[float, float]:
         """The hero's bounds before the opening throw."""

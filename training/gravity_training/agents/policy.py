@@ -12,6 +12,7 @@ from gravity_env import Agent, Game, InputError, State, States
 from gravity_env.agents.agent import sample
 from gravity_env.agents.spec import Spec
 from gravity_env.engine.interface import Array
+from gravity_env.games.observations import FunctionObservation
 from gravity_training.agents.preprocessing import Preprocessing
 from gravity_training.agents.searching import Search, masks_for
 from gravity_training.checkpoint import Checkpoint
@@ -38,6 +39,7 @@ class PolicyAgent(Agent):
         self.parameters = _Parameters.parse(spec.parameters, f"Parameters of {spec.target}")
         self.sample, self.slow = self.parameters.sample, self.parameters.simulations > 0
         self.observation, self.preprocessing = observation, steps
+        self.seat_blind = not isinstance(game.observation(observation), FunctionObservation)
         self.hidden: list[int] = []  # the entries that are shown as 0
         self._remember(steps.memory_size(game.observation(observation).shape))
 

@@ -21,6 +21,7 @@ class Search(Schema):
 
     simulations: Whole = Field(default=0, ge=0, le=MAX_SIMULATIONS)
     afterstate_weight: Real = Field(default=0.0, ge=0)  # above 0, it knows chance nodes' values
+    value_scale: Real = Field(default=0.1, ge=0, le=1000)  # how far values move the policy
     every_seat: bool = False  # whether it knows the values of those who are not to move
 
     def views(self, states: States) -> tuple[States, Array]:
@@ -50,6 +51,7 @@ class Search(Schema):
                 keys[start : start + size],
                 noise=noise,
                 afterstate_weight=self.afterstate_weight,
+                value_scale=self.value_scale,
             )
             for start in range(0, len(states), size)
         ]

@@ -1,19 +1,20 @@
 """`alphazero`: self-play with Gumbel search, whose policies and values the network learns."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 
 from gravity_env import Game, States
+from gravity_env.agents.agent import sample
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_training.agents.searching import Search, masks_for
 from gravity_training.algorithms.learner import Learner, Update, check_buffer
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import Config
-from gravity_training.networks.flat import MASKED
+from gravity_training.lean.imitation import Imitation
 from gravity_training.policies import adam
 
 Samples = dict[str, Array]
@@ -34,9 +35,9 @@ class Replay:
             self._arrays[name][places[-self._size :]] = array[-self._size :]
         self._added += count
 
-    def draw(self, count: int) -> Samples:
-        picks = np.random.randint(min(self._added, self._size), size=count)
-        return {name: array.take(picks, 0) for name, array in self._arrays.items()}
+    def draw(self, count: int) -> tuple[Samples, Array]:
+        """All the samples, and the places of some."""
+        return self._arrays, np.random.randint(min(self._added, self._size), size=count)
 
     def state_dict(self) -> dict[str, Any]:
         filled = {name: array[: self._added] for name, array in self._arrays.items()}
@@ -63,6 +64,7 @@ class AlphaZeroLearner(Learner):
         check_buffer(given["buffer_size"], size, "hyperparameters.buffer_size")
         known = {
             "afterstate_weight": given["afterstate_weight"],
+            "value_scale": given["value_scale"],
             "every_seat": game.num_players > 2,
         }
         self.search = Search(simulations=given["simulations"], **known)
@@ -82,25 +84,36 @@ class AlphaZeroLearner(Learner):
 
     def advance(self) -> Update:
         settings = self.settings()
+        shape = self.game.observation(self.config.observation).shape
+        fit = Imitation(self.network, self.optimizer, shape)
         self.network.eval()
         for _ in range(settings["n_steps"]):
-            self._move()
+            self._move(fit, settings["exploration"])
         self.network.train()
-        self.optimizer.param_groups[0]["lr"] = settings["learning_rate"]
-        losses = np.mean([self._learn(settings) for _ in range(settings["gradient_steps"])], 0)
-        return 0, 0, dict(zip(self.metrics, (settings["learning_rate"], *losses), strict=True))
+        self.optimizer.param_groups[0]["lr"] = rate = settings["learning_rate"]
+        size, weight, norm = (settings[key] for key in ("batch_size", "vf_coef", "max_grad_norm"))
+        steps = range(settings["gradient_steps"])
+        policy, value = np.mean([fit.step(*self.replay.draw(size), weight, norm) for _ in steps], 0)
+        losses = (policy + weight * value, policy, value)
+        return 0, 0, dict(zip(self.metrics, (rate, *losses), strict=True))
 
-    def _move(self) -> None:
+    def _move(self, fit: Imitation, exploration: float) -> None:
         states = self.batch.states
         keys = np.random.randint(2**63, size=len(states), dtype=np.int64)
-        found = self.search.run(self._outputs, states, keys, noise=1.0)
+        found = self.search.run(
+            lambda *of: fit.outputs(*self._inputs(*of)), states, keys, noise=1.0
+        )
+        self.simulated += len(states) * self.search.simulations
         if self.waiting:
             self._keep(*self.waiting, found.value)
         samples, slots, seats = self._samples(states, np.arange(len(states)))
         samples["policies"][: len(states)] = found.policy
         self._keep(samples, slots, seats, found.value)
 
-        after, step = states.apply(found.action), self.batch.step(found.action)
+        # The targets do not depend on what is played, so straying costs nothing but shows more.
+        strays = np.random.random(len(states)) < exploration
+        actions = np.where(strays, sample(states.action_mask, keys), found.action)
+        after, step = states.apply(actions), self.batch.step(actions)
         is_due, has_ended = (
             after.is_chance & (self.search.afterstate_weight > 0),
             step.terminated | step.truncated,
@@ -112,8 +125,8 @@ class AlphaZeroLearner(Learner):
     def _samples(self, states: States, slots: Array) -> tuple[Samples, Array, Array]:
         """With no policy and no values yet."""
         seen, seats = self.search.views(states[slots])
-        masks = masks_for(seen, seats)
-        samples = {"observations": seen.observe(self.config.observation, seats), "masks": masks}
+        observations, masks = self._inputs(seen, seats)
+        samples = {"observations": observations, "masks": masks}
         return (
             samples | {"policies": np.zeros(masks.shape, "f4")},
             np.resize(slots, len(seats)),
@@ -123,22 +136,6 @@ class AlphaZeroLearner(Learner):
     def _keep(self, samples: Samples, slots: Array, seats: Array, values: Array) -> None:
         self.replay.add(samples | {"values": values[slots, seats]})
 
-    @torch.inference_mode()
-    def _outputs(self, states: States, players: Array) -> tuple[Array, Array]:
-        given = (states.observe(self.config.observation, players), masks_for(states, players))
-        scores, values = self.network(*(torch.from_numpy(one).to(self.device) for one in given))
-        return scores.cpu().numpy(), values.cpu().numpy()
-
-    def _learn(self, settings: dict[str, Any]) -> tuple[float, float, float]:
-        drawn = self.replay.draw(settings["batch_size"])
-        given = {name: torch.from_numpy(array).to(self.device) for name, array in drawn.items()}
-        scores, values = self.network(given["observations"], given["masks"])
-        logs = scores.masked_fill(~given["masks"], MASKED).log_softmax(1)
-        policy_loss = -(given["policies"] * logs).sum(1).mean()
-        value_loss = (values - given["values"]).square().mean()
-        loss = policy_loss + settings["vf_coef"] * value_loss
-        self.optimizer.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(self.network.parameters(), settings["max_grad_norm"])
-        self.optimizer.step()
-        return loss.item(), policy_loss.item(), value_loss.item()
+    def _inputs(self, states: States, players: Array) -> tuple[Array, Array]:
+        seen = states.observe(self.config.observation, players)
+        return seen.reshape(len(seen), math.prod(seen.shape[1:])), masks_for(states, players)

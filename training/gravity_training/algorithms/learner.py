@@ -50,6 +50,7 @@ class Learner(ABC):
 
     Attributes:
         timesteps: how many decisions it has made. `advance` adds to it.
+        simulated: how many steps it has taken in searches with the rules, if it makes any.
         progress: the share of the budget that is spent, which its caller keeps.
         logger: SB3's kind of logger. The numbers recorded in it go to the run's logs.
     """
@@ -67,7 +68,7 @@ class Learner(ABC):
     def __init__(self, config: Config, game: Game, trust: bool = False):
         """`trust` allows opponents that run code which the config does not name."""
         self.config, self.game, self.trust = config, game, trust
-        self.timesteps, self.progress, self.seconds = 0, 0.0, 0.0
+        self.timesteps, self.simulated, self.progress, self.seconds = 0, 0, 0.0, 0.0
         self.device, self.architecture = get_device(config.device), config.network
         self.logger, self._callbacks = Recorder(), Callbacks(config.callbacks)
         self._games: TrainingEnv | None = None

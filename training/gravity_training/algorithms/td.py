@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from gravity_env import Game, InputError
-from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
@@ -30,7 +29,7 @@ class TDLearner(Learner):
     """A timestep is one afterstate: a turn of Gaining Gravity, or a round of Gravity Delta.
 
     The opponents are part of what it knows. `self` maximises its own value under the same network,
-    and each bot answers for the others in the share of their decisions that its weight gives it.
+    and each named one answers for the others in the share of their decisions that its weight gives it.
     """
 
     metrics = ("learning_rate", "loss", "exploration")
@@ -39,16 +38,10 @@ class TDLearner(Learner):
     def __init__(self, config: Config, game: Game, trust: bool = False):
         super().__init__(config, game, trust)
         bots, afterstates = config.named_opponents(), game.needed_afterstates()
-        if others := [name for name in bots if Spec.parse(name).target not in bot_kinds(game)]:
-            raise InputError(
-                f"td plays its opponents inside its compiled search, which {others[0]!r} cannot "
-                f"enter. Its opponents can be: self, {', '.join(bot_kinds(game))}. Every other "
-                "algorithm trains against any agent, and evaluation.against can be any here too."
-            )
         if len(bots) > MAX_REPLIES or config.curriculum or config.reward_shaping:
             raise InputError(
                 "td learns win chances against one model of its opponents: a mix of `self` and up "
-                f"to {MAX_REPLIES} scripted bots. It takes no curriculum and no reward_shaping."
+                f"to {MAX_REPLIES} others. It takes no curriculum and no reward_shaping."
             )
         assert isinstance(config.hyperparameters, TD)
         self._own = config.hyperparameters

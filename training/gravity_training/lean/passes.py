@@ -21,6 +21,7 @@ from gravity_training.networks.flat import Mlp, SharedHead
 
 Packed = tuple[Array, Array, Array]
 """The scores, the worths and the samples' own values; or the gradients by them."""
+Outputs = Callable[[torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
 
 
 class Pass(ABC):
@@ -43,19 +44,22 @@ class Pass(ABC):
 class TorchPass(Pass):
     """For any network. `outputs` takes flat observations and masks."""
 
-    def __init__(self, network: Any, outputs: Callable[..., tuple[torch.Tensor, torch.Tensor]]):
+    def __init__(self, network: Any, outputs: Outputs):
         self._network, self._outputs, self.layers = network, outputs, []
+        self._device = next(network.parameters()).device
 
     def forward(self, observations: Array, picks: Array, masks: Array) -> Packed:
         seen = torch.from_numpy(observations).index_select(0, torch.from_numpy(picks))
-        self._last, self._masks = self._outputs(seen, torch.tensor(masks)), masks
-        scores, values = (one.detach().numpy() for one in self._last)
+        given = seen.to(self._device), torch.tensor(masks, device=self._device)
+        self._last, self._masks = self._outputs(*given), masks
+        scores, values = (one.detach().cpu().numpy() for one in self._last)
         return scores[masks], np.zeros(np.count_nonzero(masks), np.float32), values.copy()
 
     def backward(self, slopes: Packed) -> None:
         by_score = np.zeros(self._masks.shape, np.float32)
         by_score[self._masks] = slopes[0]
-        given = zip(self._last, map(torch.from_numpy, (by_score, slopes[2])), strict=True)
+        by_output = (torch.from_numpy(one).to(self._device) for one in (by_score, slopes[2]))
+        given = zip(self._last, by_output, strict=True)
         self._network.zero_grad()
         learnt = [pair for pair in given if pair[0].requires_grad]
         torch.autograd.backward([output for output, _ in learnt], [slope for _, slope in learnt])

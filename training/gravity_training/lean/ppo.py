@@ -12,17 +12,8 @@ from stable_baselines3.common.utils import explained_variance
 
 from gravity_env.engine.interface import Array
 from gravity_training.lean import adam, ppo_loss
-from gravity_training.lean.landing import LandingPass
-from gravity_training.lean.passes import HeadPass, MlpPass, Packed, Pass, TorchPass
-from gravity_training.networks.flat import Mlp, SharedHead
-from gravity_training.networks.landing import Landing
-
-# By a network's exact class, since a subclass may compute something else.
-PASSES: dict[type, Callable[[Any], Pass]] = {
-    Mlp: MlpPass,
-    SharedHead: HeadPass,
-    Landing: LandingPass,
-}
+from gravity_training.lean.choice import pass_for
+from gravity_training.lean.passes import Packed, Pass, TorchPass
 
 
 class _Buffer(MaskableRolloutBuffer):
@@ -56,12 +47,7 @@ class LeanPPO(MaskablePPO):
         network, before = self.policy.network, self._weights_at
         self._weights_at = [one.requires_grad and one.data_ptr() for one in network.parameters()]
         if self._weights_at != before:
-            is_ours = type(network) in PASSES and all(self._weights_at)
-            self._pass = (
-                PASSES[type(network)](network)
-                if is_ours
-                else TorchPass(network, self.policy.outputs)
-            )
+            self._pass = pass_for(network, self.policy.outputs)
         self._pass.refresh()
 
     def collect_rollouts(

@@ -17,7 +17,7 @@ SUMS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip
 
 
 @inlined
-def _softmax(scores: Array, start: int, end: int, chances: Array) -> float:
+def softmax(scores: Array, start: int, end: int, chances: Array) -> float:
     """Write the probabilities. Returns what to take from a score for its logarithm."""
     largest, total = scores[start], 0.0
     for at in range(start + 1, end):
@@ -54,7 +54,7 @@ def draw(
     for sample in range(len(values)):
         legal, rest, start = legal_bits(masks, sample), uniforms[sample], end
         end += count_bits(legal)
-        shift = _softmax(scores, start, end, chances)
+        shift = softmax(scores, start, end, chances)
         for at in range(start, end):
             values[sample] += chances[at] * worths[at]
             if not rest < 0:  # also for NaN, which must still give a legal action
@@ -84,7 +84,7 @@ def gradients(
     for sample in range(len(values)):
         legal, start = legal_bits(masks, sample), end
         end += count_bits(legal)
-        shift = _softmax(scores, start, end, chances)
+        shift = softmax(scores, start, end, chances)
         chosen = count_bits(legal & (1 << actions[sample]) - 1)
         value, entropy = values[sample] + 0.0, 0.0
         for at in range(start, end):

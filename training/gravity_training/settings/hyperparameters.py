@@ -83,6 +83,8 @@ class AlphaZero(Updates):
     simulations: Whole = Field(8, ge=1, le=10_000)
     play_simulations: Whole = Field(32, ge=0, le=10_000)  # of its checkpoints
     afterstate_weight: Weight = 16.0
+    value_scale: Weight = 1.0
+    exploration: ScheduledFraction = _scheduled(0.1)
     buffer_size: Whole = Field(65_536, ge=1, le=10**8)
     batch_size: Whole = Field(512, ge=1, le=2**20)
     gradient_steps: Whole = Field(24, ge=1, le=100_000)

@@ -1,0 +1,24 @@
+"""Which pass a network gets."""
+
+from collections.abc import Callable
+from typing import Any
+
+from gravity_training.lean.landing import LandingPass
+from gravity_training.lean.passes import HeadPass, MlpPass, Outputs, Pass, TorchPass
+from gravity_training.networks.flat import Mlp, SharedHead
+from gravity_training.networks.landing import Landing
+
+# By a network's exact class, since a subclass may compute something else.
+PASSES: dict[type, Callable[[Any], Pass]] = {
+    Mlp: MlpPass,
+    SharedHead: HeadPass,
+    Landing: LandingPass,
+}
+
+
+def pass_for(network: Any, outputs: Outputs) -> Pass:
+    """A compiled one, if the network is ours, on the CPU, and has no frozen parameter."""
+    is_plain = all(one.requires_grad and one.is_cpu for one in network.parameters())
+    if type(network) in PASSES and is_plain:
+        return PASSES[type(network)](network)
+    return TorchPass(network, outputs)

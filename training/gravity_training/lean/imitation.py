@@ -1,0 +1,67 @@
+"""AlphaZero's use of a pass: its outputs for a search, and its steps toward what that found."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from gravity_env.engine.compiler import entry
+from gravity_env.engine.interface import Array
+from gravity_env.engine.intrinsics import count_bits
+from gravity_training.lean import adam
+from gravity_training.lean.choice import pass_for
+from gravity_training.lean.passes import TorchPass
+from gravity_training.lean.ppo_loss import legal_bits, softmax
+
+
+class Imitation:
+    """Observations are flat. A sample may have no legal action, and then has only a value."""
+
+    def __init__(self, network: Any, optimizer: torch.optim.Optimizer, shape: tuple[int, ...]):
+        self._network, self._optimizer = network, optimizer
+        self._pass = pass_for(network, lambda seen, masks: network(seen.view(-1, *shape), masks))
+        self._adam: adam.Adam | None = None
+
+    @torch.no_grad()
+    def outputs(self, observations: Array, masks: Array) -> tuple[Array, Array]:
+        """As the network's own, but that an illegal action scores 0."""
+        scores, worths, values = self._pass.forward(observations, np.arange(len(masks)), masks)
+        _complete_values(scores, worths, values, masks, np.empty_like(scores))
+        spread = np.zeros(masks.shape, np.float32)
+        spread[masks] = scores
+        return spread, values
+
+    def step(
+        self, samples: dict[str, Array], picks: Array, value_weight: float, max_norm: float
+    ) -> Array:
+        """Learn the `policies` and `values` of some samples. Returns the mean loss of each."""
+        masks, policies, wanted = (
+            samples[name].take(picks, 0) for name in ("masks", "policies", "values")
+        )
+        scores, worths, values = self._pass.forward(samples["observations"], picks, masks)
+        _complete_values(scores, worths, values, masks, chances := np.empty_like(scores))
+        errors, targets = values - wanted, policies[masks]
+        by_value, owners = 2 * value_weight * errors / len(picks), masks.nonzero()[0]
+        self._pass.backward(
+            ((chances - targets) / len(picks), chances * by_value[owners], by_value)
+        )
+        if isinstance(self._pass, TorchPass):
+            adam.descend(self._optimizer, list(self._network.parameters()), max_norm)
+        else:
+            self._adam = self._adam or adam.Adam(self._optimizer)
+            self._adam.step(max_norm)
+        self._pass.refresh()
+        return np.array([-targets @ np.log(chances + 1e-30), errors @ errors]) / len(picks)
+
+
+@entry
+def _complete_values(
+    scores: Array, worths: Array, values: Array, masks: Array, chances: Array
+) -> None:
+    end = 0
+    for sample in range(len(values)):
+        start, end = end, end + count_bits(legal_bits(masks, sample))
+        if start < end:
+            softmax(scores, start, end, chances)
+        for at in range(start, end):
+            values[sample] += chances[at] * worths[at]
