@@ -4,6 +4,6 @@ game: miniature
 algorithm: alphazero
 observation: planes
 opponents: self
-total_timesteps: 1_500_000
+total_timesteps: 7_000_000
 network: {kind: mlp, trunk: [128, 128]}
 evaluation: {games: 1000}

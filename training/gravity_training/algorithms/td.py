@@ -29,7 +29,7 @@ class TDLearner(Learner):
     """A timestep is one afterstate: a turn of Gaining Gravity, or a round of Gravity Delta.
 
     The opponents are part of what it knows. `self` maximises its own value under the same network,
-    and each named one answers for the others in the share of their decisions that its weight gives it.
+    and each named one answers for the others in the share of their decisions that its weight says.
     """
 
     metrics = ("learning_rate", "loss", "exploration")
