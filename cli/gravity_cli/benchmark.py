@@ -12,7 +12,9 @@ if TYPE_CHECKING:
 
 
 def benchmark(
-    suite: Annotated[str, Argument(help="A YAML file, or a shipped name: smoke or standard.")],
+    suite: Annotated[
+        str, Argument(help="A YAML file, or a shipped name: challenge, smoke or standard.")
+    ],
     overrides: Annotated[
         list[str] | None,
         Argument(metavar="[KEY=VALUE]...", help="Such as seeds=10 or budget.steps=5e6."),
@@ -25,6 +27,18 @@ def benchmark(
     as_json: common.JsonOption = False,
     force: Annotated[bool, Option("--force", help="Repeat the runs that are stored too.")] = False,
     trust: common.TrustOption = False,
+    entry: Annotated[
+        str | None,
+        Option(
+            "--with",
+            help="Run only this, and place it among the suite's baselines: module:attribute, an "
+            "algorithm of ours, a config file or an agent. Give it settings as entry.KEY=VALUE.",
+        ),
+    ] = None,
+    merge: Annotated[
+        list[Path] | None,
+        Option(help="A benchmark's folder, or its results.json, whose runs join the report."),
+    ] = None,
 ) -> None:
     """Compare algorithms over many seeds, and write a report."""
     import gravity_training
@@ -40,6 +54,8 @@ def benchmark(
             progress=progress,
             force=force,
             trust=trust,
+            entry=entry,
+            merge=merge or (),
         )
     if as_json:
         common.print_json({name: getattr(report, name) for name in ("summary", "runs")})
@@ -55,22 +71,22 @@ def benchmark(
 def _print_summary(report: "Report") -> None:
     from gravity_training.benchmarking import wording
 
-    columns = ["Algorithm", "Runs", "Failed", "Win rate", wording.interval_name(report)]
+    def cells(row: dict[str, Any]) -> list[str]:
+        return [
+            row["algorithm"],
+            *(f"{row[key]:,}" for key in ("runs", "failed", "steps")),
+            wording.mark(report, report.headline(row)[0]),
+            wording.interval(report, row),
+            wording.raw(report, row),
+        ]
+
+    marks = [wording.mark_name(report), wording.interval_name(report), ""]
     print(wording.effort(report), end="\n\n")
-    for task in report.sections:
-        setting = "" if task is None else f": {wording.setting(report, task)}"
-        print(common.printable(wording.title(task) + setting))
-        print(common.printable(wording.verdict(report, task)), end="\n\n")
-        solved = ["Below optimum"] * (task in report.optima)
-        common.print_table([*columns, *solved], map(_cells, report.ranking(task)))
-
-
-def _cells(row: dict[str, Any]) -> list[str]:
-    return [
-        row["algorithm"],
-        str(row["runs"]),
-        str(row["failed"]),
-        f"{row['iqm']:.1%}",
-        "" if row["low"] is None else common.interval((row["low"], row["high"])),
-        *([] if row["optimum"] is None else [f"{row['below_optimum']:.1%}"]),
-    ]
+    for scope in reversed(report.scopes):  # the widest last, where the eye is
+        setting = f": {wording.setting(report, scope.task)}" if scope.task else ""
+        print(common.printable(wording.title(scope) + setting))
+        print(common.printable(wording.verdict(report, *scope)), end="\n\n")
+        rows = []
+        for heading, group in wording.groups(report, scope).items():
+            rows += [[f"{heading}:"]] * bool(heading) + [*map(cells, group)]
+        common.print_table(["Algorithm", "Runs", "Failed", "Steps", *marks], rows)

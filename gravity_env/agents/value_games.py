@@ -33,6 +33,7 @@ class Experience(NamedTuple):
     targets: Array  # each player's chance to win
     games: int
     wins: int
+    simulated: int  # how many actions its searches tried
 
 
 def gather(
@@ -44,11 +45,11 @@ def gather(
     targets, estimates = np.empty((2, count, game.num_players))
     movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)
     rows = (indices, values, targets, estimates, movers, follows)
-    games, wins = _play(game.rules, agent.search, key, float(exploration), *rows)
+    counts = _play(game.rules, agent.search, key, float(exploration), *rows)
     _trace_back(float(td_lambda), targets, estimates, follows)
     seats = (movers[:, None] + np.arange(game.num_players)) % game.num_players
     return Experience(
-        indices, values, np.take_along_axis(targets, seats, 1).astype(np.float32), games, wins
+        indices, values, np.take_along_axis(targets, seats, 1).astype(np.float32), *counts
     )
 
 
@@ -95,10 +96,10 @@ def _play(
     estimates: Array,
     movers: Array,
     follows: Array,
-) -> tuple[int, int]:
+) -> tuple[int, int, int]:
     """Fill the rows. `follows[row]` says that unexplored play led there from the row before."""
     rules, search, work = game[0], searches[0], on_stack(WORK)
-    row = games = wins = 0
+    row = games = wins = work.simulated = 0
     while row < len(targets):
         key, state = derive(key, 0), clone(rules.initial)
         searcher, follows[row] = below(derive(key, 1), rules.players), False
@@ -125,7 +126,7 @@ def _play(
                 break
         games += state.phase == WON
         wins += state.phase == WON and state.winner == searcher
-    return games, wins
+    return games, wins, work.simulated
 
 
 @entry

@@ -59,6 +59,7 @@ WORK = np.dtype(
         ("inputs", INPUTS),
         ("searcher", "i8"),
         ("key", "i8"),
+        ("simulated", "i8"),  # how many actions have been tried
         ("only_choosing", "?"),  # whether the next call needs an action, and no values
         ("seen", "i8", _REMEMBERED),  # digests of afterstates, which many move orders share
         ("seen_values", "f8", (_REMEMBERED, MAX_PLAYERS)),
@@ -218,7 +219,7 @@ def value_after(
     depth: int,
     planner: int,
 ) -> Chances:
-    after = clone(state)
+    after, work.simulated = clone(state), work.simulated + 1
     play(rules, search, after, action)
     return value(rules, search, work, after, depth, planner)[0]
 

@@ -19,6 +19,7 @@ class Trial:
         parameters: its own settings, from the suite or the config.
         folder: whatever is written here is kept with the results.
         progress: the share of the budget that is spent.
+        simulated: add to it each step that you take with the rules in a search.
     """
 
     game: Game
@@ -28,3 +29,4 @@ class Trial:
     parameters: dict[str, Any]
     folder: Path
     progress: float = field(default=0.0, init=False)
+    simulated: int = field(default=0, init=False)

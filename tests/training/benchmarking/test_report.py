@@ -5,10 +5,10 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from gravity_training.benchmarking import wording
-from gravity_training.benchmarking.job import Point, Result
 from gravity_training.benchmarking.latex import escaped, latex_table
 from gravity_training.benchmarking.page import write_report
 from gravity_training.benchmarking.report import Report
+from gravity_training.benchmarking.results import Point, Result
 from gravity_training.benchmarking.suite import Place, Suite
 from tests.cli.test_page import BROWSER, PHONE
 

@@ -14,9 +14,12 @@ from gravity_env.agents.spec import Spec
 from gravity_env.engine.interface import Array
 from gravity_env.games.observations import FunctionObservation
 from gravity_training.agents.preprocessing import Preprocessing
-from gravity_training.agents.searching import Search, masks_for
+from gravity_training.agents.searching import Outputs, Search, masks_for
 from gravity_training.checkpoint import Checkpoint
+from gravity_training.lean.imitation import Answers
 from gravity_training.networks import NetworkSpec, building
+
+SLOW = 256  # simulations. With fewer, it gains more from large batches than the arena's pace loses
 
 
 class _Parameters(Search):
@@ -37,7 +40,7 @@ class PolicyAgent(Agent):
     ):
         super().__init__(game, spec.text, seed)
         self.parameters = _Parameters.parse(spec.parameters, f"Parameters of {spec.target}")
-        self.sample, self.slow = self.parameters.sample, self.parameters.simulations > 0
+        self.sample, self.slow = self.parameters.sample, self.parameters.simulations > SLOW
         self.observation, self.preprocessing = observation, steps
         self.seat_blind = not isinstance(game.observation(observation), FunctionObservation)
         self.hidden: list[int] = []  # the entries that are shown as 0
@@ -106,8 +109,11 @@ class PolicyAgent(Agent):
             raise FloatingPointError("the network's output is not finite")
         return np.where(mask, scores.astype(np.float64), -np.inf)
 
+    def _for_search(self) -> Outputs:
+        return self.outputs
+
     def _searched(self, states: States) -> Array:
-        found = self.parameters.run(self.outputs, states, np.zeros(len(states), np.int64), noise=0)
+        found = self.parameters.run(self._for_search(), states, np.zeros(len(states), np.int64), 0)
         with np.errstate(divide="ignore"):
             return np.log(
                 found.policy if self.sample else np.eye(self.game.num_actions)[found.action]
@@ -127,11 +133,20 @@ class NetworkAgent(PolicyAgent):
             checkpoint.weights,
             spec.target,
         )
-        self.thread_safe = not checkpoint.code()
+        self.thread_safe, self._shape = not checkpoint.code(), inputs.observation_shape
 
     def values(self, states: Iterable[State]) -> Array:
         """For each decision, the reward that the mover expects against its training opponents."""
         return self.outputs(States.decisions(self.game, states))[1]
+
+    def _for_search(self) -> Outputs:
+        answers = Answers(self.network, self._shape)  # new, since threads cannot share one
+
+        def outputs(states: States, players: Array) -> tuple[Array, Array]:
+            seen, masks = self._inputs(states, self.new_memory(len(states)), players)
+            return answers.outputs(seen.flatten(1).numpy(), masks.numpy())
+
+        return outputs
 
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
         return self.network(observation, mask)[0]

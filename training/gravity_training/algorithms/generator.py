@@ -77,7 +77,7 @@ class GeneratorLearner(Learner):
         if not isinstance(given, tuple) or len(given) != 2:
             raise InputError("An algorithm must yield pairs of its steps so far and its agent.")
         self.timesteps = whole_number("The steps that an algorithm yields", given[0], least)
-        self._agent = given[1]
+        self._agent, self.simulated = given[1], whole_number("simulated", self._trial.simulated, 0)
 
     def _reseed(self) -> None:
         """It is seeded once."""

@@ -82,6 +82,7 @@ class TDLearner(Learner):
         self.optimizer.param_groups[0]["lr"] = rate
         loss = self._learn(parts)
         self.timesteps += SHARES * self._share
+        self.simulated += sum(part.simulated for part in parts)
         metrics = {"learning_rate": rate, "loss": loss, "exploration": exploration}
         return sum(part.games for part in parts), sum(part.wins for part in parts), metrics
 

@@ -41,7 +41,7 @@ def improvement_estimate(first: Array, second: Array) -> Estimate:
     Where every run of one beats every run of the other, a bootstrap alone is sure of it.
     """
     value, low, high = bootstrap(improvement, first, second)
-    pairs, square = first.size, stats.norm.isf(LEVEL / 2) ** 2
+    pairs, square = min(first.size, second.size), stats.norm.isf(LEVEL / 2) ** 2
     middle = (pairs * value + square / 2) / (pairs + square)
     reach = np.sqrt(square * (pairs * value * (1 - value) + square / 4)) / (pairs + square)
     ends = np.minimum(low, middle - reach), np.maximum(high, middle + reach)
@@ -53,12 +53,12 @@ def is_ahead(first: Array, second: Array, games: int) -> bool:
 
     Seeds that happen to agree are still taken to vary as much as `games` games a run make them.
     """
-    tasks, seeds = first.shape
-    if seeds < 2 or first.mean() <= second.mean():
+    if min(first.shape[1], second.shape[1]) < 2 or first.mean() <= second.mean():
         return False
 
     def sample(scores: Array) -> tuple[float, float, int]:
-        rates = (scores * games + 0.5) / (games + 1)  # never quite 0 or 1
+        tasks, seeds = scores.shape
+        rates = (scores.clip(0, 1) * games + 0.5) / (games + 1)  # never quite 0 or 1
         luck = (rates * (1 - rates)).mean() / (games * tasks)
         return scores.mean(), max(scores.mean(axis=0).var(ddof=1), luck) ** 0.5, seeds
 

@@ -9,11 +9,14 @@ from pathlib import Path
 from gravity_env.arena.executors import Executor, executor_for
 from gravity_env.documents import write_yaml
 from gravity_env.files import replacing
-from gravity_training.benchmarking import store
-from gravity_training.benchmarking.job import Result, Run, outcome_of
+from gravity_training.benchmarking import bundles, store
+from gravity_training.benchmarking.bundles import Bundle, Kept
+from gravity_training.benchmarking.job import Run, outcome_of
 from gravity_training.benchmarking.page import write_report
 from gravity_training.benchmarking.report import Report
-from gravity_training.benchmarking.suite import Place, load_suite
+from gravity_training.benchmarking.results import Result
+from gravity_training.benchmarking.scales import Scales
+from gravity_training.benchmarking.suite import Contender, Place, Suite, load_suite
 from gravity_training.run_folder import claimed
 
 Progress = Callable[[str, int, int], None]
@@ -30,6 +33,8 @@ def benchmark(
     progress: Progress | None = None,
     force: bool = False,
     trust: bool = False,
+    entry: str | None = None,
+    merge: Iterable[str | Path] = (),
 ) -> Report:
     """Run a suite into the folder `out`, and write its report there.
 
@@ -43,17 +48,59 @@ def benchmark(
         scheduler: the address of a Dask scheduler, to use its workers instead.
         force: repeat every run.
         trust: allow opponents that run code which the suite does not name, as for `train`.
+        entry: run only this, beside the suite's baselines: an algorithm, a config, an agent, or one
+            of the suite's entries again. Overrides that start with `entry.` are its settings.
+        merge: benchmarks' folders or their `results.json`, whose runs join the report.
     """
-    settings, path = load_suite(suite, overrides)
+    settings, path = load_suite(suite, overrides, entry)
     runs, out = settings.runs(path.parent, trust), Path(os.path.expanduser(out))
+    known = _known(settings, path.parent, runs, merge)
+    kept = {run.place: run for run in known.runs}
+    due = {at: run for at, run in runs.items() if force or at not in kept or kept[at].result.error}
+    unscaled = Scales(
+        settings, [task for task in settings.tasks if task not in known.scales], trust
+    )
     with working_in(out, store.MARK, scheduler, workers) as executor:
         with replacing(out / store.MARK) as draft:
             write_yaml(settings.model_dump(mode="json", exclude_none=True), draft)
-        observations = {place[:2]: run.observation for place, run in runs.items()}
-        results = finish(runs, out, executor, progress, force)
-        report = Report(path.stem, settings, results, observations)
+        for place, result in finish(due, out, executor, progress, force).items():
+            usual = None if settings.algorithms[place.algorithm].agent else due[place].observation
+            seen = result.observation or usual
+            kept[place] = Kept(**place._asdict(), observation=seen, result=result)
+        scales = unscaled.measured(lambda runs: finish(runs, out / "scales", executor, None))
+        ordered = sorted(kept.values(), key=lambda run: run.place)
+        known = known.model_copy(update={"runs": ordered, "scales": known.scales | scales})
+        report = report_of(known, path.stem, settings)
         write_report(report, out / "report")
+        known.write(out / "report" / bundles.FILE)
     return report
+
+
+def _known(
+    suite: Suite, folder: Path, runs: dict[Place, Run], merge: Iterable[str | Path]
+) -> Bundle:
+    """The suite's baselines and the results to merge, which must compare with these runs."""
+    entries = {name: one.described(folder) for name, one in suite.algorithms.items()}
+    for place, run in runs.items():
+        entries[place.algorithm]["code"] = entries[place.algorithm].get("code", {}) | run.code
+    bundle = Bundle(terms=bundles.terms_of(suite), entries=entries)
+    sources = [merge] if isinstance(merge, str | Path) else merge
+    for source in filter(None, [suite.baselines_file(folder), *sources]):
+        bundle = bundle.with_runs_of(Bundle.read(source), str(source), suite)
+    return bundle
+
+
+def report_of(bundle: Bundle, name: str, suite: Suite) -> Report:
+    """Its suite has the entries that have runs, those that were merged among them."""
+    ran, entries = {run.algorithm for run in bundle.runs}, dict[str, Contender]()
+    for key, described in bundle.entries.items():
+        settings = {name: value for name, value in described.items() if name != "code"}
+        entry = suite.algorithms.get(key) or Contender.parse(settings, f"The merged entry {key}")
+        entries |= {key: entry.model_copy(update={"searches": "searches" in settings})}
+    suite = suite.model_copy(update={"algorithms": {k: v for k, v in entries.items() if k in ran}})
+    results = {run.place: run.result for run in bundle.runs}
+    seen = {run.place[:2]: run.observation for run in bundle.runs}
+    return Report(name, suite, results, seen, bundle.scales)
 
 
 @contextmanager

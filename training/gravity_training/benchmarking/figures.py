@@ -1,7 +1,7 @@
 """A report's figures. An algorithm has the same colour, dashes and marker in all of them."""
 
 from collections.abc import Iterator
-from itertools import combinations, cycle
+from itertools import combinations, cycle, repeat
 from typing import Any, Literal
 
 import numpy as np
@@ -10,10 +10,11 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from gravity_env.arena.progress_plot import COLOURS, MARKERS
-from gravity_training.benchmarking.report import Report, Rows
-from gravity_training.benchmarking.wording import title
+from gravity_training.benchmarking.report import FIXED, Report, Scope
+from gravity_training.benchmarking.wording import mark_name, title
 
 DASHES = ("-", "--", "-.", ":")
+FIXED_DASHES = (":", "--", "-.", (0, (8, 3)), "-")
 STYLE = {
     "text.parse_math": False,  # names are text, even with a $ in them
     "axes.spines.top": False,
@@ -29,53 +30,64 @@ COLUMNS, MOST_PAIRS, LONGEST_NAME = 3, 45, 32
 
 def figures(report: Report) -> Iterator[tuple[str, str, Figure]]:
     """The name, caption and figure of each. Draw and save them under `STYLE`."""
-    yield "scores", "Win rates at the end of training.", _scores(report)
-    for axis in ("steps", "seconds"):
+    marks, learners = (
+        f"{mark_name(report)}s",
+        [n for n, kind in report.kinds.items() if kind != FIXED],
+    )
+    yield "scores", f"{marks} at the end of training.", _scores(report)
+    for axis, names in (("steps", learners), ("seconds", report.timed)):
         caption = f"Win rates by {axis} of training, without the runs that failed."
-        yield f"curves_by_{axis}", caption, _curves(report, axis)
-    caption = "The share of all runs that end above each win rate."
-    yield "profiles", caption, _profiles(report)
+        caption += " It leaves out those that ran on another machine." * (names != learners)
+        caption += " Level lines learn nothing." * (len(learners) < len(report.kinds))
+        if names:
+            yield f"curves_by_{axis}", caption, _curves(report, axis, names)  # type: ignore[arg-type]
+    if report.profiles:
+        caption = f"The share of all runs that end above each {mark_name(report).lower()}."
+        yield "profiles", caption, _profiles(report)
     if 1 <= len(report.improvement) // 2 <= MOST_PAIRS:
         caption = (
             "How often a run of one algorithm beat a run of another on the same task. The bar is "
             "where the chance of that may lie."
         )
         yield "improvement", caption, _improvement(report)
-    if report.optima:
+    if report.optima and not report.is_normalised:
         yield "optimum", "The distance from perfect play, on the solved tasks.", _gaps(report)
 
 
 def _scores(report: Report) -> Figure:
-    tasks = report.sections
-    figure, panels = _panels(tasks, 0.9 + 0.25 * len(report.suite.algorithms), columns=4)
-    for task, axes in zip(tasks, panels, strict=True):
-        rows = [row for row in report.summary if row["task"] == task]
-        _intervals(axes, report, [row["algorithm"] for row in rows], rows, "iqm")
-        axes.set_xlabel("Win rate")
+    figure, panels = _panels(report.scopes, 0.9 + 0.25 * len(report.kinds), 4, sharey=True)
+    for scope, axes in zip(report.scopes, panels, strict=True):
+        found = {row["algorithm"]: report.headline(row) for row in report.ranking(*scope)}
+        _intervals(axes, report, [(name, found.get(name)) for name in report.kinds])
+        _mark_axis(axes, report)
     return figure
 
 
 def _gaps(report: Report) -> Figure:
-    figure, panels = _panels([*report.optima], 0.9 + 0.25 * len(report.suite.algorithms))
+    scopes = [Scope(task) for task in report.optima]
+    figure, panels = _panels(scopes, 0.9 + 0.25 * len(report.kinds), sharey=True)
     for (task, best), axes in zip(report.optima.items(), panels, strict=True):
-        ends = ("iqm", "low", "high")
-        rows = [
-            row | {key: best - row[key] for key in ends if row[key] is not None}
-            for row in report.summary
-            if row["task"] == task
-        ]
-        _intervals(axes, report, [row["algorithm"] for row in rows], rows, "iqm")
+        found = {
+            row["algorithm"]: [
+                None if row[k] is None else best - row[k] for k in ("iqm", "low", "high")
+            ]
+            for row in report.ranking(task)
+        }
+        _intervals(axes, report, [(name, found.get(name)) for name in report.kinds])
         axes.axvline(0, color="black", linewidth=0.8)
         axes.set_xlabel(f"Win rate below the optimum of {best:.1%}")
     return figure
 
 
-def _curves(report: Report, axis: Literal["steps", "seconds"]) -> Figure:
-    figure, panels = _panels([*report.suite.tasks], 3.2)
+def _curves(report: Report, axis: Literal["steps", "seconds"], learners: list[str]) -> Figure:
+    figure, panels = _panels([Scope(task) for task in report.suite.tasks], 3.2)
+    styles, fixed = _styles(report), [name for name, kind in report.kinds.items() if kind == FIXED]
     for task, axes in zip(report.suite.tasks, panels, strict=True):
-        for algorithm, style in _styles(report).items():
+        for row in (row for row in report.ranking(task) if row["algorithm"] in fixed):
+            axes.axhline(row["iqm"], **styles[row["algorithm"]])
+        for algorithm in learners:
             if found := report.band(task, algorithm, axis):
-                _band(axes, found[0], *found[1], style)
+                _band(axes, found[0], *found[1], styles[algorithm])
         if task in report.optima:
             axes.axhline(report.optima[task], color="black", linewidth=0.8)
             place = (0.01, report.optima[task])
@@ -87,41 +99,45 @@ def _curves(report: Report, axis: Literal["steps", "seconds"]) -> Figure:
         axes.tick_params(labelleft=True)
         if axis == "steps":
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-    return _with_legend(figure, report)
+            axes.locator_params("x", nbins=5)
+    return _with_legend(figure, report, learners + fixed)
 
 
 def _profiles(report: Report) -> Figure:
     figure = Figure((6, 3.8), layout="constrained")
-    axes = figure.subplots()
-    for algorithm, style in _styles(report).items():
+    axes, names = figure.subplots(), list(dict.fromkeys(r["algorithm"] for r in report.profiles))
+    for algorithm in names:
         rows = [row for row in report.profiles if row["algorithm"] == algorithm]
         keys = ("threshold", "share", "low", "high")
         places, share, low, high = np.array([[row[key] for row in rows] for key in keys], float)
-        _band(axes, places, share, low, high, style)
-    axes.set(xlabel="Win rate", ylabel="Share of runs above it", xlim=(0, 1), ylim=(-0.02, 1.02))
-    for side in (axes.xaxis, axes.yaxis):
-        side.set_major_formatter(_percent)
-    return _with_legend(figure, report)
+        _band(axes, places, share, low, high, _styles(report)[algorithm])
+    axes.set(ylabel="Share of runs above it", xlim=(0, 1), ylim=(-0.02, 1.02))
+    axes.yaxis.set_major_formatter(_percent)
+    _mark_axis(axes, report)
+    return _with_legend(figure, report, names)
 
 
 def _improvement(report: Report) -> Figure:
-    pairs = list(combinations([row["algorithm"] for row in report.ranking()], 2))
+    pairs = list(combinations([r["algorithm"] for r in report.ranking() if r["kind"] != FIXED], 2))
     by_pair = {(row["algorithm"], row["over"]): row for row in report.improvement}
     figure = Figure((6, 0.8 + 0.23 * len(pairs)), layout="constrained")
     axes = figure.subplots()
     labels = [f"{_short(first)} over {_short(second)}" for first, second in pairs]
-    _intervals(axes, report, [], [by_pair[pair] for pair in pairs], "probability")
+    ends = [[by_pair[pair][key] for key in ("probability", "low", "high")] for pair in pairs]
+    _intervals(axes, report, [(pair[0], own) for pair, own in zip(pairs, ends, strict=True)])
     axes.set_yticks(range(len(labels)), labels)
     axes.axvline(0.5, color="black", linewidth=0.8)
     axes.set(xlim=(-0.02, 1.02), xlabel="Share of pairs of runs won")
     return figure
 
 
-def _panels(tasks: list[Any], height: float, columns: int = COLUMNS) -> tuple[Figure, list[Any]]:
+def _panels(
+    tasks: list[Scope], height: float, columns: int = COLUMNS, sharey: bool = False
+) -> tuple[Figure, list[Any]]:
     columns = min(columns, len(tasks))
     rows = -(-len(tasks) // columns)
     figure = Figure((min(11, 2.5 + 3 * columns), height * rows), layout="constrained")
-    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=height < 3.2).flat)
+    panels = list(figure.subplots(rows, columns, squeeze=False, sharey=sharey).flat)
     for unused in panels[len(tasks) :]:
         unused.remove()
     for task, axes in zip(tasks, panels, strict=False):
@@ -129,14 +145,19 @@ def _panels(tasks: list[Any], height: float, columns: int = COLUMNS) -> tuple[Fi
     return figure, panels[: len(tasks)]
 
 
-def _intervals(axes: Any, report: Report, names: list[str], rows: Rows, key: str) -> None:
-    for place, row in enumerate(rows):
-        style = _styles(report)[row["algorithm"]]
-        if row["low"] is not None:
-            ends = [row["low"], row["high"]]
+def _mark_axis(axes: Any, report: Report) -> None:
+    axes.set_xlabel(mark_name(report))
+    axes.xaxis.set_major_formatter(lambda *at: _percent(*at).rstrip("%" * report.is_normalised))
+
+
+def _intervals(axes: Any, report: Report, rows: list[tuple[str, Any]]) -> None:
+    """Each row is an entry, and its value with an interval's ends, or `None`."""
+    for place, (name, found) in enumerate(rows):
+        style, (value, *ends) = _styles(report)[name], found or (np.nan, None)
+        if ends[0] is not None:
             axes.hlines(place, *ends, color=style["color"], alpha=0.35, linewidth=7)
-        axes.plot(row[key], place, color=style["color"], marker=style["marker"], markersize=5)
-    axes.set_yticks(range(len(names)), map(_short, names))
+        axes.plot(value, place, color=style["color"], marker=style["marker"] or "|", markersize=5)
+    axes.set_yticks(range(len(rows)), (_short(name) for name, _ in rows))
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.xaxis.set_major_formatter(_percent)
     axes.locator_params("x", nbins=5)
@@ -147,8 +168,8 @@ def _band(axes: Any, places: Any, middle: Any, low: Any, high: Any, style: dict[
     axes.plot(places, middle, **style, markersize=4, markevery=[-1])
 
 
-def _with_legend(figure: Figure, report: Report) -> Figure:
-    styles = _styles(report)
+def _with_legend(figure: Figure, report: Report, names: list[str]) -> Figure:
+    styles = {name: _styles(report)[name] for name in names}
     lines = [Line2D([], [], **style, markersize=4) for style in styles.values()]
     columns = min(len(lines), int(figure.get_figwidth() / 1.7))
     legend = figure.legend(
@@ -160,8 +181,16 @@ def _with_legend(figure: Figure, report: Report) -> Figure:
 
 
 def _styles(report: Report) -> dict[str, dict[str, Any]]:
-    looks = zip(report.suite.algorithms, cycle(COLOURS), cycle(DASHES), cycle(MARKERS))
-    return {name: {"color": c, "linestyle": d, "marker": m} for name, c, d, m in looks}
+    """Agents that learn nothing are grey, and the entry that was run alone is black."""
+    learners = [n for n, kind in report.kinds.items() if kind != FIXED and n != report.suite.only]
+    fixed = [name for name, kind in report.kinds.items() if kind == FIXED]
+    looks = [
+        *zip(learners, cycle(COLOURS), cycle(DASHES), cycle(MARKERS), repeat(1.5)),
+        *zip(fixed, repeat("0.5"), cycle(FIXED_DASHES), repeat(""), repeat(0.9)),
+        *([(report.suite.only, "black", "-", "*", 2.5)] if report.suite.only else []),
+    ]
+    keys = ("color", "linestyle", "marker", "linewidth")
+    return {name: dict(zip(keys, look, strict=True)) for name, *look in looks}
 
 
 def _percent(share: float, _place: int) -> str:

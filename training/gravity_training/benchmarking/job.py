@@ -9,17 +9,18 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean
 from threading import Lock
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import Field, model_validator
 
-from gravity_env import InputError, evaluate
+from gravity_env import Agent, InputError, make_agent
 from gravity_env.documents import write_yaml
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.schema import Real, Schema, Whole
 from gravity_training import inputs
+from gravity_training.benchmarking.results import Point, Result, installed_versions, this_machine
+from gravity_training.benchmarking.scoring import Scoring, moved_to
 from gravity_training.config import Config
 from gravity_training.loading import agent_for_run, starting_checkpoint
 from gravity_training.run_folder import RunFolder
@@ -57,34 +58,6 @@ class Measuring(Schema):
     final_games: Whole = Field(default=6000, ge=1, le=10**7)
 
 
-class Point(Schema):
-    steps: Whole = Field(ge=0)
-    seconds: Real = Field(ge=0)
-    games: Whole = Field(ge=1)
-    win_rate: Real = Field(ge=0, le=1)
-
-
-class Result(Schema):
-    """What is stored of a run."""
-
-    version: Literal[1] = 1
-    curve: list[Point] = []
-    error: str | None = None  # its last line says what went wrong
-    stopped: bool = False  # whether a callback ended it before its budget was spent
-
-    @property
-    def score(self) -> float:
-        """A failed run scores 0, so that failing never helps an algorithm's rank."""
-        return 0.0 if self.error else self.curve[-1].win_rate
-
-    @property
-    def reason(self) -> str:
-        return (self.error or "").strip().rpartition("\n")[2]
-
-    def __str__(self) -> str:
-        return f"failed with {self.reason}" if self.error else f"{self.score:.1%}"
-
-
 Outcome = tuple[Result, dict[str, bytes]]  # and the files that the algorithm wrote
 
 
@@ -97,6 +70,7 @@ class Run:
     measuring: Measuring
     trust: bool = False
     gives_up: Callable[[list[Point]], bool] | None = None  # asked at each point but the last
+    scoring: Scoring = field(default_factory=Scoring)
     files: dict[str, bytes] = field(init=False)
     code: dict[str, str] = field(init=False)
 
@@ -107,8 +81,9 @@ class Run:
             update={"game": game.reference, "options": game.stored_options()}
         )
         self.code = inputs.code_digests(config)
-        for name in {*config.named_opponents(), *config.evaluation.opponents}:
-            agent_for_run(name, game, self.trust, config.references())
+        self.scoring.check(config)
+        self._players(config)
+        self._judges(config)
         if config.start_from:
             starting_checkpoint(config.start_from, game)
         self.files = inputs.agent_files(config)
@@ -128,6 +103,7 @@ class Run:
         asked = self.config.model_dump(mode="json", exclude_unset=True)
         asked["game"] = self.config.load_game().id
         settings = [asked, None, self.budget.model_dump(), self.measuring.model_dump(), self.code]
+        settings += [self.scoring.model_dump()] * (self.scoring != Scoring())
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
         for content in self.files.values():
             digest.update(content)
@@ -143,20 +119,20 @@ class Run:
 
     def __call__(self) -> Outcome:
         curve: list[Point] = []
+        facts: dict[str, Any] = {"machine": this_machine(), "versions": installed_versions()}
         with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as name:
-            folder, error, stopped = Path(name, "out"), None, False
-            folder.mkdir()
+            (folder := Path(name, "out")).mkdir()
             try:
                 config = self.config.with_agents(inputs.write_copies(self.files, Path(name)))
-                stopped = self._learn(config, RunFolder(folder), curve)
+                facts |= self._learn(config, RunFolder(folder), curve)
             except (Exception, SystemExit) as failure:
-                error = _account_of(failure)
+                facts["error"] = _account_of(failure)
             paths = (path for path in folder.rglob("*") if path.is_file())
             files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        return Result(curve=curve, error=error, stopped=stopped), files
+        return Result(curve=curve, **facts), files
 
-    def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> bool:
-        """Learn as `train` would. Returns whether a callback ended the run."""
+    def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> dict[str, Any]:
+        """Learn as `train` would. Returns some fields of the result."""
         from gravity_training.algorithms.learner import new_learner
         from gravity_training.guards import torch_threads
 
@@ -174,44 +150,63 @@ class Run:
                 _warmed_up.add(kind)
             learner = new_learner(config, self.trust)
             with learner.running(folder.path):
-                self._spend_budget(learner, config, curve)
+                agent = self._spend_budget(learner, config, curve)
                 described = {"timesteps": learner.timesteps, "config": self.config.resolved()}
                 if checkpoint := learner.checkpoint(described):
                     checkpoint.save(folder.final)
                     write_yaml(self.config.resolved(), folder.config)
-        return learner.stopped
+        return {"stopped": learner.stopped, "observation": agent.observation}
 
-    def _spend_budget(self, learner: "Learner", config: Config, curve: list[Point]) -> None:
-        stretch = -1
+    def _spend_budget(self, learner: "Learner", config: Config, curve: list[Point]) -> Agent:
+        """Returns its last agent."""
+        stretch, game = -1, self.scoring.test_game(config.load_game())
         while True:
             steps, seconds = learner.timesteps, learner.seconds
             learner.progress = (
                 1.0 if learner.stopped else min(1.0, self.budget.share(steps, seconds))
             )
             if stretch < (stretch := int(learner.progress * self.measuring.points)):
-                games, rate = self._measure(learner, config, final=learner.progress == 1)
-                curve.append(Point(steps=steps, seconds=seconds, games=games, win_rate=rate))
-                learner.logger.publish(learner.timesteps, {"evaluation_win_rate": rate})
+                agent = make_agent(moved_to(learner.agent(), game), game)
+                found = self._measure(agent, config, final=learner.progress == 1)
+                effort = {"steps": steps, "seconds": seconds, "simulated": learner.simulated}
+                curve.append(Point(**effort | found))
+                learner.logger.publish(steps, {"evaluation_win_rate": found["win_rate"]})
                 if learner.progress == 1 or (self.gives_up and self.gives_up(curve)):
-                    return
+                    return agent
             metrics = learner.update()[2]
             learner.logger.publish(learner.timesteps, metrics)
 
-    def _measure(self, learner: "Learner", config: Config, final: bool) -> tuple[int, float]:
-        """The games against each judge, and the mean of the win rates."""
-        agent, game = learner.agent(), config.load_game()
-        results = [
-            evaluate(
-                agent,
-                game,
-                agent_for_run(judge, game, self.trust, config.references()),
-                games=self.measuring.final_games if final else self.measuring.games,
-                seed=derive_seed(config.seed, "score" if final else "curve"),
-                threads=1,
-            ).results[0]
-            for judge in config.evaluation.opponents
-        ]
-        return results[0].games, fmean(result.win_rate for result in results)
+    def _measure(self, agent: Agent, config: Config, final: bool) -> dict[str, Any]:
+        games = self.measuring.final_games if final else self.measuring.games
+        seed = derive_seed(config.seed, "score" if final else "curve")
+        return self.scoring.of(agent, self._judges(config), games, seed, final)
+
+    def _judges(self, config: Config) -> list[Agent]:
+        game, names = self.scoring.test_game(config.load_game()), config.evaluation.opponents
+        return [agent_for_run(name, game, self.trust, config.references()) for name in names]
+
+    def _players(self, config: Config) -> list[Agent]:
+        game, names = config.load_game(), config.named_opponents()
+        return [agent_for_run(name, game, self.trust, config.references()) for name in names]
+
+
+class FixedRun(Run):
+    """An agent that learns nothing. As its config's one opponent, it has its file carried."""
+
+    def fingerprint(self) -> str:
+        return inputs.digest(f"fixed {super().fingerprint()}".encode())
+
+    def is_over(self, result: Result) -> bool:
+        return bool(result.curve) and not result.error
+
+    def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> dict[str, Any]:
+        (agent,) = self._players(config)
+        curve.append(Point(steps=0, seconds=0, **self._measure(agent, config, final=True)))
+        return {"observation": agent.observation}
+
+    def _players(self, config: Config) -> list[Agent]:
+        game = self.scoring.test_game(config.load_game())
+        return [agent_for_run(next(iter(config.opponents)), game, self.trust, config.references())]
 
 
 def _account_of(failure: BaseException) -> str:

@@ -29,13 +29,14 @@ def escaped(text: str) -> str:
 
 
 def latex_table(report: Report) -> str:
-    """A row for each algorithm, the best first, and a column for each task."""
-    tasks, rows = report.sections, {(row["task"], row["algorithm"]): row for row in report.summary}
-    caption = "Win rate in percent: the interquartile mean of the runs"
-    if len(report.suite.seeds) > 1:
+    """A row for each algorithm, the best first, and a column for each track or else each task."""
+    scopes, groups = wording.leaderboard(report)
+    caption = "Normalised score" if report.is_normalised else "Win rate in percent"
+    caption += ": the interquartile mean of the runs"
+    if wording.seed_counts(report) != [1]:
         caption += f" ({wording.interval_name(report).lower()})"
-    judges = wording.listed(list(dict.fromkeys(one.judge for one in report.suite.tasks.values())))
-    caption += f", against {judges}. {wording.effort(report)}"
+    judges = dict.fromkeys(name for task in report.suite.tasks.values() for name in task.judges)
+    caption += f", against {wording.listed(list(judges))}. {wording.effort(report)}"
     if report.failures:
         caption += f" {wording.counted(len(report.failures), 'run')} failed, and scored 0."
     lines = [
@@ -43,15 +44,18 @@ def latex_table(report: Report) -> str:
         r"\begin{table}",
         r"\centering",
         rf"\caption{{{escaped(caption)}}}",
-        rf"\begin{{tabular}}{{l{'r' * len(tasks)}}}",
+        rf"\begin{{tabular}}{{l{'r' * len(scopes)}}}",
         r"\toprule",
-        _line("Algorithm", [escaped(wording.title(task)) for task in tasks]),
-        r"\midrule",
+        _line("Algorithm", [escaped(wording.column(scope)) for scope in scopes]),
     ]
-    for name in (row["algorithm"] for row in report.ranking()):
-        lines.append(_line(name, [_score(rows[task, name]) for task in tasks]))
-    if best := report.optima:
-        cells = [f"{100 * best[task]:.1f}" if task in best else "" for task in tasks]
+    for heading, entries in groups.items():
+        lines.append(r"\midrule")
+        lines += [rf"\multicolumn{{{len(scopes) + 1}}}{{l}}{{\emph{{{heading}}}}} \\"] * bool(
+            heading
+        )
+        lines += [_line(name, [_score(report, r) for r in rows]) for name, rows in entries.items()]
+    if (best := report.optima) and not report.is_normalised:
+        cells = [f"{100 * best[task]:.1f}" if task in best else "" for task, _ in scopes]
         lines += [r"\midrule", _line("Perfect play", cells)]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}", ""])
 
@@ -60,6 +64,10 @@ def _line(name: str, cells: list[str]) -> str:
     return " & ".join([escaped(name), *cells]) + r" \\"
 
 
-def _score(row: dict[str, Any]) -> str:
-    ends = "" if row["low"] is None else f" ({100 * row['low']:.1f}--{100 * row['high']:.1f})"
-    return f"{100 * row['iqm']:.1f}{ends}"
+def _score(report: Report, row: dict[str, Any] | None) -> str:
+    if row is None:
+        return ""
+    value, low, high = (
+        None if one is None else f"{100 * one:z.1f}" for one in report.headline(row)
+    )
+    return f"{value} ({low}--{high})" if low else str(value)

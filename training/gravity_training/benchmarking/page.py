@@ -17,7 +17,13 @@ from gravity_training.benchmarking.report import Report
 
 def write_report(report: Report, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for name in ("improvement", "optimum"):  # an edited suite may no longer have these
+    for name in (
+        "improvement",
+        "optimum",
+        "profiles",
+        "curves_by_steps",
+        "curves_by_seconds",
+    ):  # an edited suite may no longer have these
         for suffix in (".csv", ".png", ".pdf"):
             (folder / f"{name}{suffix}").unlink(missing_ok=True)
     for name, rows in report.tables().items():

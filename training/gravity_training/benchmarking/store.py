@@ -1,5 +1,6 @@
 """A benchmark's folder: a folder for each run, which is finished once it holds its result."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -8,7 +9,8 @@ from pydantic import ValidationError
 
 from gravity_env import InputError
 from gravity_env.files import replacing
-from gravity_training.benchmarking.job import Outcome, Result, Run
+from gravity_training.benchmarking.job import Outcome, Run
+from gravity_training.benchmarking.results import Result
 from gravity_training.benchmarking.suite import Place
 
 RESULT = "result.json"
@@ -52,7 +54,4 @@ def write(folder: Path, outcome: Outcome) -> None:
         with replacing(folder / name) as draft:
             draft.write_bytes(content)
     with replacing(folder / RESULT) as draft:
-        draft.write_text(
-            result.model_dump_json(indent=1, exclude=set() if result.stopped else {"stopped"}),
-            encoding="utf-8",
-        )
+        draft.write_text(json.dumps(result.plain(), indent=1), encoding="utf-8")

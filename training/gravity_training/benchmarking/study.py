@@ -17,7 +17,8 @@ from gravity_env.documents import with_values
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief, unknown
 from gravity_training import inputs
-from gravity_training.benchmarking.job import Budget, Measuring, Point, Result, Run
+from gravity_training.benchmarking.job import Budget, Measuring, Run
+from gravity_training.benchmarking.results import Point, Result
 from gravity_training.benchmarking.suite import SETTINGS
 from gravity_training.config import Config
 from gravity_training.settings.algorithms import ALGORITHMS

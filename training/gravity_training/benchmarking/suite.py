@@ -1,19 +1,22 @@
 """A suite's file: tasks, algorithms, seeds and a budget."""
 
-from collections.abc import Iterable
+import json
+import os
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from gravity_env import InputError, load_game
-from gravity_env.documents import find_document, read_yaml, with_settings
+from gravity_env import Game, InputError, load_game
+from gravity_env.documents import find_document, parse_settings, read_yaml, shipped, with_values
 from gravity_env.errors import brief, unknown
 from gravity_env.registry import is_reference
-from gravity_env.schema import Schema, Weights, Whole
-from gravity_training.benchmarking.job import Budget, Measuring, Run
+from gravity_env.schema import Schema, Weights, Whole, canonical
+from gravity_training.benchmarking.job import Budget, FixedRun, Measuring, Run
+from gravity_training.benchmarking.scoring import Scoring
 from gravity_training.config import (
     SELF,
     Config,
@@ -21,6 +24,7 @@ from gravity_training.config import (
     load_config,
     with_variant_beside,
 )
+from gravity_training.settings.algorithms import ALGORITHMS
 from gravity_training.settings.short_forms import game_defaults
 
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
@@ -30,12 +34,15 @@ SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
 Name = Annotated[str, Field(min_length=1, max_length=80)]
 
 
-class Task(Schema):
+class Task(Scoring):
     game: str
     options: dict[str, Any] = {}
     observation: str = "features"
+    requires_observation: bool = False  # whether a learner that sees anything else stays out
     opponents: Weights = {"greedy": 1.0}
-    against: str | None = None  # who scores it
+    against: str | tuple[str, ...] | None = None  # who scores it
+    reference: str | None = None  # whose win rate is a score of 100
+    track: Name | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -43,13 +50,23 @@ class Task(Schema):
         if not isinstance(data, dict):
             return data
         usual = game_defaults({key: data[key] for key in data.keys() & {"game", "options"}})
+        if data.get("measure", "win_rate") != "win_rate":
+            usual |= {"opponents": SELF, "against": "equilibrium"}
         return {key: value for key, value in usual.items() if key in cls.model_fields} | data
 
     @property
-    def judge(self) -> str:
+    def judges(self) -> tuple[str, ...]:
         """`against`, or else the one opponent that it is trained against, or else `greedy`."""
-        (first, *others), usual = self.opponents, load_game(self.game, **self.options).usual_bot
-        return self.against or (usual if others or first == SELF else first)
+        (first, *others), usual = self.opponents, self.load_game().usual_bot
+        named = self.against or (usual if others or first == SELF else first)
+        return (named,) if isinstance(named, str) else named
+
+    @property
+    def judge(self) -> str:
+        return self.judges[0]
+
+    def load_game(self) -> Game:
+        return load_game(self.game, **self.options)
 
 
 class Contender(Schema):
@@ -60,6 +77,9 @@ class Contender(Schema):
     algorithm: str | None = None
     config: str | None = None  # a training config to take settings from
     parameters: dict[str, Any] = {}  # for a generator
+    agent: str | None = None  # in place of an algorithm: one that learns nothing, such as a bot
+    searches: bool = False  # whether it uses the rules to look ahead, as ours say for themselves
+    skips: tuple[Name, ...] = ()  # tasks
 
     @model_validator(mode="before")
     @classmethod
@@ -68,7 +88,19 @@ class Contender(Schema):
         for key in data if isinstance(data, dict) else ():
             if key in (*SET_BY_SUITE, "n_timesteps", "env_kwargs"):
                 raise unknown("key", key, dict.fromkeys([*cls.model_fields, *SETTINGS]))
+        given = [key for key in data if data[key]] if isinstance(data, dict) else []
+        keys = [key for key in given if key not in ("agent", "searches", "skips")]
+        if "agent" in given and keys:
+            raise InputError(f"an `agent` learns nothing, so it takes no {keys[0]}.")
         return data
+
+    def described(self, folder: Path) -> dict[str, Any]:
+        """All that its scores depend on, as plain data that needs no other file."""
+        settings = self.settings(folder)
+        name = canonical(settings.get("algorithm"))
+        searches = self.searches or (name in list(ALGORITHMS) and ALGORITHMS[name].searches)
+        marks = {"agent": self.agent, "searches": searches}
+        return json.loads(json.dumps(settings | {key: one for key, one in marks.items() if one}))
 
     @property
     def own(self) -> str | None:
@@ -98,14 +130,15 @@ def _by_name(key: str) -> BeforeValidator:
 
     def entry(name: Any, value: Any) -> Any:
         value = {key: value} if isinstance(value, str) else {} if value is None else value
-        return {key: name} | value if isinstance(value, dict) and "config" not in value else value
+        is_bare = isinstance(value, dict) and not value.keys() & {"config", "agent"}
+        return {key: name} | value if is_bare else value
 
     def read(given: Any) -> Any:
         if isinstance(given, str | list):
             listed, given = [given] if isinstance(given, str) else given, {}
             for item in listed:
                 item = dict(item) if isinstance(item, dict) else {key: item}
-                name = str(item.pop("name", item.get(key, item.get("config"))))
+                name = str(item.pop("name", item.get(key, item.get("config", item.get("agent")))))
                 if name in given:
                     raise ValueError(f"two are called {brief(name)}; give each its own `name`.")
                 given[name] = item
@@ -144,6 +177,9 @@ class Suite(Schema):
     )
     budget: Budget
     evaluation: Measuring = Measuring()
+    protocol: Whole | None = None  # its own version. Results of another are stale
+    baselines: str | None = None  # stored results to report beside, and not to run again
+    only: Name | None = None  # the one entry to run
 
     @model_validator(mode="before")
     @classmethod
@@ -163,36 +199,96 @@ class Suite(Schema):
             raise ValueError("each seed may be listed only once.")
         return seeds
 
+    @model_validator(mode="after")
+    def _known_names(self) -> Self:
+        if self.only is not None and self.only not in self.algorithms:
+            raise unknown("entry", self.only, self.algorithms)
+        return self
+
     def runs(self, folder: Path = Path(), trust: bool = False) -> dict[Place, Run]:
         """Every run, seed by seed, so that a suite that is cut short has some of each."""
         count = len(self.tasks) * len(self.algorithms) * len(self.seeds)
         if count > MAX_RUNS:
             raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
-        firsts = {
-            pair: self._run(*pair, folder, trust) for pair in product(self.tasks, self.algorithms)
-        }
+        firsts = {}
+        for task, name in product(self.tasks, [self.only] if self.only else self.algorithms):
+            entry, asked = self.algorithms[name], self.tasks[task]
+            if task not in entry.skips:
+                run = self.run_of(task, name, entry, folder, trust)
+                if not asked.requires_observation or run.observation == asked.observation:
+                    firsts[task, name] = run
+        if not firsts:
+            raise InputError(
+                "There is nothing to run: each task is skipped, or requires another observation."
+            )
         return {
             Place(*pair, seed): run.with_seed(seed)
             for seed in self.seeds
             for pair, run in firsts.items()
         }
 
-    def _run(self, task_name: str, name: str, folder: Path, trust: bool) -> Run:
-        task, contender = self.tasks[task_name], self.algorithms[name]
+    def run_of(
+        self,
+        task_name: str,
+        name: str,
+        entry: Contender,
+        folder: Path = Path(),
+        trust: bool = False,
+    ) -> Run:
+        task = self.tasks[task_name]
         try:
-            given = task.model_dump(exclude={"against"}) | {"evaluation": {"against": task.judge}}
-            given |= {"total_timesteps": self.budget.steps}
-            config = Config.parse(given | contender.settings(folder), "as a config")
-            return Run(config, self.budget, self.evaluation, trust)
+            given = task.model_dump(include={"game", "options", "observation", "opponents"})
+            against = task.judges if len(task.judges) > 1 else task.judge
+            given |= {"evaluation": {"against": against}, "total_timesteps": self.budget.steps}
+            given |= {"opponents": {entry.agent: 1}} if entry.agent else entry.settings(folder)
+            scoring = Scoring(**task.model_dump(include=set(Scoring.model_fields)))
+            kind, config = FixedRun if entry.agent else Run, Config.parse(given, "as a config")
+            return kind(config, self.budget, self.evaluation, trust, scoring=scoring)
         except InputError as error:
             raise InputError(f"{brief(name)} on the task {brief(task_name)}: {error}") from None
 
+    def baselines_file(self, folder: Path) -> Path | None:
+        """A shipped suite's name stands for its own. A path is looked for in `folder` first."""
+        if self.baselines in shipped("suites"):
+            return find_document(str(self.baselines), "suite", "suites").with_suffix(".json")
+        if self.baselines is None:
+            return None
+        return beside if os.path.exists(beside := folder / self.baselines) else Path(self.baselines)
 
-def load_suite(suite: str | Path, overrides: Iterable[str] = ()) -> tuple[Suite, Path]:
-    """Read a YAML file or a shipped suite, with `key=value` overrides. Also returns its path."""
-    path = find_document(suite, "suite", "suites")
-    data = with_settings(read_yaml(path), overrides)
+
+def load_suite(
+    suite: str | Path, overrides: Iterable[str] = (), entry: str | None = None
+) -> tuple[Suite, Path]:
+    """Read a YAML file or a shipped suite, with `key=value` overrides. Also returns its path.
+
+    An `entry` joins its algorithms as the `only` one, with the overrides that start with `entry.`.
+    """
+    path, values = find_document(suite, "suite", "suites"), parse_settings(overrides)
+    own = {key: values.pop(key) for key in list(values) if entry and key.startswith("entry.")}
+    data = read_yaml(path)
+    data = with_values({} if data is None else data, values)
     with suppress(TypeError, KeyError, ValueError, AttributeError):  # which `parse` puts in words
         tasks = _by_name("game").func(data["tasks"])  # type: ignore[call-arg]
         data["tasks"] = {name: with_variant_beside(one, path.parent) for name, one in tasks.items()}
+    if entry is not None:
+        known = Suite.parse(data, str(suite)).algorithms
+        given = with_values({"entry": _entry(entry, known)}, own)["entry"]
+        name = str(given.pop("name"))
+        if name in known:
+            raise InputError(f"The suite has an entry called {brief(name)}. Set entry.name.")
+        others = {key: one.model_dump(exclude_unset=True) for key, one in known.items()}
+        data |= {"algorithms": others | {name: given}, "only": name}
     return Suite.parse(data, str(suite)), path
+
+
+def _entry(given: str, known: Mapping[str, Contender]) -> dict[str, Any]:
+    """What `--with` names: one of the suite's entries, an algorithm, a config or an agent."""
+    if given in known:
+        return known[given].model_dump(exclude_unset=True) | {"name": f"{given} (yours)"}
+    if Path(given).suffix in (".yaml", ".yml"):
+        return {
+            "name": Path(given).stem[-80:],
+            "config": os.path.abspath(os.path.expanduser(given)),
+        }
+    is_algorithm = is_reference(given) or canonical(given) in list(ALGORITHMS)
+    return {"name": given[-80:], "algorithm" if is_algorithm else "agent": given}

@@ -154,7 +154,7 @@ def lean(agent: Agent) -> Agent:
         return agent
     kind = agent.game.observation(agent.observation)
     is_plain = not (
-        agent.slow
+        agent.parameters.simulations
         or agent.preprocessing.steps
         or agent.hidden
         or isinstance(kind, FunctionObservation)

@@ -16,9 +16,9 @@ PASSES: dict[type, Callable[[Any], Pass]] = {
 }
 
 
-def pass_for(network: Any, outputs: Outputs) -> Pass:
-    """A compiled one, if the network is ours, on the CPU, and has no frozen parameter."""
-    is_plain = all(one.requires_grad and one.is_cpu for one in network.parameters())
+def pass_for(network: Any, outputs: Outputs, learns: bool = True) -> Pass:
+    """A compiled one, if the network is ours and on the CPU. It cannot leave a parameter frozen."""
+    is_plain = all((one.requires_grad or not learns) and one.is_cpu for one in network.parameters())
     if type(network) in PASSES and is_plain:
         return PASSES[type(network)](network)
     return TorchPass(network, outputs)

@@ -1,4 +1,4 @@
-"""AlphaZero's use of a pass: its outputs for a search, and its steps toward what that found."""
+"""A pass's answers for a search, and AlphaZero's steps toward what that found."""
 
 from typing import Any
 
@@ -14,13 +14,12 @@ from gravity_training.lean.passes import TorchPass
 from gravity_training.lean.ppo_loss import legal_bits, softmax
 
 
-class Imitation:
+class Answers:
     """Observations are flat. A sample may have no legal action, and then has only a value."""
 
-    def __init__(self, network: Any, optimizer: torch.optim.Optimizer, shape: tuple[int, ...]):
-        self._network, self._optimizer = network, optimizer
-        self._pass = pass_for(network, lambda seen, masks: network(seen.view(-1, *shape), masks))
-        self._adam: adam.Adam | None = None
+    def __init__(self, network: Any, shape: tuple[int, ...], learns: bool = False):
+        self._network = network
+        self._pass = pass_for(network, lambda x, masks: network(x.view(-1, *shape), masks), learns)
 
     @torch.no_grad()
     def outputs(self, observations: Array, masks: Array) -> tuple[Array, Array]:
@@ -30,6 +29,13 @@ class Imitation:
         spread = np.zeros(masks.shape, np.float32)
         spread[masks] = scores
         return spread, values
+
+
+class Imitation(Answers):
+    def __init__(self, network: Any, optimizer: torch.optim.Optimizer, shape: tuple[int, ...]):
+        super().__init__(network, shape, learns=True)
+        self._optimizer = optimizer
+        self._adam: adam.Adam | None = None
 
     def step(
         self, samples: dict[str, Array], picks: Array, value_weight: float, max_norm: float

@@ -30,6 +30,7 @@ class Algorithm:
         defaults: for keys of the config, in place of the usual ones.
         tuned: more defaults, for a config of version 2.
         ignores: the keys of a config that it has no use for, which are refused.
+        searches: whether it looks ahead with the rules, so that a report lists it apart.
         space: what `tune` searches, unless it is told otherwise.
     """
 
@@ -41,6 +42,7 @@ class Algorithm:
     defaults: Mapping[str, Any] = field(default_factory=dict)
     tuned: Mapping[str, Any] = field(default_factory=dict)
     ignores: tuple[str, ...] = ()
+    searches: bool = False
     space: Mapping[str, Span] = field(default_factory=dict)
 
     def learner_class(self) -> Any:
@@ -197,6 +199,7 @@ register_algorithm(
         network="afterstate",
         tuned=_tuned(0.00512, 2e-5, batch_size=1024, td_lambda=0.749, n_steps=8),
         ignores=("wrappers",),
+        searches=True,
         space=_RATE
         | _BATCH
         | {
@@ -211,6 +214,7 @@ register_algorithm(
         f"{_LEARNERS}.alphazero:AlphaZeroLearner",
         hyperparameters.AlphaZero,
         ignores=("curriculum", "league", "wrappers", "reward_shaping"),
+        searches=True,
         space=_RATE
         | _BATCH
         | {

@@ -1,0 +1,57 @@
+# Four tracks over both games. docs/benchmarks.md has the protocol and the leaderboard. The tasks, the
+# budget and the seeds are fixed: a change to them is a new `protocol`, with new baselines.
+protocol: 1
+tasks:
+  raw_sets:
+    track: raw
+    game: gaining_gravity
+    options: {sets_to_win: 1}
+    observation: planes
+    requires_observation: true
+    reference: champion
+  raw_race:
+    track: raw
+    game: gravity_delta
+    options: {players: 3}
+    observation: planes
+    requires_observation: true
+  levels_sets:
+    track: levels
+    game: gaining_gravity
+    options: {sets_to_win: 1, num_levels: 8}
+    test_options: {num_levels: 1000, start_level: 1_000_000}
+    observation: planes
+    requires_observation: true
+    reference: expert
+  opponents_sets:
+    track: opponents
+    game: gaining_gravity
+    options: {sets_to_win: 1}
+    against: [lookahead, "champion:depth=1"]
+    reference: champion
+  opponents_race:
+    track: opponents
+    game: short
+    against: [lookahead, expert]
+    reference: champion
+  self_play_sets:
+    track: self-play
+    game: miniature
+    measure: exploitability
+  self_play_race:
+    track: self-play
+    game: short
+    measure: regret
+algorithms:
+  maskable_ppo: {version: 2}
+  ppo: {version: 2, hyperparameters: {n_steps: 8}}
+  a2c: {version: 2}
+  dqn: {version: 2}
+  td: {version: 2}
+  alphazero: {version: 2}
+  sb3_contrib:MaskablePPO:
+    num_envs: 128
+    hyperparameters: {n_steps: 32, n_epochs: 4, batch_size: 512, gamma: 1.0, learning_rate: {start: 3e-3, end: 1e-4}, gae_lambda: 0.6}
+seeds: 5
+budget: {steps: 200_000}
+evaluation: {points: 4, games: 180, final_games: 1800}

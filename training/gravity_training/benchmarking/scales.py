@@ -1,0 +1,60 @@
+"""Measuring a suite's scales: what `random` makes of each task, and what scores 100."""
+
+from collections.abc import Callable, Collection
+from dataclasses import replace
+
+from gravity_env import make_agent
+from gravity_env.errors import GravityError, brief
+from gravity_env.solver import optimum
+from gravity_training.benchmarking.job import Run
+from gravity_training.benchmarking.results import Result
+from gravity_training.benchmarking.scoring import Scale
+from gravity_training.benchmarking.suite import Contender, Place, Suite, Task
+
+TIMES_THE_GAMES = 5  # of a run, since every score depends on these two
+
+
+def optimum_of(task: Task) -> float | None:
+    """The best possible win rate, if the task is solved against each of its judges."""
+    game = task.test_game(task.load_game())
+    found = [optimum(game, make_agent(judge, game)) for judge in task.judges]
+    return None if None in found else sum(filter(None, found)) / len(found)
+
+
+class Scales:
+    """Those of some tasks. One with no optimum and no `reference` has none."""
+
+    def __init__(self, suite: Suite, names: Collection[str], trust: bool):
+        self._optima, self._runs = dict[str, float | None](), dict[Place, Run]()
+        games = min(10**7, TIMES_THE_GAMES * suite.evaluation.final_games)
+        measuring = suite.evaluation.model_copy(update={"final_games": games})
+        for name in names:
+            task, agents = suite.tasks[name], ["random"]
+            if task.measure == "win_rate" and task.reference:
+                agents.append(task.reference)
+            elif task.measure == "win_rate":
+                self._optima[name] = optimum_of(task)
+                agents *= self._optima[name] is not None
+            for agent in agents:
+                run = suite.run_of(name, agent, Contender(agent=agent), trust=trust)
+                self._runs[Place(name, agent, 0)] = replace(run, measuring=measuring)
+
+    def measured(
+        self, finish: Callable[[dict[Place, Run]], dict[Place, Result]]
+    ) -> dict[str, Scale]:
+        results, scales = finish(self._runs), dict[str, Scale]()
+        for place in self._runs:  # `random` comes first
+            (task, agent, _), result = place, results[place]
+            if result.error:
+                raise GravityError(f"The scale of {brief(task)} needs {agent}, which {result}.")
+            if task in scales:
+                scales[task] = Scale(
+                    floor=scales[task].floor, ceiling=result.score, reference=agent
+                )
+            else:
+                floor = result.curve[-1].gap or result.score
+                scales[task] = Scale(floor=floor, ceiling=self._optima.get(task))
+        # A reference that is no better than `random` spans nothing.
+        return {
+            k: one for k, one in scales.items() if one.ceiling is None or one.ceiling > one.floor
+        }
