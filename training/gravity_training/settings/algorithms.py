@@ -216,9 +216,9 @@ register_algorithm(
         ignores=("curriculum", "league", "wrappers", "reward_shaping"),
         searches=True,
         space=_RATE
-        | _BATCH
         | {
-            "hyperparameters.simulations": Span(choices=[4, 8, 16, 32]),
+            "hyperparameters.value_scale": Span(low=0.1, high=4.0, log=True),
+            "hyperparameters.afterstate_weight": Span(low=2.0, high=64.0, log=True),
             "hyperparameters.vf_coef": Span(low=1.0, high=32.0, log=True),
         },
     ),
