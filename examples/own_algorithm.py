@@ -1,11 +1,12 @@
 """An algorithm of your own for `gravity benchmark`: a linear policy, by REINFORCE in plain NumPy.
 
-gravity benchmark examples/own_algorithm.yaml
+    gravity benchmark challenge --with examples.own_algorithm:reinforce
+
+It takes any observation, and self-play. own_algorithm.yaml is a small suite around it.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-import gymnasium
 import numpy as np
 
 import gravity_env
@@ -15,44 +16,58 @@ from gravity_training import Trial
 GAMES, STEPS = 256, 8  # in each update
 
 
+class Linear(gravity_env.Agent):
+    """Scores an action from its row of `features`, or else from the whole observation."""
+
+    seat_blind = True
+
+    def __init__(self, game: gravity_env.Game, observation: str):
+        super().__init__(game, "reinforce")
+        self.observation, self.kind = observation, game.observation(observation)
+        self.weights = np.zeros(len(self.kind.row) or (self.kind.size, game.num_actions), "f4")
+
+    def inputs(self, states: gravity_env.States) -> Array:
+        seen = states.observe(self.observation).reshape(len(states), -1)
+        if not self.kind.row:
+            return seen
+        return seen[:, self.kind.board_size :].reshape(len(seen), self.game.num_actions, -1)
+
+    def scores(self, states: gravity_env.States) -> Array:
+        return np.where(states.action_mask, self.inputs(states) @ self.weights, -np.inf)
+
+    def choose(self, states: gravity_env.States, keys: Array) -> Array:
+        return self.scores(states).argmax(axis=1)
+
+    def explore(self, states: gravity_env.States, noise: Callable) -> tuple[Array, Array]:
+        """An action drawn for each state, and the gradient of its log-probability."""
+        scores, inputs = self.scores(states), self.inputs(states)
+        chances = np.exp(scores - scores.max(axis=1, keepdims=True))
+        actions = (scores + noise(size=scores.shape)).argmax(axis=1)
+        surprise = np.eye(scores.shape[1])[actions] - chances / chances.sum(axis=1, keepdims=True)
+        pattern = "ga,gaf->gf" if self.kind.row else "ga,gf->gfa"
+        return actions, np.einsum(pattern, surprise.astype("f4"), inputs)
+
+
 def reinforce(trial: Trial) -> Iterator[tuple[int, gravity_env.Agent]]:
-    game, shape = trial.game, trial.game.observation("features")
-    rng, weights = np.random.default_rng(trial.seed), np.zeros(len(shape.row))
-    envs = gymnasium.make_vec(
-        f"gravity_env/{game.title.replace(' ', '')}-v0",
-        GAMES,
-        opponents=gravity_env.Pool(list(trial.opponents), list(trial.opponents.values())),
-        observation="features",
-        autoreset_mode="same_step",
-        **game.options_dict(),
-    )
-
-    def rows(seen: Array) -> Array:
-        """What each action leads to."""
-        return seen[..., shape.board_size :].reshape(*seen.shape[:-1], game.num_actions, -1)
-
-    def best_action(seen: Array, mask: Array) -> int:
-        return int(np.where(mask, rows(seen) @ weights, -np.inf).argmax())
-
-    agent = gravity_env.FunctionAgent(game, best_action, "reinforce", "features")
-    seen, info = envs.reset(seed=int(rng.integers(2**62)))
-    traces, steps = np.zeros((GAMES, len(weights))), 0
+    agent, rng = Linear(trial.game, trial.observation), np.random.default_rng(trial.seed)
+    rivals = [agent if name == "self" else name for name in trial.opponents]
+    pool = gravity_env.Pool(rivals, list(trial.opponents.values()))
+    seats = [None] + [pool] * (trial.game.num_players - 1)
+    games = trial.game.batch(GAMES, trial.seed, seats=seats, observation=None, rotate=True)
+    traces, steps = np.zeros((GAMES, *agent.weights.shape), "f4"), 0
     try:
         while True:
             yield steps, agent
-            gradient = np.zeros_like(weights)
+            gradient = np.zeros_like(agent.weights)
             for _ in range(STEPS):
-                scores = np.where(info["action_mask"], rows(seen) @ weights, -np.inf)
-                chances = np.exp(scores - scores.max(axis=1, keepdims=True))
-                chances /= chances.sum(axis=1, keepdims=True)
-                actions = (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
-                expected = np.einsum("ga,gaf->gf", chances, rows(seen))
-                traces += rows(seen)[np.arange(GAMES), actions] - expected
-                seen, rewards, terminated, truncated, info = envs.step(actions)
-                gradient += (rewards > 0) @ traces
-                traces[terminated | truncated] = 0
-            rate = trial.parameters["rate"] * (1 - trial.progress)
-            weights += rate * gradient / (np.linalg.norm(gradient) + 1e-9)
+                states = games.states
+                (actions, slopes), own = agent.explore(states, rng.gumbel), states.current_player
+                traces += slopes
+                step = games.step(actions)
+                gradient += traces[step.rewards[range(GAMES), own] > 0].sum(axis=0)
+                traces[step.terminated | step.truncated] = 0
+            rate = trial.parameters.get("rate", 1.0) * (1 - trial.progress)
+            agent.weights += rate * gradient / (np.linalg.norm(gradient) + 1e-9)
             steps += GAMES * STEPS
     finally:
-        np.save(trial.folder / "weights.npy", weights)
+        np.save(trial.folder / "weights.npy", agent.weights)

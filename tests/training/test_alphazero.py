@@ -1,13 +1,18 @@
+import copy
 import signal
 
 import numpy as np
 import pytest
+import torch
 
 from gravity_env import InputError, States, evaluate, grade, load_game
+from gravity_env.solver.gaining.graph import states_at
+from gravity_env.solver.problems import problem_of
 from gravity_training import load_agent, load_config, train
 from gravity_training.agents.searching import Search
 from gravity_training.algorithms.alphazero import Replay
 from gravity_training.algorithms.learner import new_learner
+from gravity_training.lean.imitation import Imitation
 from tests.conftest import decisions
 from tests.training.conftest import tiny
 from tests.training.test_runs import logged, stop_at, weights
@@ -55,7 +60,8 @@ def test_each_seat_learns_its_own_value():
         tiny("alphazero", SMALL, "options.track_length=6", name="gravity_delta_3")
     )
     learner.update()
-    drawn = learner.replay.draw(4000)
+    drawn = learner.replay.state_dict()["arrays"]
+    assert learner.simulated == 3 * learner.timesteps
     moves = drawn["masks"].any(1)
     assert 0.2 < moves.mean() < 1 / 3
     assert drawn["policies"][moves].sum(1) == pytest.approx(1)
@@ -78,7 +84,8 @@ def test_the_replay_keeps_the_latest():
     replay = Replay(5)
     for start, count in ((0, 3), (3, 4), (7, 9)):
         replay.add({"values": np.arange(start, start + count)})
-        assert set(replay.draw(200)["values"]) == set(range(start + count)[-5:])
+        kept, picks = replay.draw(200)
+        assert set(kept["values"][picks]) == set(range(start + count)[-5:])
 
 
 @pytest.mark.parametrize("kind", ["ours", "sb3"])
@@ -109,3 +116,42 @@ def test_an_agent_with_a_memory_is_not_searched(tmp_path):
     learner.checkpoint({}).save(tmp_path / "agent.safetensors")
     with pytest.raises(InputError, match="has a memory"):
         load_agent(f"{tmp_path}/agent.safetensors:simulations=4", learner.game)
+
+
+@pytest.mark.parametrize("observation", ["features", "board", "planes"])
+def test_a_compiled_step_is_that_of_the_loss_in_torch(observation):
+    learner = new_learner(tiny("alphazero", SMALL, f"observation={observation}"))
+    learner.update()
+    (samples, picks), shape = learner.replay.draw(200), learner.network_spec().observation_shape
+    given = {name: torch.from_numpy(array[picks]) for name, array in samples.items()}
+    twin, masks = copy.deepcopy(learner.network), given["masks"]
+    twin.zero_grad()
+    scores, values = twin(given["observations"].view(-1, *shape), masks)
+    policy = -(given["policies"] * scores.masked_fill(~masks, -1e9).log_softmax(1)).sum(1).mean()
+    value = (values - given["values"]).square().mean()
+    (policy + 3 * value).backward()
+
+    fit = Imitation(learner.network, learner.optimizer, shape)
+    answers = fit.outputs(samples["observations"][picks], masks.numpy())
+    assert answers[0] == pytest.approx(scores.detach().where(masks, 0).numpy(), abs=1e-5)
+    assert answers[1] == pytest.approx(values.detach().numpy(), abs=1e-5)
+    assert fit.step(samples, picks, 3, 1e9) == pytest.approx(
+        [policy.item(), value.item()], rel=1e-4
+    )
+    for ours, theirs in zip(learner.network.parameters(), twin.parameters(), strict=True):
+        if ours.grad is not None:
+            torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-5, rtol=1e-3)
+    assert 0 < masks.any(1).float().mean() < 1  # chance nodes were among them
+
+
+@pytest.mark.parametrize("observation", ["features", "board", "planes"])
+def test_an_agent_that_says_it_is_seat_blind_is(observation):
+    agent = new_learner(tiny("a2c", "game=miniature", f"observation={observation}")).agent()
+    problem = problem_of(agent.game)
+    graph = problem.graph()
+    nodes = graph.by_layer(np.arange(len(graph.starts) - 1))[:, :-1]
+    nodes = nodes[:, graph.by_layer(np.diff(graph.starts))[0, :-1] > 1][:, ::997]
+    seats = [states_at(agent.game, problem._sides, np.ascontiguousarray(one)) for one in nodes]
+    assert [set(states.current_player) for states in seats] == [{0}, {1}]
+    assert agent.seat_blind
+    assert (agent.act_batch(seats[0]) == agent.act_batch(seats[1])).all()

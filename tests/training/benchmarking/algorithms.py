@@ -40,3 +40,14 @@ def stuck(trial):
 
 def first_legal(observation, mask):
     return mask.argmax()
+
+
+def searching(trial):
+    for steps, agent in scripted(trial):
+        trial.simulated = 7 * steps
+        yield steps, agent
+
+
+def hasty(trial):
+    """It spends any budget at once."""
+    yield 10**6, trial.parameters.get("bot", "greedy")

@@ -1,9 +1,11 @@
 """Measuring a suite's scales: what `random` makes of each task, and what scores 100."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
-from gravity_env import make_agent
+from gravity_env import InputError, make_agent
 from gravity_env.errors import GravityError, brief
 from gravity_env.solver import optimum
 from gravity_training.benchmarking.job import Run
@@ -42,19 +44,19 @@ class Scales:
     def measured(
         self, finish: Callable[[dict[Place, Run]], dict[Place, Result]]
     ) -> dict[str, Scale]:
-        results, scales = finish(self._runs), dict[str, Scale]()
+        """A ceiling that is no better than `random` spans nothing, and gives no scale."""
+        results, found, scales = finish(self._runs), dict[str, dict[str, Any]](), {}
         for place in self._runs:  # `random` comes first
             (task, agent, _), result = place, results[place]
             if result.error:
                 raise GravityError(f"The scale of {brief(task)} needs {agent}, which {result}.")
-            if task in scales:
-                scales[task] = Scale(
-                    floor=scales[task].floor, ceiling=result.score, reference=agent
-                )
+            if task in found:
+                found[task] |= {"ceiling": result.score, "reference": agent}
             else:
-                floor = result.curve[-1].gap or result.score
-                scales[task] = Scale(floor=floor, ceiling=self._optima.get(task))
-        # A reference that is no better than `random` spans nothing.
-        return {
-            k: one for k, one in scales.items() if one.ceiling is None or one.ceiling > one.floor
-        }
+                gap = result.curve[-1].gap
+                found[task] = {"floor": result.score if gap is None else gap}
+                found[task]["ceiling"] = self._optima.get(task)
+        for task, given in found.items():
+            with suppress(InputError):
+                scales[task] = Scale.parse(given, task)
+        return scales

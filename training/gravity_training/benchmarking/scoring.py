@@ -4,10 +4,10 @@ import copy
 import math
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from gravity_env import (
     Agent,
@@ -88,6 +88,12 @@ class Scale(Schema):
     floor: Real = Field(ge=0, le=1)
     ceiling: Real | None = Field(default=None, ge=0, le=1)
     reference: str | None = None  # whose rate the ceiling is, unless it is the optimum
+
+    @model_validator(mode="after")
+    def _spans(self) -> Self:
+        if self.floor == 0 if self.ceiling is None else self.ceiling <= self.floor:
+            raise ValueError("random play is as good as the ceiling, so this scale spans nothing.")
+        return self
 
     def normalised(self, result: Result) -> float:
         """A failed run won nothing and gave everything away."""

@@ -213,6 +213,8 @@ class Suite(Schema):
         firsts = {}
         for task, name in product(self.tasks, [self.only] if self.only else self.algorithms):
             entry, asked = self.algorithms[name], self.tasks[task]
+            if strange := [one for one in entry.skips if one not in self.tasks]:
+                raise InputError(f"{brief(name)} skips: {unknown('task', strange[0], self.tasks)}")
             if task not in entry.skips:
                 run = self.run_of(task, name, entry, folder, trust)
                 if not asked.requires_observation or run.observation == asked.observation:
