@@ -1,8 +1,8 @@
 """How well a judge's estimated grade agrees with the exact one, in three-player Gravity Delta.
 
-python benchmarks/judging.py [--judge champion] [--games 6000]
+python benchmarks/judging.py [--judge master] [--games 3000] [--game short --against equilibrium]
 
-Both grades of an agent are of the same games against `greedy`.
+Both grades of an agent are of the same games.
 """
 
 import argparse
@@ -12,24 +12,27 @@ from scipy import stats
 
 from gravity_env import grade, load_game, load_solution
 
-AGENTS = ("random", "greedy", "lookahead", "maskable_ppo", "expert", "champion", "optimal")
+AGENTS = ("random", "greedy", "lookahead", "maskable_ppo", "expert", "champion")
 BLUNDERS, COSTLY = 20, 0.05
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--judge", default="champion")
-    parser.add_argument("--games", type=int, default=6000)
+    parser.add_argument("--judge", default="master")
+    parser.add_argument("--games", type=int, default=3000)
+    parser.add_argument("--game", default="gravity_delta")
+    parser.add_argument("--against", default="greedy")
     settings = parser.parse_args()
-    game = load_game("gravity_delta", players=3)
-    solution, totals, kinds = load_solution(game), [], []
+    game, against = load_game(settings.game, players=3), settings.against
+    solution, totals, kinds = load_solution(game, against), [], []
     print(f"| Agent | Exact | Estimated | Of its {BLUNDERS} worst, cost {COSTLY:.0%} or more |")
     print("|---|--:|--:|--:|")
-    for agent in AGENTS:
-        exact = grade(agent, game, games=settings.games, seed=1, threads=1)
+    for agent in (*AGENTS, f"optimal:against={against}"):
+        exact = grade(agent, game, against, games=settings.games, seed=1, threads=1)
         estimated = grade(
             agent,
             game,
+            against,
             games=settings.games,
             seed=1,
             threads=1,

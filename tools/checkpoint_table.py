@@ -15,6 +15,7 @@ from gravity_training.loading import shipped_checkpoints
 PAGE = Path(__file__).parents[1] / "checkpoints" / "README.md"
 SEED = 2027  # no checkpoint or config was chosen on it
 GAMES = {"random": 1200, "greedy": 12_000, "lookahead": 10_008, "mcts": 1200, "expert": 1200}
+FEWER = {"master": 4, "generalist": 4}  # they play so many times fewer
 HEAD = f"""\
 # Shipped checkpoints
 
@@ -23,10 +24,11 @@ options choose the file: `gravity evaluate champion --game gravity_delta --set p
 one again, run `gravity train CONFIG` and take the run's `best.safetensors`.
 
 Each result is a win rate in percent with its 95% interval, from `gravity evaluate --seed {SEED}`,
-with the opponent in every other seat. Time is spent playing and learning, by the clock, with one
-thread on a two-core virtual machine while other jobs shared its cores. `generalist` is measured
-here on its training levels, and in [levels.md](../docs/levels.md#the-generalists)
-on others.
+with the opponent in every other seat. `master` and `generalist` play a quarter of the games that
+a column names. [training.md](../docs/training.md#master) has more of `master`'s, and
+[levels.md](../docs/levels.md#the-generalists) has `generalist` on boards that it never saw.
+Time is spent playing and learning, by the clock, with one thread on a two-core virtual machine
+while other jobs shared its cores. `master` starts from `champion`, whose time is not counted again.
 
 """
 
@@ -61,7 +63,9 @@ def row(path: Path, checkpoint: Checkpoint) -> list[str]:
         return known
     reports = []
     for bot, games in GAMES.items():
-        reports.append(evaluate(path.stem, game, bot, games=games, seed=SEED))
+        reports.append(
+            evaluate(path.stem, game, bot, games=games // FEWER.get(path.stem, 1), seed=SEED)
+        )
         result = reports[-1].results[0]
         print(f"{config} against {bot}: {result.win_rate:.1%}", flush=True)
     rates = [(report.results[0].win_rate, *report.results[0].interval) for report in reports]

@@ -38,7 +38,7 @@ def grade(
     as_json: common.JsonOption = False,
     judge: Annotated[
         str | None,
-        Option(help="Estimate the grade with this agent, such as champion. It needs no table."),
+        Option(help="Estimate the grade with this agent, such as master. It needs no table."),
     ] = None,
 ) -> None:
     """Show where an agent's decisions lose to perfect play, or to a judge's."""

@@ -1,12 +1,13 @@
 # What the page says of the shipped agents and variants.
 
-# Strongest first, by the ladder in docs/evaluation.md. The page offers those that play the chosen
-# rules, seats the first that is not `usual: false`, and takes hints from the first that has
-# `action_values`.
+# Strongest first, against strong rivals. The page offers those that play the chosen rules, seats the
+# first that is not `usual: false`, and takes hints from the first that has `action_values`.
 agents:
   - name: equilibrium
     line: Plays from a solved table, and expects everyone else to play as well.
     usual: false
+  - name: master
+    line: The strongest. It is the champion, taught further against strong rivals.
   - name: champion
     line: A value network that learned by playing, with a short search.
   - name: expert
