@@ -4,6 +4,7 @@ game: miniature
 algorithm: alphazero
 observation: planes
 opponents: self
-total_timesteps: 7_000_000
+total_timesteps: 3_000_000
 network: {kind: mlp, trunk: [128, 128]}
+hyperparameters: {play_simulations: 128}
 evaluation: {games: 1000}

@@ -43,15 +43,35 @@ tasks:
     game: short
     measure: regret
 algorithms:
-  maskable_ppo: {version: 2}
+  maskable_ppo:
+    version: 2
+    hyperparameters:
+      learning_rate: {start: 0.0119, end: 1e-4}
+      gae_lambda: 0.575
+      ent_coef: 0.00113
+      batch_size: 256
   ppo: {version: 2, hyperparameters: {n_steps: 8}}
-  a2c: {version: 2}
+  a2c:
+    version: 2
+    hyperparameters: {learning_rate: {start: 0.0119, end: 2e-4}, gae_lambda: 0.575, ent_coef: 0.00113}
   dqn: {version: 2}
   td: {version: 2}
   alphazero: {version: 2}
   sb3_contrib:MaskablePPO:
-    num_envs: 128
-    hyperparameters: {n_steps: 32, n_epochs: 4, batch_size: 512, gamma: 1.0, learning_rate: {start: 3e-3, end: 1e-4}, gae_lambda: 0.6}
+    num_envs: 512
+    hyperparameters:
+      learning_rate: {start: 0.00332, end: 1e-4}
+      gae_lambda: 0.401
+      ent_coef: 0.00185
+      batch_size: 512
+      n_steps: 8
+      n_epochs: 4
+      gamma: 1.0
+  random: {agent: random}
+  greedy: {agent: greedy}
+  lookahead: {agent: lookahead}
+  expert: {agent: expert}
+  mcts:simulations=100: {agent: "mcts:simulations=100", skips: [self_play_sets]}
 seeds: 5
 budget: {steps: 200_000}
 evaluation: {points: 4, games: 180, final_games: 1800}

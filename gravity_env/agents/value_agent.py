@@ -110,7 +110,7 @@ class ValueAgent(Compiled):
         knows_seat: whether the network was trained with the searcher's seat among its inputs.
     """
 
-    observation = "afterstate"
+    observation, seat_blind = "afterstate", True
 
     def __init__(
         self,

@@ -144,9 +144,10 @@ def test_a_compiled_step_is_that_of_the_loss_in_torch(observation):
     assert 0 < masks.any(1).float().mean() < 1  # chance nodes were among them
 
 
-@pytest.mark.parametrize("observation", ["features", "board", "planes"])
+@pytest.mark.parametrize("observation", ["features", "board", "planes", None])
 def test_an_agent_that_says_it_is_seat_blind_is(observation):
-    agent = new_learner(tiny("a2c", "game=miniature", f"observation={observation}")).agent()
+    how = ("a2c", f"observation={observation}") if observation else ("td",)
+    agent = new_learner(tiny(*how, "game=miniature")).agent()
     problem = problem_of(agent.game)
     graph = problem.graph()
     nodes = graph.by_layer(np.arange(len(graph.starts) - 1))[:, :-1]
@@ -154,4 +155,5 @@ def test_an_agent_that_says_it_is_seat_blind_is(observation):
     seats = [states_at(agent.game, problem._sides, np.ascontiguousarray(one)) for one in nodes]
     assert [set(states.current_player) for states in seats] == [{0}, {1}]
     assert agent.seat_blind
-    assert (agent.act_batch(seats[0]) == agent.act_batch(seats[1])).all()
+    keys = np.arange(len(seats[0]))
+    assert (agent.choose(seats[0], keys) == agent.choose(seats[1], keys)).all()

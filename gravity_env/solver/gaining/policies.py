@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.bot import Bot
+from gravity_env.agents.bot import Bot, Compiled
+from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array, best_actions
 from gravity_env.envs.threads import spread
@@ -14,7 +15,7 @@ from gravity_env.games.state import States, as_mask
 SAMPLES = 16
 
 
-def bot_policy(bot: Bot, states: States, threads: int, key: int = 0) -> Array:
+def bot_policy(bot: Compiled, states: States, threads: int, key: int = 0) -> Array:
     """Booleans: the actions that a bot picks among."""
     best = np.empty(len(states), np.int64)
     given = (bot.game.rules, bot.record(), states.array, key)
@@ -46,7 +47,7 @@ class PolicyOf:
 
     def _ask(self, states: States) -> Array:
         keys = self._rng.integers(2**63, size=len(states))
-        if type(self._agent) is Bot:
+        if isinstance(self._agent, Compiled) and type(self._agent) in (Bot, ValueAgent):
             best = bot_policy(self._agent, states, self._threads, int(keys[0]))
             return np.asarray(best / best.sum(axis=1, keepdims=True))
         return np.eye(states.game.num_actions)[self._agent.answer(states, keys)]
