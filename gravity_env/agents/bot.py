@@ -77,7 +77,7 @@ class Bot(Compiled):
     ):
         super().__init__(game, name or kind, seed)
         self.kind = one_of("bot", kind, bot_kinds(game))
-        self.slow = bot_kinds(game)[kind].slow
+        self.slow, self.seat_blind = bot_kinds(game)[kind].slow, not game.code
         schema = bot_kinds(game)[kind].parameters
         self.parameters = schema.parse(parameters or {}, f"Parameters of {kind}").model_dump()
 

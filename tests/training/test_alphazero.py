@@ -144,10 +144,14 @@ def test_a_compiled_step_is_that_of_the_loss_in_torch(observation):
     assert 0 < masks.any(1).float().mean() < 1  # chance nodes were among them
 
 
-@pytest.mark.parametrize("observation", ["features", "board", "planes", None])
-def test_an_agent_that_says_it_is_seat_blind_is(observation):
-    how = ("a2c", f"observation={observation}") if observation else ("td",)
-    agent = new_learner(tiny(*how, "game=miniature")).agent()
+@pytest.mark.parametrize(
+    "kind", ["features", "board", "planes", "td", "greedy", "lookahead", "expert"]
+)
+def test_an_agent_that_says_it_is_seat_blind_is(kind):
+    game = load_game("miniature")
+    how = ("td",) if kind == "td" else ("a2c", f"observation={kind}")
+    is_bot = kind in game.bots
+    agent = load_agent(kind, game) if is_bot else new_learner(tiny(*how, "game=miniature")).agent()
     problem = problem_of(agent.game)
     graph = problem.graph()
     nodes = graph.by_layer(np.arange(len(graph.starts) - 1))[:, :-1]

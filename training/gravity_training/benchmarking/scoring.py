@@ -19,6 +19,7 @@ from gravity_env import (
     load_game,
     load_solution,
 )
+from gravity_env.agents.bot import Bot
 from gravity_env.agents.registry import AgentLike
 from gravity_env.schema import Real, Schema
 from gravity_env.solver.exploiting import checked_problem
@@ -26,6 +27,8 @@ from gravity_training.benchmarking.results import Result
 from gravity_training.config import Config
 
 DECADES = 3  # a gap scores 100 at a thousandth of `random`'s
+
+_OF_BOTS: dict[Any, float] = {}
 
 
 class Scoring(Schema):
@@ -69,8 +72,19 @@ class Scoring(Schema):
         results = [evaluate(agent, agent.game, judge, **how).results[0] for judge in judges]
         point = {"games": results[0].games, "win_rate": fmean(one.win_rate for one in results)}
         if final and self.measure == "exploitability":
-            point["gap"] = exploitability(agent, agent.game, seed=seed, threads=1).value
+            point["gap"] = _exploitability(agent, seed)
         return point
+
+
+def _exploitability(agent: Agent, seed: int) -> float:
+    """A scripted bot's can take minutes, and is the same for every seed if it is exact."""
+    key = (agent.name, agent.game) if type(agent) is Bot else None
+    if key in _OF_BOTS:
+        return _OF_BOTS[key]
+    found = exploitability(agent, agent.game, seed=seed, threads=1)
+    if key and found.exact:
+        _OF_BOTS[key] = found.value
+    return found.value
 
 
 def moved_to(agent: AgentLike, game: Game) -> AgentLike:
