@@ -219,7 +219,7 @@ def test_a_hint_in_gravity_delta_is_for_a_whole_move_and_says_what_it_is(page):
     assert is_my_turn(page)
     press(page, "#hint")
     expect(page.locator("#source")).to_contain_text(
-        "Orange's chance to win the game as champion estimates it, against equally strong rivals"
+        "Orange's chance to win the game as master estimates it, against equally strong rivals"
     )
     assert page.locator(".chance").count() == 0
     press(page, ".spot")
@@ -273,8 +273,8 @@ def test_start_asks_stays_in_its_place_and_keeps_the_old_game_and_the_seats(page
     )
     assert re.search(r"About 1\d rounds among strong players", page.inner_text("#variant-line"))
     offers = page.locator("#offers dt").all_inner_texts()
-    assert offers[:4] == ["champion", "expert", "mcts", "generalist"]
-    assert offers[4:] == ["maskable_ppo", "lookahead", "greedy", "random"]
+    assert offers[:6] == ["equilibrium", "master", "champion", "expert", "mcts", "generalist"]
+    assert offers[6:] == ["maskable_ppo", "lookahead", "random"]  # greedy is the command line's
     labels = {f"a-long-name-with-lr-{n}-inside/seed-0" for n in (1, 2)}
     assert set(page.locator("#own dt").all_inner_texts()) == {"greedy", *labels}
     page.select_option("[name=seat2]", label=min(labels))

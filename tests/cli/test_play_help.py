@@ -51,7 +51,7 @@ def test_champions_finish_the_short_variant_in_about_fifteen_rounds():
 
 def test_the_list_of_agents_decides_the_order_the_opponent_and_the_judge(monkeypatch):
     game, listed = load_game("short"), catalogue.catalogue()
-    assert Menu(None, [], 0, False).usual_seats(game) == ["human", "champion", "champion"]
+    assert Menu(None, [], 0, False).usual_seats(game) == ["human", "master", "master"]
     second = catalogue.Entry(name="champion:depth=2", line="Deeper.")
     agents = [catalogue.Entry(name="mcts", line="Gives no values."), second, *listed.agents]
     monkeypatch.setattr(
@@ -67,10 +67,10 @@ def test_the_list_of_agents_decides_the_order_the_opponent_and_the_judge(monkeyp
 
 def test_evened_estimates_add_up_to_one_over_the_seats_and_keep_the_order_of_moves():
     game = load_game("short")
-    states, champion = decisions(game, 200, steps=4), make_agent("champion", game)
-    judge, by_seat = judges.judge_for(game, [], 0), champion.chances(states)
+    states, master = decisions(game, 200, steps=4), make_agent("master", game)
+    judge, by_seat = judges.judge_for(game, [], 0), master.chances(states)
     assert by_seat.sum(axis=1).mean() > 1.1  # what is to be taken out
-    for state, seats, values in zip(states, by_seat, champion.action_values(states), strict=True):
+    for state, seats, values in zip(states, by_seat, master.action_values(states), strict=True):
         assert judges._evened(seats, seats).sum() == pytest.approx(1)
         chances = judge.chances(state)
         assert np.nanargmax(values) == max(chances, key=chances.get)

@@ -68,8 +68,8 @@ def test_a_game_whose_agent_is_gone_waits_for_it_or_takes_a_stand_in(tmp_path):
     waiting = without.get(path).json
     assert (waiting["moves"], f"gravity play {rival}" in waiting["note"]) == ([], True)
     new = change(without, waiting, "branch", frame=waiting["frame"]).json
-    assert (new["names"], new["position"]) == (["human", "champion", "greedy"], view["position"])
-    assert "champion stands in" in new["note"]
+    assert (new["names"], new["position"]) == (["human", "master", "greedy"], view["position"])
+    assert "master stands in" in new["note"]
     assert server(tmp_path, rival).get(path).json == view
 
 

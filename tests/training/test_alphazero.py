@@ -47,10 +47,11 @@ def test_it_resumes_to_the_very_same_weights(case, tmp_path):
 
 
 def test_it_learns_by_self_play_and_plays_better_with_its_search(tmp_path):
-    short = ["total_timesteps=80000", "evaluation={games: 2, every: 1e6}"]
+    short = ["total_timesteps=3e5", "evaluation={games: 2, every: 1e6}"]
     train(load_config("miniature_alphazero", short), tmp_path)
     searching, alone = (
-        grade(f"{tmp_path}{more}", against="greedy", games=400) for more in ("", ":simulations=0")
+        grade(f"{tmp_path}/final.safetensors:simulations={count}", against="greedy", games=400)
+        for count in (32, 0)
     )
     assert searching.interval[0] > alone.interval[1] > alone.interval[0] > 0.55
 

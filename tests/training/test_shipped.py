@@ -26,6 +26,7 @@ SHORT = load_game("short")
         ("champion", THREE, 900, 0.53),
         ("champion", SHORT, 3000, 0.47),
         ("champion:prune=true", FOUR, 400, 0.36),
+        ("master", SETS, 1000, 0.71),
         ("generalist", UNSEEN, 4000, 0.72),
         ("generalist", load_game("gaining_gravity", sets_to_win=1, layout=WIDE), 2000, 0.65),
         ("generalist", load_game("gravity_delta", players=3, track_length=20), 1500, 0.55),
@@ -38,8 +39,16 @@ def test_a_shipped_agent_keeps_its_strength(name, game, games, floor):
     assert evaluate(name, game, "greedy", games=games).results[0].win_rate > floor
 
 
+@pytest.mark.parametrize(("game", "games"), [(SHORT, 3000), (THREE, 600), (FOUR, 200)], ids=repr)
+def test_master_wins_more_than_its_share_against_expert(game, games):
+    assert (
+        evaluate("master", game, "expert", games=games).results[0].interval[0]
+        > 1 / game.num_players
+    )
+
+
 def test_each_is_small_and_was_trained_with_its_shipped_config():
-    assert len(shipped_checkpoints()) == 10
+    assert len(shipped_checkpoints()) == 14
     for path, checkpoint in shipped_checkpoints().items():
         config = load_config(shipped()[f"{path.parent.name}_{path.stem}"])
         assert checkpoint.training["config"] == config.resolved()
