@@ -92,11 +92,6 @@ def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
     return parsed
 
 
-def with_settings(data: Any, settings: Iterable[str]) -> Any:
-    """`data` with `key=value` arguments laid over it."""
-    return with_values({} if data is None else data, parse_settings(settings))
-
-
 def with_values(data: Any, values: Mapping[str, Any]) -> Any:
     """`data` with values set. A key inside a section has dots, as in `options.players`."""
     for key, value in values.items() if isinstance(data, dict) else ():
