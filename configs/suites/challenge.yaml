@@ -1,6 +1,7 @@
 # Four tracks over both games. docs/benchmarks.md has the protocol and the leaderboard. The tasks, the
 # budget and the seeds are fixed: a change to them is a new `protocol`, with new baselines.
 protocol: 1
+baselines: challenge
 tasks:
   raw_sets:
     track: raw
