@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from gravity_env import make_bot
+from gravity_env import make_agent
 from gravity_env.agents.value_agent import input_size
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.intrinsics import call
@@ -33,12 +33,12 @@ def encoding(state):
 
 
 class PlainSearch:
-    """Expects `self`, `greedy` and `random` as 1:2:1. At depth 2 it starts from an afterstate."""
+    """Expects `self`, `reply` and `random` as 1:2:1. At depth 2 it starts from an afterstate."""
 
-    def __init__(self, folder, game):
+    def __init__(self, folder, game, reply):
         learner = TDLearner(load_config(folder), game)
         learner.start_from(Checkpoint.load(folder / "best.safetensors"))
-        self.game, self.network, self.greedy = game, learner.network, make_bot("greedy", game)
+        self.game, self.network, self.reply = game, learner.network, make_agent(reply, game)
 
     def value(self, state, searcher, depth):
         if state.is_terminal:
@@ -52,8 +52,8 @@ class PlainSearch:
         best = max(values.values(), key=lambda found: found[mover])
         if mover == searcher:
             return best
-        greedy = np.mean([values[a] for a in self.greedy.best_actions(state)], axis=0)
-        return (best + 2 * greedy + np.mean(list(values.values()), axis=0)) / 4
+        reply = np.mean([values[a] for a in self.reply.best_actions(state)], axis=0)
+        return (best + 2 * reply + np.mean(list(values.values()), axis=0)) / 4
 
     def throws(self, state):
         if self.game.afterstates.throws:

@@ -140,7 +140,9 @@ def test_the_lean_agent_plays_as_the_checkpoint_does(name, game):
     agent, states = load_agent(name, game), decisions(game, 2000, steps=40)
     keys = np.random.default_rng(0).integers(2**63, size=2000)
     assert isinstance(lean(agent), LeanAgent)
-    assert (lean(agent).answer(states, keys) != agent.answer(states, keys)).sum() <= 2
+    scores = agent.scores(states)  # compared by these, since some actions tie
+    ours, theirs = (scores[range(2000), one.answer(states, keys)] for one in (lean(agent), agent))
+    assert ours == pytest.approx(theirs, abs=1e-4)
 
 
 @pytest.mark.parametrize("case", ["odd widths", "one head layer", "mlp"])

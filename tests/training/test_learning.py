@@ -94,16 +94,19 @@ def test_snapshots_reach_the_games_and_do_not_learn_on(name):
 
 
 @pytest.mark.parametrize("name", ["quickstart", "gravity_delta_3"])
-@pytest.mark.parametrize("depth", [1, 2])
-def test_the_compiled_search_agrees_with_a_plain_one_over_the_torch_network(name, depth, tmp_path):
-    config = tiny(
-        "td", "opponents={self: 1, greedy: 2, random: 1}", "network.trunk=[70, 20]", name=name
-    )
+@pytest.mark.parametrize(
+    ("depth", "reply"), [(1, "greedy"), (2, "greedy"), (2, "champion:depth=1")]
+)
+def test_the_compiled_search_agrees_with_a_plain_one_over_the_torch_network(
+    name, depth, reply, tmp_path
+):
+    opponents = f"opponents={{self: 1, '{reply}': 2, random: 1}}"
+    config = tiny("td", opponents, "network.trunk=[70, 20]", name=name)
     train(config, tmp_path)
     game, compared = config.load_game(), 0
     agent, plain = (
         load_agent(f"{tmp_path}:depth={depth},throws=2", game),
-        PlainSearch(tmp_path, game),
+        PlainSearch(tmp_path, game, reply),
     )
     states = decisions(game, 8, steps=21)
     for state, values in zip(states, agent.action_values(states), strict=True):

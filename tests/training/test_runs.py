@@ -206,6 +206,7 @@ def test_a_folder_that_holds_a_run_is_left_alone(run):
         ("ppo", "hyperparameters.batch_size=511", "minibatch of one"),
         ("ppo", "num_envs=1000000", "limit is 8 GB"),
         ("td", "reward_shaping=1", "one model of its opponents"),
+        ("td", "opponents=maskable_ppo", "'maskable_ppo' cannot enter"),
         ("td", "network.trunk=[1024]", "at most 512 units"),
     ],
 )

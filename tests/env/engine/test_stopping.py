@@ -15,6 +15,7 @@ INTERRUPTED = """
 import signal, threading
 from gravity_env import evaluate, load_game, make_agent, tournament
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
 WIDE = ["P1.2.3.4.5.P", "9.8.7.6.1.2.", ".3.1.2.1.4.1", "1.2.1.P.1.2.", "..1......1.."]
 wide = load_game("gaining_gravity", layout=WIDE, split_dice=True, counterweight=99, sets_to_win=9)
 delta, far = load_game("gravity_delta"), load_game("gravity_delta", track_length=200, max_rounds=99)

@@ -105,7 +105,8 @@ def test_an_agent_that_states_its_policy_is_exploited_exactly_and_any_other_by_s
     truth = exploitability("random", tiny)
     stated, sampled = exploitability(Stated(tiny)), exploitability(Uniform(tiny))
     assert (truth.exact, stated.exact, sampled.exact) == (True, True, False)
-    assert stated.value == pytest.approx(truth.value, abs=1e-9)
+    assert stated.by_seat[0] == pytest.approx(truth.by_seat[0], abs=1e-9)
+    assert truth.bounds[0] < stated.by_seat[1] < truth.bounds[1]  # a bot is solved in one seat
     assert sampled.value == pytest.approx(truth.value, abs=0.01)
 
 

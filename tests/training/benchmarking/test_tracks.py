@@ -212,6 +212,17 @@ def test_a_spoilt_file_of_results_is_refused(spoil, message, first, tmp_path):
         benchmark(first[0], tmp_path / "out", merge=[first[1]])
 
 
+def test_stored_results_are_still_baselines(tmp_path):
+    stored, told = ROOT / "tests/data/results_v1", []
+    how = {"merge": [stored], "progress": lambda *now: told.append(now[0])}
+    report = benchmark(stored / "suite.yaml", tmp_path, **how)
+    kept = json.loads((stored / "results.json").read_text())["runs"]
+    assert told == ["0 runs to do"]
+    assert [row["score"] for row in report.runs] == [
+        run["result"]["curve"][-1]["win_rate"] for run in kept
+    ]
+
+
 def test_a_merged_entry_imports_nothing(first, tmp_path):
     stored = first[1] / "report" / "results.json"
     stored.write_text(stored.read_text().replace(OWN, "nowhere:"))

@@ -144,7 +144,7 @@ class NetworkAgent(PolicyAgent):
 
         def outputs(states: States, players: Array) -> tuple[Array, Array]:
             seen, masks = self._inputs(states, self.new_memory(len(states)), players)
-            return answers.outputs(seen.flatten(1).numpy(), masks.numpy())
+            return answers.outputs(seen.numpy(), masks.numpy())
 
         return outputs
 

@@ -1,6 +1,5 @@
 """`alphazero`: self-play with Gumbel search, whose policies and values the network learns."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -137,5 +136,4 @@ class AlphaZeroLearner(Learner):
         self.replay.add(samples | {"values": values[slots, seats]})
 
     def _inputs(self, states: States, players: Array) -> tuple[Array, Array]:
-        seen = states.observe(self.config.observation, players)
-        return seen.reshape(len(seen), math.prod(seen.shape[1:])), masks_for(states, players)
+        return states.observe(self.config.observation, players), masks_for(states, players)

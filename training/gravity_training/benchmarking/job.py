@@ -168,8 +168,9 @@ class Run:
             if stretch < (stretch := int(learner.progress * self.measuring.points)):
                 agent = make_agent(moved_to(learner.agent(), game), game)
                 found = self._measure(agent, config, final=learner.progress == 1)
-                effort = {"steps": steps, "seconds": seconds, "simulated": learner.simulated}
-                curve.append(Point(**effort | found))
+                curve.append(
+                    Point(steps=steps, seconds=seconds, simulated=learner.simulated, **found)
+                )
                 learner.logger.publish(steps, {"evaluation_win_rate": found["win_rate"]})
                 if learner.progress == 1 or (self.gives_up and self.gives_up(curve)):
                     return agent

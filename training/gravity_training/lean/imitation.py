@@ -1,5 +1,6 @@
 """A pass's answers for a search, and AlphaZero's steps toward what that found."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -15,16 +16,17 @@ from gravity_training.lean.ppo_loss import legal_bits, softmax
 
 
 class Answers:
-    """Observations are flat. A sample may have no legal action, and then has only a value."""
+    """A sample may have no legal action, and then has only a value."""
 
     def __init__(self, network: Any, shape: tuple[int, ...], learns: bool = False):
-        self._network = network
+        self._network, self._size = network, math.prod(shape)
         self._pass = pass_for(network, lambda x, masks: network(x.view(-1, *shape), masks), learns)
 
     @torch.no_grad()
     def outputs(self, observations: Array, masks: Array) -> tuple[Array, Array]:
         """As the network's own, but that an illegal action scores 0."""
-        scores, worths, values = self._pass.forward(observations, np.arange(len(masks)), masks)
+        flat = observations.reshape(-1, self._size)
+        scores, worths, values = self._pass.forward(flat, np.arange(len(masks)), masks)
         _complete_values(scores, worths, values, masks, np.empty_like(scores))
         spread = np.zeros(masks.shape, np.float32)
         spread[masks] = scores
@@ -44,7 +46,8 @@ class Imitation(Answers):
         masks, policies, wanted = (
             samples[name].take(picks, 0) for name in ("masks", "policies", "values")
         )
-        scores, worths, values = self._pass.forward(samples["observations"], picks, masks)
+        flat = samples["observations"].reshape(-1, self._size)
+        scores, worths, values = self._pass.forward(flat, picks, masks)
         _complete_values(scores, worths, values, masks, chances := np.empty_like(scores))
         errors, targets = values - wanted, policies[masks]
         by_value, owners = 2 * value_weight * errors / len(picks), masks.nonzero()[0]
