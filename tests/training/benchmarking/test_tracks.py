@@ -195,6 +195,7 @@ def test_stale_results_are_refused_by_name(override, message, first, tmp_path):
     [
         (lambda text: text[: len(text) // 2], "is not a benchmark's results.json"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "later release"),
+        (lambda text: text.replace('"version": 1', '"version": "one"'), "should be 1; got"),
         (lambda text: json.dumps(json.loads(text) | {"entries": {}}), "only a part of base"),
         (lambda text: text.replace('"win_rate":0', '"win_rate":7'), "win_rate must be at most 1"),
         (lambda text: text.replace('algorithms": "', 'algorithms": "0'), "stale: they had code"),

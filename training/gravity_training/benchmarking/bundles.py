@@ -56,7 +56,11 @@ class Bundle(Schema):
                 data = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a benchmark's {FILE}: {error}.") from None
-        if isinstance(data, dict) and data.get("version", 1) != 1:
+        if (
+            isinstance(data, dict)
+            and isinstance(version := data.get("version"), int)
+            and version > 1
+        ):
             raise InputError(f"{path} is from a later release. Upgrade gravity-env.")
         bundle = cls.parse(data, str(path))
         for run in bundle.runs:
