@@ -133,11 +133,11 @@ def write_lanes(_: Any, out: Any, start: Any, value: Any) -> Any:
 
 @intrinsic
 def prefetch(_: Any, address: Any) -> Any:
-    """Hint that an address is about to be written. It reads nothing, so any address is safe."""
+    """Hint that an address is about to be used. It reads nothing, so any address is safe."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], _POINTER)
-        hints = map(_INT32, (1, 3, 1))  # write, keep near, data
+        hints = map(_INT32, (0, 2, 1))  # a read of data, as far as the second cache
         call_named(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
     return types.void(types.int64), generate

@@ -40,7 +40,6 @@ RAISE, REPLACE, LOSE = range(3)
 
 _DICE, _CHOICES, _SEATS = range(3)  # an episode's separate streams
 _SHORT_ROW = 512  # in bytes; the processor fetches such rows in time by itself
-_LONG_ROW = 2048  # for such a row, so many hints at once stall the processor
 
 SLOT = np.dtype(
     [
@@ -198,11 +197,12 @@ def observe(rules: Record, config: Record, slot: Record, state: Record, out: Arr
 
 
 @inlined
-def expect_row(array: Array, index: int) -> None:
-    """Fetch a row's cache lines while the slot before it is played."""
-    start = int64(array.ctypes.data) + index * array.strides[0]
-    if _SHORT_ROW < array.strides[0] < _LONG_ROW:
-        for offset in range(0, array.strides[0], 64):
+def expect_row(array: Array, index: int, third: int) -> None:
+    """Fetch a third of a row while the slot before it is played. All at once would stall."""
+    if array.strides[0] > _SHORT_ROW:
+        size = (array.strides[0] // (3 * 64) + 1) * 64
+        start = int64(array.ctypes.data) + index * array.strides[0] + third * size
+        for offset in range(0, size, 64):
             prefetch(start + offset)
 
 
@@ -242,8 +242,9 @@ def run(
                 return
         index, place = indices[place], place + 1
         slot, state = slots[index], states[index]
-        expect_row(observation, index + 1)
+        expect_row(observation, index + 1, 0)
         goes_on = obey(rules, config, slot, state, order, actions[index])
+        expect_row(observation, index + 1, 1)
         while goes_on:
             if not play_on(rules, config, slot, state):
                 return
@@ -262,6 +263,7 @@ def run(
                     observe(rules, config, slot, state, final_observation[index])
             deal(rules, config, slot, state)
 
+        expect_row(observation, index + 1, 2)
         if slot.waiting == NOBODY:
             current_player[index] = state.mover if state.phase == DECISION else NOBODY
             legal[index] = state.legal
