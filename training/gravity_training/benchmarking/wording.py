@@ -151,7 +151,8 @@ def verdict(report: Report, task: str | None = None, track: str | None = None) -
         said = [f"{listed(level)} are level, {doing}."]
     plain = [name for name in marks if report.kinds[name] == LEARNER]
     if plain and plain[0] != first:
-        said += [f"The best that does not search is {plain[0]}, with {marks[plain[0]]}."]
+        score = f", with {marks[plain[0]]}" * (plain[0] != others[0])
+        said += [f"The best that does not search is {plain[0]}{score}."]
     if (own := report.suite.only) in others[1:]:
         said += [
             f"{own} is number {others.index(str(own)) + 2} of {len(marks)}, with {marks[own]}."
