@@ -5,15 +5,17 @@ With two players that is Elo's own model.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
-import choix
 import numpy as np
+from scipy.special import softmax
 
 from gravity_env.engine.interface import Array
 
 ELO = 400 / np.log(10)
 PRIOR_GAMES = 1.0  # shared evenly in each matchup, so that an unbeaten agent has a finite rating
-RESAMPLES = 1000
+RESAMPLES, _AT_ONCE = 1000, 100
+_MOST_STEPS = 20_000  # a few are usual, but a long chain of unbeaten agents takes thousands
 # Jeffreys' 95% interval for a count of none, which no resampling of it would vary.
 FEWEST_UNSEEN, MOST_UNSEEN = 0.0005, 2.5
 
@@ -22,22 +24,35 @@ def fit(lineups: Array, wins: Array, start: Array | None = None) -> Array:
     """Ratings of greatest likelihood, with mean 0.
 
     `lineups` holds the agent in each place of each matchup, and `wins` the games won from there.
+    Several tables of `wins`, on a first axis, are fitted at once.
     """
     count, places = lineups.max() + 1, lineups.shape[1]
-    winners, losers = np.broadcast_arrays(lineups[:, :, None], lineups[:, None, :])
-    wins = wins + PRIOR_GAMES / places
-    logs = np.zeros(count) if start is None else start / ELO
-    # choix takes matchup results only one game at a time, which is too slow to bootstrap. Its step
-    # for counted pairs is the same step once each pair is scaled by its share of the matchup.
-    for _ in range(200):
-        strengths = np.exp(logs)
-        share = (strengths[winners] + strengths[losers]) / strengths[losers].sum(2, keepdims=True)
-        pairs = np.zeros((count, count))
-        np.add.at(pairs, (winners, losers), wins[:, :, None] * share * (winners != losers))
-        before, logs = logs, choix.lsr_pairwise_dense(pairs, initial_params=logs)
-        if np.abs(logs - before).max() < 1e-6:
-            return ELO * logs
+    tables = (wins + PRIOR_GAMES / places).reshape(-1, *lineups.shape)
+    logs = np.zeros((len(tables), count)) + (0 if start is None else start / ELO)
+    due = np.arange(len(tables))
+    for _ in range(_MOST_STEPS):
+        scales = _balancing(lineups, tables[due], logs[due])
+        logs[due, 1:] += np.log(scales)
+        due = due[~(np.abs(scales - 1) < 1e-6).all(axis=1)]
+        if not len(due):
+            logs -= logs.mean(axis=1, keepdims=True)
+            return ELO * logs.reshape(*wins.shape[:-2], count)
     raise RuntimeError("The ratings did not converge.")
+
+
+def _balancing(lineups: Array, tables: Array, logs: Array) -> Array:
+    """A step of Maystre and Grossglauser's spectral ranking (2015), for each table of wins.
+
+    Strength flows from losers to winners. These factors, for the strengths of all agents but the
+    first, make each gain as much as it loses.
+    """
+    count, places = logs.shape[1], lineups.shape[1]
+    chances = softmax(logs[:, lineups], axis=2)
+    pairs = np.arange(len(tables))[:, None, None, None], lineups[:, :, None], lineups[:, None, :]
+    flows = np.zeros((len(tables), count, count))
+    np.add.at(flows, pairs, tables[..., None] * chances[:, :, None] * (1 - np.eye(places)))
+    flows -= np.eye(count) * flows.sum(axis=1, keepdims=True)
+    return np.linalg.solve(flows[:, 1:, 1:], -flows[:, 1:, :1])[..., 0]
 
 
 def rate(lineups: Array, wins: Array, anchor: int, seed: int) -> tuple[Array, Array]:
@@ -53,9 +68,13 @@ def rate(lineups: Array, wins: Array, anchor: int, seed: int) -> tuple[Array, Ar
         drawn = rng.integers(groups, size=(groups - 1, len(lineups), 1))
         return np.take_along_axis(wins, drawn, axis=0).sum(axis=0) * groups / (groups - 1)
 
-    again = np.array([fit(lineups, resampled(), ratings) for _ in range(RESAMPLES)])
+    def fit_each(tables: Iterator[Array]) -> Array:
+        parts = iter(lambda: list(islice(tables, _AT_ONCE)), [])
+        return np.vstack([fit(lineups, np.array(part), ratings) for part in parts])
+
+    again = fit_each(resampled() for _ in range(RESAMPLES))
     intervals = np.quantile(again - again[:, [anchor]], [0.025, 0.975], axis=0).T
-    rivals = np.array([fit(lineups, other, ratings) for other in _as_likely(lineups, wins.sum(0))])
+    rivals = fit_each(_as_likely(lineups, wins.sum(axis=0)))
     ends = np.hstack([intervals, (rivals - rivals[:, [anchor]]).T])
     return ratings - ratings[anchor], np.stack([ends.min(axis=1), ends.max(axis=1)], axis=1)
 

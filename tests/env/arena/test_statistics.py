@@ -88,6 +88,15 @@ def test_ten_wins_to_one_is_400_elo_and_a_second_seat_doubles_the_wins():
         assert strong - weak == pytest.approx(400, abs=0.01)
 
 
+def test_a_long_chain_of_agents_that_each_beat_those_below_is_rated_in_order(monkeypatch):
+    monkeypatch.setattr(ratings, "RESAMPLES", 2)
+    lineups = tournaments._lineups(30, 2, seed=0)
+    wins = np.tile(50 * (lineups == lineups.max(axis=1, keepdims=True)), (20, 1, 1))
+    found, intervals = ratings.rate(lineups, wins, 0, 0)
+    assert (found[lineups.max(axis=1)] - found[lineups.min(axis=1)]).min() > 100
+    assert np.isfinite(intervals).all()
+
+
 def test_rating_intervals_cover_the_truth(monkeypatch):
     monkeypatch.setattr(ratings, "RESAMPLES", 120)
     rng, table, covered = np.random.default_rng(3), np.array([[0, 1]]), []
