@@ -4,6 +4,8 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
+from functools import lru_cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
@@ -50,6 +52,11 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
+    return deepcopy(_parsed(text, source))
+
+
+@lru_cache(64)  # a variant is read each time that a game is loaded by its name
+def _parsed(text: str | bytes, source: str) -> Any:
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES:,} bytes.")
     yaml = YAML(typ="safe", pure=True)

@@ -55,6 +55,11 @@ def test_utf16_and_a_layout_in_one_block_read_as_the_clean_forms(load):
     assert load(start + "|\n" + "".join(f"    {row}\n" for row in rows)) == load(start + str(rows))
 
 
+def test_a_change_to_what_was_read_does_not_reach_the_next_reading():
+    parse_yaml("a: [1]", "")["a"].append(2)
+    assert parse_yaml("a: [1]", "") == {"a": [1]}
+
+
 def test_overrides_reach_into_sections_and_are_read_as_yaml(load):
     config = load("game: gravity_delta", "options.players=3", "hyperparameters.learning_rate=3e-4")
     assert config == load(CLEAN)

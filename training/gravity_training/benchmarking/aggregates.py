@@ -11,7 +11,8 @@ from scipy import stats
 
 from gravity_env.engine.interface import Array
 
-RESAMPLES, _AT_ONCE = 5000, 250
+RESAMPLES = 5000
+_MOST_AT_ONCE = 2**22  # numbers in memory, where a statistic compares every two seeds
 LEVEL = 0.05
 
 
@@ -77,10 +78,12 @@ def bootstrap(statistic: Callable[..., Array], *scores: Array) -> Estimate:
     if any(array.shape[-1] < 2 for array in scores):
         return Estimate(value, value * np.nan, value * np.nan)
 
-    def resampled(array: Array) -> Array:
+    def resampled(array: Array, count: int) -> Array:
         tasks, seeds = array.shape[-2:]
-        drawn = rng.integers(seeds, size=(_AT_ONCE, tasks, seeds))
+        drawn = rng.integers(seeds, size=(count, tasks, seeds))
         return array[..., np.arange(tasks)[:, None], drawn]
 
-    values = [statistic(*map(resampled, scores)) for _ in range(RESAMPLES // _AT_ONCE)]
+    at_once = 1 + _MOST_AT_ONCE // max(array.size * array.shape[-1] for array in scores)
+    counts = np.diff([*range(0, RESAMPLES, at_once), RESAMPLES])
+    values = [statistic(*(resampled(array, count) for array in scores)) for count in counts]
     return Estimate(value, *np.percentile(np.concatenate(values, axis=-1), [2.5, 97.5], axis=-1))
