@@ -1,5 +1,6 @@
 import copy
 import signal
+from functools import cache
 
 import numpy as np
 import pytest
@@ -145,6 +146,16 @@ def test_a_compiled_step_is_that_of_the_loss_in_torch(observation):
     assert 0 < masks.any(1).float().mean() < 1  # chance nodes were among them
 
 
+@cache
+def mirrored(game):
+    """Some decisions of the first seat, and the same with the seats exchanged."""
+    problem = problem_of(game)
+    graph = problem.graph()
+    nodes = graph.by_layer(np.arange(len(graph.starts) - 1))[:, :-1]
+    nodes = nodes[:, graph.by_layer(np.diff(graph.starts))[0, :-1] > 1][:, ::997]
+    return [states_at(game, problem._sides, np.ascontiguousarray(one)) for one in nodes]
+
+
 @pytest.mark.parametrize(
     "kind", ["features", "board", "planes", "td", "greedy", "lookahead", "expert"]
 )
@@ -153,11 +164,7 @@ def test_an_agent_that_says_it_is_seat_blind_is(kind):
     how = ("td",) if kind == "td" else ("a2c", f"observation={kind}")
     is_bot = kind in game.bots
     agent = load_agent(kind, game) if is_bot else new_learner(tiny(*how, "game=miniature")).agent()
-    problem = problem_of(agent.game)
-    graph = problem.graph()
-    nodes = graph.by_layer(np.arange(len(graph.starts) - 1))[:, :-1]
-    nodes = nodes[:, graph.by_layer(np.diff(graph.starts))[0, :-1] > 1][:, ::997]
-    seats = [states_at(agent.game, problem._sides, np.ascontiguousarray(one)) for one in nodes]
+    seats = mirrored(agent.game)
     assert [set(states.current_player) for states in seats] == [{0}, {1}]
     assert agent.seat_blind
     keys = np.arange(len(seats[0]))
