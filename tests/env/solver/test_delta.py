@@ -20,6 +20,12 @@ GAME = load_game("gravity_delta", players=3)
 SIZES = GREEN_DICE[:3] + YELLOW_DICE[:3]
 
 
+@pytest.fixture(autouse=True)
+def tables(tmp_path_factory, monkeypatch):
+    """No test here spoils a table, so they share what they solve."""
+    monkeypatch.setenv("GRAVITY_TABLES", str(tmp_path_factory.getbasetemp() / "delta tables"))
+
+
 @cache
 def columns(length):
     return {str(unpack(int(track), 3)): at for at, track in enumerate(all_tracks(3, length))}

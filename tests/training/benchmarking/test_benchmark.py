@@ -1,5 +1,6 @@
 import csv
 import json
+import os
 import re
 import shutil
 import subprocess
@@ -248,7 +249,7 @@ def test_scores_are_the_same_locally_after_a_kill_and_on_a_cluster_that_loses_a_
 
     monkeypatch.undo()
     monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda _: ())
-    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     log.unlink()
     with Cluster(tmp_path) as cluster, Threads(1) as aside:
         future = aside.submit(lambda: benchmark(path, tmp_path / "far", scheduler=cluster.address))
