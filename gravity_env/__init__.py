@@ -10,11 +10,10 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.gumbel import SearchResult, search
 from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
-from gravity_env.arena.conformance import check_game
 from gravity_env.arena.evaluation import compare, evaluate
 from gravity_env.arena.grading import grade
-from gravity_env.arena.replay import read_record
 from gravity_env.arena.tournaments import tournament
+from gravity_env.checking.conformance import check_game
 from gravity_env.envs.batch import Batch, Step
 from gravity_env.envs.seats import Pool
 from gravity_env.errors import AgentError, InputError
@@ -22,6 +21,7 @@ from gravity_env.games import load_game
 from gravity_env.games.game import Game
 from gravity_env.games.registration import register_game
 from gravity_env.games.state import State, States
+from gravity_env.records.replay import read_record
 from gravity_env.solver import Solution, exploitability, load_solution, solve
 
 __all__ = [

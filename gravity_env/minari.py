@@ -13,14 +13,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gravity_env.arena.replay import RecordedGame, read_record
 from gravity_env.envs.spaces import observation_box
 from gravity_env.errors import InputError, brief, needs_extra, unknown
-from gravity_env.files import held, naming
 from gravity_env.games.game import Game
 from gravity_env.games.registration import gymnasium_id
 from gravity_env.games.state import States
-from gravity_env.litter import temporary
+from gravity_env.records.replay import RecordedGame, read_record
+from gravity_env.storage.files import held, naming
+from gravity_env.storage.temporary_files import temporary
 
 with needs_extra("minari", "Exporting to Minari"):
     import h5py  # noqa: F401 - Minari imports these two only once it writes

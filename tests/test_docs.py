@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from gravity_env import load_game
-from gravity_env.documents import parse_yaml, shipped
+from gravity_env.storage.documents import parse_yaml, shipped
 from gravity_training import Config, Trial
 from gravity_training.benchmarking.study import Study
 from gravity_training.benchmarking.suite import Suite, load_suite
-from gravity_training.settings.algorithms import ALGORITHMS
+from gravity_training.config.algorithms import ALGORITHMS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "checkpoints" / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -7,10 +7,10 @@ import sys
 from pathlib import Path
 
 from gravity_env import Game, evaluate, load_game
-from gravity_env.documents import shipped
+from gravity_env.storage.documents import shipped
 from gravity_training import load_config
+from gravity_training.agents.loading import shipped_checkpoints
 from gravity_training.checkpoint import Checkpoint
-from gravity_training.loading import shipped_checkpoints
 
 PAGE = Path(__file__).parents[1] / "checkpoints" / "README.md"
 SEED = 2027  # no checkpoint or config was chosen on it

@@ -8,8 +8,8 @@ from pydantic.json_schema import models_json_schema
 
 from gravity_env.games import GAMES, game_names
 from gravity_training import Config
+from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.networks import NETWORKS
-from gravity_training.settings.algorithms import ALGORITHMS
 
 PATH = Path(__file__).parents[1] / "configs" / "schema.json"
 BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}

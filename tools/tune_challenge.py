@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gravity_training import Config, tune
-from gravity_training.settings.algorithms import ALGORITHMS
+from gravity_training.config.algorithms import ALGORITHMS
 
 ALLOWANCE = {
     "version": 2,

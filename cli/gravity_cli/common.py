@@ -43,7 +43,7 @@ def chosen_game(
 ) -> "Game":
     """The game that `--game` and `--set` describe, defaulting to what the agents were made for."""
     from gravity_env.agents.registry import game_for
-    from gravity_env.documents import parse_settings
+    from gravity_env.storage.documents import parse_settings
 
     return game_for(agents, name, parse_settings(settings or ()), trust)
 

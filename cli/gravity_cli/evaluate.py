@@ -115,7 +115,7 @@ def _follow(
     from gravity_env.arena.evaluation import evaluate_each
     from gravity_env.arena.progress_plot import write_progress
     from gravity_env.arena.standings import figure_for
-    from gravity_env.files import new_file, reserved
+    from gravity_env.storage.files import new_file, reserved
 
     against = against or [name for name in bot_kinds(game) if not make_bot(name, game).slow]
     with ExitStack() as names:

@@ -21,8 +21,8 @@ def replay(
 ) -> None:
     """Check a game record, and print it move by move."""
     from gravity_env import read_record
-    from gravity_env.arena.replay import read_game
-    from gravity_env.files import reserved
+    from gravity_env.records.replay import read_game
+    from gravity_env.storage.files import reserved
 
     if check:
         count = sum(1 for _ in read_record(record, trust))

@@ -32,7 +32,7 @@ def tournament(
     """Rate agents on the Elo scale, with greedy at 0."""
     import gravity_env
     from gravity_env.arena.standings import figure_for
-    from gravity_env.files import new_file, reserved
+    from gravity_env.storage.files import new_file, reserved
 
     csv, plot, record = outputs = [path and new_file(path) for path in (csv, plot, record)]
     named = [path.resolve() for path in outputs if path]

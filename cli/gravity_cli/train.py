@@ -10,7 +10,7 @@ from typer import Argument, Exit, Option
 from gravity_cli import common
 
 if TYPE_CHECKING:
-    from gravity_training.trainer import Status
+    from gravity_training.run.loop import Status
 
 
 def train(
@@ -29,7 +29,7 @@ def train(
 ) -> None:
     """Train an agent."""
     import gravity_training
-    from gravity_training.loading import needs_trust
+    from gravity_training.agents.loading import needs_trust
     from gravity_training.run_folder import RunFolder
 
     settings = gravity_training.load_config(config, overrides or ())

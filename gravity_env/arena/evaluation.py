@@ -15,12 +15,12 @@ from gravity_env.agents.registry import AgentLike, game_for, make_agent
 from gravity_env.agents.spec import split_lineup
 from gravity_env.arena import statistics
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, run_jobs
-from gravity_env.arena.records import Recorder, recording
 from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, brief, whole_number
 from gravity_env.games.game import Game
+from gravity_env.records.writing import Recorder, recording
 
 DEFAULT_GAMES = 1000
 FINEST_PRECISION = 0.0001

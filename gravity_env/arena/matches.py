@@ -9,10 +9,10 @@ import numpy as np
 
 from gravity_env.agents.agent import Agent
 from gravity_env.arena.executors import Threads
-from gravity_env.arena.records import Played
 from gravity_env.engine.interface import NOBODY, WON, Array
 from gravity_env.envs.batch import Batch
 from gravity_env.games.game import Game
+from gravity_env.records.writing import Played
 
 MAX_GAMES = 10**9
 # A job has at most this many games, so memory is bounded and an interruption is prompt.

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from gravity_env.arena.results import Evaluation
 from gravity_env.arena.standings import figure_for, shortened
-from gravity_env.files import replacing
 from gravity_env.games.game import Game
+from gravity_env.storage.files import replacing
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#444444")

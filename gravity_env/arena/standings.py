@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gravity_env.errors import InputError, needs_extra
-from gravity_env.files import replacing, write_csv
+from gravity_env.storage.files import replacing, write_csv
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
 

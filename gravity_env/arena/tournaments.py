@@ -14,7 +14,6 @@ from gravity_env.agents.registry import AgentLike, game_for, make_agent, members
 from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Executor, Threads, executor_for
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for
-from gravity_env.arena.records import recording
 from gravity_env.arena.results import training_of
 from gravity_env.arena.standings import Rating, Standings
 from gravity_env.engine.interface import Array
@@ -22,6 +21,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
+from gravity_env.records.writing import recording
 
 MAX_AGENTS = 100
 MAX_MATCHUPS = 300

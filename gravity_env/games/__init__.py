@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gravity_env.documents import shipped
 from gravity_env.errors import InputError, brief, unknown
 from gravity_env.games.gaining_gravity import GainingGravity
 from gravity_env.games.game import Game
@@ -12,6 +11,7 @@ from gravity_env.games.gravity_delta import GravityDelta
 from gravity_env.games.registration import build, kind_called, kinds, register_game
 from gravity_env.games.variants import read_variant, variant_file
 from gravity_env.registry import imported, is_reference
+from gravity_env.storage.documents import shipped
 
 register_game(GainingGravity)
 register_game(GravityDelta)

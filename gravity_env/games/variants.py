@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from gravity_env.documents import read_yaml, shipped
 from gravity_env.errors import InputError, brief
 from gravity_env.games.registration import kind_called
 from gravity_env.schema import Schema, canonical
+from gravity_env.storage.documents import read_yaml, shipped
 
 MOST_FILES = 20  # in a chain of variants of variants
 

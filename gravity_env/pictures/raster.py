@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from gravity_env.errors import needs_extra
-from gravity_env.files import replacing
 from gravity_env.pictures.scene import Box, Line, Point, Polygon, Scene, Text
+from gravity_env.storage.files import replacing
 
 with needs_extra("render", "Drawing in pixels"):
     from PIL import Image, ImageDraw, ImageFont

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import GravityError, InputError, brief
-from gravity_env.files import new_file
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
 from gravity_env.solver import store
@@ -17,6 +16,7 @@ from gravity_env.solver.problem import noted
 from gravity_env.solver.problems import problem_of
 from gravity_env.solver.solution import Solution, checked_opponent
 from gravity_env.solver.table import Table
+from gravity_env.storage.files import new_file
 
 DEFAULT_TOLERANCE, FINEST_TOLERANCE, COARSEST_TOLERANCE = 1e-4, 1e-5, 1e-2
 

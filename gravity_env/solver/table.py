@@ -14,10 +14,10 @@ from safetensors.numpy import save
 
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError, brief, one_of
-from gravity_env.files import check_size, replacing
 from gravity_env.games.game import Game
 from gravity_env.games.registration import build, kinds
 from gravity_env.schema import Real, Schema, Whole
+from gravity_env.storage.files import check_size, replacing
 
 VERSION = 2  # 1 has no checksum
 OPPONENTS = ("random", "greedy", "lookahead", "equilibrium")

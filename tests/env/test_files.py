@@ -8,12 +8,12 @@ import sys
 import pytest
 
 from gravity_env import InputError, evaluate, read_record
-from gravity_env.documents import read_yaml
-from gravity_env.files import remove_drafts, replacing, reserved
+from gravity_env.storage.documents import read_yaml
+from gravity_env.storage.files import remove_drafts, replacing, reserved
 
 WRITER = """
 import sys
-from gravity_env.files import reserved, writing
+from gravity_env.storage.files import reserved, writing
 with reserved("games.jsonl") as path, writing(path) as file:
     print("writing", flush=True)
     sys.stdin.read()
@@ -28,8 +28,8 @@ main("evaluate random --game gravity_delta --against random --games 8 --record r
 """
 NOT_UTF8 = """
 from pathlib import Path
-from gravity_env.documents import write_yaml
-from gravity_env.files import write_csv
+from gravity_env.storage.documents import write_yaml
+from gravity_env.storage.files import write_csv
 write_yaml({"opponents": "runs/\\xe9t\\xe9/\\u91cd"}, Path("config.yaml"))
 write_csv(Path("elo.csv"), [["\\xe9t\\xe9", "\\udce9"]])
 """

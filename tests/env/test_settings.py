@@ -5,9 +5,9 @@ import re
 import pytest
 
 from gravity_env import InputError
-from gravity_env.documents import parse_yaml
 from gravity_env.errors import guess
 from gravity_env.schema import Schema
+from gravity_env.storage.documents import parse_yaml
 
 KEYS = ["game", "league", "seed", "total_timesteps", "num_envs", "track_length", "learning_starts"]
 

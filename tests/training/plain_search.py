@@ -10,8 +10,8 @@ from gravity_env.engine.intrinsics import call
 from gravity_env.engine.randomness import derive
 from gravity_env.engine.sparse_network import INPUTS
 from gravity_training import load_config
-from gravity_training.algorithms.td import TDLearner
 from gravity_training.checkpoint import Checkpoint
+from gravity_training.learners.td import TDLearner
 
 
 @entry

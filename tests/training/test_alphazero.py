@@ -11,9 +11,9 @@ from gravity_env.solver.gaining.graph import states_at
 from gravity_env.solver.problems import problem_of
 from gravity_training import load_agent, load_config, train
 from gravity_training.agents.searching import Search
-from gravity_training.algorithms.alphazero import Replay
-from gravity_training.algorithms.learner import new_learner
 from gravity_training.lean.imitation import Imitation
+from gravity_training.learners.alphazero import Replay
+from gravity_training.learners.learner import new_learner
 from tests.conftest import decisions
 from tests.training.conftest import tiny
 from tests.training.test_runs import logged, stop_at, weights

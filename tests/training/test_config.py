@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from gravity_env.documents import parse_yaml, read_yaml, shipped, write_yaml
+from gravity_env.storage.documents import parse_yaml, read_yaml, shipped, write_yaml
 from gravity_training import load_config
 
 CLEAN = """\

@@ -11,12 +11,12 @@ from stable_baselines3.common.logger import Logger
 from gravity_env import load_game
 from gravity_env.agents.value_games import gather
 from gravity_training import load_agent
-from gravity_training.algorithms.learner import new_learner
 from gravity_training.lean.agent import LeanAgent, lean
 from gravity_training.lean.passes import TorchPass
-from gravity_training.lean.ppo import LeanPPO
 from gravity_training.lean.td import CompiledFit, TorchFit
+from gravity_training.learners.learner import new_learner
 from gravity_training.policies import MaskablePolicy
+from gravity_training.sb3.maskable_ppo import LeanPPO
 from tests.conftest import decisions
 from tests.training.conftest import tiny
 

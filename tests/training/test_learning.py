@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from gravity_env import evaluate, load_game
 from gravity_env.engine.sparse_network import MAX_UNITS
 from gravity_training import load_agent, load_config, train
-from gravity_training.algorithms.learner import new_learner
+from gravity_training.learners.learner import new_learner
 from gravity_training.networks.building import weights_of
 from gravity_training.networks.flat import MASKED
 from tests.conftest import decisions

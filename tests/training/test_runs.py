@@ -12,9 +12,9 @@ from stable_baselines3.common.buffers import RolloutBuffer
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gravity_training import load_config, train
-from gravity_training.algorithms.learner import new_learner
 from gravity_training.checkpoint import Checkpoint
-from gravity_training.trainer import TrainingError
+from gravity_training.learners.learner import new_learner
+from gravity_training.run.loop import TrainingError
 from tests.training.conftest import tiny
 
 LEAGUE = ["opponents=[self, greedy]", "league={size: 2, snapshot_every: 512}"]
@@ -110,7 +110,7 @@ def test_a_run_killed_at_several_moments_always_resumes(tmp_path):
     config, folder = tiny("maskable_ppo", *LEAGUE, "total_timesteps=12288"), tmp_path / "killed"
     train(config, tmp_path / "whole")
     context = multiprocessing.get_context("forkserver")  # so that torch is imported only once
-    context.set_forkserver_preload(["gravity_training.trainer", "torch._dynamo"])
+    context.set_forkserver_preload(["gravity_training.run.loop", "torch._dynamo"])
     moments = [
         ("resume.*", 1),
         ("resume.*", 2),

@@ -1,9 +1,9 @@
 import pytest
 
 from gravity_env import InputError
-from gravity_env.documents import read_yaml
+from gravity_env.storage.documents import read_yaml
 from gravity_training import load_agent, load_config, train
-from gravity_training.algorithms.learner import new_learner
+from gravity_training.learners.learner import new_learner
 from tests.training.test_runs import logged
 
 ENTRY = """\

@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING, Any
 
 from gravity_env.agents.registry import register_source
 from gravity_env.errors import needs_extra
-from gravity_training.loading import Checkpoints, load_agent
+from gravity_training.agents.loading import Checkpoints, load_agent
 
 if TYPE_CHECKING:
-    from gravity_training.algorithms.learner import Learner
     from gravity_training.benchmarking.benchmark import benchmark
     from gravity_training.benchmarking.tuning import tune
     from gravity_training.checkpoint import Checkpoint
-    from gravity_training.config import Config, load_config
+    from gravity_training.config.algorithms import register_algorithm
+    from gravity_training.config.hyperparameters import Hyperparameters
+    from gravity_training.config.schema import Config, load_config
+    from gravity_training.learners.learner import Learner
+    from gravity_training.learners.trial import Trial
     from gravity_training.networks import NetworkSpec, register_network
-    from gravity_training.settings.algorithms import register_algorithm
-    from gravity_training.settings.hyperparameters import Hyperparameters
-    from gravity_training.trainer import TrainingError, train
-    from gravity_training.trial import Trial
-    from gravity_training.vec_env import make_vec_env
+    from gravity_training.run.loop import TrainingError, train
+    from gravity_training.sb3.vec_env import make_vec_env
 
 __all__ = [
     "Checkpoint",
@@ -40,18 +40,18 @@ __all__ = [
 
 _MODULES = {
     "Checkpoint": "checkpoint",
-    "Config": "config",
-    "Hyperparameters": "settings.hyperparameters",
-    "Learner": "algorithms.learner",
+    "Config": "config.schema",
+    "Hyperparameters": "config.hyperparameters",
+    "Learner": "learners.learner",
     "NetworkSpec": "networks",
-    "TrainingError": "trainer",
-    "Trial": "trial",
+    "TrainingError": "run.loop",
+    "Trial": "learners.trial",
     "benchmark": "benchmarking.benchmark",
-    "load_config": "config",
-    "make_vec_env": "vec_env",
-    "register_algorithm": "settings.algorithms",
+    "load_config": "config.schema",
+    "make_vec_env": "sb3.vec_env",
+    "register_algorithm": "config.algorithms",
     "register_network": "networks",
-    "train": "trainer",
+    "train": "run.loop",
     "tune": "benchmarking.tuning",
 }
 

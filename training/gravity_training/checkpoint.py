@@ -11,12 +11,12 @@ import numpy as np
 
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
-from gravity_env.files import check_size
 from gravity_env.games import stored_game
+from gravity_env.storage.files import check_size
 from gravity_training.agents.preprocessing import NONE, PREFIX, Preprocessing
+from gravity_training.config.sb3_arguments import references_in
+from gravity_training.config.sections import LAYERED, Network
 from gravity_training.networks import NETWORKS
-from gravity_training.settings.sb3_arguments import references_in
-from gravity_training.settings.sections import LAYERED, Network
 from gravity_training.storage import tensor_files
 from gravity_training.storage.tensor_files import Tensors
 

@@ -17,9 +17,9 @@ from torch import Tensor, nn
 
 from gravity_env import load_game
 from gravity_env.engine.interface import Array
+from gravity_training.config.sections import Network
 from gravity_training.networks import NetworkSpec, building
 from gravity_training.networks.flat import MASKED
-from gravity_training.settings.sections import Network
 
 
 def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> dict[str, Any]:

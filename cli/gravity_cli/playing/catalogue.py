@@ -6,8 +6,8 @@ from pathlib import Path
 
 from gravity_env import Game
 from gravity_env.agents.registry import agent_names
-from gravity_env.documents import read_yaml
 from gravity_env.schema import Schema
+from gravity_env.storage.documents import read_yaml
 
 LENGTHS = Path(__file__).with_name("lengths.json")  # tools/game_lengths.py writes it
 

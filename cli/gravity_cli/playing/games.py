@@ -10,9 +10,9 @@ from gravity_cli.playing.menu import Menu
 from gravity_cli.playing.saves import MOST_SAVES, Save, Saves
 from gravity_cli.playing.session import HUMAN, Session
 from gravity_env import Game
-from gravity_env.arena.history import History
 from gravity_env.errors import GravityError, whole_number
 from gravity_env.pictures.look import NAMES
+from gravity_env.records.history import History
 
 MOST_GAMES = 16  # in memory
 

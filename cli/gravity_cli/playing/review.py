@@ -7,8 +7,8 @@ from typing import Any
 from gravity_cli.playing.judges import judge_for
 from gravity_cli.playing.session import in_words
 from gravity_cli.playing.telling import named
-from gravity_env.arena.history import History
 from gravity_env.pictures.look import NAMES
+from gravity_env.records.history import History
 
 MOST_MISTAKES = 5
 LEAST_LOSS = 0.005

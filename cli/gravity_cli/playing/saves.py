@@ -12,10 +12,10 @@ from pydantic import Field, StrictInt
 
 from gravity_cli.playing.session import HUMAN
 from gravity_env import Game, InputError
-from gravity_env.arena.history import History
-from gravity_env.files import writing
 from gravity_env.games import stored_game
+from gravity_env.records.history import History
 from gravity_env.schema import Schema
+from gravity_env.storage.files import writing
 
 MOST_SAVES = 200
 _ID = re.compile(r"[A-Za-z0-9_-]{16}")

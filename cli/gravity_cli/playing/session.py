@@ -8,10 +8,10 @@ from typing import NoReturn
 import numpy as np
 
 from gravity_env import Agent, Game, InputError, State, States
-from gravity_env.arena.history import History
-from gravity_env.arena.records import Recorder
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
+from gravity_env.records.history import History
+from gravity_env.records.writing import Recorder
 
 HUMAN = "human"
 

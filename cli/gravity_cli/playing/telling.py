@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from gravity_cli.playing.session import HUMAN
-from gravity_env.arena.history import History
 from gravity_env.pictures.look import NAMES
+from gravity_env.records.history import History
 
 _PLAYER = re.compile(r"\b(?:player_|Player )([0-3])\b")
 _PASS = re.compile(r"\bpasses\b")

@@ -6,7 +6,7 @@ from gravity_cli.common import printable
 from gravity_cli.playing.judges import judge_of_mover
 from gravity_cli.playing.session import Session
 from gravity_env import InputError
-from gravity_env.files import reserved, writing
+from gravity_env.storage.files import reserved, writing
 
 HELP = "Type a move's number, or: hint, undo, rules, save FILE, quit."
 

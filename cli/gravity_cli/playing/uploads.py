@@ -12,7 +12,7 @@ from gravity_cli.playing.failures import ExplainedError
 from gravity_cli.playing.runs import labels
 from gravity_cli.playing.telling import outcome
 from gravity_env import InputError
-from gravity_env.arena.replay import RecordedGame, read_games, read_summaries
+from gravity_env.records.replay import RecordedGame, read_games, read_summaries
 
 PAGE = 50  # games in one part of the list
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from gravity_env import AgentError, State, evaluate, load_game, read_record
-from gravity_env.arena.replay import read_game
+from gravity_env.records.replay import read_game
 
 DATA = Path(__file__).parents[2] / "data"
 PLAYTHROUGHS = {

@@ -14,7 +14,7 @@ import pytest
 
 from gravity_env import InputError, evaluate, tournament
 from gravity_env.arena.executors import Threads
-from gravity_env.documents import shipped, write_yaml
+from gravity_env.storage.documents import shipped, write_yaml
 from gravity_training import Learner, benchmark, load_config, train
 from gravity_training.benchmarking import store
 from gravity_training.benchmarking.job import outcome_of

@@ -26,7 +26,7 @@ from gravity_training import (
     register_network,
     train,
 )
-from gravity_training.algorithms.learner import new_learner
+from gravity_training.learners.learner import new_learner
 from tests.conftest import decisions
 from tests.training.own import mine
 from tests.training.test_runs import contents, logged, stop_at, weights

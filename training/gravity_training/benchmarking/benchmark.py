@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from gravity_env.arena.executors import Executor, executor_for
-from gravity_env.documents import write_yaml
-from gravity_env.files import replacing
+from gravity_env.storage.documents import write_yaml
+from gravity_env.storage.files import replacing
 from gravity_training.benchmarking import bundles, store
 from gravity_training.benchmarking.bundles import Bundle, Kept
 from gravity_training.benchmarking.job import Run, outcome_of

@@ -8,13 +8,13 @@ from typing import Any, Literal, Self
 
 from gravity_env import InputError
 from gravity_env.errors import brief
-from gravity_env.files import check_size, naming, writing
 from gravity_env.schema import Schema, Whole
-from gravity_training import inputs
+from gravity_env.storage.files import check_size, naming, writing
+from gravity_training.agents.loading import stored_file
 from gravity_training.benchmarking.results import Result, this_machine
 from gravity_training.benchmarking.scoring import Scale
 from gravity_training.benchmarking.suite import Name, Place, Suite
-from gravity_training.loading import stored_file
+from gravity_training.run import inputs
 
 FILE = "results.json"
 _REMEDY = "To go on without baselines, add baselines=null; or leave that --merge out."

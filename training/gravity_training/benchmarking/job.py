@@ -15,19 +15,19 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 
 from gravity_env import Agent, InputError, make_agent
-from gravity_env.documents import write_yaml
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.schema import Real, Schema, Whole
-from gravity_training import inputs
+from gravity_env.storage.documents import write_yaml
+from gravity_training.agents.loading import agent_for_run, starting_checkpoint
 from gravity_training.benchmarking.results import Point, Result, installed_versions, this_machine
 from gravity_training.benchmarking.scoring import Scoring, moved_to
-from gravity_training.config import Config
-from gravity_training.loading import agent_for_run, starting_checkpoint
+from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.config.schema import Config
+from gravity_training.run import inputs
 from gravity_training.run_folder import RunFolder
-from gravity_training.settings.algorithms import ALGORITHMS
 
 if TYPE_CHECKING:
-    from gravity_training.algorithms.learner import Learner
+    from gravity_training.learners.learner import Learner
 
 _warmed_up: set[str] = set()
 _ONE_AT_A_TIME = Lock()  # the learners seed global generators, and a Dask worker may have threads
@@ -133,8 +133,8 @@ class Run:
 
     def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> dict[str, Any]:
         """Learn as `train` would. Returns some fields of the result."""
-        from gravity_training.algorithms.learner import new_learner
-        from gravity_training.guards import torch_threads
+        from gravity_training.learners.learner import new_learner
+        from gravity_training.run.guards import torch_threads
 
         running = inputs.running_code_digests(config)
         if stale := [name for name in self.code if self.code[name] != running.get(name)]:

@@ -7,7 +7,7 @@ from pathlib import Path
 import jinja2
 import matplotlib
 
-from gravity_env.files import replacing, write_csv, writing
+from gravity_env.storage.files import replacing, write_csv, writing
 from gravity_training.benchmarking import wording
 from gravity_training.benchmarking.aggregates import RESAMPLES
 from gravity_training.benchmarking.figures import STYLE, figures

@@ -24,7 +24,7 @@ from gravity_env.agents.registry import AgentLike
 from gravity_env.schema import Real, Schema
 from gravity_env.solver.exploiting import checked_problem
 from gravity_training.benchmarking.results import Result
-from gravity_training.config import Config
+from gravity_training.config.schema import Config
 
 DECADES = 3  # a gap scores 100 at a thousandth of `random`'s
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from gravity_env import InputError
-from gravity_env.files import replacing
+from gravity_env.storage.files import replacing
 from gravity_training.benchmarking.job import Outcome, Run
 from gravity_training.benchmarking.results import Result
 from gravity_training.benchmarking.suite import Place

@@ -13,17 +13,17 @@ from optuna.trial import FrozenTrial, TrialState
 from sqlalchemy.exc import DatabaseError
 
 from gravity_env import InputError
-from gravity_env.documents import with_values
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief, unknown
-from gravity_training import inputs
+from gravity_env.storage.documents import with_values
 from gravity_training.benchmarking.job import Budget, Measuring, Run
 from gravity_training.benchmarking.results import Point, Result
 from gravity_training.benchmarking.suite import SETTINGS
-from gravity_training.config import Config
-from gravity_training.settings.algorithms import ALGORITHMS
-from gravity_training.settings.schedules import Schedule
-from gravity_training.settings.search_space import Span
+from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.config.schedules import Schedule
+from gravity_training.config.schema import Config
+from gravity_training.config.search_space import Span
+from gravity_training.run import inputs
 
 FILE, VERSION = "study.sqlite3", 1
 POINTS = 5  # a trial can be pruned after each but the first two

@@ -11,21 +11,27 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from gravity_env import Game, InputError, load_game
-from gravity_env.documents import find_document, parse_settings, read_yaml, shipped, with_values
 from gravity_env.errors import brief, unknown
 from gravity_env.registry import is_reference
 from gravity_env.schema import Schema, Weights, Whole, canonical
+from gravity_env.storage.documents import (
+    find_document,
+    parse_settings,
+    read_yaml,
+    shipped,
+    with_values,
+)
 from gravity_training.benchmarking.job import Budget, FixedRun, Measuring, Run
 from gravity_training.benchmarking.scoring import Scoring
-from gravity_training.config import (
+from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.config.schema import (
     SELF,
     Config,
     config_path,
     load_config,
     with_variant_beside,
 )
-from gravity_training.settings.algorithms import ALGORITHMS
-from gravity_training.settings.short_forms import game_defaults
+from gravity_training.config.short_forms import game_defaults
 
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
 SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")

@@ -7,15 +7,15 @@ from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from gravity_env.documents import write_yaml
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import GravityError
-from gravity_env.files import replacing
+from gravity_env.storage.documents import write_yaml
+from gravity_env.storage.files import replacing
 from gravity_training.benchmarking.benchmark import Progress, finish, working_in
 from gravity_training.benchmarking.job import outcome_of
 from gravity_training.benchmarking.study import FILE, Study, run_of
 from gravity_training.benchmarking.suite import Place
-from gravity_training.config import Config, load_config
+from gravity_training.config.schema import Config, load_config
 
 WINNER = "best.yaml"
 

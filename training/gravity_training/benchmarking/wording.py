@@ -14,7 +14,7 @@ from gravity_training.benchmarking.report import (
     Rows,
     Scope,
 )
-from gravity_training.config import SELF
+from gravity_training.config.schema import SELF
 
 MOST_PAIRS = 6  # that a sentence lists
 GROUPS = {

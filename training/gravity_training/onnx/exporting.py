@@ -11,9 +11,9 @@ from gravity_env import Agent, Game, InputError, States, make_agent
 from gravity_env.agents.registry import AgentLike, game_for
 from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import ValueAgent
-from gravity_env.files import held, new_file, replacing
+from gravity_env.storage.files import held, new_file, replacing
+from gravity_training.agents.loading import shipped_checkpoints, stored_file
 from gravity_training.agents.policy import PolicyAgent
-from gravity_training.loading import shipped_checkpoints, stored_file
 from gravity_training.onnx.graph import INPUTS, Graph
 from gravity_training.onnx.tracing import to_onnx
 

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from gravity_env import InputError
 from gravity_env.engine.interface import Array
 from gravity_env.errors import brief
-from gravity_env.files import replacing
+from gravity_env.storage.files import replacing
 
 Tensors = dict[str, Array]
 

@@ -1,0 +1,89 @@
+"""Game records: JSON Lines that hold every throw and action. See docs/evaluation.md."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from gravity_env.agents.agent import Agent
+from gravity_env.games.game import Game
+from gravity_env.games.state import State
+from gravity_env.storage.files import reserved, writing
+
+FORMAT, VERSION = "gravity-env record", 1
+UNFINISHED = {"unfinished": True}  # stands for the result of a game that was saved midway
+Dice = Callable[[State], int]  # gives the outcome of a chance node
+
+
+class Played(NamedTuple):
+    """A game as the arena leaves it."""
+
+    agents: Sequence[Agent]  # by seat
+    dice_key: int
+    actions: Sequence[int]
+
+
+def result_of(state: State) -> dict[str, Any]:
+    return {"winner": state.winner, "reason": state.reason}
+
+
+class Recorder:
+    """Writes the games of one set of rules."""
+
+    def __init__(self, file: IO[str], game: Game):
+        self._file, self._game, self.games = file, game, 0
+        rules = {"game": game.name, "environment_version": game.version}
+        code = {"code": game.code} if game.code else {}
+        self.line(format=FORMAT, version=VERSION, **rules, options=game.stored_options(), **code)
+
+    def write(self, games: Iterable[Played]) -> None:
+        for played in games:
+            seated = [(agent.name, agent.digest) for agent in played.agents]
+            self._write(seated, played.actions, partial(State.outcome_for, key=played.dice_key))
+
+    def write_moves(self, seated: Sequence[tuple[str, str | None]], moves: Iterable[int]) -> None:
+        """A game from its actions and chance outcomes, and each agent's name and SHA-256."""
+        rest = iter(moves)
+        self._write(seated, rest, lambda _: next(rest))
+
+    def finish(self) -> None:
+        self.line(games=self.games)
+
+    def line(self, **fields: Any) -> None:
+        self._file.write(json.dumps(fields) + "\n")
+
+    def _write(
+        self, seated: Sequence[tuple[str, str | None]], actions: Iterable[int], dice: Dice
+    ) -> None:
+        self.games += 1
+        agents = [{"name": name, "sha256": digest} for name, digest in seated]
+        self.line(number=self.games, agents=agents)
+        state = self._throw(self._game.initial_state(), dice)
+        for action in actions:
+            self.line(player=state.current_player, action=action)
+            state = self._throw(state.apply(action), dice)
+        is_over = state.current_player is None
+        self.line(**result_of(state) if is_over else UNFINISHED)
+
+    def _throw(self, state: State, dice: Dice) -> State:
+        outcomes = []
+        while state.is_chance:
+            outcomes.append(dice(state))
+            state = state.apply(outcomes[-1])
+        for start in range(0, len(outcomes), 100):  # endless passes must not make an endless line
+            self.line(throw=outcomes[start : start + 100])
+        return state
+
+
+@contextmanager
+def recording(path: str | Path | None, game: Game) -> Iterator[Recorder | None]:
+    """A recorder whose file appears at `path`, which must be new, once it is complete."""
+    if path is None:
+        yield None
+        return
+    with reserved(path) as new, writing(new) as file:
+        recorder = Recorder(file, game)
+        yield recorder
+        recorder.finish()

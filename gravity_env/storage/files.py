@@ -1,0 +1,113 @@
+"""Writing files so that a crash or a full disk never leaves half of one."""
+
+import csv
+import errno
+import os
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from gravity_env.errors import InputError
+from gravity_env.storage.temporary_files import temporary
+
+MAX_TENSOR_FILE = 10**9  # the largest network or table that can be made takes a third of this
+_WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_DRAFT = re.compile(
+    r"\..*\.gravity-\d+\.draft(\.[^.]*)?"
+    # Those of release 0.1.0 bear no mark, so they are known by the names in a run folder.
+    r"|\.(config|best|final|resume|\d{12})\.\d+\.draft\.(yaml|safetensors|zip)"
+)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft to write. It takes the place of `path` only if the block succeeds."""
+    path = Path(os.path.expanduser(path))
+    draft = path.with_name(f".{path.stem}.gravity-{os.getpid()}.draft{path.suffix}")
+    with temporary(draft), naming(path, draft):
+        yield draft
+        with draft.open("rb+") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def remove_drafts(folder: Path) -> None:
+    """Remove what `replacing` left in a folder when its process was killed, and nothing else."""
+    for path in folder.glob(".*.draft*"):
+        if _DRAFT.fullmatch(path.name):
+            path.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: Path, stand_in: Path | None = None) -> Iterator[None]:
+    """Make a failure to write name `path`, where the system names no file or only a stand-in."""
+    try:
+        yield
+    except OSError as error:
+        is_nameless = error.filename is None and error.errno in _WRITE_FAILURES
+        if is_nameless or (stand_in and str(error.filename) == str(stand_in)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
+
+
+def new_file(path: str | Path) -> Path:
+    """Check, before long work, that a result can go to `path` and would overwrite nothing."""
+    path = Path(os.path.expanduser(path))
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists already. Choose another name, or remove it.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+    return path
+
+
+@contextmanager
+def reserved(path: str | Path) -> Iterator[Path]:
+    """Like `new_file`, and nobody else can reserve that name until the block ends."""
+    with held(new_file(path)):
+        yield new_file(path)  # its last holder may just have finished
+
+
+@contextmanager
+def held(path: Path) -> Iterator[None]:
+    """Be the only writer of `path`. The system lets go if the process is killed."""
+    from filelock import FileLock, Timeout
+
+    mark = path.absolute().with_name(f".{path.name}.gravity-lock")
+    try:
+        with naming(path, mark):
+            lock = FileLock(mark).acquire(blocking=False)
+    except Timeout:
+        raise InputError(
+            f"Another process is writing {path}. Choose another name, or wait for it to end."
+        ) from None
+    with lock, temporary(mark):
+        yield
+
+
+def check_size(path: Path) -> None:
+    """Refuse a checkpoint or a table before it is read into memory."""
+    if path.stat().st_size > MAX_TENSOR_FILE:
+        raise InputError(f"{path} is larger than the limit of {MAX_TENSOR_FILE:,} bytes.")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[IO[str]]:
+    """Like `replacing`, for text: yield the draft, open for UTF-8 whatever the locale."""
+    with (
+        replacing(path) as draft,
+        draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file,
+    ):
+        yield file
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    with writing(path) as file:
+        csv.writer(file).writerows(map(as_text, row) for row in rows)
+
+
+def as_text(cell: object) -> object:
+    """Keep a spreadsheet from taking a name for a formula."""
+    is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{cell}" if is_formula else cell

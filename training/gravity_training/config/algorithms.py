@@ -1,0 +1,225 @@
+"""The registry of algorithms, and ours in it."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from gravity_env import InputError
+from gravity_env.errors import brief, needs_extra, unknown
+from gravity_env.registry import Registry, imported
+from gravity_env.schema import UnknownKeyError
+from gravity_training.config import hyperparameters, sb3_arguments
+from gravity_training.config.hyperparameters import Hyperparameters
+from gravity_training.config.schedules import ScheduledNumber, is_schedule
+from gravity_training.config.search_space import Span
+
+_LEARNERS = "gravity_training.learners"
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """All that a config needs to know of an algorithm. A class may be named as `module:attribute`.
+
+    Attributes:
+        learner: the `Learner` class that runs it.
+        hyperparameters: its declared settings.
+        model: the SB3 class that it runs, whose further arguments a config may give.
+        generator: the generator function that it runs.
+        network: the kind of network that it has unless told, if not the observation's usual one.
+        defaults: for keys of the config, in place of the usual ones.
+        tuned: more defaults, for a config of version 2.
+        ignores: the keys of a config that it has no use for, which are refused.
+        searches: whether it looks ahead with the rules, so that a report lists it apart.
+        space: what `tune` searches, unless it is told otherwise.
+    """
+
+    learner: type | str
+    hyperparameters: type[Hyperparameters] = Hyperparameters
+    model: type | str | None = None
+    generator: Any = None
+    network: str | None = None
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    tuned: Mapping[str, Any] = field(default_factory=dict)
+    ignores: tuple[str, ...] = ()
+    searches: bool = False
+    space: Mapping[str, Span] = field(default_factory=dict)
+
+    def learner_class(self) -> Any:
+        return _found(self.learner)
+
+    def model_class(self) -> Any:
+        return _found(self.model)
+
+    def keys(self) -> list[str] | None:
+        """The names of its hyperparameters, or `None` if it takes any."""
+        declared = list(self.hyperparameters.model_fields)
+        if self.model is None:
+            return declared or None
+        further = sb3_arguments.parameters_of(self.model_class())
+        return [*declared, *(key for key in further if key not in declared)]
+
+    def settings(self, given: Any) -> Hyperparameters:
+        """Its hyperparameters, checked."""
+        if not isinstance(given, dict) or given.keys() <= self.hyperparameters.model_fields.keys():
+            return self.hyperparameters.model_validate(given)
+        known, given = self.keys(), dict(given)
+        for key in [key for key in given if key not in self.hyperparameters.model_fields]:
+            if self.model and key in sb3_arguments.SET_BY_TRAINER:
+                raise InputError(f"the trainer sets {key}, so it is no hyperparameter here.")
+            if known is not None and key not in known:
+                raise UnknownKeyError(str(unknown("key", key, known)), key)
+            if self.model:
+                given[key] = sb3_arguments.as_data(key, given[key])
+                self.argument(key, given[key])
+        return self.hyperparameters.model_validate(given)
+
+    def argument(self, key: str, value: Any) -> Any:
+        """An undeclared hyperparameter as its learner takes it: typed, imported or scheduled."""
+        if is_schedule(value):
+            return ScheduledNumber.parse(value, key)
+        if self.model is None:
+            return value
+        return sb3_arguments.typed(sb3_arguments.parameters_of(self.model_class())[key], value)
+
+
+def _found(named: type | str | None) -> Any:
+    if not isinstance(named, str):
+        return named
+    with needs_extra("train", "Training"):
+        import stable_baselines3  # noqa: F401
+    return imported("algorithm", named)
+
+
+_NOT_FOR_GENERATORS = (
+    *("curriculum", "league", "network", "reward_shaping", "wrappers"),
+    *("start_from", "num_envs", "device"),
+)
+
+
+def _adapt(name: str, thing: Any) -> Algorithm:
+    if isinstance(thing, Algorithm):
+        return thing
+    parents = getattr(thing, "__mro__", ())
+    sb3 = sys.modules.get("stable_baselines3.common.base_class")
+    ours = sys.modules.get(f"{_LEARNERS}.learner")
+    if sb3 and sb3.BaseAlgorithm in parents:
+        # SB3's defaults are meant for its own networks, and for a few games at once.
+        policy, learner = next(iter(thing.policy_aliases), None), f"{_LEARNERS}.sb3:SB3Learner"
+        return Algorithm(learner, model=thing, network=policy, defaults={"num_envs": 8})
+    if ours and ours.Learner in parents:
+        return Algorithm(thing, thing.Hyperparameters)
+    if callable(thing) and not hasattr(thing, "advance"):
+        learner = f"{_LEARNERS}.generator:GeneratorLearner"
+        return Algorithm(learner, generator=thing, ignores=_NOT_FOR_GENERATORS)
+    raise InputError(
+        f"The algorithm {name!r} must be an SB3 class, a subclass of gravity_training.Learner or "
+        f"a generator function of one Trial, not {brief(thing)}."
+    )
+
+
+ALGORITHMS = Registry("algorithm", _adapt)
+
+
+def register_algorithm(name: str, algorithm: Any) -> None:
+    """Let configs and suites call an algorithm by a short name.
+
+    It is an SB3 class, a `Learner` subclass, a generator function of one `Trial`, or any of those
+    as `module:attribute`. What is stored names it by its module, so that it opens anywhere.
+    """
+    ALGORITHMS.register(name, algorithm)
+
+
+def _tuned(start: float, end: float, **settings: Any) -> dict[str, Any]:
+    return {"hyperparameters": {"learning_rate": {"start": start, "end": end}} | settings}
+
+
+# Four settings each, so that equal numbers of trials are equal budgets.
+_RATE = {"hyperparameters.learning_rate.start": Span(low=3e-4, high=2e-2, log=True)}
+_BATCH = {"hyperparameters.batch_size": Span(choices=[256, 512, 1024, 2048])}
+_ACTOR_CRITIC = _RATE | {
+    "hyperparameters.gae_lambda": Span(low=0.3, high=1.0),
+    "hyperparameters.ent_coef": Span(low=1e-4, high=3e-2, log=True),
+}
+
+register_algorithm(
+    "maskable_ppo",
+    Algorithm(
+        f"{_LEARNERS}.sb3:MaskablePPOLearner",
+        hyperparameters.PPO,
+        "sb3_contrib:MaskablePPO",
+        tuned=_tuned(
+            7e-3, 1e-4, gae_lambda=0.5, ent_coef=0.005, batch_size=512, n_steps=8, n_epochs=1
+        ),
+        space=_ACTOR_CRITIC | _BATCH,
+    ),
+)
+register_algorithm(
+    "ppo",
+    Algorithm(
+        f"{_LEARNERS}.sb3:UnmaskedLearner",
+        hyperparameters.PPO,
+        "stable_baselines3:PPO",
+        tuned=_tuned(0.00948, 2e-4, gae_lambda=0.429, ent_coef=0.00681, batch_size=256),
+        space=_ACTOR_CRITIC | _BATCH,
+    ),
+)
+register_algorithm(
+    "a2c",
+    Algorithm(
+        f"{_LEARNERS}.sb3:A2CLearner",
+        hyperparameters.A2C,
+        "stable_baselines3:A2C",
+        tuned=_tuned(0.00739, 2e-4, gae_lambda=0.558, ent_coef=0.0278, n_steps=2),
+        space=_ACTOR_CRITIC | {"hyperparameters.n_steps": Span(choices=[2, 4, 8])},
+    ),
+)
+register_algorithm(
+    "dqn",
+    Algorithm(
+        f"{_LEARNERS}.sb3:DQNLearner",
+        hyperparameters.DQN,
+        "stable_baselines3:DQN",
+        tuned=_tuned(
+            0.00241, 2e-4, gamma=0.956, exploration={"start": 1, "end": 0.0435, "until": 0.2}
+        ),
+        space=_RATE
+        | {
+            "hyperparameters.gamma": Span(low=0.8, high=1.0),
+            "hyperparameters.target_update_interval": Span(choices=[2048, 8192, 32768]),
+            "hyperparameters.exploration.end": Span(low=0.01, high=0.2, log=True),
+        },
+    ),
+)
+register_algorithm(
+    "td",
+    Algorithm(
+        f"{_LEARNERS}.td:TDLearner",
+        hyperparameters.TD,
+        network="afterstate",
+        tuned=_tuned(0.00512, 2e-5, batch_size=1024, td_lambda=0.749, n_steps=8),
+        ignores=("wrappers",),
+        searches=True,
+        space=_RATE
+        | _BATCH
+        | {
+            "hyperparameters.td_lambda": Span(low=0.0, high=0.9),
+            "hyperparameters.n_steps": Span(choices=[4, 8, 16, 32]),
+        },
+    ),
+)
+register_algorithm(
+    "alphazero",
+    Algorithm(
+        f"{_LEARNERS}.alphazero:AlphaZeroLearner",
+        hyperparameters.AlphaZero,
+        ignores=("curriculum", "league", "wrappers", "reward_shaping"),
+        searches=True,
+        space=_RATE
+        | {
+            "hyperparameters.value_scale": Span(low=0.1, high=4.0, log=True),
+            "hyperparameters.afterstate_weight": Span(low=2.0, high=64.0, log=True),
+            "hyperparameters.vf_coef": Span(low=1.0, high=32.0, log=True),
+        },
+    ),
+)

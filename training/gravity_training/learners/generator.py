@@ -1,0 +1,83 @@
+"""An algorithm that is written as a generator: what it is given, and how it is run as a learner."""
+
+import random
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.base_class import BaseAlgorithm
+
+from gravity_env import Game, InputError
+from gravity_env.agents.registry import AgentLike
+from gravity_env.errors import brief, whole_number
+from gravity_training.agents.sb3 import checkpoint_of
+from gravity_training.checkpoint import Checkpoint
+from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.config.schema import Config
+from gravity_training.learners.learner import Learner, Update
+from gravity_training.learners.trial import Trial
+
+
+class GeneratorLearner(Learner):
+    """An update is the stretch to its next yield."""
+
+    resumable = False  # Python cannot save a generator
+
+    def __init__(self, config: Config, game: Game, trust: bool = False):
+        super().__init__(config, game, trust)
+        self._function: Callable[[Trial], Any] = ALGORITHMS[config.algorithm].generator
+        self._agent: AgentLike = None
+
+    @contextmanager
+    def running(self, folder: Path) -> Iterator[None]:
+        """The clock starts after a first yield with 0 steps."""
+        config, start = self.config, time.perf_counter()
+        task = (self.game, config.observation, dict(config.opponents))
+        self._trial = Trial(*task, config.seed, config.hyperparameters.model_dump(), folder)
+        random.seed(config.seed)
+        np.random.seed(config.seed % 2**32)
+        with self._blaming_own_code():
+            self._yields = self._function(self._trial)
+            if not isinstance(self._yields, Iterator):
+                raise InputError(
+                    f"The algorithm {config.algorithm!r} must be a generator function of one "
+                    f"Trial, and it returned {brief(self._yields)}."
+                )
+            self._take(least=0)
+        self.seconds += time.perf_counter() - start if self.timesteps else 0
+        try:
+            with super().running(folder):
+                yield
+        finally:
+            with self._blaming_own_code():
+                getattr(self._yields, "close", lambda: None)()
+
+    def advance(self) -> Update:
+        self._trial.progress = self.progress
+        self._take(least=self.timesteps + 1)
+        return 0, 0, {}
+
+    def agent(self) -> AgentLike:
+        return self._agent
+
+    def checkpoint(self, training: dict[str, Any]) -> Checkpoint | None:
+        agent = self._agent
+        if isinstance(agent, BaseAlgorithm):
+            agent = checkpoint_of(agent, self.game, self.config.algorithm)
+        return replace(agent, training=training) if isinstance(agent, Checkpoint) else None
+
+    def _take(self, least: int) -> None:
+        given = next(self._yields, StopIteration)
+        if given is StopIteration:
+            raise InputError(f"{self.config.algorithm} stopped before its budget was spent.")
+        if not isinstance(given, tuple) or len(given) != 2:
+            raise InputError("An algorithm must yield pairs of its steps so far and its agent.")
+        self.timesteps = whole_number("The steps that an algorithm yields", given[0], least)
+        self._agent, self.simulated = given[1], whole_number("simulated", self._trial.simulated, 0)
+
+    def _reseed(self) -> None:
+        """It is seeded once."""
