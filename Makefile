@@ -23,8 +23,7 @@ test: .venv/installed-dev docs
 	$(BIN)/ruff format --check .
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/mypy & types=$$!; \
-		OMP_NUM_THREADS=1 PYTHONPATH="$(CURDIR)/tests/startup" \
-		$(BIN)/pytest --numprocesses 2 --dist loadfile; tests=$$?; \
+		OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile; tests=$$?; \
 		wait $$types && exit $$tests
 
 test-bounds: .venv/installed-dev

@@ -30,8 +30,8 @@ def test_a_few_games_without_regret_still_leave_doubt():
     ids=repr,
 )
 def test_the_optimum_less_the_regret_is_the_win_rate(game):
-    report = grade("greedy", game, "greedy", games=6000, seed=1)
-    counted = evaluate("greedy", game, "greedy", games=30_000, seed=2).results[0]
+    report = grade("lookahead", game, "greedy", games=6000, seed=1)
+    counted = evaluate("lookahead", game, "greedy", games=30_000, seed=2).results[0]
     assert max(report.interval[0], counted.interval[0]) < min(
         report.interval[1], counted.interval[1]
     )

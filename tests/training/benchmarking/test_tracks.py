@@ -34,7 +34,7 @@ TASKS = {
         "observation": "planes",
         "requires_observation": True,
     },
-    "two": SETS | {"track": "b", "against": ["random", "greedy"], "reference": "greedy"},
+    "two": SETS | {"track": "b", "against": ["random", "greedy"], "reference": "lookahead"},
     "regret": {"game": "short", "track": "b", "measure": "regret"},
 }
 ENTRIES = {
@@ -62,7 +62,7 @@ def test_tracks_have_scores_from_random_to_the_ceiling(tmp_path):
     floor = evaluate("random", "miniature", "greedy", games=20_000).results[0].win_rate
     expected = 100 * (float(rows["a", "solved", "plain"]["iqm"]) - floor) / (0.7688 - floor)
     assert score["a", "solved", "plain"] == pytest.approx(expected, abs=2)
-    assert score["b", "two", "plain"] == pytest.approx(100, abs=4)
+    assert score["b", "two", "look"] == pytest.approx(100, abs=4)
     assert all(abs(score[key]) < 4 for key in score if key[2] == "chance")
     gaps = [float(rows["b", "regret", name]["gap"]) for name in ("chance", "look")]
     assert score["b", "regret", "look"] == pytest.approx(
@@ -76,7 +76,7 @@ def test_tracks_have_scores_from_random_to_the_ceiling(tmp_path):
     assert (
         int(rows["b", "two", "td"]["simulated"]) > 5 * int(rows["b", "two", "td"]["steps"]) == 240
     )
-    assert "greedy wins" in wording.setting(report, "two")
+    assert "lookahead wins" in wording.setting(report, "two")
     assert "look" not in wording.verdict(report)
     assert "Algorithm & All tasks & a & b" in latex_table(report)
     assert "\ntd &  &  & " in latex_table(report)

@@ -15,7 +15,7 @@ from gravity_training.benchmarking.wording import mark_name, title
 
 DASHES = ("-", "--", "-.", ":")
 FIXED_DASHES = (":", "--", "-.", (0, (8, 3)), "-")
-STYLE = {
+STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # names are text, even with a $ in them
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -193,7 +193,7 @@ def _styles(report: Report) -> dict[str, dict[str, Any]]:
     return {name: dict(zip(keys, look, strict=True)) for name, *look in looks}
 
 
-def _percent(share: float, _place: int) -> str:
+def _percent(share: float, _place: float) -> str:
     """With no idle decimals, which would make the ticks of a narrow panel collide."""
     return f"{round(100 * share, 6):zg}%"
 
