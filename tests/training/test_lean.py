@@ -11,7 +11,7 @@ from stable_baselines3.common.logger import Logger
 from gravity_env import load_game
 from gravity_env.agents.value_games import gather
 from gravity_training import load_agent
-from gravity_training.lean.agent import LeanAgent, lean
+from gravity_training.agents.compiled import CompiledAgent, compiled_agent
 from gravity_training.lean.passes import TorchPass
 from gravity_training.lean.td import CompiledFit, TorchFit
 from gravity_training.learners.learner import new_learner
@@ -139,9 +139,11 @@ def test_a_parameter_that_a_callback_freezes_stays_as_it_is():
 def test_the_lean_agent_plays_as_the_checkpoint_does(name, game):
     agent, states = load_agent(name, game), decisions(game, 2000, steps=40)
     keys = np.random.default_rng(0).integers(2**63, size=2000)
-    assert isinstance(lean(agent), LeanAgent)
+    assert isinstance(compiled_agent(agent), CompiledAgent)
     scores = agent.scores(states)  # compared by these, since some actions tie
-    ours, theirs = (scores[range(2000), one.answer(states, keys)] for one in (lean(agent), agent))
+    ours, theirs = (
+        scores[range(2000), one.answer(states, keys)] for one in (compiled_agent(agent), agent)
+    )
     assert ours == pytest.approx(theirs, abs=1e-4)
 
 
@@ -149,9 +151,9 @@ def test_the_lean_agent_plays_as_the_checkpoint_does(name, game):
 def test_so_it_does_with_any_layers(case):
     agent = new_learner(tiny("maskable_ppo", *CASES[case])).agent()
     states, keys = decisions(agent.game, 1000), np.zeros(1000, np.int64)
-    assert isinstance(lean(agent), LeanAgent)
+    assert isinstance(compiled_agent(agent), CompiledAgent)
     scores = np.where(states.action_mask, agent.scores(states), np.nan)
-    chosen = scores[range(1000), lean(agent).answer(states, keys)]
+    chosen = scores[range(1000), compiled_agent(agent).answer(states, keys)]
     assert (np.nanmax(scores, 1) - chosen).max() < 1e-6 < np.nanstd(scores, 1).mean() / 100
 
 

@@ -9,10 +9,9 @@ import torch
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import count_bits
-from gravity_training.lean import adam
 from gravity_training.lean.choice import pass_for
-from gravity_training.lean.passes import TorchPass
-from gravity_training.lean.ppo_loss import legal_bits, softmax
+from gravity_training.lean.passes import TorchPass, legal_bits, softmax
+from gravity_training.networks import adam
 
 
 class Answers:
@@ -37,7 +36,7 @@ class Imitation(Answers):
     def __init__(self, network: Any, optimizer: torch.optim.Optimizer, shape: tuple[int, ...]):
         super().__init__(network, shape, learns=True)
         self._optimizer = optimizer
-        self._adam: adam.Adam | None = None
+        self._adam: adam.CompiledAdam | None = None
 
     def step(
         self, samples: dict[str, Array], picks: Array, value_weight: float, max_norm: float
@@ -55,9 +54,9 @@ class Imitation(Answers):
             ((chances - targets) / len(picks), chances * by_value[owners], by_value)
         )
         if isinstance(self._pass, TorchPass):
-            adam.descend(self._optimizer, list(self._network.parameters()), max_norm)
+            adam.clip_and_step(self._optimizer, max_norm)
         else:
-            self._adam = self._adam or adam.Adam(self._optimizer)
+            self._adam = self._adam or adam.CompiledAdam(self._optimizer)
             self._adam.step(max_norm)
         self._pass.refresh()
         return np.array([-targets @ np.log(chances + 1e-30), errors @ errors]) / len(picks)

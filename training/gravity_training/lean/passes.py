@@ -4,19 +4,20 @@ Those of all the samples are packed in one array, sample by sample. Each has a s
 and a sample's value is its own, plus the mean of its actions' worths under the policy.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import torch
+from numba import int64
 
 from gravity_env.engine.compiler import entry, inlined
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import lowest_bit
 from gravity_training.lean.lanes import LANES, load, number, store
 from gravity_training.lean.layers import Linear, Rows, sum_by_owner
-from gravity_training.lean.ppo_loss import legal_bits
 from gravity_training.networks.flat import Mlp, SharedHead
 
 Packed = tuple[Array, Array, Array]
@@ -148,6 +149,28 @@ class HeadPass(Pass):
         self._first.learn(by_hidden)
         sum_by_owner(by_hidden, self._owners, by_context := self._contexts)
         self._trunk.learn(self._context.backward(by_context, self._value.backward(by_value)))
+
+
+@inlined
+def softmax(scores: Array, start: int, end: int, chances: Array) -> float:
+    """Write the probabilities. Returns what to take from a score for its logarithm."""
+    largest, total = scores[start], 0.0
+    for at in range(start + 1, end):
+        largest = max(largest, scores[at])
+    for at in range(start, end):
+        chances[at] = math.exp(scores[at] - largest)
+        total += chances[at]
+    for at in range(start, end):
+        chances[at] /= total
+    return largest + math.log(total)
+
+
+@inlined
+def legal_bits(masks: Array, sample: int) -> int:
+    bits = 0
+    for action in range(masks.shape[1]):
+        bits |= int64(masks[sample, action]) << action
+    return bits
 
 
 @inlined

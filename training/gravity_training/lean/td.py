@@ -8,11 +8,11 @@ from scipy.special import log_softmax
 from torch import nn
 
 from gravity_env.engine.interface import Array
-from gravity_training.lean.adam import Adam, descend
 from gravity_training.lean.lanes import LANES
 from gravity_training.lean.layers import Linear, Rows
 from gravity_training.lean.passes import Chain
 from gravity_training.lean.sparse import SparseLinear
+from gravity_training.networks.adam import CompiledAdam, clip_and_step
 
 
 class TorchFit:
@@ -31,7 +31,7 @@ class TorchFit:
         loss = nn.functional.cross_entropy(self._network(inputs), wanted)
         self._optimizer.zero_grad()
         loss.backward()
-        descend(self._optimizer, list(self._network.parameters()), self._max_norm)
+        clip_and_step(self._optimizer, self._max_norm)
         return loss.item()
 
 
@@ -42,7 +42,7 @@ class CompiledFit(TorchFit):
         super().__init__(network, optimizer, max_norm)
         self._first, self._hidden = SparseLinear(network[0]), Chain(network[2:-1])
         self._out, self._slopes = Linear(network[-1], relu=False), Rows(LANES)
-        self._adam: Adam | None = None
+        self._adam: CompiledAdam | None = None
 
     def step(self, indices: Array, values: Array, targets: Array) -> float:
         (count, players), slopes = targets.shape, self._slopes(len(targets))
@@ -52,7 +52,7 @@ class CompiledFit(TorchFit):
         logs = log_softmax(logits[:, :players], axis=1)
         slopes[:, :players] = (np.exp(logs) * targets.sum(axis=1, keepdims=True) - targets) / count
         self._first.learn(self._hidden.backward(self._out.backward(slopes)))
-        self._adam = self._adam or Adam(self._optimizer)
+        self._adam = self._adam or CompiledAdam(self._optimizer)
         self._adam.step(self._max_norm)
         for layer in (self._first, *self._hidden.layers, self._out):
             layer.refresh()

@@ -19,6 +19,7 @@ from gravity_env.agents.spec import Spec
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief
 from gravity_env.registry import users_code
+from gravity_training.agents.compiled import compiled_agent
 from gravity_training.agents.loading import agent_from, starting_checkpoint
 from gravity_training.agents.preprocessing import Preprocessing, wrappers_of
 from gravity_training.checkpoint import Checkpoint
@@ -26,7 +27,6 @@ from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.hyperparameters import Hyperparameters as AnyHyperparameters
 from gravity_training.config.schedules import Schedule
 from gravity_training.config.schema import SELF, Config
-from gravity_training.lean.agent import lean
 from gravity_training.learners.callbacks import Callbacks, Recorder
 from gravity_training.learners.league import League
 from gravity_training.learners.training_env import TrainingEnv
@@ -244,7 +244,7 @@ class Learner(ABC):
 
     def _rival(self, checkpoint: Checkpoint) -> Agent:
         spec = Spec(SELF, SELF, {"sample": str(self.samples)})
-        return lean(agent_from(checkpoint, spec, self.game))
+        return compiled_agent(agent_from(checkpoint, spec, self.game))
 
     def _blaming_own_code(self) -> Any:
         own = [f"the {key} {name!r}" for name, key in self._references.items() if key != "agent"]

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 from gravity_env import AgentError, InputError, evaluate
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import GravityError, GravityWarning
+from gravity_training.agents.compiled import compiled_agent
 from gravity_training.agents.loading import agent_for_run
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import SELF, Config, load_config
-from gravity_training.lean.agent import lean
 from gravity_training.learners.learner import new_learner
 from gravity_training.run import guards, inputs
 from gravity_training.run.logs import Logs
@@ -215,7 +215,7 @@ class _Run:
 
     def _judge(self) -> dict[str, float]:
         """Play the arena on throws kept for this, and keep the checkpoint; as `best`, if it is."""
-        agent, config = lean(self.learner.agent()), self.config
+        agent, config = compiled_agent(self.learner.agent()), self.config
         how: dict[str, Any] = {
             "games": config.evaluation.games,
             "seed": derive_seed(config.seed, "selection"),

@@ -11,9 +11,10 @@ from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
 from stable_baselines3.common.utils import explained_variance
 
 from gravity_env.engine.interface import Array
-from gravity_training.lean import adam, ppo_loss
+from gravity_training.lean import ppo_loss
 from gravity_training.lean.choice import pass_for
 from gravity_training.lean.passes import Packed, Pass, TorchPass
+from gravity_training.networks import adam
 
 
 class _Buffer(MaskableRolloutBuffer):
@@ -153,8 +154,8 @@ class LeanPPO(MaskablePPO):
     def _descent(self) -> Callable[[float], None]:
         optimizer = self.policy.optimizer
         if not isinstance(self._pass, TorchPass) and adam.is_plain_adam(optimizer):
-            return adam.Adam(optimizer).step
-        return partial(adam.descend, optimizer, list(self.policy.parameters()))
+            return adam.CompiledAdam(optimizer).step
+        return partial(adam.clip_and_step, optimizer)
 
     def _record(self, terms: Array, latest: int, settings: Array) -> None:
         """As the library does: means over the update, but the divergence of its last epoch."""

@@ -115,7 +115,7 @@ def _choose(rules: Record, state: Record, bot: Record, key: int) -> int:
     return legal & -legal
 
 
-class LeanAgent(Compiled):
+class CompiledAgent(Compiled):
     """It plays as the agent that it is made from, but for rounding."""
 
     def __init__(self, agent: NetworkAgent):
@@ -148,7 +148,7 @@ class LeanAgent(Compiled):
         return bots
 
 
-def lean(agent: Agent) -> Agent:
+def compiled_agent(agent: Agent) -> Agent:
     """The same agent, compiled if it is one of ours that is shown its game's own observation."""
     if not isinstance(agent, NetworkAgent) or type(agent.network) not in (Mlp, SharedHead):
         return agent
@@ -160,5 +160,7 @@ def lean(agent: Agent) -> Agent:
         or isinstance(kind, FunctionObservation)
     )
     return (
-        LeanAgent(agent) if is_plain and kind.floats_written == kind.size <= MAX_INPUTS else agent
+        CompiledAgent(agent)
+        if is_plain and kind.floats_written == kind.size <= MAX_INPUTS
+        else agent
     )
