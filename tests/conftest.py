@@ -1,3 +1,6 @@
+import os
+import tempfile
+
 import numpy as np
 import pytest
 
@@ -12,6 +15,46 @@ GAMES = {
     "three": ("gravity_delta", {"players": 3, "track_length": 14}),
     "four": ("gravity_delta", {"max_rounds": 9, "track_length": 20}),
 }
+
+HOME_VARIABLES = ("HOME", "USERPROFILE")
+# Without these, every folder of the user's is found from the home folder.
+FOLDER_VARIABLES = (
+    "XDG_CACHE_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_DATA_HOME",
+    "XDG_STATE_HOME",
+    "GRAVITY_GAMES",
+    "GRAVITY_TABLES",
+    "MINARI_DATASETS_PATH",
+)
+# For pip alone, which must find the user's package index.
+USERS_FOLDERS = {
+    name: os.environ[name] for name in (*HOME_VARIABLES, *FOLDER_VARIABLES) if name in os.environ
+}
+
+
+def pytest_configure(config):
+    """Hide the user's folders from collection, from shared fixtures and from subprocesses.
+
+    Numba's cache lies beside the source, so nothing is compiled again.
+    """
+    home = tempfile.TemporaryDirectory(prefix="gravity-tests-")
+    patch = pytest.MonkeyPatch()
+    config.add_cleanup(home.cleanup)
+    config.add_cleanup(patch.undo)
+    for name in FOLDER_VARIABLES:
+        patch.delenv(name, raising=False)
+    for name in HOME_VARIABLES:
+        patch.setenv(name, home.name)
+    patch.setenv("MPLCONFIGDIR", home.name)  # the tests share one list of fonts
+
+
+@pytest.fixture(autouse=True)
+def _empty_home(tmp_path_factory, monkeypatch):
+    """A table or a game that one test saves is unknown to the next."""
+    home = tmp_path_factory.mktemp("home")
+    for name in HOME_VARIABLES:
+        monkeypatch.setenv(name, str(home))
 
 
 @pytest.fixture(params=GAMES)

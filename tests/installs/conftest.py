@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.conftest import USERS_FOLDERS
+
 ROOT = Path(__file__).parents[2]
 PINS = (ROOT / "constraints.txt").read_text().splitlines()
 TORCH = next(pin for pin in PINS if pin.startswith("torch=="))
@@ -34,7 +36,8 @@ class Environment:
             "stdout": subprocess.PIPE,
             "stderr": subprocess.STDOUT,
         }
-        return subprocess.Popen(command, cwd=self.folder, env=self.variables, text=True, **pipes)
+        variables = self.variables | USERS_FOLDERS if program == "pip" else self.variables
+        return subprocess.Popen(command, cwd=self.folder, env=variables, text=True, **pipes)
 
     def run(self, program, *arguments, status=0):
         with self.start(program, *arguments) as process:
@@ -51,5 +54,5 @@ def wheel(tmp_path_factory):
         (folder / "source" / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(ROOT / name, folder / "source" / name)
     command = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-deps", "./source"]
-    subprocess.run(command, cwd=folder, check=True)
+    subprocess.run(command, cwd=folder, env=os.environ | USERS_FOLDERS, check=True)
     return next(folder.glob("*.whl"))
