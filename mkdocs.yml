@@ -42,7 +42,7 @@ markdown_extensions:
   - pymdownx.superfences
   - toc: {permalink: true, toc_depth: 3}
 
-hooks: [tools/site_pages.py]
+hooks: [tools/site_pages.py, tools/site_reference.py]
 
 plugins:
   - search
@@ -54,7 +54,6 @@ plugins:
             extensions: [tools/site_docstrings.py]
             filters: ["!^_"]
             heading_level: 3
-            members_order: [__all__, source]
             merge_init_into_class: true
             docstring_options: {warn_missing_types: false, warn_unknown_params: false}
             docstring_section_style: list

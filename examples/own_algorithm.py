@@ -10,10 +10,11 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 import gravity_env
-from gravity_env.engine.interface import Array
 from gravity_training import Trial
 
 GAMES, STEPS = 256, 8  # in each update
+
+Array = np.ndarray
 
 
 class Linear(gravity_env.Agent):
