@@ -8,6 +8,7 @@ from gravity_training import load_agent, load_config, train
 from gravity_training.learners.learner import new_learner
 from gravity_training.networks.building import weights_of
 from gravity_training.networks.flat import MASKED
+from gravity_training.storage import state_file
 from tests.conftest import decisions
 from tests.strategies import any_game
 from tests.training.conftest import tiny
@@ -140,3 +141,12 @@ def test_pruning_gives_away_little():
     lost = np.nanmax(values, axis=1) - values[range(200), pruned.act_batch(states)]
     assert lost.mean() < 0.003 < (np.nanmax(values, axis=1) - np.nanmean(values, axis=1)).mean() / 5
     assert not np.allclose(pruned.action_values(states), values, equal_nan=True)
+
+
+def test_a_short_run_of_self_play_meets_its_trained_self(tmp_path):
+    train(tiny("maskable_ppo", "opponents=self", "total_timesteps=20480"), tmp_path)
+    state = state_file.read(tmp_path / "resume.safetensors")
+    league = state["learner"]["_games"]["league"]
+    assert league["taken"] == 20
+    assert (league["games"] > 0).all()
+    assert len({snapshot["out.weight"].tobytes() for snapshot in league["snapshots"]}) == 4

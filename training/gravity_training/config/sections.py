@@ -63,10 +63,13 @@ class Stage(Schema):
 
 
 class League(Schema):
-    """The frozen snapshots that the opponent `self` stands for."""
+    """The frozen snapshots that the opponent `self` stands for.
+
+    `snapshot_every` is a twentieth of the run unless given.
+    """
 
     size: Whole = Field(default=4, ge=1, le=MAX_LEAGUE)
-    snapshot_every: Whole = Field(default=200_000, ge=1)
+    snapshot_every: Annotated[Whole, Field(ge=1)] | None = None
     focus: Weight = 1.0  # a member's weight is multiplied by the learner's loss rate to this power
 
 

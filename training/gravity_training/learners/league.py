@@ -12,6 +12,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import SELF, Config
 from gravity_training.storage.tensor_files import Tensors
 
+SNAPSHOTS_IN_A_RUN = 20  # unless the config gives `snapshot_every`
 MEMORY = 4000  # about so many of the latest games count toward a loss rate
 LEAST_LOSS_RATE = 0.02  # so that no opponent is ever forgotten
 
@@ -40,13 +41,17 @@ class League:
         self._snapshots: list[Agent] = []
         self._tensors: list[Tensors] = []
         self._taken = 0
+        self._period = -1  # in which the latest snapshot was taken
         self._games, self._losses = np.zeros((2, len(self._named) + self._size))
 
-    def refresh(self, timesteps: int) -> None:
-        """Take a snapshot if one is due."""
-        if self._size and timesteps >= self._taken * self._config.league.snapshot_every:
+    def refresh(self, timesteps: int, progress: float) -> None:
+        """Take a snapshot, if the run has entered a new period since the last one."""
+        every = self._config.league.snapshot_every
+        period = timesteps // every if every else int(progress * SNAPSHOTS_IN_A_RUN)
+        if self._size and period != self._period:
             self._freeze(self._taken % self._size, self._checkpoint())
             self._taken += 1
+            self._period = period
 
     def pool(self, progress: float) -> Pool:
         """The opponents for the games that start now."""
@@ -74,10 +79,11 @@ class League:
 
     def state_dict(self) -> dict[str, Any]:
         counts = {"taken": self._taken, "games": self._games, "losses": self._losses}
-        return counts | {"snapshots": self._tensors}
+        return counts | {"period": self._period, "snapshots": self._tensors}
 
     def load_state_dict(self, saved: dict[str, Any]) -> None:
         self._taken = int(saved["taken"])
+        self._period = int(saved.get("period", self._taken - 1))
         for place in range(min(self._taken, self._size)):
             self._freeze(place, self._checkpoint().with_tensors(saved["snapshots"][place]))
         self._games[:], self._losses[:] = saved["games"], saved["losses"]

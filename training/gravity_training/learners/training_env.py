@@ -40,7 +40,7 @@ class TrainingEnv(VecEnvWrapper):
         self._games = self._wins = 0
 
     def seat_league(self, timesteps: int, progress: float) -> None:
-        self.league.refresh(timesteps)
+        self.league.refresh(timesteps, progress)
         self.vector.opponents = self.league.pool(progress)
 
     def results(self) -> tuple[int, int]:
