@@ -12,7 +12,6 @@ import safetensors.numpy
 from safetensors import safe_open
 
 from gravity_env import InputError
-from gravity_env.errors import GravityWarning
 from gravity_training import load_config, train
 from tests.training.conftest import tiny
 from tests.training.test_runs import contents, logged, stop_at, weights
@@ -85,14 +84,13 @@ def test_an_opponents_file_is_known_by_its_content(run, tmp_path, monkeypatch):
     assert logged(parts) == logged(whole)
 
 
-def test_an_edit_to_the_users_module_is_told(tmp_path, monkeypatch):
+def test_an_edit_to_the_users_module_is_refused(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "rates.py").write_text("def rate(remaining): return 1e-3")
     config = tiny("a2c", "hyperparameters.learning_rate=rates:rate")
     train(config, tmp_path / "run", progress=stop_at(512, signal.SIGTERM))
     (tmp_path / "rates.py").write_text("def rate(remaining): return 2e-3")
-    with pytest.warns(GravityWarning, match="The module rates has changed"):
-        train(config, tmp_path / "run", resume=True)
+    refuses(tmp_path / "run", "has been edited .*: rates. .*--allow-edited-code")
 
 
 def test_only_our_own_drafts_are_cleared_away(tmp_path):

@@ -15,10 +15,6 @@ from gravity_training.config.schedules import (
 )
 
 
-def _scheduled(default: Any) -> Any:
-    return Field(default, validate_default=True)
-
-
 class Hyperparameters(Schema):
     """An algorithm's settings. A subclass declares them as Pydantic fields, and refuses others."""
 
@@ -33,28 +29,32 @@ class Hyperparameters(Schema):
 class Updates(Hyperparameters):
     """What all of ours have. Each update follows `n_steps` steps in each of `num_envs` slots."""
 
-    learning_rate: ScheduledPositive = _scheduled({"start": 3e-3, "end": 2e-4})
+    learning_rate: ScheduledPositive = ScheduledPositive(start=3e-3, end=2e-4)
     n_steps: Whole = Field(32, ge=1, le=100_000)
     max_grad_norm: Positive = 0.5
 
 
-class A2C(Updates):
-    n_steps: Whole = Field(4, ge=1, le=100_000)
+class ActorCritic(Updates):
     gamma: Fraction = 1.0
     gae_lambda: Fraction = 0.7
-    ent_coef: ScheduledWeight = _scheduled(0.005)
+    ent_coef: ScheduledWeight = ScheduledWeight(start=0.005, end=0.005)
     vf_coef: Weight = 0.5
 
 
-class PPO(A2C):
-    n_steps: Whole = Field(32, ge=1, le=100_000)
+class A2C(ActorCritic):
+    n_steps: Whole = Field(4, ge=1, le=100_000)
+    use_rms_prop: bool = False
+    normalize_advantage: bool = True
+
+
+class PPO(ActorCritic):
     batch_size: Whole = Field(2048, ge=2, le=2**20)
     n_epochs: Whole = Field(2, ge=1, le=1000)
-    clip_range: ScheduledPositive = _scheduled(0.2)
+    clip_range: ScheduledPositive = ScheduledPositive(start=0.2, end=0.2)
 
 
 class DQN(Updates):
-    learning_rate: ScheduledPositive = _scheduled({"start": 2e-3, "end": 2e-4})
+    learning_rate: ScheduledPositive = ScheduledPositive(start=2e-3, end=2e-4)
     n_steps: Whole = Field(4, ge=1, le=100_000)
     max_grad_norm: Positive = 10.0
     gamma: Fraction = 0.99
@@ -63,28 +63,28 @@ class DQN(Updates):
     gradient_steps: Whole = Field(8, ge=-1, le=100_000)  # -1 is one for each step, as in SB3
     learning_starts: Whole = Field(4096, ge=0)
     target_update_interval: Whole = Field(8192, ge=1)
-    exploration: ScheduledFraction = _scheduled({"start": 1.0, "end": 0.05, "until": 0.2})
+    exploration: ScheduledFraction = ScheduledFraction(start=1.0, end=0.05, until=0.2)
 
 
 class TD(Updates):
-    learning_rate: ScheduledPositive = _scheduled({"start": 2e-3, "end": 2e-5})
+    learning_rate: ScheduledPositive = ScheduledPositive(start=2e-3, end=2e-5)
     batch_size: Whole = Field(512, ge=1, le=2**20)
     n_epochs: Whole = Field(1, ge=1, le=1000)
     td_lambda: Fraction = 0.5
     prune: bool = False
     play_depth: Whole = Field(1, ge=1, le=3)  # of its checkpoints; it always learns at depth 1
-    exploration: ScheduledFraction = _scheduled({"start": 0.1, "end": 0.02, "until": 0.5})
+    exploration: ScheduledFraction = ScheduledFraction(start=0.1, end=0.02, until=0.5)
 
 
 class AlphaZero(Updates):
-    learning_rate: ScheduledPositive = _scheduled({"start": 3e-3, "end": 2e-5})
+    learning_rate: ScheduledPositive = ScheduledPositive(start=3e-3, end=2e-5)
     n_steps: Whole = Field(8, ge=1, le=100_000)
     max_grad_norm: Positive = 1.0
     simulations: Whole = Field(8, ge=1, le=10_000)
     play_simulations: Whole = Field(32, ge=0, le=10_000)  # of its checkpoints
     afterstate_weight: Weight = 16.0
     value_scale: Weight = 1.0
-    exploration: ScheduledFraction = _scheduled(0.1)
+    exploration: ScheduledFraction = ScheduledFraction(start=0.1, end=0.1)
     buffer_size: Whole = Field(65_536, ge=1, le=10**8)
     batch_size: Whole = Field(512, ge=1, le=2**20)
     gradient_steps: Whole = Field(24, ge=1, le=100_000)

@@ -1,11 +1,16 @@
 """What a run depends on beyond its config: the files of its agents, and its users' modules."""
 
+import ast
 import hashlib
-import inspect
+import site
 import sys
-from collections.abc import Mapping
+import sysconfig
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
-from typing import Any
 
 from gravity_env.agents.spec import Spec
 from gravity_env.registry import imported
@@ -13,7 +18,15 @@ from gravity_env.storage.files import replacing
 from gravity_training.agents.loading import stored_file
 from gravity_training.config.schema import Config
 
-_LIBRARIES = ("stable_baselines3", "sb3_contrib", "torch", "gravity_env", "gravity_training")
+# These are never the user's code, even when a config names them or they are installed from source.
+_LIBRARIES = (
+    "gravity_cli",
+    "gravity_env",
+    "gravity_training",
+    "sb3_contrib",
+    "stable_baselines3",
+    "torch",
+)
 
 
 def agent_files(config: Config) -> dict[str, bytes]:
@@ -41,7 +54,7 @@ def parameters_in(name: str) -> str:
 
 
 def write_copies(files: Mapping[str, bytes], folder: Path) -> dict[str, str]:
-    """Returns each agent's new name, by its old one."""
+    """Write the agents' files into `folder`. Returns each agent's new name, by its old one."""
     renamed = {}
     for name, content in files.items():
         path, renamed[name] = copy_of(name, digest(content), folder)
@@ -52,25 +65,112 @@ def write_copies(files: Mapping[str, bytes], folder: Path) -> dict[str, str]:
 
 
 def code_digests(config: Config) -> dict[str, str]:
-    """By module, the digest of each file of the user's in which the config names something."""
-    return {name: digest(path.read_bytes()) for name, (_, path) in _modules(config).items()}
+    """The digest of each of the user's modules that a run depends on, by the module's name."""
+    return {name: digest(path.read_bytes()) for name, path in _users_modules(config).items()}
 
 
 def running_code_digests(config: Config) -> dict[str, str]:
-    """The same, as each file was when this process first ran it. A file may have changed since."""
-    found = {}
-    for name, (module, path) in _modules(config).items():
+    """Like `code_digests`, but a module that is imported keeps the digest that was first asked for.
+
+    A long-lived worker goes on running a module as it imported it, whatever the file holds now.
+    """
+    digests = code_digests(config)
+    for name in digests.keys() & sys.modules.keys():
+        module = sys.modules[name]
         marks = vars(module.__spec__ or module)  # a reload makes a new spec
-        found[name] = marks.setdefault("_gravity_digest", digest(path.read_bytes()))
-    return found
+        digests[name] = marks.setdefault("_gravity_digest", digests[name])
+    return digests
 
 
-def _modules(config: Config) -> dict[str, tuple[Any, Path]]:
-    modules = {}
+def _users_modules(config: Config) -> dict[str, Path]:
+    """The files of the modules that a config names, and of the user's modules that those import.
+
+    A module is the user's if it lies outside Python's folders of libraries, or in a package that
+    the config names: users install their own packages too. Imports are read from the source, so
+    the answer does not depend on which of them have run yet.
+    """
+    named = set()
     for reference, key in config.references().items():
-        defined_in = inspect.getmodule(imported(key, reference))
-        for module in (sys.modules.get(reference.partition(":")[0]), defined_in):
-            path = Path(getattr(module, "__file__", None) or "")
-            if module and path.is_file() and module.__name__.split(".")[0] not in _LIBRARIES:
-                modules[module.__name__] = module, path
-    return dict(sorted(modules.items()))
+        defined_in = getattr(imported(key, reference), "__module__", None)
+        named |= {reference.partition(":")[0], defined_in or "builtins"}
+    own_packages = {_top_level(name) for name in named} - sys.stdlib_module_names
+
+    files: dict[str, Path] = {}
+    waiting, seen = list(named), set()
+    while waiting:
+        name = waiting.pop()
+        if name in seen or _top_level(name) in _LIBRARIES:
+            continue
+        seen.add(name)
+        if "." in name:
+            waiting.append(name.rpartition(".")[0])  # importing a module runs its package too
+        spec = _spec_of(name)
+        if spec is None or spec.origin is None or not (path := Path(spec.origin)).is_file():
+            continue
+        if _top_level(name) in own_packages or not _is_installed(path):
+            files[name] = path
+            waiting += _imports_of(path, package=spec.parent)
+    return dict(sorted(files.items()))
+
+
+def _top_level(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _spec_of(name: str) -> ModuleSpec | None:
+    """Where a module is found, if anywhere. Nothing is imported."""
+    if module := sys.modules.get(name):
+        script = ModuleSpec(name, None, origin=getattr(module, "__file__", None))
+        return getattr(module, "__spec__", None) or script
+    package, _, last = name.rpartition(".")
+    if not package:
+        return find_spec(name)
+    parent = _spec_of(package)
+    if parent is None or not parent.submodule_search_locations:
+        return None
+    # Under its whole name, a folder with no __init__.py is only found once its parent is imported.
+    spec = PathFinder.find_spec(last, list(parent.submodule_search_locations))
+    if spec is None:
+        return None
+    named = ModuleSpec(name, None, origin=spec.origin)
+    if spec.submodule_search_locations is not None:
+        folders = parent.submodule_search_locations
+        named.submodule_search_locations = [str(Path(folder, last)) for folder in folders]
+    return named
+
+
+def _is_installed(path: Path) -> bool:
+    return any(map(path.resolve().is_relative_to, _library_folders()))
+
+
+@cache
+def _library_folders() -> list[Path]:
+    folders = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
+    folders += [*site.getsitepackages(), site.getusersitepackages()]
+    return [Path(folder).resolve() for folder in folders if folder != sys.prefix]
+
+
+def _imports_of(path: Path, package: str) -> Iterator[str]:
+    """The absolute name of each module that a file in `package` may import."""
+    for name in _imported_names(path.read_bytes()) if path.suffix == ".py" else ():
+        with suppress(ImportError):  # a relative import that leaves the package
+            yield resolve_name(name, package)
+
+
+@lru_cache(maxsize=1024)
+def _imported_names(source: bytes) -> list[str]:
+    """The names in a module's import statements, those inside functions included."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # importing it will say so
+        return []
+    names = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            module = "." * node.level + (node.module or "")
+            prefix = f"{module}." if node.module else module
+            # In `from a import b`, b may be a module too.
+            names += [module, *(prefix + alias.name for alias in node.names)]
+    return names
