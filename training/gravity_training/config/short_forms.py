@@ -12,6 +12,7 @@ from gravity_training.config.sections import LAYERED, Part, with_keywords
 from gravity_training.networks import NETWORKS, is_policy_name
 
 USUAL_ALGORITHM = "maskable_ppo"
+_OLD_LEAGUE = {"size": 4, "snapshot_every": 200_000, "focus": 1.0}  # as 0.1 stored the default
 _USUAL_WIDTHS = {
     "cnn": {"trunk": [32, 32, 32], "head": [64]},
     "landing": {"trunk": [64], "head": [64, 32]},
@@ -37,6 +38,8 @@ def written_out(given: dict[str, Any], keys: Collection[str]) -> dict[str, Any]:
         given["network"] = {"kind": given["network"]}
     if algorithm.model:
         given = _with_policy_kwargs(given, algorithm)
+    if "league" in algorithm.ignores and given.get("league") == _OLD_LEAGUE:
+        del given["league"]
     tuned = algorithm.tuned if given.get("version") == 2 else {}
     for defaults in (tuned, algorithm.defaults, game_defaults(given)):
         given = _over(defaults, given)
