@@ -86,7 +86,7 @@ def test_a_checkpoint_for_other_rules_is_refused(run, game, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": "2"}, "format version '2'.*Upgrade"),
+        ({"format_version": "2"}, "later release: it has version 2.*Upgrade"),
         ({"format": "other"}, "its format is 'other'"),
         ({"environment_version": "1"}, "Unknown game 'gaining_gravity_v1'"),
         ({"options": "{"}, "damaged"),

@@ -11,16 +11,17 @@ import numpy as np
 
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
-from gravity_env.games import stored_game
+from gravity_env.games.stamp import GameStamp, rules_of
+from gravity_env.storage import tensor_files
 from gravity_env.storage.files import check_size
+from gravity_env.storage.formats import Format
+from gravity_env.storage.tensor_files import Tensors
 from gravity_training.agents.preprocessing import NONE, PREFIX, Preprocessing
 from gravity_training.config.sb3_arguments import references_in
 from gravity_training.config.sections import LAYERED, Network
 from gravity_training.networks import NETWORKS
-from gravity_training.storage import tensor_files
-from gravity_training.storage.tensor_files import Tensors
 
-FORMAT, VERSION = "gravity-env agent", 1
+FORMAT = Format("agent", version_key="format_version")
 MAX_METADATA = 100_000
 
 
@@ -53,11 +54,9 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         metadata = {
-            "format": FORMAT,
-            "format_version": VERSION,
-            "game": self.game.name,
-            "environment_version": self.game.version,
-            "options": self.game.options_dict(),
+            **FORMAT.header,
+            **rules_of(self.game),
+            "options": self.game.options_dict(),  # a checkpoint holds the unused ones too
             "observation": self.observation,
             "architecture": self.network.model_dump(mode="json"),
             "algorithm": self.algorithm,
@@ -74,13 +73,13 @@ class Checkpoint:
     def describe(cls, path: Path, trust: bool = False) -> Self:
         """All but the tensors. `trust` allows importing a game that is not registered."""
         with _opened(path) as file:
-            return cls._from_metadata(file.metadata(), trust)
+            return cls._from_metadata(file.metadata, trust)
 
     @classmethod
     def load(cls, path: Path, trust: bool = False) -> Self:
         with _opened(path) as file, path.open("rb") as raw:
-            described = cls._from_metadata(file.metadata(), trust)
-            tensors = tensor_files.tensors_in(file)
+            described = cls._from_metadata(file.metadata, trust)
+            tensors = file.tensors()
             for name, array in tensors.items():
                 is_count = (
                     array.dtype.kind in "biu" and described.network.kind not in LAYERED
@@ -94,10 +93,15 @@ class Checkpoint:
     def _from_metadata(cls, metadata: dict[str, str], trust: bool) -> Self:
         if sum(map(len, metadata.values())) > MAX_METADATA:
             raise InputError(f"its metadata is past the limit of {MAX_METADATA:,} characters.")
-        name = (metadata["game"], int(metadata["environment_version"]))
-        options = dict(json.loads(metadata["options"]))
+        metadata = FORMAT.upgraded(metadata, "it")
+        stamp = GameStamp(
+            game=metadata["game"],
+            environment_version=int(metadata["environment_version"]),
+            options=json.loads(metadata["options"]),
+            code=metadata.get("game_code"),
+        )
         return cls(
-            game=stored_game(*name, options, metadata.get("game_code"), trust),
+            game=stamp.load_game(trust),
             algorithm=metadata["algorithm"],
             observation=metadata["observation"],
             network=Network.parse(json.loads(metadata["architecture"]), "its architecture"),
@@ -135,7 +139,7 @@ class Checkpoint:
         return same and (any_size or own.shape == other.shape)
 
 
-def _opened(path: Path) -> AbstractContextManager[Any]:
+def _opened(path: Path) -> AbstractContextManager[tensor_files.TensorFile]:
     if path.is_file():
         check_size(path)
-    return tensor_files.opened(path, FORMAT, VERSION)
+    return tensor_files.opened(path, FORMAT)

@@ -11,7 +11,7 @@ from pydantic import Field
 from gravity_env import InputError
 from gravity_env.engine.interface import Array
 from gravity_env.schema import Real, Schema, Whole
-from gravity_training.storage.tensor_files import Tensors
+from gravity_env.storage.tensor_files import Tensors
 
 PREFIX = "preprocessing/"
 MAX_FRAMES = 64

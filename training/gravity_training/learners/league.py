@@ -7,10 +7,10 @@ import numpy as np
 
 from gravity_env import Agent, Game, InputError, Pool, make_agent
 from gravity_env.engine.interface import Array
+from gravity_env.storage.tensor_files import Tensors
 from gravity_training.agents.loading import agent_for_run
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import SELF, Config
-from gravity_training.storage.tensor_files import Tensors
 
 SNAPSHOTS_IN_A_RUN = 20  # unless the config gives `snapshot_every`
 MEMORY = 4000  # about so many of the latest games count toward a loss rate

@@ -12,11 +12,11 @@ import torch
 
 from gravity_env import InputError
 from gravity_env.errors import brief
-from gravity_training.storage import tensor_files
+from gravity_env.storage import tensor_files
+from gravity_env.storage.formats import Contents, Format
+from gravity_env.storage.tensor_files import Tensors, under
 from gravity_training.storage.capture import Inner
-from gravity_training.storage.tensor_files import Tensors, under
 
-FORMAT, VERSION = "gravity-env run state", 2
 _OUTLINE = "outline.json"
 _SEQUENCES = {"list": list, "tuple": tuple}
 
@@ -25,16 +25,16 @@ def write(path: Path, state: dict[str, Any]) -> None:
     tensors: Tensors = {}
     outline = json.dumps(_outline(state, "", tensors))
     tensors[_OUTLINE] = np.frombuffer(outline.encode(), np.uint8)
-    tensor_files.write(path, tensors, {"format": FORMAT, "format_version": VERSION})
+    tensor_files.write(path, tensors, FORMAT.header)
 
 
 def read(path: Path) -> dict[str, Any]:
-    with tensor_files.opened(path, FORMAT, VERSION) as file:
-        tensors, notes = tensor_files.tensors_in(file), file.metadata()
+    with tensor_files.opened(path, FORMAT) as file:
+        contents: Contents = file.metadata | {"tensors": file.tensors()}
     with blaming(path):
-        if notes["format_version"] == "1":
-            return _from_version_1(tensors, notes)
-        return dict(_filled(json.loads(tensors[_OUTLINE].tobytes()), tensors))
+        if outline := contents["tensors"].get(_OUTLINE, np.empty(0)).tobytes():
+            contents["state"] = _filled(json.loads(outline), contents["tensors"])
+        return dict(FORMAT.upgraded(contents, "it")["state"])
 
 
 @contextmanager
@@ -93,9 +93,10 @@ def _finite(name: str, array: Any) -> Any:
     return array
 
 
-def _from_version_1(tensors: Tensors, metadata: dict[str, str]) -> dict[str, Any]:
+def _from_version_1(metadata: Contents) -> Contents:
     """Release 0.1.0 kept its notes in the metadata, and had only its own five algorithms."""
-    notes, tensors = json.loads(metadata["learner"]), {k: _finite(k, v) for k, v in tensors.items()}
+    notes = json.loads(metadata["learner"])
+    tensors = {name: _finite(name, array) for name, array in metadata["tensors"].items()}
 
     def module(prefix: str) -> Inner:
         return Inner({name: torch.tensor(array) for name, array in under(prefix, tensors).items()})
@@ -119,4 +120,7 @@ def _from_version_1(tensors: Tensors, metadata: dict[str, str]) -> dict[str, Any
         learner["model"].update(
             replay_buffer=buffer, q_net_target=target, _n_calls=notes["timesteps"] // slots
         )
-    return {"learner": learner, "counters": json.loads(metadata["counters"])}
+    return {"state": {"learner": learner, "counters": json.loads(metadata["counters"])}}
+
+
+FORMAT = Format("run state", migrations=(_from_version_1,), version_key="format_version")
