@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple, TypeVar
+from typing import IO, Any, NamedTuple, TypeVar
 
 from pydantic import Field, StrictInt
 
 from gravity_env.errors import InputError, brief
-from gravity_env.games import stored_game
 from gravity_env.games.game import Game
+from gravity_env.games.stamp import GameStamp
 from gravity_env.games.state import State
 from gravity_env.records import writing
 from gravity_env.records.history import History
@@ -25,13 +25,9 @@ _END_OF_GAME = re.compile(rb'"(winner|unfinished|number|games)"\s*:')
 Line = TypeVar("Line", bound=Schema)
 
 
-class _Header(Schema):
+class _Header(GameStamp):
     format: str
-    version: Literal[1]
-    game: str
-    environment_version: StrictInt
-    options: dict[str, Any]
-    code: str | None = None
+    version: int
 
 
 class Seat(Schema):
@@ -87,8 +83,6 @@ class RecordedGame:
     def history(self) -> History:
         """The game as frames, with their pictures."""
         return History(self.states[0].game, self.moves)
-
-    story = history  # its name in release 0.1.0
 
 
 class Summary(NamedTuple):
@@ -187,17 +181,8 @@ class _Reader:
             raise InputError("the record goes on after its closing line.")
 
     def _header(self) -> Game:
-        data = self._next("the header")
-        if data.get("format") != writing.FORMAT:
-            raise InputError(f"this is no game record, which starts with {writing.FORMAT!r}.")
-        if isinstance(data.get("version"), int) and data["version"] > writing.VERSION:
-            raise InputError(
-                f"the record has format version {brief(data.get('version'))}, and this release "
-                f"reads version {writing.VERSION}. Upgrade gravity-env."
-            )
-        header = _Header.parse(data, "the header")
-        rules = (header.game, header.environment_version, header.options)
-        return stored_game(*rules, header.code, self._trust)
+        header = writing.FORMAT.upgraded(self._next("the header"), "this")
+        return _Header.parse(header, "the header").load_game(self._trust)
 
     def _game(self, game: Game, start: _Start) -> RecordedGame:
         states, moves = [game.initial_state()], list[int]()

@@ -9,10 +9,12 @@ from typing import IO, Any, NamedTuple
 
 from gravity_env.agents.agent import Agent
 from gravity_env.games.game import Game
+from gravity_env.games.stamp import GameStamp
 from gravity_env.games.state import State
 from gravity_env.storage.files import reserved, writing
+from gravity_env.storage.formats import Format
 
-FORMAT, VERSION = "gravity-env record", 1
+FORMAT = Format("record")
 UNFINISHED = {"unfinished": True}  # stands for the result of a game that was saved midway
 Dice = Callable[[State], int]  # gives the outcome of a chance node
 
@@ -33,10 +35,10 @@ class Recorder:
     """Writes the games of one set of rules."""
 
     def __init__(self, file: IO[str], game: Game):
-        self._file, self._game, self.games = file, game, 0
-        rules = {"game": game.name, "environment_version": game.version}
-        code = {"code": game.code} if game.code else {}
-        self.line(format=FORMAT, version=VERSION, **rules, options=game.stored_options(), **code)
+        self._file = file
+        self._game = game
+        self.games = 0
+        self.line(**FORMAT.header, **GameStamp.of(game).model_dump(exclude_defaults=True))
 
     def write(self, games: Iterable[Played]) -> None:
         for played in games:

@@ -48,7 +48,7 @@ def with_line(number, **fields):
     ("change", "message"),
     [
         (lambda lines: [], "line 1: the record is cut short"),
-        (lambda lines: lines[1:], "line 1: this is no game record"),
+        (lambda lines: lines[1:], "line 1: this is no record file"),
         (with_line(1, version=2), "line 1: .*version 2"),
         (with_line(1, environment_version=7), "line 1: Unknown game"),
         (with_line(1, options={"players": 3}), "line 2: expected 3 agents"),
