@@ -9,17 +9,16 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
-from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
 
 from gravity_env.engine.interface import Array
-from gravity_env.errors import InputError, brief, one_of
+from gravity_env.errors import InputError, one_of
 from gravity_env.games.game import Game
 from gravity_env.games.registration import build, kinds
 from gravity_env.schema import Real, Schema, Whole
-from gravity_env.storage.files import check_size, replacing
+from gravity_env.storage import tensor_files
+from gravity_env.storage.files import check_size
+from gravity_env.storage.formats import Contents, Format
 
-VERSION = 2  # 1 has no checksum
 OPPONENTS = ("random", "greedy", "lookahead", "equilibrium")
 _HEADER = "gravity_table"
 _TENSORS = ("lower", "upper", "equilibrium")
@@ -38,7 +37,7 @@ class Status(Schema):
 
 
 class _Header(Schema):
-    version: Literal[1, 2]
+    version: int
     game: str
     options: dict[str, Any]
     against: Literal["random", "greedy", "lookahead", "equilibrium"]
@@ -63,12 +62,11 @@ class Table:
         return float((self.upper - self.lower).max())
 
     def save(self, path: Path) -> None:
-        header = {"version": VERSION, "game": self.game.id, "options": self.game.stored_options()}
+        header = FORMAT.header | {"game": self.game.id, "options": self.game.stored_options()}
         header |= {"against": self.against, "status": self.status.model_dump()}
         tensors = {name: np.ascontiguousarray(getattr(self, name)) for name in _TENSORS}
         header["sha256"] = _checksum(_Header.parse(header, str(path)), tensors.values())
-        with replacing(path) as draft:
-            draft.write_bytes(save(tensors, {_HEADER: json.dumps(header)}))
+        tensor_files.write(path, tensors, {_HEADER: header})
 
     @classmethod
     def read(cls, path: Path) -> "Table":
@@ -76,16 +74,18 @@ class Table:
         if not path.is_file():
             raise InputError(f"There is no table at {path}. `gravity solve --out` writes one.")
         check_size(path)
-        try:
-            with safe_open(path, "np") as file:
-                header = _read_header(path, (file.metadata() or {}).get(_HEADER))
-                tensors = [_read_chances(path, file, name) for name in _TENSORS]
-        except SafetensorError as error:
-            raise damaged(path, str(error)) from None
+        with tensor_files.opened(path, FORMAT) as file:
+            if _HEADER not in file.metadata:
+                raise InputError("it is no table: `gravity solve` did not write it.")
+            contents = json.loads(file.metadata[_HEADER]) | {"tensors": file.tensors()}
+            contents = FORMAT.upgraded(contents, "it")
+        stored = contents.pop("tensors")
+        header = _Header.parse(contents, str(path))
+        tensors = [_chances(path, stored, name) for name in _TENSORS]
         lower, upper, equilibrium = tensors
         if lower.shape != upper.shape or (lower > upper).any():
             raise damaged(path, "its lower bounds do not lie under its upper bounds")
-        if header.version > 1 and header.sha256 != _checksum(header, tensors):
+        if header.sha256 != _checksum(header, tensors):
             raise damaged(path, "it does not match its checksum")
         try:
             game = build(kinds[one_of("game", header.game, kinds)], header.options)
@@ -106,23 +106,23 @@ def _checksum(header: _Header, tensors: Iterable[Array]) -> str:
     return digest.hexdigest()
 
 
-def _read_header(path: Path, text: str | None) -> _Header:
-    try:
-        data = json.loads(text or "")
-    except (ValueError, RecursionError):
-        raise InputError(f"{path} is no table: `gravity solve` did not write it.") from None
-    if isinstance(data, dict) and data.get("version") not in range(1, VERSION + 1):
-        raise InputError(
-            f"{path} is a table of version {brief(data.get('version'))}, but this release reads "
-            f"versions up to {VERSION}. Upgrade gravity-env, or solve it again."
-        )
-    return _Header.parse(data, str(path))
-
-
-def _read_chances(path: Path, file: Any, name: str) -> Array:
-    if (kind := file.get_slice(name).get_dtype()) != "F32":
-        raise damaged(path, f"{name} holds {kind}, not F32")
-    chances = np.array(file.get_tensor(name))
+def _chances(path: Path, tensors: tensor_files.Tensors, name: str) -> Array:
+    if name not in tensors:
+        raise damaged(path, f"it lacks {name}")
+    chances = np.array(tensors[name])
+    if chances.dtype != np.float32:
+        raise damaged(path, f"{name} holds {chances.dtype}, not float32")
     if not ((chances >= 0) & (chances <= 1)).all():
         raise damaged(path, f"{name} holds numbers that are not from 0 to 1")
     return chances
+
+
+def _with_checksum(contents: Contents) -> Contents:
+    """Version 1 had no checksum, so its tensors are taken as they are."""
+    fields = {key: value for key, value in contents.items() if key != "tensors"}
+    header = _Header.parse(fields | {"version": 2}, "its header")
+    tensors = [contents["tensors"][name] for name in _TENSORS if name in contents["tensors"]]
+    return contents | {"sha256": _checksum(header, tensors)}
+
+
+FORMAT = Format("table", migrations=(_with_checksum,), is_labelled=False)

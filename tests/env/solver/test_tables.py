@@ -189,13 +189,13 @@ def test_a_table_for_other_rules_is_refused_by_name(short, tmp_path):
     ("tensors", "header", "message"),
     [
         (lambda t: {name: x[:, :-1].copy() for name, x in t.items()}, {}, "shapes are"),
-        (lambda t: t | {"lower": t["lower"].astype(float)}, {}, "lower holds F64"),
+        (lambda t: t | {"lower": t["lower"].astype(float)}, {}, "lower holds float64"),
         (lambda t: t | {"upper": t["upper"] * np.nan}, {}, "not from 0 to 1"),
         (lambda t: t | {"upper": t["upper"] / 2}, {}, "do not lie under"),
         (lambda t: {"lower": t["lower"]}, {}, "no sound table.*upper"),
         (dict, {"against": "equilibrium"}, "shapes are"),
         (dict, {"version": 2}, "does not match its checksum"),
-        (dict, {"version": 3}, "version 3, but this release reads versions up to 2"),
+        (dict, {"version": 3}, "version 3, and this release reads table files up to version 2"),
         (dict, {"game": "chess"}, "Unknown game"),
         (dict, {"status": {"bounds": [0, 7]}}, "at most 1"),
     ],
@@ -210,7 +210,7 @@ def test_a_damaged_table_is_refused(short, tmp_path, tensors, header, message):
 
 def test_a_file_that_is_cut_short_or_missing_is_refused(short, tmp_path):
     (tmp_path / "cut").write_bytes(KEPT.read_bytes()[:-9])
-    for name, message in (("cut", "no sound table"), ("missing", "There is no table at")):
+    for name, message in (("cut", "cut is damaged"), ("missing", "There is no table at")):
         with pytest.raises(InputError, match=message):
             load_solution(short, table=tmp_path / name)
 
