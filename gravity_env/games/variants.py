@@ -10,12 +10,14 @@ from gravity_env.errors import InputError, brief
 from gravity_env.games.registration import kind_called
 from gravity_env.schema import Schema, canonical
 from gravity_env.storage.documents import read_yaml, shipped
+from gravity_env.storage.formats import Format
 
+FORMAT = Format("variant", is_labelled=False)
 MOST_FILES = 20  # in a chain of variants of variants
 
 
 class Variant(Schema):
-    version: Literal[1, "1"] = 1
+    version: Literal[1] = 1
     game: str
     options: dict[str, Any] = {}
 
@@ -57,6 +59,7 @@ def read_variant(path: Path) -> Variant:
             f"{path} is no variant file, which has the keys `game` and `options`. "
             f"It holds {'nothing' if data is None else brief(data)}."
         )
+    data = FORMAT.upgraded(data, str(path))
     if strays := [key for key in data if key not in Variant.model_fields]:
         raise InputError(
             f"{path}: a variant file has the keys `game`, `options` and `version`, not "

@@ -76,7 +76,7 @@ def test_a_name_keeps_its_meaning_beside_a_file_of_that_name(name):
         ("game: chess", "bad.yaml: Unknown game 'chess'"),
         ("game: gone.yaml", "no variant file 'gone.yaml', which bad.yaml names"),
         ("game: other.yaml", "itself: bad.yaml -> other.yaml -> bad.yaml"),
-        ("game: long\nversion: 2", "bad.yaml: version"),
+        ("game: long\nversion: 2", "bad.yaml is from a later release"),
         ("game: long\nplayers: 3", "not 'players'. A rule option is indented under `options:`"),
         ("game: long\noptions: [3]", "options: must be a mapping"),
         ("game: long\noptions: {3: 3}", "bad.yaml: options"),
