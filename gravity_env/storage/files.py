@@ -14,11 +14,7 @@ from gravity_env.storage.temporary_files import temporary
 
 MAX_TENSOR_FILE = 10**9  # the largest network or table that can be made takes a third of this
 _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-_DRAFT = re.compile(
-    r"\..*\.gravity-\d+\.draft(\.[^.]*)?"
-    # Those of release 0.1.0 bear no mark, so they are known by the names in a run folder.
-    r"|\.(config|best|final|resume|\d{12})\.\d+\.draft\.(yaml|safetensors|zip)"
-)
+_DRAFT = re.compile(r"\..*\.gravity-\d+\.draft(\.[^.]*)?")
 
 
 @contextmanager
@@ -72,17 +68,23 @@ def reserved(path: str | Path) -> Iterator[Path]:
 @contextmanager
 def held(path: Path) -> Iterator[None]:
     """Be the only writer of `path`. The system lets go if the process is killed."""
+    lock_file = path.absolute().with_name(f".{path.name}.gravity-lock")
+    busy = f"Another process is writing {path}. Choose another name, or wait for it to end."
+    with locked(path, lock_file, busy), temporary(lock_file):
+        yield
+
+
+@contextmanager
+def locked(path: Path, lock_file: Path, busy: str) -> Iterator[None]:
+    """Hold the lock that guards `path`, or else raise an `InputError` with the message `busy`."""
     from filelock import FileLock, Timeout
 
-    mark = path.absolute().with_name(f".{path.name}.gravity-lock")
     try:
-        with naming(path, mark):
-            lock = FileLock(mark).acquire(blocking=False)
+        with naming(path, lock_file):
+            lock = FileLock(lock_file).acquire(blocking=False)
     except Timeout:
-        raise InputError(
-            f"Another process is writing {path}. Choose another name, or wait for it to end."
-        ) from None
-    with lock, temporary(mark):
+        raise InputError(busy) from None
+    with lock:
         yield
 
 

@@ -72,8 +72,7 @@ def test_a_killed_writer_frees_its_name_and_only_our_drafts_are_removed(tmp_path
     with start_writer(tmp_path) as writer:
         writer.kill()
     mine = {".paper.draft.md", ".paper.2024.draft.md", ".notes.2024.draft.yaml", "best.safetensors"}
-    released = {".config.77.draft.yaml", ".final.77.draft.zip", ".000000004096.7.draft.safetensors"}
-    for name in mine | released:
+    for name in mine:
         (tmp_path / name).touch()
     with reserved(tmp_path / "games.jsonl"):
         remove_drafts(tmp_path)

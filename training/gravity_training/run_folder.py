@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 
 from gravity_env import InputError
-from gravity_env.errors import needs_extra
+from gravity_env.storage.files import locked
 
 CONFIG = "config.yaml"
 
@@ -66,15 +66,8 @@ class RunFolder:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Hold a folder against other processes."""
-    with needs_extra("train", "Training"):
-        from filelock import FileLock, Timeout
-
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
-    except Timeout:
-        raise InputError(f"Another process is training in {folder}.") from None
-    with lock:
+    with locked(folder, folder / ".lock", f"Another process is training in {folder}."):
         yield
 
 
