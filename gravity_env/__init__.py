@@ -7,7 +7,6 @@ from importlib.metadata import version as _installed
 
 from gravity_env import gaining_gravity_v0, gravity_delta_v0
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.gumbel import SearchResult, search
 from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
 from gravity_env.arena.evaluation import compare, evaluate
@@ -22,6 +21,7 @@ from gravity_env.games.game import Game
 from gravity_env.games.registration import register_game
 from gravity_env.games.state import State, States
 from gravity_env.records.replay import read_record
+from gravity_env.searches.gumbel import SearchResult, search
 from gravity_env.solver import Solution, exploitability, load_solution, solve
 
 __all__ = [

@@ -22,7 +22,9 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import clone
 from gravity_env.engine.randomness import below, derive
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
-from gravity_env.games.game import Afterstates, BotKind, Game, Observation
+from gravity_env.games.afterstates import Afterstates
+from gravity_env.games.game import BotKind, Game
+from gravity_env.games.observations import Observation
 from gravity_env.games.registration import register_game
 from gravity_env.games.state import impossible
 from gravity_env.pictures.scene import Box, Line, Polygon, Scene, Text

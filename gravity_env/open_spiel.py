@@ -11,6 +11,7 @@ from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError, brief, needs_extra, whole_number
 from gravity_env.games import as_game, load_game
 from gravity_env.games.game import Game
+from gravity_env.games.presentation import plain
 from gravity_env.games.state import State, States
 
 with needs_extra("open-spiel", "The bridge to OpenSpiel"):
@@ -134,7 +135,7 @@ def _restored(game: SpielGame, text: str) -> SpielState:
 
 
 def _position(state: State) -> str:
-    return json.dumps(state.game.plain(state))
+    return json.dumps(plain(state))
 
 
 class _Observer:

@@ -6,8 +6,8 @@ import pytest
 
 import gravity_env
 from gravity_cli.main import main
-from gravity_env.games.game import reference_of
 from gravity_env.games.registration import kinds
+from gravity_env.games.storage import reference_of
 
 GAMES = {
     "sets": ("gaining_gravity", {"sets_to_win": 1}),

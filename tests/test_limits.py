@@ -12,6 +12,7 @@ from hypothesis.extra import numpy as arrays
 
 from gravity_env import Agent, AgentError, InputError, States, load_game, make_bot
 from gravity_env.envs.aec import GravityAEC
+from gravity_env.games.state import state_to_play
 from tests.conftest import decisions
 from tests.training.test_config import BOMB
 
@@ -92,7 +93,7 @@ def test_a_changed_position_is_refused_or_plays_soundly(game, slot, data):
         )
     holder[key] = data.draw(NUMBERS | JUNK)
     try:
-        state = game.state_to_play(position)
+        state = state_to_play(game, position)
     except InputError:
         return
     assert np.abs(state.observe(observation="features")).max() <= 4

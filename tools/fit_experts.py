@@ -29,7 +29,7 @@ from gravity_env.games.game import Game
 from gravity_env.games.gravity_delta import expert as delta_expert
 from gravity_env.games.gravity_delta import value as delta_value
 from gravity_env.games.tables import starts
-from gravity_env.games.ties import WORST, keep_best
+from gravity_env.games.values import WORST, keep_best
 
 SEED = 0
 LAMBDA = 0.6

@@ -36,7 +36,8 @@ class Agent(ABC):
     def __init__(self, game: Game, name: str | None = None, seed: int | None = None):
         self.game = game
         self.name = name or type(self).__name__
-        self._rng = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0))
+        # With no seed, entropy is drawn at the first use, so that copies of a new agent differ.
+        self._rng = None if seed is None else np.random.default_rng(whole_number("seed", seed, 0))
 
     @abstractmethod
     def choose(self, states: States, keys: Array) -> Array:
@@ -111,6 +112,8 @@ class Agent(ABC):
         return self.answer(decisions, self._keys(len(decisions)), memory)
 
     def _keys(self, count: int) -> Array:
+        if self._rng is None:
+            self._rng = np.random.default_rng()
         return self._rng.integers(2**63, size=count)
 
     def __repr__(self) -> str:

@@ -8,7 +8,6 @@ import numpy as np
 from numba import int64
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.mcts import Mcts, mcts
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array, best_actions
 from gravity_env.engine.randomness import any_of
@@ -16,6 +15,7 @@ from gravity_env.engine.stopping import QUICK_MOVES, interruptibly, is_stopped
 from gravity_env.errors import one_of
 from gravity_env.games.game import BotKind, Game
 from gravity_env.games.state import State, States, members
+from gravity_env.searches.mcts import Mcts, mcts
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)

@@ -9,20 +9,21 @@ import numpy as np
 from numba import int64
 from pydantic import Field
 
-from gravity_env.agents import value_search
 from gravity_env.agents.bot import Compiled, bot_kinds
 from gravity_env.agents.registry import is_reserved, make_agent, make_bot
 from gravity_env.agents.spec import Spec
-from gravity_env.agents.value_search import MAX_REPLIES, SEARCH, WORK
 from gravity_env.engine import sparse_network
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
 from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, on_stack, record_at
 from gravity_env.engine.stopping import interruptibly
 from gravity_env.errors import InputError
+from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 from gravity_env.schema import Real, Schema, Weights, Whole
+from gravity_env.searches import value_search
+from gravity_env.searches.value_search import MAX_REPLIES, SEARCH, WORK
 
 LARGEST_INPUT = 16.0  # encodings keep well within this
 
@@ -75,7 +76,7 @@ def _chances(address: int, game: Array, bots: Array, states: Array, out: Array) 
 
 def input_size(game: Game) -> int:
     """The game's encoding, and then the searcher's seat."""
-    return game.needed_afterstates().size + game.num_players
+    return afterstates_of(game).size + game.num_players
 
 
 def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
@@ -175,7 +176,7 @@ class ValueAgent(Compiled):
     @cached_property
     def _memory(self) -> tuple[Array, list[Array]]:
         array, matrices = np.zeros(1, SEARCH), sparse_network.padded_matrices(self._layers)
-        search, afterstates = array[0], self.game.needed_afterstates()
+        search, afterstates = array[0], afterstates_of(self.game)
         sparse_network.describe(search["network"], matrices)
         search["play_routine"] = afterstates.play.address
         search["encode_routine"] = afterstates.encode.address

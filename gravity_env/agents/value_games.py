@@ -6,7 +6,14 @@ import numpy as np
 from numba import int64
 
 from gravity_env.agents.value_agent import ValueAgent
-from gravity_env.agents.value_search import (
+from gravity_env.engine.compiler import Record, entry, inlined
+from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
+from gravity_env.engine.intrinsics import clone, on_stack
+from gravity_env.engine.randomness import any_of, below, derive, fraction
+from gravity_env.games.afterstates import afterstates_of
+from gravity_env.games.requirements import check_has_decisions
+from gravity_env.games.values import NOTHING, Chances
+from gravity_env.searches.value_search import (
     MAX_REPLIES,
     WORK,
     begin,
@@ -16,11 +23,6 @@ from gravity_env.agents.value_search import (
     throw,
     value,
 )
-from gravity_env.engine.compiler import Record, entry, inlined
-from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
-from gravity_env.engine.intrinsics import clone, on_stack
-from gravity_env.engine.randomness import any_of, below, derive, fraction
-from gravity_env.games.chances import NOTHING, Chances
 
 LONGEST_GAME = 300  # in afterstates; an untrained network can dither for ever
 
@@ -40,7 +42,9 @@ def gather(
     agent: ValueAgent, count: int, key: int, exploration: float, td_lambda: float
 ) -> Experience:
     """Play new games, with the dice of `key`, until they have given `count` afterstates."""
-    game, active = agent.game, agent.game.needed_afterstates().active + 1
+    game = agent.game
+    check_has_decisions(game)
+    active = afterstates_of(game).active + 1
     indices, values = np.zeros((count, active), np.int64), np.zeros((count, active), np.float32)
     targets, estimates = np.empty((2, count, game.num_players))
     movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)

@@ -14,7 +14,9 @@ from gravity_env.engine.interface import MAX_PLAYERS, observe_each, run_routine
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS
 from gravity_env.errors import InputError, brief
 from gravity_env.games import as_game
+from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.game import Game
+from gravity_env.games.presentation import within_set
 from gravity_env.games.state import State, States
 from gravity_env.pictures.svg import svg
 
@@ -53,7 +55,9 @@ def _throw(game: Game, states: Sequence[State]) -> None:
             state, drawn = state.apply(state.outcome_for(key)), drawn + 1
         require(drawn == count, f"it counts {count} chance nodes, of {drawn}", start)
         require(
-            State(game, array) == state, "it differs from draw_routine and apply_routine", start
+            State.unchecked(game, array) == state,
+            "it differs from draw_routine and apply_routine",
+            start,
         )
 
 
@@ -84,7 +88,7 @@ def _observation(name: str, game: Game, states: Sequence[State]) -> None:
             out, array = np.full((1, size + 2 * MARGIN), UNWRITTEN), state.to_array()
             inside = out[0, MARGIN:-MARGIN]
             observe_each(kind.routine.address, game.rules, array, np.array([player]), inside[None])
-            require(State(game, array) == state, "it changes the state", state)
+            require(State.unchecked(game, array) == state, "it changes the state", state)
             unwritten = np.flatnonzero(inside == UNWRITTEN)
             is_contained = (out != UNWRITTEN).sum() == size - len(unwritten)
             require(is_contained, f"it writes past its size of {size}", state)
@@ -138,11 +142,11 @@ def _picture(game: Game, states: Sequence[State]) -> None:
 
 
 def _afterstates(game: Game, states: Sequence[State]) -> None:
-    own = game.needed_afterstates()
+    own = afterstates_of(game)
     require(own.active < MAX_UNITS, f"active must be below {MAX_UNITS}")
     is_whole = not own.throws or math.isclose(sum(chance for _, chance in own.throws), 1)
     require(is_whole, "the chances of throws must sum to 1")
-    for state in _after_moves(states, game.within_set):
+    for state in _after_moves(states, within_set):
         inputs = np.zeros(2, INPUTS)  # the second is a margin
         size = ask(own.encode, state, inputs.ctypes.data, "encode")
         require(size == own.size, f"encode returns {size}, but size is {own.size}", state)

@@ -31,7 +31,7 @@ def ask(routine: Routine, state: State, argument: int, name: str) -> int:
     """Run a routine that may only read the state."""
     array = state.to_array()
     answer = run_routine(routine.address, state.game.rules, array, argument)
-    require(State(state.game, array) == state, f"{name} changes the state", state)
+    require(State.unchecked(state.game, array) == state, f"{name} changes the state", state)
     return answer
 
 

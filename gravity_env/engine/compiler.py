@@ -10,7 +10,7 @@ come from a file.
 import logging
 from collections.abc import Callable
 from functools import cached_property, update_wrapper
-from typing import Any, TypeVar, cast
+from typing import Any, NoReturn, TypeVar, cast
 
 import numba
 import numpy as np
@@ -38,7 +38,24 @@ class _PlainCompiler:
         return numba.cfunc(signature, error_model="numpy")(function)
 
 
+class _NoCompiler:
+    """Stands in while NUMBA_DISABLE_JIT is set. The package imports, and refuses to play."""
+
+    def entry(self, function: Any) -> Any:
+        return self._refuse
+
+    def _refuse(self, *_: Any) -> NoReturn:
+        raise InputError(
+            "gravity-env cannot run while NUMBA_DISABLE_JIT is set, since its compiled functions "
+            "call each other by address. Unset the variable."
+        )
+
+    inner = routine = _refuse
+
+
 def _best_compiler() -> Any:
+    if numba.config.DISABLE_JIT:
+        return _NoCompiler()
     try:
         from gravity_env.engine.internals import TunedCompiler
 
@@ -108,6 +125,8 @@ class Routine:
         kinds = (numba.from_dtype(a) if isinstance(a, np.dtype) else a for a in self.arguments)
         try:
             return _compiler.routine(self.function, types.int64(*kinds), self._allocates)
+        except InputError:
+            raise
         except Exception as error:
             raise InputError(f"Numba cannot compile the routine {self.place}: {error}") from error
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gravity_env.engine.compiler import Record, entry, inlined
-from gravity_env.engine.intrinsics import LANES, call, write_bits
+from gravity_env.engine.intrinsics import LANES, call, overwrite, write_bits
 from gravity_env.engine.randomness import any_of
 
 Array = NDArray[Any]
@@ -124,3 +124,39 @@ def write_returns(rules: Array, states: Array, returns: Array) -> None:
 def observe_each(address: int, rules: Array, states: Array, players: Array, out: Array) -> None:
     for index in range(len(states)):
         call(address, (rules[0], states[index], players[index], out[index]))
+
+
+@entry
+def apply_each(game: Array, states: Array, moves: Array, out: Array) -> int:
+    """Write the state after each move. Returns the index of the first illegal action, or -1.
+
+    Chance outcomes are taken on trust.
+    """
+    for index in range(len(states)):
+        state = out[index]
+        overwrite(state, states[index])
+        if state.phase == DECISION and not is_legal(state, moves[index]):
+            return index
+        if state.phase < WON:
+            apply(game[0], state, moves[index])
+    return -1
+
+
+@entry
+def throw_each(game: Array, states: Array, keys: Array, out: Array) -> None:
+    """Write each state as it is at its next decision or its end, with the dice of its key."""
+    rules = game[0]
+    for index in range(len(states)):
+        state = out[index]
+        overwrite(state, states[index])
+        if rules.throw_routine and state.phase == CHANCE:
+            call(rules.throw_routine, (rules, state, keys[index]))
+        while state.phase == CHANCE:
+            apply(rules, state, draw(rules, state, keys[index]))
+
+
+@entry
+def write_each_returns(game: Array, states: Array, out: Array) -> None:
+    for index in range(len(states)):
+        for player in range(game[0].players):
+            out[index, player] = reward(game[0], states[index], player)

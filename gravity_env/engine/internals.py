@@ -1,9 +1,10 @@
 """All that this package asks of Numba's private modules. If it fails, compiler.py does without.
 
-The pipeline suits small, branchy game code, and keeps speed tricks out of the rules. An index is
-never negative, which saves Python's wrap-around on every access. Loops are not vectorised, since
-ours run a handful of times and the set-up would cost more than the loop. And a game is many small
-functions, so what Numba would repeat for each is done once. docs/speed.md has what each part saves.
+The pipeline suits small, branchy game code, and keeps speed tricks out of the rules. In our own
+packages an index is never negative, which saves Python's wrap-around on every access; a user's
+function indexes as Python does. Loops are not vectorised, since ours run a handful of times and the
+set-up would cost more than the loop. And a game is many small functions, so what Numba would repeat
+for each is done once. docs/speed.md has what each part saves.
 
 The cache is Numba's, made safe against edits to other files, damage, and a disk that is full.
 """
@@ -38,6 +39,7 @@ from gravity_env.engine.fingerprint import fingerprint
 from gravity_env.engine.stopping import raise_if_stopped
 
 TESTED = (0, 68)
+_NEVER_NEGATIVE = ("gravity_env", "gravity_training")  # the packages whose indices need no wrap
 
 
 class TunedCompiler:
@@ -224,6 +226,8 @@ class _Lower(Lower):  # type: ignore[misc]
 
     def _item(self, array: Any, index: Any) -> Any:
         """The address of one item of an array, with no wrap-around; None for any other access."""
+        if self.fndesc.modname.partition(".")[0] not in _NEVER_NEGATIVE:
+            return None
         context, builder = self.context, self.builder
         kind, place = self.typeof(array.name), self.typeof(index.name)
         is_tuple = isinstance(place, types.BaseTuple)

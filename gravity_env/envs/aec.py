@@ -16,7 +16,8 @@ from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import one_of, unknown
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
-from gravity_env.games.state import State, States, as_action, illegal_action
+from gravity_env.games.requirements import check_has_decisions
+from gravity_env.games.state import State, States, as_action, illegal_action, state_to_play
 
 
 class GravityAEC(AECEnv):  # type: ignore[misc]
@@ -63,7 +64,6 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
         self._slots, self._states = np.zeros(1, loop.SLOT), np.zeros(1, ANY_STATE)
-        loop.seed_slots(self._slots, slot_seeds(None, 1))
         self._calls = 0  # of reset and step
         self._over = False
 
@@ -76,8 +76,12 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a new game, or start from `options["position"]`."""
         position = reset_option(options, "position")
-        start = self.game.initial_state() if position is None else self.game.state_to_play(position)
-        if seed is not None:
+        start = (
+            self.game.initial_state() if position is None else state_to_play(self.game, position)
+        )
+        if not self._calls:
+            check_has_decisions(self.game)
+        if seed is not None or not self._calls:  # entropy is drawn this late so that copies differ
             loop.seed_slots(self._slots, slot_seeds(seed, 1))
         mover = loop.OVER
         while mover == loop.OVER:  # passes alone can use up a very low cap
@@ -154,7 +158,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
 
     def _copy(self) -> States:
         self._check_reset()
-        return States(self.game, self._states.take([0]))
+        return States.unchecked(self.game, self._states.take([0]))
 
     def _check_reset(self) -> None:
         if not self._calls:

@@ -19,7 +19,8 @@ from gravity_env.envs.threads import MAX_THREADS, share_out
 from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.observations import FunctionObservation
-from gravity_env.games.state import States, as_array, illegal_action
+from gravity_env.games.requirements import MAX_REDEALS, check_has_decisions
+from gravity_env.games.state import States, as_array, illegal_action, state_to_play
 
 MAX_SLOTS = 2**20
 
@@ -91,14 +92,14 @@ class Batch:
         self._slots["seating"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
         if seatings is not None:
             self._slots["seating"][:, : game.num_players] = self._checked_seatings(seatings)
-        loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs))
+        # A slot with no seed draws its entropy when it is first dealt, so that copies differ.
+        self._unseeded = np.ones(self.num_envs, bool)
+        self._seed(seed, np.flatnonzero(has_seed(seed, self.num_envs)))
         self._memories = Memories(self.num_envs, game.num_players)
         self._dealt = self._interrupted = False
         self.final_observation: Array | None = None
         """With `keep_final`: where a game has just ended, what the caller's last seat saw."""
-        self._final: Array = np.empty(
-            (0, self._size), np.float32
-        )  # the same, as the routine wrote it
+        self._final: Array = np.empty((0, self._size), np.float32)  # as the routine wrote it
 
     def reset(
         self,
@@ -115,17 +116,16 @@ class Batch:
         `states` does the same with a state for each slot; those outside `mask` are ignored.
         """
         chosen = self._everywhere if mask is None else np.flatnonzero(self._checked_mask(mask))
-        start = None if position is None else self.game.state_to_play(position).to_array()
+        start = None if position is None else state_to_play(self.game, position).to_array()
         if states is not None:
             if position is not None:
                 raise InputError("Give either a position or states, not both.")
             start = self._checked_states(states, chosen)
-        if seed is not None:
-            seeds = slot_seeds(seed, self.num_envs)
-            seeded = chosen[has_seed(seed, self.num_envs)[chosen]]
-            slots = self._slots[seeded]
-            loop.seed_slots(slots, seeds[seeded])
-            self._slots[seeded] = slots
+        if not self._dealt:
+            check_has_decisions(self.game)
+        if seed is not None or not self._dealt:
+            is_due = has_seed(seed, self.num_envs) | self._unseeded
+            self._seed(seed, chosen[is_due[chosen]])
         self._memories.array[chosen] = 0
         if start is not None:
             self._states[chosen] = start
@@ -166,7 +166,7 @@ class Batch:
     def states(self) -> States:
         """A copy of every slot's state. `batch.states()` gives the same."""
         self._ready()
-        return States(self.game, self._states.take(self._everywhere))
+        return States.unchecked(self.game, self._states.take(self._everywhere))
 
     @property
     def seats(self) -> tuple[Agent | Pool | None, ...]:
@@ -232,8 +232,16 @@ class Batch:
     def restore(self, saved: Any) -> Step:
         """Go on from what `save` gave, in a batch with the same game and seats."""
         self._slots, self._states = saving.restore(self.game, saved, self._slots, self._config)
-        self._dealt, self._interrupted, self._memories.array[:] = True, False, 0
+        self._dealt = True
+        self._interrupted = False
+        self._unseeded[:] = False
+        self._memories.array[:] = 0
         return self.observe()
+
+    def _seed(self, seed: Seed, indices: Array) -> None:
+        """Start the dice of some slots afresh: from `seed`, or from entropy where it gives none."""
+        loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs), indices)
+        self._unseeded[indices] = False
 
     def _ready(self) -> None:
         if self._interrupted:
@@ -329,7 +337,12 @@ class Batch:
         arrays = (self.game.rules, self._config, self._slots, self._states, self._legal, *step)
 
         def work(queue: Array) -> None:
-            loop.run(queue, order, indices, actions, *arrays, self._final)
+            slot = loop.run(queue, order, indices, actions, *arrays, self._final)
+            if slot >= 0:
+                raise InputError(
+                    f"In slot {slot}, {MAX_REDEALS:,} games of {self.game!r} in a row ended before "
+                    "the caller had a decision. Choose another seat, other opponents or options."
+                )
 
         is_quick = order == loop.LOOK or len(indices) <= self._quick_slots
         interruptibly(lambda: share_out(work, len(indices), self.threads), is_quick)

@@ -1,7 +1,5 @@
 """The compiled loop that plays games: it deals, throws the dice, and lets the bots move."""
 
-from typing import Any
-
 import numpy as np
 from numba import int64
 
@@ -28,6 +26,7 @@ from gravity_env.engine.intrinsics import call, overwrite, prefetch, word
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.engine.stopping import is_stopped
 from gravity_env.envs.threads import finish_share, take_share
+from gravity_env.games.requirements import MAX_REDEALS
 
 MAX_POOL = 32
 MAX_ROLES = MAX_PLAYERS + MAX_POOL
@@ -75,9 +74,10 @@ CONFIG = np.dtype(
 )
 
 
-def seed_slots(slots: Array, seeds: Any) -> None:
-    """Start each slot's episodes afresh from its seed, a uint64."""
-    slots["seed"], slots["episodes"] = np.asarray(seeds, np.uint64).view(np.int64), 0
+def seed_slots(slots: Array, seeds: Array, indices: Array | slice = slice(None)) -> None:
+    """Start the episodes of the slots at `indices` afresh. `seeds` has a uint64 for every slot."""
+    slots["seed"][indices] = seeds.view(np.int64)[indices]
+    slots["episodes"][indices] = 0
 
 
 @inlined
@@ -224,12 +224,14 @@ def run(
     terminated: Array,
     truncated: Array,
     final_observation: Array,
-) -> None:
+) -> int:
     """Carry out an order in the slots at `indices`, play on, and write what the caller sees.
 
     STEP takes the caller's actions and ANSWER those of Python agents. DEAL starts a new game, and
     BEGIN an episode from the position that is already in place. LOOK changes nothing. Rewards and
     flags come in as zeros; they and `final_observation` are written only where a game ends.
+
+    Returns -1, or the slot at which it gave up because the caller never gets to act there.
     """
     rules, config = game[0], configs[0]
     place = end = size = 0
@@ -239,7 +241,7 @@ def run(
             place, end = take_share(queue)
             size = end - place
             if size <= 0:
-                return
+                return -1
         index, place = indices[place], place + 1
         slot, state = slots[index], states[index]
         expect_row(observation, index + 1, 0)
@@ -247,11 +249,13 @@ def run(
         expect_row(observation, index + 1, 1)
         while goes_on:
             if not play_on(rules, config, slot, state):
-                return
+                return -1
             if state.phase == DECISION:
                 break
             if slot.observer == NOBODY and config.has_caller:
                 slot.redeals += 1
+                if slot.redeals == MAX_REDEALS:
+                    return index
             else:
                 terminated[index] = state.phase != TRUNCATED
                 truncated[index] = state.phase == TRUNCATED

@@ -8,7 +8,8 @@ from gymnasium import logger
 
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError, one_of
-from gravity_env.games.game import TRAIL, Game
+from gravity_env.games.game import Game
+from gravity_env.games.presentation import TRAIL
 from gravity_env.games.state import States
 
 RENDERING: dict[str, Any] = {"render_modes": ["ansi", "rgb_array", "human"], "render_fps": 2}

@@ -9,7 +9,7 @@ from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.envs import loop
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
-from gravity_env.games.state import States
+from gravity_env.games.state import States, state_to_play
 from gravity_env.schema import Schema
 
 _Bits = Annotated[int, Field(ge=-(2**63), lt=2**63)]
@@ -46,7 +46,7 @@ def restore(game: Game, saved: Any, slots: Array, config: Array) -> tuple[Array,
     if not isinstance(saved, list) or len(saved) != len(slots):
         raise InputError(f"The saved games do not fit a batch of {len(slots)} slots.")
     parsed = [_Slot.parse(slot, "A saved game") for slot in saved]
-    states = States.of(game, (game.state_to_play(slot.position) for slot in parsed))
+    states = States.of(game, (state_to_play(game, slot.position) for slot in parsed))
     answered_by = config["answered_by"][0]
     known = set(np.flatnonzero(answered_by != loop.CALLER)) | set(range(game.num_players))
     for slot, mover in zip(parsed, states.current_player, strict=True):

@@ -101,6 +101,6 @@ class Seats:
             if (asked := np.flatnonzero(has_role[waiting])).size:
                 if agent.memory_size:
                     memories.follow(slots["episodes"])
-                decisions = States(self.game, states.take(asked))
+                decisions = States.unchecked(self.game, states.take(asked))
                 actions[asked] = memories.ask(agent, decisions, keys[asked], asked)
         return actions

@@ -1,6 +1,6 @@
 """Seeds as users give them, turned into the 64 bits that a slot holds."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 
 import numpy as np
 
@@ -13,8 +13,7 @@ Seed = int | Sequence[int | None] | Array | None
 def slot_seeds(seed: Seed, count: int) -> Array:
     """A seed for each slot: `seed + i`, the listed ones, or for `None` fresh entropy."""
     if isinstance(seed, list | tuple | range) or (isinstance(seed, np.ndarray) and seed.ndim):
-        if len(seed) != count:
-            raise InputError(f"{count} slots need as many seeds, not {len(seed)}.")
+        _check_count(seed, count)
         if isinstance(seed, np.ndarray) and seed.dtype == np.uint64 and seed.ndim == 1:
             return seed.copy()
         return np.array([_bits(one) for one in seed], np.uint64)
@@ -24,6 +23,7 @@ def slot_seeds(seed: Seed, count: int) -> Array:
 def has_seed(seed: Seed, count: int) -> Array:
     """For each slot, whether `seed` gives it one."""
     if isinstance(seed, list | tuple) or (isinstance(seed, np.ndarray) and seed.dtype == object):
+        _check_count(seed, count)
         return np.array([one is not None for one in seed])
     return np.full(count, seed is not None)
 
@@ -34,6 +34,11 @@ def derive_seed(seed: int, purpose: str) -> int:
         whole_number("seed", seed, 0), spawn_key=list(purpose.encode())
     )
     return int(sequence.generate_state(1, np.uint64)[0]) >> 1
+
+
+def _check_count(seeds: Sized, count: int) -> None:
+    if len(seeds) != count:
+        raise InputError(f"{count} slots need as many seeds, not {len(seeds)}.")
 
 
 def _bits(seed: object) -> int:

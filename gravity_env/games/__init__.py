@@ -83,10 +83,3 @@ def stored_game(
     if wanted not in kinds:
         raise unknown("game", wanted, kinds)
     return build(kinds[wanted], options)
-
-
-def __getattr__(name: str) -> Any:
-    """`GAMES` is the registered classes, as a tuple."""
-    if name == "GAMES":
-        return tuple(kinds.values())
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -107,12 +107,20 @@ class FunctionObservation(Observation):
         """Import `module:attribute`, and learn its shape from two openings."""
         function = imported("observation", name)
         openings = States.of(game, map(game.initial_state().sample_chance, range(2)))
-        shape = _checked(name, function, openings, openings.current_player).shape[1:]
-        sizes = (math.prod(shape), game.num_actions)
+        shape = _checked(name, function, openings, openings.mover).shape[1:]
         labels = getattr(function, "names", ())
         check_labels(f"The observation {name!r}", labels, shape[0])
-        own = {"game": game, "name": name, "function": function}
-        return cls(hand_over, *sizes, bound=math.inf, labels=labels, plane=shape[1:], **own)
+        return cls(
+            routine=hand_over,
+            board_size=math.prod(shape),
+            num_actions=game.num_actions,
+            bound=math.inf,
+            labels=labels,
+            plane=shape[1:],
+            game=game,
+            name=name,
+            function=function,
+        )
 
     @cached_property
     def floats_written(self) -> int:
@@ -122,7 +130,7 @@ class FunctionObservation(Observation):
         if not len(written):
             return np.empty((0, *self.shape), np.float32)
         seen = written.view(_SEEN)[:, 0]
-        states = States(self.game, np.ascontiguousarray(seen["state"]))
+        states = States.unchecked(self.game, np.ascontiguousarray(seen["state"]))
         observations = _checked(self.name, self.function, states, seen["player"].copy())
         if observations.shape[1:] != self.shape:
             raise InputError(

@@ -8,8 +8,9 @@ import gymnasium
 import pettingzoo
 
 from gravity_env.errors import InputError, brief
-from gravity_env.games.game import Game, reference_of
+from gravity_env.games.game import Game
 from gravity_env.games.requirements import check_class, check_instance
+from gravity_env.games.storage import reference_of
 from gravity_env.registry import users_code
 from gravity_env.schema import Schema, canonical
 from gravity_env.storage.documents import shipped

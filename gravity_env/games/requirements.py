@@ -3,20 +3,32 @@
 import inspect
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numba import int64
 
 from gravity_env.engine.compiler import FLOATS, Routine
-from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, HEADER, MAX_PLAYERS, STATE_BYTES
+from gravity_env.engine.interface import (
+    ANY_RULES,
+    ANY_STATE,
+    BOT,
+    HEADER,
+    MAX_PLAYERS,
+    NOBODY,
+    STATE_BYTES,
+)
 from gravity_env.engine.sparse_network import INPUTS
-from gravity_env.errors import InputError, whole_number
-from gravity_env.games.game import Afterstates, BotKind, Game, Observation
-from gravity_env.games.observations import FunctionObservation, check_labels
+from gravity_env.errors import InputError, guess, whole_number
+from gravity_env.games.afterstates import Afterstates
+from gravity_env.games.game import BotKind, Game
+from gravity_env.games.observations import FunctionObservation, Observation, check_labels
+from gravity_env.games.rules import own_fields
 from gravity_env.schema import Schema
 
 MAX_ACTIONS = 63  # the legal ones are a bit set in an int64
+MAX_REDEALS = 10_000  # so many games in a row with no decision show that none will come
 _TYPES = {"int64": int64, "FLOATS": FLOATS, "BOT": BOT, "INPUTS": INPUTS}
 
 
@@ -52,6 +64,8 @@ def check_instance(game: Game) -> None:
     """The same for the parts that may depend on the options."""
     whole_number("num_players", getattr(game, "num_players", None), 2, MAX_PLAYERS)
     whole_number("num_actions", getattr(game, "num_actions", None), 1, MAX_ACTIONS)
+    if type(game).build_rules is Game.build_rules:
+        _check_rules_are_filled(game)
     if "board" not in getattr(game, "observations", ()):
         raise InputError("observations must hold one called 'board'.")
     for name, shown in game.observations.items():
@@ -77,10 +91,33 @@ def check_instance(game: Game) -> None:
             raise InputError("the search over afterstates needs a bot called 'greedy' too.")
 
 
+@lru_cache(maxsize=64)
+def check_has_decisions(game: Game) -> None:
+    """Refuse a game that the dice alone decide, before anything waits for a player's turn."""
+    openings = game.initial_states(MAX_REDEALS).sample_chance(0)
+    if (openings.current_player == NOBODY).all():
+        raise InputError(
+            f"In {MAX_REDEALS:,} games of {game!r}, no player ever had a decision: the dice alone "
+            "ended each. Choose options under which somebody gets to act."
+        )
+
+
 def starts_with(record: object, header: np.dtype[Any]) -> bool:
     """Whether `record` is a dtype with the fields of `header`, in the same places."""
     fields = getattr(record, "fields", None) or {}
     return all(fields.get(name) == place for name, place in (header.fields or {}).items())
+
+
+def _check_rules_are_filled(game: Game) -> None:
+    """The default `build_rules` must have an option that fits for each field of the rules."""
+    options = list(game.Options.model_fields)
+    for field in own_fields(game.rules_dtype):
+        if field not in options:
+            raise InputError(
+                f"no option fills the field {field!r} of rules_dtype.{guess(field, options)} "
+                "Add an option of that name, or fill the field in your own build_rules."
+            )
+    game.build_rules()
 
 
 def _check_bot(kind: type[Game], name: str, bot: object) -> None:

@@ -10,7 +10,6 @@ from gravity_env.engine import interface
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import ANY_STATE, CHANCE, DECISION, NOBODY, TRUNCATED, WON, Array
 from gravity_env.errors import InputError, brief, whole_number
-from gravity_env.games import stepping
 from gravity_env.pictures.svg import svg
 
 if TYPE_CHECKING:
@@ -79,9 +78,19 @@ class State:
     game: "Game"  # whose state it is
     _array: Array
 
-    def __init__(self, game: "Game", array: Array):
-        object.__setattr__(self, "game", game)
-        object.__setattr__(self, "_array", array)
+    def __init__(self, *_: object, **__: object):
+        raise InputError(
+            "A State comes from game.initial_state(), game.state_from_dict(position) or another "
+            "state. It cannot be built from an array, which may hold another game's."
+        )
+
+    @classmethod
+    def unchecked(cls, game: "Game", array: Array) -> "State":
+        """For the engine: wrap an array of one record. Only `game` itself may have written it."""
+        state = object.__new__(cls)
+        object.__setattr__(state, "game", game)
+        object.__setattr__(state, "_array", array)
+        return state
 
     @property
     def is_chance(self) -> bool:
@@ -141,7 +150,7 @@ class State:
             raise illegal_action(action, self.legal_actions())
         array = self.to_array()
         interface.run_routine(self.game.apply_routine.address, self.game.rules, array, move)
-        return State(self.game, array)
+        return State.unchecked(self.game, array)
 
     def sample_chance(self, rng: np.random.Generator | int | None = None) -> "State":
         """Throw dice with `rng`, a generator or a seed, up to the next decision or the end."""
@@ -160,7 +169,7 @@ class State:
     def observe(self, player: int | None = None, observation: str = "board") -> Array:
         """What `player` (by default the mover) sees, as a float32 array."""
         players = None if player is None else [player]
-        return States(self.game, self._array).observe(observation, players)[0]
+        return States.unchecked(self.game, self._array).observe(observation, players)[0]
 
     def to_dict(self) -> dict[str, Any]:
         """The position in plain form, which `state_from_dict` and `reset` accept."""
@@ -210,13 +219,21 @@ class State:
         return f"<State of {self.game!r}: {'chance' if self.is_chance else self.to_dict()}>"
 
 
+def state_to_play(game: "Game", position: object) -> State:
+    """Like `game.state_from_dict`, but a finished position is refused too."""
+    state = game.state_from_dict(position)
+    if state.current_player is None:
+        raise InputError("That position is finished, so no game can start from it.")
+    return state
+
+
 def _are_seats(given: Array, last: int) -> bool:
     is_whole = given.ndim == 1 and given.dtype.kind in "iu"
     return is_whole and bool(((given >= 0) & (given <= last)).all())
 
 
 def _restore(game: "Game", data: bytes) -> State:
-    return State(game, np.frombuffer(data, ANY_STATE).copy())
+    return State.unchecked(game, np.frombuffer(data, ANY_STATE).copy())
 
 
 class States(Sequence[State]):
@@ -229,10 +246,22 @@ class States(Sequence[State]):
     (100, 2)
     """
 
-    def __init__(self, game: "Game", array: Array):
-        if not isinstance(array, np.ndarray) or array.ndim != 1 or array.dtype != ANY_STATE:
-            raise InputError("Build States with States.of(game, states).")
-        self.game, self.array = game, array
+    game: "Game"  # whose states they are
+    array: Array  # the engine's own records, whose layout may change
+
+    def __init__(self, *_: object, **__: object):
+        raise InputError(
+            "Build States with States.of(game, states). They cannot be built from an array, which "
+            "may hold another game's."
+        )
+
+    @classmethod
+    def unchecked(cls, game: "Game", array: Array) -> "States":
+        """For the engine: wrap an array of records. Only `game` itself may have written them."""
+        states = object.__new__(cls)
+        states.game = game
+        states.array = array
+        return states
 
     @classmethod
     def of(cls, game: "Game", states: Iterable[State]) -> "States":
@@ -243,7 +272,7 @@ class States(Sequence[State]):
                 found = state.game if isinstance(state, State) else state
                 raise InputError(f"Expected a State of {game!r}, not of {brief(found)}.")
         data = b"".join(state._array.tobytes() for state in gathered)
-        return cls(game, np.frombuffer(data, ANY_STATE).copy())
+        return cls.unchecked(game, np.frombuffer(data, ANY_STATE).copy())
 
     @classmethod
     def decisions(cls, game: "Game", states: Iterable[State]) -> "States":
@@ -267,7 +296,7 @@ class States(Sequence[State]):
                 raise InputError(f"Part {index} is of {part.game!r}, not of {listed[0].game!r}.")
         whole = np.dtype((np.void, ANY_STATE.itemsize))  # NumPy would copy field by field
         joined = np.concatenate([part.array.view(whole) for part in listed])
-        return cls(listed[0].game, joined.view(ANY_STATE))
+        return cls.unchecked(listed[0].game, joined.view(ANY_STATE))
 
     @property
     def is_chance(self) -> Array:
@@ -288,7 +317,7 @@ class States(Sequence[State]):
     def returns(self) -> Array:
         """The rewards, as float32 with a column for each seat: zeros until a game is decided."""
         out = np.empty((len(self), self.game.num_players), np.float32)
-        stepping.write_each_returns(self.game.rules, self.array, out)
+        interface.write_each_returns(self.game.rules, self.array, out)
         return out
 
     @property
@@ -328,22 +357,30 @@ class States(Sequence[State]):
                     f"call sample_chance first, or use {outcomes}."
                 )
         out = np.empty(len(self), ANY_STATE)
-        index = stepping.apply_each(self.game.rules, self.array, given.astype(np.int64), out)
+        index = interface.apply_each(self.game.rules, self.array, given.astype(np.int64), out)
         if index >= 0:
             raise illegal_action(given[index], self[index].legal_actions(), f" at index {index}")
-        return States(self.game, out)
+        return States.unchecked(self.game, out)
 
     def sample_chance(self, rng: np.random.Generator | int | None = None) -> "States":
         """Throw dice with `rng`, a generator or a seed, up to each game's next decision or end."""
         out = np.empty(len(self), ANY_STATE)
-        stepping.throw_each(self.game.rules, self.array, random_keys(rng, len(self), "rng"), out)
-        return States(self.game, out)
+        interface.throw_each(self.game.rules, self.array, random_keys(rng, len(self), "rng"), out)
+        return States.unchecked(self.game, out)
 
-    def observe(self, observation: str = "board", players: Iterable[int] | None = None) -> Array:
-        """A row for each state, as its mover sees it or as the given player does."""
+    def observe(
+        self, observation: str = "board", players: Iterable[int] | int | None = None
+    ) -> Array:
+        """A row for each state, as its mover sees it.
+
+        `players` gives other observers: one for all the states, or one for each.
+        """
         shape, last = self.game.observation(observation), self.game.num_players - 1
         if players is None:
             seats = self.mover
+        elif not np.iterable(players):
+            player = players.item() if isinstance(players, np.ndarray) else players
+            seats = np.full(len(self), whole_number("player", player, 0, last), np.int64)
         elif isinstance(players, np.ndarray) and _are_seats(players, last):
             seats = players.astype(np.int64)
         else:
@@ -370,5 +407,5 @@ class States(Sequence[State]):
     def __getitem__(self, index: slice | Array) -> "States": ...
     def __getitem__(self, index: int | slice | Array) -> "State | States":
         if isinstance(index, int | np.integer):
-            return State(self.game, self.array.take([index]))
-        return States(self.game, self.array.take(np.arange(len(self))[index]))
+            return State.unchecked(self.game, self.array.take([index]))
+        return States.unchecked(self.game, self.array.take(np.arange(len(self))[index]))

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gravity_env.errors import InputError
-from gravity_env.games.game import TRAIL, Game
+from gravity_env.games.game import Game
+from gravity_env.games.presentation import TRAIL, within_set
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
@@ -37,7 +38,7 @@ class History:
         self._lines += [line.strip() for line in self.game.describe(before, move).splitlines()]
         if not before.is_chance:
             self.actions.append(move)
-            ending = self.game.within_set(before, move)
+            ending = within_set(before, move)
             if ending.is_terminal and not self.state.is_terminal:
                 self._show(ending)
         if not self.state.is_chance:

@@ -15,7 +15,7 @@ from gravity_env.engine.interface import Array
 from gravity_env.errors import GravityWarning, InputError, brief, guess
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
-from gravity_env.games.state import State, States
+from gravity_env.games.state import State, States, state_to_play
 from gravity_env.solver import store
 from gravity_env.solver.problem import Problem
 from gravity_env.solver.problems import problem_of
@@ -52,7 +52,7 @@ class Solution:
 
     def action_values(self, position: State | dict[str, Any]) -> dict[int, float]:
         """The mover's chance after each legal action, if it plays perfectly from then on."""
-        state = position if isinstance(position, State) else self.game.state_to_play(position)
+        state = position if isinstance(position, State) else state_to_play(self.game, position)
         values = self.batch_action_values([state])[0]
         return {action: float(values[action]) for action in state.legal_actions()}
 

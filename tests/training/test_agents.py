@@ -177,7 +177,7 @@ def test_a_recurrent_model_keeps_a_state_for_each_game():
         observation=None,
         autoreset="disabled",
         watch=lambda slots, actions: moves.extend(
-            zip(slots, States(game, watched._states[slots]), actions, strict=True)
+            zip(slots, States.unchecked(game, watched._states[slots]), actions, strict=True)
         ),
     )
     watched.reset()

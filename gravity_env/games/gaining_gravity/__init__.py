@@ -5,7 +5,7 @@ from typing import Any
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, Array, run_routine
-from gravity_env.games.afterstate_inputs import afterstate_observation
+from gravity_env.games.afterstates import afterstate_observation
 from gravity_env.games.gaining_gravity import (
     board,
     dice,
@@ -27,6 +27,7 @@ from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
 from gravity_env.games.game import BotKind
 from gravity_env.games.levels import GameWithLevels
+from gravity_env.games.presentation import plain, within_set
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
@@ -39,6 +40,8 @@ class GainingGravity(GameWithLevels):
     episode_options = ("sets_to_win", "max_turns")
     board_option, board_of = "layout", staticmethod(levels.layout)
     usual_choices = {"sets_to_win": (1, 2, 3)}
+    num_players = 2
+    max_outcome = 66  # two sixes
     ways_to_win = WAYS_TO_WIN
     length_unit = "turns"
     state_dtype = STATE
@@ -53,7 +56,9 @@ class GainingGravity(GameWithLevels):
 
     def __init__(self, options: Any):
         super().__init__(options)
-        self.num_players, self.keeps_score = 2, options.sets_to_win > 1
+        self.keeps_score = options.sets_to_win > 1
+        most_sets = 2 * options.sets_to_win - 1
+        self.max_moves = most_sets * options.max_turns * 2  # a turn has two legs
         self.num_actions = 16 * len(options.pieces)
         self.afterstates = afterstates(options)
         self.observations = observation.observations(options) | {
@@ -89,12 +94,12 @@ class GainingGravity(GameWithLevels):
         return self._draw(layout.Upright(self.options), state, trail)
 
     def _draw(self, places: layout.Wide, state: State, trail: Sequence[State]) -> Scene:
-        now, landings = self.plain(state), {}
+        now, landings = plain(state), {}
         for action in state.legal_actions():
-            after = self.plain(self.within_set(state, action))
+            after = plain(within_set(state, action))
             landings[action] = after["pieces"][now["mover"]][action // 16]
         moment = int(state.to_record()["moment"])
-        past = list(map(self.plain, trail[-2:]))
+        past = list(map(plain, trail[-2:]))
         return self.captioned(state, picture.draw(places, now, past, moment, landings))
 
     def rules_in_brief(self) -> list[str]:

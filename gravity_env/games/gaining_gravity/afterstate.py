@@ -6,13 +6,13 @@ from gravity_env.engine.compiler import Record, inlined, routine
 from gravity_env.engine.interface import bounded
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
+from gravity_env.games.afterstates import Afterstates
+from gravity_env.games.encoding import numbered, within
 from gravity_env.games.gaining_gravity.dice import THROWS
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects
 from gravity_env.games.gaining_gravity.options import ROWS, Options
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import play_within_set, side
-from gravity_env.games.game import Afterstates
-from gravity_env.games.labels import numbered, within
 
 LOADS, LOAD_GAPS, KNOTS = 7, 5, 17
 

@@ -19,7 +19,7 @@ from gravity_env.games.gaining_gravity.rules import (
     side,
     tilt,
 )
-from gravity_env.games.ties import WORST, keep_best
+from gravity_env.games.values import WORST, keep_best
 from gravity_env.schema import Schema, Whole
 
 CARRIED = 0.25  # the share of a prey's work that is left once it is picked up

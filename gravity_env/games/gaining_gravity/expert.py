@@ -15,7 +15,7 @@ from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
 from gravity_env.games.gaining_gravity.rules import begin_turn, play_leg
 from gravity_env.games.gaining_gravity.value import WEIGHTS, as_chance, log_odds
-from gravity_env.games.ties import TIE, WORST
+from gravity_env.games.values import TIE, WORST
 from gravity_env.schema import Schema, Whole
 
 THROWS = 21

@@ -5,6 +5,7 @@ from typing import Any
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, WON
 from gravity_env.games.gaining_gravity.options import Options
+from gravity_env.games.presentation import within_set
 from gravity_env.games.state import State
 
 DIRECTIONS = (
@@ -62,7 +63,7 @@ def describe_throw(state: State, outcome: int) -> str:
 
 def describe_leg(state: State, action: int) -> str:
     game, before, (piece, leg) = state.game, state.to_dict(), divmod(action, 16)
-    fields = game.within_set(state, action).to_record()
+    fields = within_set(state, action).to_record()
     after, mover = game.write_position(fields), before["mover"]
     landed, which = after["pieces"][mover][piece], f"piece {piece} by " * (game.num_actions > 16)
     deeds = [

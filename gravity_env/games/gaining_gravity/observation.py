@@ -9,6 +9,7 @@ from numba import int64
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
 from gravity_env.engine.interface import DECISION, NOBODY, Array, bounded
 from gravity_env.engine.intrinsics import LANES, array_at, clone, lowest_bit, write_bits
+from gravity_env.games.encoding import numbered, within
 from gravity_env.games.gaining_gravity.bots import work_done
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS, Options
@@ -22,9 +23,8 @@ from gravity_env.games.gaining_gravity.rules import (
     side,
     tilt,
 )
-from gravity_env.games.game import Observation
-from gravity_env.games.labels import numbered, within
-from gravity_env.games.ties import WORST
+from gravity_env.games.observations import Observation
+from gravity_env.games.values import WORST
 
 ROW = (
     "legal",

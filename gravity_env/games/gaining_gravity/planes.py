@@ -9,12 +9,11 @@ from numba import float64, int64
 from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import NOBODY, Array, bounded
 from gravity_env.engine.intrinsics import LANES, array_at, lowest_bit
+from gravity_env.games.encoding import PER_PIP, cap_nearness, fill, numbered
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import side
-from gravity_env.games.labels import numbered
 from gravity_env.games.observations import SCALAR, Observation
-from gravity_env.games.planes import PER_PIP, cap_nearness, fill
 
 PER_WEIGHT, PER_LOAD = 1 / 2, 1 / 4
 BOUND = 54.0  # the heaviest load of any layout

@@ -6,7 +6,7 @@ from typing import Any
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import Array, run_routine
-from gravity_env.games.afterstate_inputs import afterstate_observation
+from gravity_env.games.afterstates import afterstate_observation
 from gravity_env.games.game import BotKind
 from gravity_env.games.gravity_delta import (
     dice,
@@ -27,6 +27,7 @@ from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.levels import GameWithLevels
+from gravity_env.games.presentation import plain
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
@@ -39,6 +40,7 @@ class GravityDelta(GameWithLevels):
     episode_options = ("max_rounds",)
     board_option, board_of = "track_length", staticmethod(levels.track_length)
     usual_choices = {"players": (3, 4)}
+    max_outcome = max(records.GREEN_DICE)
     ways_to_win = records.WAYS_TO_WIN
     length_unit = "rounds"
     state_dtype = records.STATE
@@ -56,6 +58,8 @@ class GravityDelta(GameWithLevels):
         super().__init__(options)
         self.num_players = options.players
         self.num_actions = records.ACTIONS
+        # The chance nodes are the level, the starter and two dice for each player in each round.
+        self.max_moves = 2 + options.max_rounds * options.players * 2
         self.afterstates = afterstates(options)
         self.observations = observation.observations(options) | {
             "planes": planes.observation(options),
@@ -95,11 +99,11 @@ class GravityDelta(GameWithLevels):
 
     def _draw(self, state: State, trail: Sequence[State], narrow: bool) -> Scene:
         track = layout.Track(self.options_at(state.to_record()), narrow, self._room[narrow])
-        now, past = self.plain(state), list(map(self.plain, trail))
+        now, past = plain(state), list(map(plain, trail))
         if state.is_chance:  # a throw is shown only once it is whole
             undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
             return picture.draw(track, now | undrawn, past, 0, {})
-        doubles = {a: self.plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}
+        doubles = {a: plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}
         return picture.draw(track, now, past, self.pull(state), doubles)
 
     @cached_property

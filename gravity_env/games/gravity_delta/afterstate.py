@@ -6,12 +6,12 @@ from numba import int64
 
 from gravity_env.engine.compiler import Record, routine
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
-from gravity_env.games.game import Afterstates
+from gravity_env.games.afterstates import Afterstates
+from gravity_env.games.encoding import numbered, within
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import apply, seat_after
 from gravity_env.games.gravity_delta.track import count_riders, height, level, pull_on, space
-from gravity_env.games.labels import numbered, within
 
 # How many distances are told apart: to the Home Ship, to the Black Hole, and between two players.
 TO_HOME, TO_HOLE, APART = 24, 8, 13

@@ -27,7 +27,7 @@ from gravity_env.games.gravity_delta.rules import (
     winner,
 )
 from gravity_env.games.gravity_delta.track import level_of, marker, space
-from gravity_env.games.ties import TIE, WORST, keep_best
+from gravity_env.games.values import TIE, WORST, keep_best
 
 WIN = 1000.0
 _WHOLE_WIN = 3000

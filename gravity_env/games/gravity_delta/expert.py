@@ -12,12 +12,11 @@ from pydantic import Field
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import BOT, DECISION, MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
-from gravity_env.games.chances import NOTHING, Chances, added
 from gravity_env.games.gravity_delta.bots import best_for_round, greediest
 from gravity_env.games.gravity_delta.records import OF_A_GREEN, OF_A_YELLOW, RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import play
 from gravity_env.games.gravity_delta.value import WEIGHTS, win_chances
-from gravity_env.games.ties import WORST, keep_best
+from gravity_env.games.values import NOTHING, WORST, Chances, added, keep_best
 from gravity_env.schema import Real, Schema
 
 

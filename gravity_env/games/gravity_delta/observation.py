@@ -22,7 +22,7 @@ from gravity_env.engine.grids import (
 )
 from gravity_env.engine.interface import NOBODY, OBSERVATION_BOUND, Array
 from gravity_env.engine.intrinsics import array_at, count_bits, lowest_bit
-from gravity_env.games.game import Observation
+from gravity_env.games.encoding import within
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import (
     ACTIONS,
@@ -43,7 +43,7 @@ from gravity_env.games.gravity_delta.rules import (
     winner,
 )
 from gravity_env.games.gravity_delta.track import level_of, marker, pull, seen_from, space
-from gravity_env.games.labels import within
+from gravity_env.games.observations import Observation
 
 SPACES = 8  # dice and distances are in units of this many spaces
 PLAYER = ("space", "gap", "height", "pull", "is_mover", "is_starter")

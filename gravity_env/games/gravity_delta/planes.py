@@ -10,14 +10,13 @@ from numba import int64
 from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.engine.intrinsics import array_at
+from gravity_env.games.encoding import PER_PIP, cap_nearness, fill, numbered
 from gravity_env.games.gravity_delta.levels import longest_track
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import ACTIONS, RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import height, pull_on, space
-from gravity_env.games.labels import numbered
 from gravity_env.games.observations import SCALAR, Observation
-from gravity_env.games.planes import PER_PIP, cap_nearness, fill
 
 # The channels. After the markers come the green dice, the yellow dice and the turn.
 TRACK, HOME_SHIP, PULL, MARKERS = range(4)

@@ -11,7 +11,6 @@ from numba import int64
 from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
 from gravity_env.engine.grids import first_cell, in_each_row
 from gravity_env.engine.interface import WON, Array
-from gravity_env.games.chances import Chances
 from gravity_env.games.gravity_delta.records import RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import seat_after
 from gravity_env.games.gravity_delta.track import (
@@ -24,6 +23,7 @@ from gravity_env.games.gravity_delta.track import (
 )
 from gravity_env.games.gravity_delta.weights import FITTED
 from gravity_env.games.tables import Terms, band, bands, read_weights, starts, total
+from gravity_env.games.values import Chances
 
 STAGE_BANDS = bands(4, 7, 11, 17)
 DISTANCE_BANDS = bands(2, 3, 4, 5, 6, 7, 8, 9, 11, 13, 16)

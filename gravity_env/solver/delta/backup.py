@@ -23,7 +23,7 @@ from gravity_env.games.gravity_delta.rules import (
     shoves_and_pushes,
     winner,
 )
-from gravity_env.games.ties import TIE, WORST
+from gravity_env.games.values import TIE, WORST
 from gravity_env.solver.delta.cells import (
     CELL_BYTES,
     LANES,

@@ -15,7 +15,7 @@ from numba import extending, types
 
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import intrinsic
-from gravity_env.games.ties import TIE
+from gravity_env.games.values import TIE
 
 LANES, WIDTH = 4, 4
 KEY, COUNT = 2, 3

@@ -8,7 +8,7 @@ from gravity_env.engine.compiler import Record, compiled, entry, inlined
 from gravity_env.engine.interface import DECISION, WON, Array
 from gravity_env.engine.intrinsics import call, clone, lowest_bit
 from gravity_env.games.gravity_delta.rules import play, seat_after
-from gravity_env.games.ties import TIE, WORST, keep_best
+from gravity_env.games.values import TIE, WORST, keep_best
 from gravity_env.solver.delta.tracks import row_of
 
 Chances = tuple[float, float, float]

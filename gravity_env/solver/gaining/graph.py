@@ -63,7 +63,7 @@ def states_at(game: Game, sides: Sides, nodes: Array) -> States:
     _write_states(game.own_rules, sides, nodes, records)
     array = np.zeros((len(nodes), ANY_STATE.itemsize), np.uint8)
     array[:, : records.itemsize] = records.view(np.uint8).reshape(len(nodes), records.itemsize)
-    return States(game, array.view(ANY_STATE).ravel())
+    return States.unchecked(game, array.view(ANY_STATE).ravel())
 
 
 @inlined

@@ -108,7 +108,9 @@ class GainingProblem(Responding):
                 nonlocal asked
                 progress(f"asking the agent in seat {seat}", asked, choices)
                 asked += len(states)
-                return policy(States(agent.game, states.array))  # its own game has its cap
+                return policy(
+                    States.unchecked(agent.game, states.array)
+                )  # its own game has its cap
 
             response = self.response(graph, 1 - seat, ask)
             for _ in range(0, MOST_SWEEPS, SWEEPS_AT_ONCE):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from gravity_env import Agent, AgentError, InputError, grade, load_game, load_solution, make_agent
+from gravity_env.games.state import state_to_play
 
 THREE = load_game("gravity_delta", players=3)
 
@@ -50,7 +51,7 @@ def test_unsolved_rules_are_graded_against_any_opponent(game):
     report = grade("random", game, liking_low_actions(game), games=12, judge=judge)
     assert (report.opponent, len(report.blunders)) == ("Valuing", 3)
     for blunder in report.blunders:
-        legal = game.state_to_play(blunder.position).legal_actions()
+        legal = state_to_play(game, blunder.position).legal_actions()
         assert (list(blunder.action_values), blunder.best_action) == (list(legal), legal[0])
     own = grade(judge, game, judge, games=12, judge=judge)
     assert (own.games, own.regret.per_game, own.regret_interval) == (12, 0, None)

@@ -89,7 +89,8 @@ def test_functions_that_call_each_other_work_from_either_end_and_from_the_cache(
     assert outputs == [["33", "43", "0"], ["33", "43", "1"]]
 
 
-def test_compiled_code_indexes_and_computes_as_python_does():
+@pytest.mark.parametrize("module", ["gravity_env.mine", "mine"])
+def test_compiled_code_indexes_and_computes_as_python_does(module):
     def mixed(grid, flags, row):
         grid[row, 1] += grid[row][-1] ** 2 + grid[-1, 0] // 2
         grid[0] = grid[row, 0]
@@ -101,9 +102,29 @@ def test_compiled_code_indexes_and_computes_as_python_does():
         flags = np.zeros(3, bool)
         return function(grid, flags, 1), grid.tolist(), flags.tolist()
 
+    mixed.__module__ = module  # our own packages have a lowering of their own
     for view in (lambda grid: grid, np.transpose, lambda grid: grid[:, ::2]):
         given = [view(np.arange(12).reshape(3, 4) - 3) for _ in range(2)]
         assert outcome(entry(mixed), given[0]) == outcome(mixed, given[1])
+
+
+def test_a_users_code_counts_a_negative_index_from_the_end():
+    def rotate(numbers, player):
+        numbers[player - 2] = numbers[player - 1]
+        return numbers[player - 3]
+
+    numbers = np.arange(10, 20)
+    assert entry(rotate)(numbers[4:7], 0) == 14
+    assert numbers.tolist() == [10, 11, 12, 13, 14, 16, 16, 17, 18, 19]
+
+
+def test_with_numba_switched_off_the_package_imports_and_names_the_variable():
+    code = "import gravity_env; print('imported'); gravity_env.gravity_delta_v0.env().reset()"
+    command = [sys.executable, "-c", code]
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.stdout == "imported\n"
+    assert "cannot run while NUMBA_DISABLE_JIT is set" in done.stderr.splitlines()[-1]
 
 
 def test_compiling_leaves_the_garbage_collector_as_it_was():

@@ -12,7 +12,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 import gravity_env
-from gravity_env import InputError, games, load_game, register_game
+from gravity_env import InputError, load_game, register_game
 from gravity_env.agents.value_agent import SearchParameters, ValueAgent
 from gravity_env.authoring import (
     Afterstates,
@@ -26,7 +26,9 @@ from gravity_env.authoring import (
     state_record,
 )
 from gravity_env.games import stored_game
+from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.gravity_delta import GravityDelta
+from gravity_env.games.registration import kinds
 from gravity_env.solver.delta.problem import DeltaProblem
 from gravity_env.solver.problems import problem_of
 from tests.env.games import race
@@ -45,7 +47,7 @@ def test_a_registered_game_has_a_name_and_ids():
     game = load_game("Little Race")
     assert game == load_game("little_race_v0") == load_game(REFERENCE)
     assert (game.title, game.reference, game.code) == ("Little Race", REFERENCE, REFERENCE)
-    assert [kind.name for kind in games.GAMES] == ["gaining_gravity", "gravity_delta", game.name]
+    assert [kind.name for kind in kinds.values()] == ["gaining_gravity", "gravity_delta", game.name]
     assert pettingzoo.make("aec", "gravity_env/little_race-v0").game == game
     assert gymnasium.make_vec("gravity_env/LittleRace-v0", 2).unwrapped.game == game
     check_env(gymnasium.make("gravity_env/LittleRace-v0").unwrapped)
@@ -106,7 +108,7 @@ class Listed(Schema):
 def test_what_cannot_work_is_refused(parts, message):
     with pytest.raises(InputError, match=f"Cannot register the game Changed: .*{message}"):
         register_game(race_with(**parts))
-    assert len(games.GAMES) == 2
+    assert len(kinds) == 2
 
 
 @pytest.mark.parametrize(
@@ -177,7 +179,7 @@ def test_the_defaults_give_words_and_say_what_is_missing():
     for attempt, message in [
         (state.to_image, "has no picture"),
         (lambda: gymnasium.make_vec("gravity_env/LittleRace-v0", render_mode="human"), "'ansi'"),
-        (game.needed_afterstates, "has no afterstates"),
+        (lambda: afterstates_of(game), "has no afterstates"),
         (lambda: gravity_env.solve(game), "has no solver"),
         (lambda: gravity_env.exploitability("random", game), "has no solver"),
     ]:

@@ -15,6 +15,7 @@ from gravity_env import (
     make_agent,
     solve,
 )
+from gravity_env.games.state import state_to_play
 from gravity_env.solver.gaining.graph import Graph, states_at
 from gravity_env.solver.gaining.response import Response
 from gravity_env.solver.gaining.sides import all_sides, count_sides
@@ -72,7 +73,7 @@ def test_every_decision_of_the_graph_is_a_position_that_reset_accepts(tiny):
     nodes = graph.by_layer(np.arange(len(graph.starts) - 1))[:, :-1].ravel()
     nodes = np.random.default_rng(0).choice(nodes[np.diff(graph.starts)[nodes] > 0], 200)
     for node, state in zip(nodes, states_at(tiny, all_sides(tiny), nodes), strict=True):
-        assert tiny.state_to_play(state.to_dict()) == state
+        assert state_to_play(tiny, state.to_dict()) == state
         edges = slice(graph.starts[node], graph.starts[node + 1])
         assert graph.actions[edges].tolist() == state.legal_actions()
 

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from gravity_env import States, search
-from gravity_env.agents.gumbel import MAX_EVALUATIONS, MAX_SIMULATIONS, SearchResult
 from gravity_env.engine.interface import Array
 from gravity_env.schema import Real, Schema, Whole
+from gravity_env.searches.gumbel import MAX_EVALUATIONS, MAX_SIMULATIONS, SearchResult
 
 Outputs = Callable[[States, Array], tuple[Array, Array]]
 """The scores and the value that a network gives for each state, as seen by the player beside it."""

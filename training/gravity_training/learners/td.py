@@ -12,7 +12,8 @@ from gravity_env import Game, InputError
 from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
-from gravity_env.agents.value_search import MAX_REPLIES
+from gravity_env.games.afterstates import afterstates_of
+from gravity_env.searches.value_search import MAX_REPLIES
 from gravity_training.agents.td import value_agent
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.hyperparameters import TD
@@ -37,7 +38,7 @@ class TDLearner(Learner):
 
     def __init__(self, config: Config, game: Game, trust: bool = False):
         super().__init__(config, game, trust)
-        bots, afterstates = config.named_opponents(), game.needed_afterstates()
+        bots, afterstates = config.named_opponents(), afterstates_of(game)
         if len(bots) > MAX_REPLIES or config.curriculum or config.reward_shaping:
             raise InputError(
                 "td learns win chances against one model of its opponents: a mix of `self` and up "

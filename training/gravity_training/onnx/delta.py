@@ -5,8 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from gravity_env.games.encoding import PER_PIP
 from gravity_env.games.gravity_delta import planes as channels
-from gravity_env.games.planes import PER_PIP
 from gravity_training.networks.landing import delta as at
 from gravity_training.onnx.inputs import Entry, Slots, summed, whole, within
 

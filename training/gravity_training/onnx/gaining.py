@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
+from gravity_env.games.encoding import PER_PIP
 from gravity_env.games.gaining_gravity import planes as channels
 from gravity_env.games.gaining_gravity.board import STEPS
 from gravity_env.games.gaining_gravity.options import ROWS
 from gravity_env.games.gaining_gravity.records import LINES
-from gravity_env.games.planes import PER_PIP
 from gravity_training.networks.landing import gaining as at
 from gravity_training.onnx.inputs import Slots, summed, whole, within
 

@@ -12,9 +12,9 @@ from numba import float64, int64
 from gravity_env.engine.compiler import compiled, entry, inlined
 from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.engine.intrinsics import on_stack
+from gravity_env.games.encoding import PER_PIP
 from gravity_env.games.gravity_delta import planes as channels
 from gravity_env.games.gravity_delta.records import ACTIONS
-from gravity_env.games.planes import PER_PIP
 from gravity_training.networks.landing.bags import (
     Bags,
     Inputs,

@@ -13,11 +13,11 @@ from numba import float64
 from gravity_env.engine.compiler import compiled, entry, inlined
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import on_stack
+from gravity_env.games.encoding import PER_PIP
 from gravity_env.games.gaining_gravity import planes as channels
 from gravity_env.games.gaining_gravity.board import STEPS
 from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, ROWS
 from gravity_env.games.gaining_gravity.records import LINES
-from gravity_env.games.planes import PER_PIP
 from gravity_training.networks.landing.bags import (
     Bags,
     Inputs,

@@ -29,7 +29,7 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import call, clone, count_bits
 from gravity_env.engine.randomness import any_of, derive
 from gravity_env.engine.stopping import is_stopped
-from gravity_env.games.ties import WORST, keep_best
+from gravity_env.games.values import WORST, keep_best
 from gravity_env.schema import Real, Schema, Whole
 
 ROOT = NO_NODE = 0  # the root is nobody's child

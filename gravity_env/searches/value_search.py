@@ -25,8 +25,7 @@ from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, o
 from gravity_env.engine.randomness import derive
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS, NETWORK, forward, put
 from gravity_env.engine.stopping import is_stopped
-from gravity_env.games.chances import NOTHING, Chances, added
-from gravity_env.games.ties import TIE, WORST, keep_best
+from gravity_env.games.values import NOTHING, TIE, WORST, Chances, added, keep_best
 
 MAX_LISTED_THROWS, MAX_REPLIES = 36, 4
 CANDIDATES, MARGIN = 3, 0.03  # only so many actions, so near the best, are searched deeper

@@ -5,7 +5,6 @@ import math
 import numpy as np
 from numba import int64
 
-from gravity_env.agents.gumbel_tree import NO_NODE, ROOT, add_node, child_for
 from gravity_env.engine.compiler import Record, compiled, entry, inlined
 from gravity_env.engine.interface import (
     CHANCE,
@@ -17,6 +16,7 @@ from gravity_env.engine.interface import (
 )
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit, on_stack, overwrite
 from gravity_env.engine.randomness import derive
+from gravity_env.searches.gumbel_tree import NO_NODE, ROOT, add_node, child_for
 
 VISITS_OFFSET = 50  # c_visit, in Danihelka et al. (2022)
 _DICE, _NOISE = 0x5EA_0D1CE, 0x5EA_0015E  # a tree's streams, with labels that no game's dice use

@@ -19,6 +19,7 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import lowest_bit
 
 ROOT = NO_NODE = 0  # the root is nobody's child
+MAX_VALUE = 1e6  # far beyond any return; much larger values would overflow, or hide `_TIE`
 _TIE = 1e-6  # values this close are equal
 _LEAST_LOGIT = -1e4  # in place of minus infinity
 _PARENT_WEIGHT = 1.0  # in throws, of the value that a chance node takes over from its parent
@@ -133,7 +134,7 @@ def back_up(
 ) -> int:
     """Give each leaf the network's answer, and value its ancestors anew.
 
-    Returns the first tree for which that answer is no number, or -1.
+    Returns the first tree for which that answer is unsound, or -1.
     """
     players = new_values.shape[1]
     for index in range(len(trees)):
@@ -163,7 +164,7 @@ def take_answer(leaf: Record, logits: Array, values: Array, kept: Array) -> bool
     is_sound, highest, rest = True, -math.inf, leaf.legal
     for seat in range(len(values)):
         leaf.guess[seat] = leaf.value[seat] = values[seat]
-        is_sound &= math.isfinite(values[seat])
+        is_sound &= abs(values[seat]) <= MAX_VALUE
     while rest:
         logit = logits[lowest_bit(rest)]
         rest &= rest - 1

@@ -12,12 +12,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gravity_env.agents import gumbel_tree, gumbel_walk
 from gravity_env.engine.interface import ANY_STATE, NOBODY, Array
 from gravity_env.engine.stopping import raise_if_stopped
 from gravity_env.errors import InputError, brief, whole_number
 from gravity_env.games.requirements import MAX_ACTIONS
 from gravity_env.games.state import States, random_keys
+from gravity_env.searches import gumbel_tree, gumbel_walk
 
 MAX_SIMULATIONS = 100_000
 MAX_EVALUATIONS = 2**22  # trees times (simulations + 1)
@@ -101,7 +101,9 @@ def _grow(
     noise = np.empty((count, game.num_actions))
     for call in range(calls):
         raise_if_stopped()
-        leaves = States(game, np.empty(count, ANY_STATE))  # new, since `evaluate` may keep them
+        leaves = States.unchecked(
+            game, np.empty(count, ANY_STATE)
+        )  # new, since `evaluate` may keep them
         if call == 0:
             gumbel_walk.plant(settings, roots.array, trees, forest, noise, leaves.array)
         else:
@@ -111,8 +113,10 @@ def _grow(
         index = gumbel_tree.back_up(settings, call, new_logits, values, trees, forest, logits)
         if index >= 0:
             raise InputError(
-                f"evaluate gave NaN or an infinity at index {index}, for {leaves[index]!r}. Values "
-                "must be finite, and so must the highest logit of a legal action."
+                f"evaluate gave too large a value, NaN or an infinity at index {index}, for "
+                f"{leaves[index]!r}. Values are in the units of `returns`, and must lie within "
+                f"{gumbel_tree.MAX_VALUE:,.0f} of 0. The highest logit of a legal action must be "
+                "finite."
             )
     result = _blank_result(roots)
     gumbel_walk.conclude(settings, forest, logits, noise, *result)

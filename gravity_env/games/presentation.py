@@ -1,0 +1,76 @@
+"""`GamePresentation`: the part of a game that shows it to people, in words and in pictures."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from gravity_env.engine.interface import Array, run_routine
+from gravity_env.errors import InputError
+from gravity_env.games.rules import GameRules
+from gravity_env.games.state import State
+from gravity_env.pictures.scene import Scene
+
+TRAIL = 8  # the most earlier states that a picture can use
+
+
+class GamePresentation(GameRules):
+    """A game's words and pictures. Each has a default, and none bears on play."""
+
+    title: ClassVar[str]  # by default, the name with capitals
+    usual_choices: ClassVar[Mapping[str, Sequence[int]]] = {}  # the options that a menu offers
+    length_unit: ClassVar[str] = "throws"  # what `length` counts
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        if "name" in vars(cls) and "title" not in vars(cls):
+            cls.title = str(cls.name).replace("_", " ").title()
+
+    def rules_in_brief(self) -> list[str]:
+        """A few sentences, for somebody who is about to play. By default, the class's docstring."""
+        # `Game` and its parts have docstrings too, but no name.
+        games = (kind for kind in type(self).__mro__ if hasattr(kind, "name"))
+        docstrings = (kind.__doc__ for kind in games if kind.__doc__)
+        text = next(docstrings, f"{self.title} does not state its rules.")
+        return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
+
+    def describe(self, state: State, move: int) -> str:
+        """An action or a chance outcome in the rulebook's words; empty in the midst of a throw."""
+        if state.is_chance:
+            return f"The throw is {move}."
+        return f"player_{state.current_player} plays action {move}."
+
+    def draw_text(self, state: State) -> str:
+        """A picture in plain text of a state that is no chance node. By default, its position."""
+        return "\n".join(f"{key}: {value}" for key, value in state.to_dict().items())
+
+    def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        """The picture of any state. The states before it, if given, mark the last move."""
+        raise InputError(f"{self.title} has no picture, only text: its class lacks `picture`.")
+
+    def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
+        """Like `picture`, laid out for a phone that is 390 pixels wide. By default, the same."""
+        return self.picture(state, trail)
+
+    @property
+    def has_picture(self) -> bool:
+        """Whether the game can be drawn in pixels and SVG, and not only in text."""
+        return type(self).picture is not GamePresentation.picture
+
+    def length(self, draws: Array) -> Array:
+        """The lengths, in `length_unit`, of games that met these numbers of chance nodes."""
+        return draws
+
+
+def plain(state: State) -> dict[str, Any]:
+    """Like `state.to_dict`, for pictures: a chance node has one too, with no dice in it."""
+    return state.game.write_position(state.to_record())
+
+
+def within_set(state: State, action: int) -> State:
+    """Like `state.apply`, for showing a move: a won set stays on the board, and is the end."""
+    game = state.game
+    after = state.apply(action)  # refuses an illegal action
+    if game.afterstates is None:
+        return after
+    array = state.to_array()
+    run_routine(game.afterstates.play.address, game.rules, array, int(action))
+    return State.unchecked(game, array)

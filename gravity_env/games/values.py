@@ -1,0 +1,27 @@
+"""How the bots, the searches and the solver add values up, and keep the equally good actions."""
+
+from gravity_env.engine.compiler import inlined
+
+TIE = 1e-9
+WORST = -1e18
+
+Chances = tuple[float, float, float, float]
+"""Every seat's chance to win."""
+NOTHING = (0.0, 0.0, 0.0, 0.0)
+
+
+@inlined
+def keep_best(actions: int, best: float, action: int, value: float) -> tuple[int, float]:
+    """Update a bit set of the best actions so far, and their value, with one more action."""
+    if value > best + TIE:
+        return 1 << action, value
+    if value >= best - TIE:
+        return actions | 1 << action, best
+    return actions, best
+
+
+@inlined
+def added(total: Chances, weight: float, more: Chances) -> Chances:
+    """`total + weight * more`, seat by seat."""
+    a, b, c, d = total
+    return a + weight * more[0], b + weight * more[1], c + weight * more[2], d + weight * more[3]
