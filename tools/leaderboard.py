@@ -8,9 +8,9 @@ import matplotlib
 
 from gravity_training.benchmarking import wording
 from gravity_training.benchmarking.benchmark import report_of
-from gravity_training.benchmarking.bundles import Bundle
 from gravity_training.benchmarking.figures import STYLE, figures
 from gravity_training.benchmarking.report import Report
+from gravity_training.benchmarking.results_file import ResultsFile
 from gravity_training.benchmarking.suite import load_suite
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -19,7 +19,7 @@ MARKED = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- end of the leaderboa
 
 def shipped_report() -> Report:
     suite, path = load_suite("challenge")
-    return report_of(Bundle.read(path.with_suffix(".json")), "challenge", suite)
+    return report_of(ResultsFile.read(path.with_suffix(".json")), "challenge", suite)
 
 
 def leaderboard(report: Report) -> str:

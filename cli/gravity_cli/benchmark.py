@@ -75,18 +75,21 @@ def _print_summary(report: "Report") -> None:
         return [
             row["algorithm"],
             *(f"{row[key]:,}" for key in ("runs", "failed", "steps")),
-            wording.mark(report, report.headline(row)[0]),
+            wording.score(report, report.headline(row)[0]),
             wording.interval(report, row),
             wording.raw(report, row),
         ]
 
-    marks = [wording.mark_name(report), wording.interval_name(report), ""]
+    score_columns = [wording.score_name(report), "95% interval", ""]
     print(wording.effort(report), end="\n\n")
     for scope in reversed(report.scopes):  # the widest last, where the eye is
         setting = f": {wording.setting(report, scope.task)}" if scope.task else ""
         print(common.printable(wording.title(scope) + setting))
-        print(common.printable(wording.verdict(report, *scope)), end="\n\n")
+        said = f"{wording.verdict(report, *scope)} {wording.omissions(report, *scope)}"
+        print(common.printable(said.strip()), end="\n\n")
         rows = []
         for heading, group in wording.groups(report, scope).items():
-            rows += [[f"{heading}:"]] * bool(heading) + [*map(cells, group)]
-        common.print_table(["Algorithm", "Runs", "Failed", "Steps", *marks], rows)
+            if heading:
+                rows.append([f"{heading}:"])
+            rows += map(cells, group)
+        common.print_table(["Algorithm", "Runs", "Failed", "Steps", *score_columns], rows)

@@ -1,18 +1,25 @@
 """Where jobs run: in threads, in local processes, or on the workers of a Dask cluster."""
 
+import os
+import signal
+import time
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from itertools import islice
+from multiprocessing.connection import Connection, Pipe
+from threading import Thread
 from typing import Any, Self, TypeVar
 
 from gravity_env.engine.stopping import Stop
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import GravityError, InputError, brief, needs_extra
 
-CONNECT_SECONDS, FIRST_WORKER_SECONDS = 10, 120
-IDLE_SECONDS = 20  # then a process ends, so none outlives a parent that was killed
+CONNECT_SECONDS = 10
+FIRST_WORKER_SECONDS = 120
+CLEAN_UP_SECONDS = 2  # that an orphaned worker has between SIGTERM and its end
 
 Job = TypeVar("Job", bound=Callable[[], Any])
 
@@ -86,11 +93,16 @@ class Threads(Executor):
 
 
 class Processes(Executor):
-    """Each process is a pool of its own, so that a crash takes only its own job along."""
+    """Local worker processes, which end when this process does, however it ends.
+
+    Each process is a pool of its own, so that a crash takes only its own job along.
+    """
 
     def __init__(self, workers: int):
         self._workers = workers
-        self._latest: dict[Any, Future[Any]] = {}
+        self._latest: dict[Any, Future[Any]] = {}  # each pool's latest job
+        # Nothing is ever sent. The system closes our end when we die, and the workers see that.
+        self._workers_end, self._our_end = Pipe(duplex=False)
 
     @property
     def workers(self) -> int:
@@ -103,13 +115,33 @@ class Processes(Executor):
             if future.done() and isinstance(future.exception(), BrokenProcessPool):
                 del self._latest[pool]
         free = next((pool for pool, future in self._latest.items() if future.done()), None)
-        pool = free or ProcessPoolExecutor(1, timeout=IDLE_SECONDS, env={"OMP_NUM_THREADS": "1"})
+        pool = free or ProcessPoolExecutor(
+            max_workers=1,
+            initializer=_end_with_parent,
+            initargs=(self._workers_end,),
+            env={"OMP_NUM_THREADS": "1"},
+        )
         self._latest[pool] = pool.submit(job)
         return self._latest[pool]
 
     def close(self) -> None:
         for pool, future in self._latest.items():
             pool.shutdown(kill_workers=not future.done())
+        self._workers_end.close()
+        self._our_end.close()
+
+
+def _end_with_parent(lifeline: Connection) -> None:
+    """Make this worker end as soon as the other end of `lifeline` is closed."""
+
+    def watch() -> None:
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()
+        os.kill(os.getpid(), signal.SIGTERM)  # which lets the job remove its temporary files
+        time.sleep(CLEAN_UP_SECONDS)
+        os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
 
 
 class Cluster(Executor):

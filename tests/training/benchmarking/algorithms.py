@@ -5,6 +5,10 @@ import time
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+
+from gravity_training.learners.trial import trial_seed
+
 
 def scripted(trial):
     """Plays as one bot until half its budget is spent, and then as another."""
@@ -18,13 +22,13 @@ def scripted(trial):
 
 
 def unlucky(trial):
-    if trial.seed == 1:
+    if trial.seed == trial_seed(1):
         raise ZeroDivisionError("<b>no luck</b>")
     yield from scripted(trial)
 
 
 def crashing(trial):
-    if trial.seed == 0:
+    if trial.seed == trial_seed(0):
         os._exit(3)
     yield from scripted(trial)
 
@@ -51,3 +55,22 @@ def searching(trial):
 def hasty(trial):
     """It spends any budget at once."""
     yield 10**6, trial.parameters.get("bot", "greedy")
+
+
+def dice(trial):
+    """Writes down the first 40 positions of 64 games that always take their first legal action."""
+    batch = trial.game.batch(64, trial.seed)
+    seen = []
+    for _ in range(40):
+        seen.append(batch.states.observe("board"))
+        batch.step(batch.states.action_mask.argmax(axis=1))
+    np.save(trial.folder / "games.npy", np.concatenate(seen, axis=1))
+    yield 10**6, "random"
+
+
+def endless(trial):
+    """Says which process it is and where it writes, and never yields."""
+    Path(trial.parameters["log"]).write_text(f"{os.getpid()} {trial.folder}\n")
+    while True:
+        time.sleep(0.05)
+    yield

@@ -3,12 +3,14 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import time
 from concurrent.futures import Future
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
@@ -18,8 +20,10 @@ from gravity_env.storage.documents import shipped, write_yaml
 from gravity_training import Learner, benchmark, load_config, train
 from gravity_training.benchmarking import store
 from gravity_training.benchmarking.job import outcome_of
-from gravity_training.benchmarking.suite import Place, Suite, load_suite
+from gravity_training.benchmarking.results import RunKey
+from gravity_training.benchmarking.suite import Suite, load_suite
 from gravity_training.checkpoint import Checkpoint
+from gravity_training.learners.trial import trial_seed
 
 ROOT = Path(__file__).parents[3]
 OWN = "tests.training.benchmarking.algorithms:"
@@ -85,7 +89,8 @@ def test_failures_stay_in_the_report_and_names_stay_text(gravity, tmp_path, monk
     assert "&lt;script&gt;" in page
     assert not any(mark in page for mark in ("<script", "<b>", "http:", "https:"))
     assert page.count("data:image/png") == len(list(out.glob("report/*.pdf"))) == 6
-    assert sorted(path.read_text() for path in out.glob("runs/*/*/*/seed.txt")) == list("0011")
+    seeds = [int(path.read_text()) for path in out.glob("runs/*/*/*/seed.txt")]
+    assert sorted(seeds) == sorted(map(trial_seed, [0, 0, 1, 1]))
 
 
 def test_only_new_changed_and_failed_runs_are_done(here, tmp_path):
@@ -179,7 +184,7 @@ def test_a_suite_takes_a_users_parts_and_each_run_that_can_keeps_its_agent(here,
     ],
 )
 def test_the_digests_of_our_algorithms_are_as_released(algorithm, digest):
-    run = load_suite("standard")[0].runs()[Place("gravity_delta_3", algorithm, 1)]
+    run = load_suite("standard")[0].runs()[RunKey("gravity_delta_3", algorithm, 1)]
     assert run.fingerprint()[:12] == digest
 
 
@@ -224,7 +229,7 @@ def test_a_run_learns_what_train_would_and_takes_its_files_along(algorithm, run,
 def test_the_example_algorithm_learns(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
     runs = load_suite(ROOT / "examples" / "own_algorithm.yaml", ["evaluation.points=1"])[0].runs()
-    result, files = runs[Place("miniature", "reinforce", 0)]()
+    result, files = runs[RunKey("miniature", "reinforce", 0)]()
     assert result.curve[0].win_rate < 0.4 < 0.5 < result.score
     assert list(files) == ["weights.npy"]
 
@@ -261,6 +266,38 @@ def test_scores_are_the_same_locally_after_a_kill_and_on_a_cluster_that_loses_a_
         assert tournament(**how, scheduler=cluster.address) == tournament(**how)
     folder = next(tmp_path.glob("far/runs/miniature/a2c/seed-0-*"))
     assert evaluate(folder, against="random", games=2).observation == "features"
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_a_worker_ends_with_its_parent_and_leaves_no_files(ending, tmp_path):
+    log = tmp_path / "log"
+    entry = {"algorithm": OWN + "endless", "parameters": {"log": str(log)}}
+    path = written(tmp_path, suite({"a": entry}, seeds=1))
+    command = [sys.executable, "-m", "gravity_cli", "benchmark", path, "--out", tmp_path / "out"]
+    with psutil.Popen([*command, "--workers", "1"], cwd=ROOT) as parent:
+        wait_for(lambda: log.exists() and log.read_text().endswith("\n"))
+        pid, folder = log.read_text().strip().split(" ", 1)
+        worker = psutil.Process(int(pid))
+        parent.send_signal(ending)
+    try:
+        wait_for(lambda: has_ended(worker))
+    finally:
+        if not has_ended(worker):
+            worker.kill()
+    assert not Path(folder).exists()
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_the_seeds_of_a_generator_share_no_games(here, tmp_path):
+    benchmark(written(tmp_path, suite({"a": OWN + "dice"})), tmp_path / "out")
+    first, second = (np.load(path) for path in tmp_path.glob("out/runs/*/*/*/games.npy"))
+    assert len(np.unique(np.concatenate([first, second]), axis=0)) == 128
 
 
 class Cluster:

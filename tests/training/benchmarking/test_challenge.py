@@ -1,10 +1,13 @@
 """The suite `challenge`, and the baselines that ship with it."""
 
+from dataclasses import replace
+
 import pytest
 
 from gravity_env import InputError
 from gravity_training import benchmark
 from gravity_training.benchmarking import wording
+from gravity_training.benchmarking.results import RunResult
 from tests.training.benchmarking.test_benchmark import OWN, ROOT, here  # noqa: F401
 from tools.leaderboard import MARKED, leaderboard, shipped_report
 
@@ -16,6 +19,19 @@ TRACKS = ("raw", "levels", "opponents", "self-play")
 @pytest.fixture(scope="module")
 def report():
     return shipped_report()
+
+
+@pytest.mark.parametrize("task", ["raw_sets", "levels_sets", "self_play_race"])
+def test_a_tasks_scores_move_the_overall_score_by_its_share(task, report):
+    def score(report, *scope):
+        return next(
+            r["normalised"] for r in report.ranking(*scope) if r["algorithm"] == "alphazero"
+        )
+
+    failed = {key: RunResult(error="!") for key in report.results if key.task == task}
+    without = replace(report, results=report.results | failed)
+    share = 1 / 4 if task == "levels_sets" else 1 / 8
+    assert score(report) - score(without) == pytest.approx(share * score(report, task))
 
 
 def test_every_run_ships_and_none_is_repeated(report, tmp_path):

@@ -10,7 +10,7 @@ from gravity_env import InputError, evaluate, exploitability, load_game
 from gravity_training import benchmark
 from gravity_training.benchmarking import wording
 from gravity_training.benchmarking.latex import latex_table
-from gravity_training.benchmarking.results import Point, Result, this_machine
+from gravity_training.benchmarking.results import CurvePoint, RunResult, this_machine
 from gravity_training.benchmarking.scoring import Scale
 from gravity_training.benchmarking.suite import Suite
 from tests.training.benchmarking.test_benchmark import (  # noqa: F401
@@ -84,9 +84,9 @@ def test_tracks_have_scores_from_random_to_the_ceiling(tmp_path):
 
 @pytest.mark.parametrize(("gap", "score"), [(0.4, 0), (0.04, 100 / 3), (4e-4, 100), (0, 100)])
 def test_a_gap_is_scored_by_its_logarithm_and_stops_at_100(gap, score):
-    end = Point(steps=1, seconds=1, games=1, win_rate=0.5, gap=gap)
-    assert Scale(floor=0.4).normalised(Result(curve=[end])) == pytest.approx(score)
-    assert Scale(floor=0.4).normalised(Result(curve=[end], error="!")) < 0
+    end = CurvePoint(steps=1, seconds=1, games=1, win_rate=0.5, gap=gap)
+    assert Scale(floor=0.4).normalised(RunResult(curve=[end])) == pytest.approx(score)
+    assert Scale(floor=0.4).normalised(RunResult(curve=[end], error="!")) == 0
 
 
 def test_a_task_of_exploitability_is_scored_by_the_solver():

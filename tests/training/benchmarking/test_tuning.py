@@ -9,7 +9,8 @@ from gravity_env import InputError
 from gravity_env.arena.executors import Threads
 from gravity_env.errors import GravityError
 from gravity_training import load_config, tune
-from gravity_training.benchmarking.job import Run
+from gravity_training.benchmarking.job import RunJob
+from gravity_training.benchmarking.results import CurvePoint, RunResult
 from gravity_training.benchmarking.study import Study
 
 RATE = "hyperparameters.learning_rate"
@@ -31,9 +32,11 @@ def trials(folder):
 
 
 def test_a_study_prunes_finds_the_setting_that_learns_and_checks_it_afresh(gravity, monkeypatch):
-    seeds, call = [], Run.__call__
-    monkeypatch.setattr(Run, "__call__", lambda run: (seeds.append(run.config.seed), call(run))[1])
-    space = f"tune.space={{{RATE}: [1e-9, 0.02], network.trunk: [[8], [8, 8]]}}"
+    seeds, call = [], RunJob.__call__
+    monkeypatch.setattr(
+        RunJob, "__call__", lambda run: (seeds.append(run.config.seed), call(run))[1]
+    )
+    space = f"tune.space={{{RATE}: [1e-9, 0.02], network.trunk: [[8], [8, 8], [9], [10], [11]]}}"
     settings = [*TINY, space, f"{RATE}=1e-9", "tune.trials=9"]
     status, output, _ = gravity("tune", "quickstart", *settings, "--json", "--out", "a ?{b}")
     found = json.loads(output)
@@ -57,6 +60,44 @@ def test_an_interrupted_study_repeats_only_the_trial_that_was_cut_short(tmp_path
     assert first != cut == again != last != first
     with pytest.raises(InputError, match="has num_envs: 64, not 32"):
         tune("quickstart", tmp_path, [*TINY, "num_envs=32"])
+
+
+GRID = (
+    "tune.space={hyperparameters.gamma: [0.9, 1], num_envs: {low: 64, high: 65}, %s: [0.01, 0.02]}"
+)
+
+
+@pytest.fixture
+def instant(monkeypatch):
+    """A run takes no time, and its win rate is its `gamma`."""
+
+    def pretend(job):
+        rate = job.config.hyperparameters.gamma
+        end = CurvePoint(steps=job.budget.steps, seconds=1, games=200, win_rate=rate)
+        return RunResult(curve=[end]), {}
+
+    monkeypatch.setattr(RunJob, "__call__", pretend)
+
+
+@pytest.mark.parametrize("asked", [8, 20])
+def test_a_grid_is_covered_and_no_setting_is_run_twice(asked, instant, tmp_path):
+    tune("quickstart", tmp_path, [*TINY, GRID % RATE, "tune.trials=5"])
+    found = tune("quickstart", tmp_path, [*TINY, GRID % RATE, f"tune.trials={asked}"])
+    settings = [frozenset(trial.params.items()) for trial in trials(tmp_path)]
+    assert len(settings) == len(set(settings)) == found.trials["complete"] == 8
+
+
+def test_a_setting_that_failed_gets_another_chance_the_next_time(instant, tmp_path, monkeypatch):
+    settings = [*TINY, "tune.space={hyperparameters.gamma: [0.5]}", "tune.trials=5"]
+    with monkeypatch.context() as patch:
+        patch.setattr(RunJob, "__call__", lambda _: (RunResult(error="MemoryError"), {}))
+        with pytest.raises(GravityError, match="Every trial failed"):
+            tune("quickstart", tmp_path, settings)
+    assert tune("quickstart", tmp_path, settings).trials == {
+        "complete": 1,
+        "pruned": 0,
+        "failed": 1,
+    }
 
 
 def test_trials_that_all_fail_say_why(tmp_path):

@@ -9,14 +9,14 @@ from pathlib import Path
 from gravity_env.arena.executors import Executor, executor_for
 from gravity_env.storage.documents import write_yaml
 from gravity_env.storage.files import replacing
-from gravity_training.benchmarking import bundles, store
-from gravity_training.benchmarking.bundles import Bundle, Kept
-from gravity_training.benchmarking.job import Run, outcome_of
+from gravity_training.benchmarking import results_file, store
+from gravity_training.benchmarking.job import RunJob, outcome_of
 from gravity_training.benchmarking.page import write_report
 from gravity_training.benchmarking.report import Report
-from gravity_training.benchmarking.results import Result
+from gravity_training.benchmarking.results import RunKey, RunResult
+from gravity_training.benchmarking.results_file import ResultsFile, StoredRun
 from gravity_training.benchmarking.scales import Scales
-from gravity_training.benchmarking.suite import Contender, Place, Suite, load_suite
+from gravity_training.benchmarking.suite import Suite, SuiteEntry, load_suite
 from gravity_training.run_folder import claimed
 
 Progress = Callable[[str, int, int], None]
@@ -66,36 +66,36 @@ def benchmark(
         for place, result in finish(due, out, executor, progress, force).items():
             usual = None if settings.algorithms[place.algorithm].agent else due[place].observation
             seen = result.observation or usual
-            kept[place] = Kept(**place._asdict(), observation=seen, result=result)
+            kept[place] = StoredRun(**place._asdict(), observation=seen, result=result)
         scales = unscaled.measured(lambda runs: finish(runs, out / "scales", executor, None))
         ordered = sorted(kept.values(), key=lambda run: run.place)
         known = known.model_copy(update={"runs": ordered, "scales": known.scales | scales})
         report = report_of(known, path.stem, settings)
         write_report(report, out / "report")
-        known.write(out / "report" / bundles.FILE)
+        known.write(out / "report" / results_file.FILE)
     return report
 
 
 def _known(
-    suite: Suite, folder: Path, runs: dict[Place, Run], merge: Iterable[str | Path]
-) -> Bundle:
+    suite: Suite, folder: Path, runs: dict[RunKey, RunJob], merge: Iterable[str | Path]
+) -> ResultsFile:
     """The suite's baselines and the results to merge, which must compare with these runs."""
     entries = {name: one.described(folder) for name, one in suite.algorithms.items()}
     for place, run in runs.items():
         entries[place.algorithm]["code"] = entries[place.algorithm].get("code", {}) | run.code
-    bundle = Bundle(terms=bundles.terms_of(suite), entries=entries)
+    bundle = ResultsFile(terms=results_file.terms_of(suite), entries=entries)
     sources = [merge] if isinstance(merge, str | Path) else merge
     for source in filter(None, [suite.baselines_file(folder), *sources]):
-        bundle = bundle.with_runs_of(Bundle.read(source), str(source), suite)
+        bundle = bundle.with_runs_of(ResultsFile.read(source), str(source), suite)
     return bundle
 
 
-def report_of(bundle: Bundle, name: str, suite: Suite) -> Report:
+def report_of(bundle: ResultsFile, name: str, suite: Suite) -> Report:
     """Its suite has the entries that have runs, those that were merged among them."""
-    ran, entries = {run.algorithm for run in bundle.runs}, dict[str, Contender]()
+    ran, entries = {run.algorithm for run in bundle.runs}, dict[str, SuiteEntry]()
     for key, described in bundle.entries.items():
         settings = {name: value for name, value in described.items() if name != "code"}
-        entry = suite.algorithms.get(key) or Contender.parse(settings, f"The merged entry {key}")
+        entry = suite.algorithms.get(key) or SuiteEntry.parse(settings, f"The merged entry {key}")
         entries |= {key: entry.model_copy(update={"searches": "searches" in settings})}
     suite = suite.model_copy(update={"algorithms": {k: v for k, v in entries.items() if k in ran}})
     results = {run.place: run.result for run in bundle.runs}
@@ -114,12 +114,12 @@ def working_in(
 
 
 def finish(
-    runs: dict[Place, Run],
+    runs: dict[RunKey, RunJob],
     out: Path,
     executor: Executor,
     progress: Progress | None,
     force: bool = False,
-) -> dict[Place, Result]:
+) -> dict[RunKey, RunResult]:
     """Every run's result: from the folder if it succeeded before, or else by doing it now."""
     tell = progress or (lambda *_: None)
     folders = {place: store.folder_of(out, place, run) for place, run in runs.items()}

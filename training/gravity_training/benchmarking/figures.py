@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import combinations, cycle, repeat
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import EngFormatter
 
 from gravity_env.arena.progress_plot import COLOURS, MARKERS
-from gravity_training.benchmarking.report import FIXED, Report, Scope
-from gravity_training.benchmarking.wording import mark_name, title
+from gravity_training.benchmarking.report import FIXED, Axis, Report, Scope
+from gravity_training.benchmarking.wording import score_name, title
 
 DASHES = ("-", "--", "-.", ":")
 FIXED_DASHES = (":", "--", "-.", (0, (8, 3)), "-")
@@ -30,19 +30,19 @@ COLUMNS, MOST_PAIRS, LONGEST_NAME = 3, 45, 32
 
 def figures(report: Report) -> Iterator[tuple[str, str, Figure]]:
     """The name, caption and figure of each. Draw and save them under `STYLE`."""
-    marks, learners = (
-        f"{mark_name(report)}s",
-        [n for n, kind in report.kinds.items() if kind != FIXED],
-    )
-    yield "scores", f"{marks} at the end of training.", _scores(report)
-    for axis, names in (("steps", learners), ("seconds", report.timed)):
+    yield "scores", f"{score_name(report)}s at the end of training.", _scores(report)
+    learners = report.learners
+    axes: dict[Axis, list[str]] = {"steps": learners, "seconds": report.timed}
+    for axis, names in axes.items():
         caption = f"Win rates by {axis} of training, without the runs that failed."
-        caption += " It leaves out those that ran on another machine." * (names != learners)
-        caption += " Level lines learn nothing." * (len(learners) < len(report.kinds))
+        if names != learners:
+            caption += " It leaves out those that ran on another machine."
+        if len(learners) < len(report.kinds):
+            caption += " The horizontal lines are agents that learn nothing."
         if names:
-            yield f"curves_by_{axis}", caption, _curves(report, axis, names)  # type: ignore[arg-type]
+            yield f"curves_by_{axis}", caption, _curves(report, axis, names)
     if report.profiles:
-        caption = f"The share of all runs that end above each {mark_name(report).lower()}."
+        caption = f"The share of all runs that end above each {score_name(report).lower()}."
         yield "profiles", caption, _profiles(report)
     if 1 <= len(report.improvement) // 2 <= MOST_PAIRS:
         caption = (
@@ -59,7 +59,7 @@ def _scores(report: Report) -> Figure:
     for scope, axes in zip(report.scopes, panels, strict=True):
         found = {row["algorithm"]: report.headline(row) for row in report.ranking(*scope)}
         _intervals(axes, report, [(name, found.get(name)) for name in report.kinds])
-        _mark_axis(axes, report)
+        _score_axis(axes, report)
     return figure
 
 
@@ -79,7 +79,7 @@ def _gaps(report: Report) -> Figure:
     return figure
 
 
-def _curves(report: Report, axis: Literal["steps", "seconds"], learners: list[str]) -> Figure:
+def _curves(report: Report, axis: Axis, learners: list[str]) -> Figure:
     figure, panels = _panels([Scope(task) for task in report.suite.tasks], 3.2)
     styles, fixed = _styles(report), [name for name, kind in report.kinds.items() if kind == FIXED]
     for task, axes in zip(report.suite.tasks, panels, strict=True):
@@ -113,7 +113,7 @@ def _profiles(report: Report) -> Figure:
         _band(axes, places, share, low, high, _styles(report)[algorithm])
     axes.set(ylabel="Share of runs above it", xlim=(0, 1), ylim=(-0.02, 1.02))
     axes.yaxis.set_major_formatter(_percent)
-    _mark_axis(axes, report)
+    _score_axis(axes, report)
     return _with_legend(figure, report, names)
 
 
@@ -145,8 +145,8 @@ def _panels(
     return figure, panels[: len(tasks)]
 
 
-def _mark_axis(axes: Any, report: Report) -> None:
-    axes.set_xlabel(mark_name(report))
+def _score_axis(axes: Any, report: Report) -> None:
+    axes.set_xlabel(score_name(report))
     axes.xaxis.set_major_formatter(lambda *at: _percent(*at).rstrip("%" * report.is_normalised))
 
 

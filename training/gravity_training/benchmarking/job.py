@@ -1,4 +1,4 @@
-"""`Run`: one algorithm on one task with one seed, as a job that any worker can do."""
+"""`RunJob`: one algorithm on one task with one seed, as a job that any worker can do."""
 
 import copy
 import hashlib
@@ -18,8 +18,14 @@ from gravity_env import Agent, InputError, make_agent
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.schema import Real, Schema, Whole
 from gravity_env.storage.documents import write_yaml
+from gravity_env.storage.temporary_files import temporary
 from gravity_training.agents.loading import agent_for_run, starting_checkpoint
-from gravity_training.benchmarking.results import Point, Result, installed_versions, this_machine
+from gravity_training.benchmarking.results import (
+    CurvePoint,
+    RunResult,
+    installed_versions,
+    this_machine,
+)
 from gravity_training.benchmarking.scoring import Scoring, moved_to
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import Config
@@ -50,7 +56,7 @@ class Budget(Schema):
         return f"{self.steps:,} steps" if self.steps else f"{self.seconds:,g} seconds"
 
 
-class Measuring(Schema):
+class CurveSettings(Schema):
     """A curve has `points` even stretches. The last ends in the run's score, from `final_games`."""
 
     points: Whole = Field(default=10, ge=1, le=1000)
@@ -58,18 +64,18 @@ class Measuring(Schema):
     final_games: Whole = Field(default=6000, ge=1, le=10**7)
 
 
-Outcome = tuple[Result, dict[str, bytes]]  # and the files that the algorithm wrote
+Outcome = tuple[RunResult, dict[str, bytes]]  # and the files that the algorithm wrote
 
 
 @dataclass(eq=False)
-class Run:
+class RunJob:
     """It carries its agents' files along, since a worker may share no disk."""
 
     config: Config
     budget: Budget
-    measuring: Measuring
+    measuring: CurveSettings
     trust: bool = False
-    gives_up: Callable[[list[Point]], bool] | None = None  # asked at each point but the last
+    gives_up: Callable[[list[CurvePoint]], bool] | None = None  # asked at each point but the last
     scoring: Scoring = field(default_factory=Scoring)
     files: dict[str, bytes] = field(init=False)
     code: dict[str, str] = field(init=False)
@@ -109,7 +115,7 @@ class Run:
             digest.update(content)
         return digest.hexdigest()
 
-    def is_over(self, result: Result) -> bool:
+    def is_over(self, result: RunResult) -> bool:
         """Whether a stored result is that of a whole run, whose last point is its score."""
         if result.error or not result.curve:
             return False
@@ -118,9 +124,9 @@ class Run:
         return spent and last.games >= self.measuring.final_games
 
     def __call__(self) -> Outcome:
-        curve: list[Point] = []
+        curve: list[CurvePoint] = []
         facts: dict[str, Any] = {"machine": this_machine(), "versions": installed_versions()}
-        with _ONE_AT_A_TIME, tempfile.TemporaryDirectory() as name:
+        with _ONE_AT_A_TIME, temporary(Path(tempfile.mkdtemp(prefix="gravity-run-"))) as name:
             (folder := Path(name, "out")).mkdir()
             try:
                 config = self.config.with_agents(inputs.write_copies(self.files, Path(name)))
@@ -129,9 +135,9 @@ class Run:
                 facts["error"] = _account_of(failure)
             paths = (path for path in folder.rglob("*") if path.is_file())
             files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        return Result(curve=curve, **facts), files
+        return RunResult(curve=curve, **facts), files
 
-    def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> dict[str, Any]:
+    def _learn(self, config: Config, folder: RunFolder, curve: list[CurvePoint]) -> dict[str, Any]:
         """Learn as `train` would. Returns some fields of the result."""
         from gravity_training.learners.learner import new_learner
         from gravity_training.run.guards import torch_threads
@@ -157,7 +163,7 @@ class Run:
                     write_yaml(self.config.resolved(), folder.config)
         return {"stopped": learner.stopped, "observation": agent.observation}
 
-    def _spend_budget(self, learner: "Learner", config: Config, curve: list[Point]) -> Agent:
+    def _spend_budget(self, learner: "Learner", config: Config, curve: list[CurvePoint]) -> Agent:
         """Returns its last agent."""
         stretch, game = -1, self.scoring.test_game(config.load_game())
         while True:
@@ -169,7 +175,7 @@ class Run:
                 agent = make_agent(moved_to(learner.agent(), game), game)
                 found = self._measure(agent, config, final=learner.progress == 1)
                 curve.append(
-                    Point(steps=steps, seconds=seconds, simulated=learner.simulated, **found)
+                    CurvePoint(steps=steps, seconds=seconds, simulated=learner.simulated, **found)
                 )
                 learner.logger.publish(steps, {"evaluation_win_rate": found["win_rate"]})
                 if learner.progress == 1 or (self.gives_up and self.gives_up(curve)):
@@ -191,18 +197,18 @@ class Run:
         return [agent_for_run(name, game, self.trust, config.references()) for name in names]
 
 
-class FixedRun(Run):
+class FixedAgentJob(RunJob):
     """An agent that learns nothing. As its config's one opponent, it has its file carried."""
 
     def fingerprint(self) -> str:
         return inputs.digest(f"fixed {super().fingerprint()}".encode())
 
-    def is_over(self, result: Result) -> bool:
+    def is_over(self, result: RunResult) -> bool:
         return bool(result.curve) and not result.error
 
-    def _learn(self, config: Config, folder: RunFolder, curve: list[Point]) -> dict[str, Any]:
+    def _learn(self, config: Config, folder: RunFolder, curve: list[CurvePoint]) -> dict[str, Any]:
         (agent,) = self._players(config)
-        curve.append(Point(steps=0, seconds=0, **self._measure(agent, config, final=True)))
+        curve.append(CurvePoint(steps=0, seconds=0, **self._measure(agent, config, final=True)))
         return {"observation": agent.observation}
 
     def _players(self, config: Config) -> list[Agent]:
@@ -221,5 +227,5 @@ def outcome_of(future: Future[Outcome]) -> Outcome:
     """A finished job's outcome, which is a failure too if its process died."""
     if error := future.exception():
         summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        return Result(error=f"{error.__cause__ or ''}\n{summary}".strip()), {}
+        return RunResult(error=f"{error.__cause__ or ''}\n{summary}".strip()), {}
     return future.result()

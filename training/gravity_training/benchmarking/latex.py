@@ -32,13 +32,16 @@ def latex_table(report: Report) -> str:
     """A row for each algorithm, the best first, and a column for each track or else each task."""
     scopes, groups = wording.leaderboard(report)
     caption = "Normalised score" if report.is_normalised else "Win rate in percent"
-    caption += ": the interquartile mean of the runs"
+    caption += ": the interquartile mean of a task's runs"
+    if len(report.suite.tasks) > 1:
+        caption += ", averaged over tasks and tracks"
     if wording.seed_counts(report) != [1]:
-        caption += f" ({wording.interval_name(report).lower()})"
+        caption += " (95% interval)"
     judges = dict.fromkeys(name for task in report.suite.tasks.values() for name in task.judges)
     caption += f", against {wording.listed(list(judges))}. {wording.effort(report)}"
     if report.failures:
         caption += f" {wording.counted(len(report.failures), 'run')} failed, and scored 0."
+    caption = " ".join([caption, *wording.left_out(report)])
     lines = [
         r"% Needs \usepackage{booktabs}",
         r"\begin{table}",
@@ -50,9 +53,8 @@ def latex_table(report: Report) -> str:
     ]
     for heading, entries in groups.items():
         lines.append(r"\midrule")
-        lines += [rf"\multicolumn{{{len(scopes) + 1}}}{{l}}{{\emph{{{heading}}}}} \\"] * bool(
-            heading
-        )
+        if heading:
+            lines.append(rf"\multicolumn{{{len(scopes) + 1}}}{{l}}{{\emph{{{heading}}}}} \\")
         lines += [_line(name, [_score(report, r) for r in rows]) for name, rows in entries.items()]
     if (best := report.optima) and not report.is_normalised:
         cells = [f"{100 * best[task]:.1f}" if task in best else "" for task, _ in scopes]

@@ -2,28 +2,26 @@
 
 import base64
 from importlib.metadata import version
+from io import BytesIO
 from pathlib import Path
 
 import jinja2
 import matplotlib
+from matplotlib.figure import Figure
 
 from gravity_env.storage.files import replacing, write_csv, writing
 from gravity_training.benchmarking import wording
-from gravity_training.benchmarking.aggregates import RESAMPLES
 from gravity_training.benchmarking.figures import STYLE, figures
 from gravity_training.benchmarking.latex import latex_table
 from gravity_training.benchmarking.report import Report
 
+# The tables and figures that not every report has. An earlier report may have left them behind.
+_OPTIONAL = ("improvement", "optimum", "profiles", "curves_by_steps", "curves_by_seconds")
+
 
 def write_report(report: Report, folder: Path) -> None:
     folder.mkdir(exist_ok=True)
-    for name in (
-        "improvement",
-        "optimum",
-        "profiles",
-        "curves_by_steps",
-        "curves_by_seconds",
-    ):  # an edited suite may no longer have these
+    for name in _OPTIONAL:
         for suffix in (".csv", ".png", ".pdf"):
             (folder / f"{name}{suffix}").unlink(missing_ok=True)
     for name, rows in report.tables().items():
@@ -35,19 +33,34 @@ def write_report(report: Report, folder: Path) -> None:
     pictures = []
     with matplotlib.rc_context(STYLE):
         for name, caption, figure in figures(report):
-            for suffix in (".png", ".pdf"):
-                with replacing(folder / f"{name}{suffix}") as draft:
-                    figure.savefig(draft, dpi=150)
-            picture = base64.b64encode((folder / f"{name}.png").read_bytes()).decode()
-            pictures.append((caption, picture, round(100 * figure.get_figwidth())))
+            png = _save(figure, folder / f"{name}.png")
+            _save(figure, folder / f"{name}.pdf")
+            width = round(100 * figure.get_figwidth())
+            pictures.append((caption, base64.b64encode(png).decode(), width))
     template = jinja2.Template(
         Path(__file__).with_name("report.html").read_text(encoding="utf-8"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
     )
-    facts = {"release": version("gravity-env"), "resamples": RESAMPLES, "latex": latex}
-    with replacing(folder / "index.html") as draft:
-        page = template.render(
-            report=report, suite=report.suite, pictures=pictures, wording=wording, **facts
-        )
-        draft.write_text(page, encoding="utf-8")
+    page = template.render(
+        report=report,
+        suite=report.suite,
+        pictures=pictures,
+        wording=wording,
+        release=version("gravity-env"),
+        latex=latex,
+    )
+    with writing(folder / "index.html") as file:
+        file.write(page)
+
+
+def _save(figure: Figure, path: Path) -> bytes:
+    """Write a figure, and return the file's content.
+
+    It is drawn in memory, since matplotlib's PDF writer hides a full disk behind its own errors.
+    """
+    content = BytesIO()
+    figure.savefig(content, format=path.suffix[1:], dpi=150)
+    with replacing(path) as draft:
+        draft.write_bytes(content.getvalue())
+    return content.getvalue()

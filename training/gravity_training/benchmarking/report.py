@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import permutations, product
 from typing import Any, Literal, NamedTuple
 
@@ -10,21 +10,26 @@ import numpy as np
 
 from gravity_env.engine.interface import Array
 from gravity_training.benchmarking import aggregates
-from gravity_training.benchmarking.aggregates import Estimate, bootstrap, interquartile_mean
-from gravity_training.benchmarking.results import Result
+from gravity_training.benchmarking.aggregates import Aggregate, WithInterval, aggregate
+from gravity_training.benchmarking.results import LeftOut, RunKey, RunResult
 from gravity_training.benchmarking.scales import optimum_of
 from gravity_training.benchmarking.scoring import Scale
-from gravity_training.benchmarking.suite import Place, Suite
+from gravity_training.benchmarking.suite import Suite
 
-THRESHOLDS = np.linspace(0, 1, 101)
-GRID = 41  # the places on a curve at which its seeds are compared
-LEARNER, SEARCHER, FIXED = KINDS = ("learner", "searcher", "fixed")
+THRESHOLDS = np.linspace(0, 1, 101)  # of a performance profile
+BAND_POINTS = 41  # the places on a learning curve at which its seeds are compared
+
+LEARNER = "learner"
+SEARCHER = "searcher"
+FIXED = "fixed"  # an agent that learns nothing
+KINDS = (LEARNER, SEARCHER, FIXED)
 
 Rows = list[dict[str, Any]]
+Axis = Literal["steps", "seconds"]  # of a learning curve
 
 
 class Scope(NamedTuple):
-    """One task, or with none all those of a track, or with neither all of them."""
+    """What a score is taken over: one task; with no task, a track; with neither, all tasks."""
 
     task: str | None = None
     track: str | None = None
@@ -32,17 +37,21 @@ class Scope(NamedTuple):
 
 @dataclass
 class Report:
-    """Each table is a list of rows. An entry has one for each scope that it ran the whole of."""
+    """The results of a benchmark. Each table is a list of rows.
+
+    An entry has a score for a track, or for all tasks, only if it ran every task of it.
+    """
 
     name: str
     suite: Suite
-    results: dict[Place, Result]
+    results: dict[RunKey, RunResult]
     observations: dict[tuple[str, str], str | None]  # by task and algorithm
     scales: dict[str, Scale] = field(default_factory=dict)
+    left_out: list[LeftOut] = field(default_factory=list)
 
     @property
-    def failures(self) -> dict[Place, Result]:
-        return {place: result for place, result in self._in_order().items() if result.error}
+    def failures(self) -> dict[RunKey, RunResult]:
+        return {key: result for key, result in self._in_order().items() if result.error}
 
     @property
     def is_normalised(self) -> bool:
@@ -53,32 +62,49 @@ class Report:
 
     @property
     def scopes(self) -> list[Scope]:
-        """Those to show: everything, each track, and each task; none that another repeats."""
-        tasks = [Scope(name, task.track) for name, task in self.suite.tasks.items()]
-        tracks = [Scope(None, name) for name in self._tracks]
-        wider = [Scope()] * (len(tracks) != 1 or None in (one.track for one in tasks)) + tracks
-        return tasks if len(tasks) == 1 else wider + tasks
+        """The scopes to show, the widest first. One that would repeat another is left out."""
+        tasks, tracks = self._task_scopes, self._track_scopes
+        if len(tasks) == 1:
+            return tasks
+        if len(tracks) == 1 and all(scope.track for scope in tasks):
+            return tracks + tasks
+        return [Scope(), *tracks, *tasks]
 
     def tasks_in(self, task: str | None = None, track: str | None = None) -> list[str]:
-        tasks = self.suite.tasks
-        return [task] if task else [name for name in tasks if track in (None, tasks[name].track)]
+        if task:
+            return [task]
+        return [name for name, one in self.suite.tasks.items() if track in (None, one.track)]
+
+    def weights(self, task: str | None = None, track: str | None = None) -> Array:
+        """Each task's share of a score. Tracks count equally, and so do the tasks of a track.
+
+        A task without a track counts as a track of its own.
+        """
+        tracks = [self.suite.tasks[name].track for name in self.tasks_in(task, track)]
+        shares = np.array([1 / tracks.count(own) if own else 1.0 for own in tracks])
+        weights: Array = shares / shares.sum()
+        return weights
 
     def scores(self, algorithm: str, task: str | None = None, track: str | None = None) -> Array:
         """Win rates: a row for each task, and a column for each seed that ran them all."""
-        return np.array([[r.score for r in row] for row in self._grid(algorithm, task, track)])
+        grid = self._grid(algorithm, Scope(task, track))
+        return np.array([[result.score for result in row] for row in grid.values()])
 
-    def marks(self, algorithm: str, task: str | None = None, track: str | None = None) -> Array:
-        """Likewise, what it ranks by: win rates, or normalised scores as shares of 100."""
+    def ranked_scores(
+        self, algorithm: str, task: str | None = None, track: str | None = None
+    ) -> Array:
+        """Like `scores`, in the unit of the ranking: win rates, or normalised scores over 100."""
         if self.is_normalised:
-            return self._normalised(algorithm, task, track) / 100
+            return self._normalised(algorithm, Scope(task, track)) / 100
         return self.scores(algorithm, task, track)
 
     def headline(self, row: dict[str, Any]) -> tuple[float, float | None, float | None]:
-        """A row's mean of `marks`, and its interval."""
+        """The score of a row of `summary` and its interval, in the unit of the ranking."""
         if not self.is_normalised:
             return row["iqm"], row["low"], row["high"]
-        low, high = (end and end / 100 for end in (row["normalised_low"], row["normalised_high"]))
-        return row["normalised"] / 100, low, high
+        if row["normalised_low"] is None:
+            return row["normalised"] / 100, None, None
+        return row["normalised"] / 100, row["normalised_low"] / 100, row["normalised_high"] / 100
 
     def ranking(self, task: str | None = None, track: str | None = None) -> Rows:
         """A task's or a track's rows of `summary`, the best first."""
@@ -89,32 +115,40 @@ class Report:
     def is_ahead(
         self, algorithm: str, other: str, task: str | None = None, track: str | None = None
     ) -> bool:
-        """Whether the seeds settle that `algorithm` is the better, by Welch's test at 5%."""
-        marks = self.marks(algorithm, task, track), self.marks(other, task, track)
-        return aggregates.is_ahead(*marks, self.suite.evaluation.final_games)
+        """Whether the seeds settle that `algorithm` has the better score, at the 5% level."""
+        scope = Scope(task, track)
+        if not all(self.scores(name, *scope).size for name in (algorithm, other)):
+            return False
+        return aggregates.is_ahead(self._to_test(algorithm, scope), self._to_test(other, scope))
 
     @cached_property
     def kinds(self) -> dict[str, str]:
-        """Each entry's, of KINDS. It searches if it says so, or counted a simulated step."""
-        counted = {row["algorithm"] for row in self.curves if row["simulated"]}
-        return {
-            name: FIXED if one.agent else SEARCHER if one.searches or name in counted else LEARNER
-            for name, one in self.suite.algorithms.items()
-        }
+        """The kind of each entry. One searches if it says so, or if it counted a simulated step."""
+        simulating = {row["algorithm"] for row in self.curves if row["simulated"]}
+        kinds = {}
+        for name, entry in self.suite.algorithms.items():
+            if entry.agent:
+                kinds[name] = FIXED
+            else:
+                kinds[name] = SEARCHER if entry.searches or name in simulating else LEARNER
+        return kinds
+
+    @property
+    def learners(self) -> list[str]:
+        """The entries that learn, whether they search or not."""
+        return [name for name, kind in self.kinds.items() if kind != FIXED]
 
     @cached_property
     def timed(self) -> list[str]:
         """The learners whose seconds compare: those that ran wholly on one and the same machine.
 
-        That is the machine of the `only` entry, or else the one that ran the most.
+        That is the machine of the `only` entry, or else the one that made the most runs.
         """
-        runs = [row for row in self.runs if self.kinds[row["algorithm"]] != FIXED and row["steps"]]
-        own = [row for row in runs if row["algorithm"] == self.suite.only] or runs
-        machines = [name for name, _ in Counter(row["machine"] for row in own).most_common(1)]
+        runs = [row for row in self.runs if row["algorithm"] in self.learners and row["steps"]]
+        deciding = [row for row in runs if row["algorithm"] == self.suite.only] or runs
+        machines = [name for name, _ in Counter(row["machine"] for row in deciding).most_common(1)]
         elsewhere = {row["algorithm"] for row in runs if row["machine"] not in machines}
-        return [
-            name for name, kind in self.kinds.items() if kind != FIXED and name not in elsewhere
-        ]
+        return [name for name in self.learners if name not in elsewhere]
 
     @cached_property
     def optima(self) -> dict[str, float]:
@@ -125,132 +159,180 @@ class Report:
     @cached_property
     def runs(self) -> Rows:
         rows = []
-        for place, result in self._in_order().items():
-            end, scale = (
-                result.curve[-1].model_dump() if result.curve else {},
-                self.scales.get(place.task),
-            )
-            row = place._asdict() | {"score": result.score}
-            row |= {key: end.get(key) for key in ("steps", "seconds", "games")}
-            row |= {"failed": bool(result.error), "error": result.reason}
-            row |= {"normalised": scale and scale.normalised(result)}
-            row |= {key: end.get(key) for key in ("gap", "simulated")}
-            rows.append(row | {"machine": result.machine, "versions": result.versions})
+        for key, result in self._in_order().items():
+            end = result.curve[-1].model_dump() if result.curve else {}
+            scale = self.scales.get(key.task)
+            measured = {
+                "score": result.score,
+                "steps": end.get("steps"),
+                "seconds": end.get("seconds"),
+                "games": end.get("games"),
+                "failed": bool(result.error),
+                "error": result.reason,
+                "normalised": scale.normalised(result) if scale else None,
+                "gap": end.get("gap"),
+                "simulated": end.get("simulated"),
+                "machine": result.machine,
+                "versions": result.versions,
+            }
+            rows.append(key._asdict() | measured)
         return rows
 
     @cached_property
     def curves(self) -> Rows:
-        results = self._in_order().items()
-        return [at._asdict() | point.model_dump() for at, one in results for point in one.curve]
+        return [
+            key._asdict() | point.model_dump()
+            for key, result in self._in_order().items()
+            for point in result.curve
+        ]
 
     @cached_property
     def summary(self) -> Rows:
-        tasks = [Scope(name, task.track) for name, task in self.suite.tasks.items()]
-        scopes = [Scope(), *(Scope(None, name) for name in self._tracks), *tasks]
-        pairs = product(scopes, self.suite.algorithms)
-        return [self._row(name, scope) for scope, name in pairs if self.scores(name, *scope).size]
+        return [
+            self._summary_row(name, scope)
+            for scope in [Scope(), *self._track_scopes, *self._task_scopes]
+            for name in self.suite.algorithms
+            if self.scores(name, *scope).size
+        ]
 
     @cached_property
     def improvement(self) -> Rows:
         rows = []
-        for first, second in permutations(self._complete, 2):
-            estimate = aggregates.improvement_estimate(self.marks(first), self.marks(second))
-            rows.append({"algorithm": first, "over": second} | _cells("probability", estimate)[0])
+        for first, second in permutations(self._complete_learners, 2):
+            scores = self.ranked_scores(first), self.ranked_scores(second)
+            chance, low, high = _cells(aggregates.improvement(*scores, self.weights()))
+            pair = {"algorithm": first, "over": second}
+            rows.append(pair | {"probability": chance, "low": low, "high": high})
         return rows
 
     @cached_property
     def profiles(self) -> Rows:
-        profile, rows = partial(aggregates.share_above, thresholds=THRESHOLDS), []
-        for algorithm in self._complete:
-            cells = _cells("share", bootstrap(profile, self.marks(algorithm)))
-            for threshold, row in zip(THRESHOLDS.round(2).tolist(), cells, strict=True):
-                rows.append({"algorithm": algorithm, "threshold": threshold} | row)
+        rows = []
+        for name in self._complete_learners:
+            profile = aggregates.share_above(self.ranked_scores(name), THRESHOLDS, self.weights())
+            for threshold, *found in zip(THRESHOLDS.round(2).tolist(), *profile, strict=True):
+                share, low, high = _cells(WithInterval(*found))
+                place = {"algorithm": name, "threshold": threshold}
+                rows.append(place | {"share": share, "low": low, "high": high})
         return rows
 
-    def band(
-        self, task: str, algorithm: str, axis: Literal["steps", "seconds"]
-    ) -> tuple[Array, Estimate] | None:
+    def band(self, task: str, algorithm: str, axis: Axis) -> tuple[Array, WithInterval] | None:
         """The learning curve of the runs that did not fail, as far as all of them went."""
-        curves = [result.curve for result in self._grid(algorithm, task)[0] if not result.error]
+        results = self._grid(algorithm, Scope(task))[task]
+        curves = [result.curve for result in results if not result.error]
         if not curves or (axis == "seconds" and algorithm not in self.timed):
             return None
         places = [[getattr(point, axis) for point in curve] for curve in curves]
         rates = [[point.win_rate for point in curve] for curve in curves]
         end = min(own[-1] for own in places)
-        grid = np.linspace(min(end, max(own[0] for own in places)), end, GRID)
-        lines = np.array([np.interp(grid, *curve) for curve in zip(places, rates, strict=True)])
-        return grid, bootstrap(interquartile_mean, lines.T[:, None, :])
+        start = min(end, max(own[0] for own in places))
+        grid = np.linspace(start, end, BAND_POINTS)
+        by_seed = np.array([np.interp(grid, *curve) for curve in zip(places, rates, strict=True)])
+        points = [aggregate(seeds[None], np.ones(1)).with_interval() for seeds in by_seed.T]
+        return grid, WithInterval(*np.clip(points, 0, 1).T)
 
     def tables(self) -> dict[str, Rows]:
         names = ("summary", "runs", "curves", "improvement", "profiles")
         return {name: getattr(self, name) for name in names}
 
     @property
-    def _tracks(self) -> list[str]:
-        return list(dict.fromkeys(task.track for task in self.suite.tasks.values() if task.track))
+    def _task_scopes(self) -> list[Scope]:
+        return [Scope(name, task.track) for name, task in self.suite.tasks.items()]
 
     @property
-    def _complete(self) -> list[str]:
+    def _track_scopes(self) -> list[Scope]:
+        tracks = dict.fromkeys(task.track for task in self.suite.tasks.values() if task.track)
+        return [Scope(track=name) for name in tracks]
+
+    @property
+    def _complete_learners(self) -> list[str]:
         """The learners that ran every task."""
-        ran = (row["algorithm"] for row in self.summary if not (row["task"] or row["track"]))
-        return [name for name in ran if self.kinds[name] != FIXED]
+        return [name for name in self.learners if self.scores(name).size]
 
     @cached_property
     def _seeds(self) -> list[int]:
-        """The suite's, and then those of stored results."""
-        return list(dict.fromkeys([*self.suite.seeds, *sorted({at.seed for at in self.results})]))
+        """The suite's seeds, and then those that only stored results have."""
+        stored = sorted({key.seed for key in self.results})
+        return list(dict.fromkeys([*self.suite.seeds, *stored]))
 
-    def _in_order(self) -> dict[Place, Result]:
-        places = map(Place._make, product(self.suite.tasks, self.suite.algorithms, self._seeds))
-        return {place: self.results[place] for place in places if place in self.results}
+    def _in_order(self) -> dict[RunKey, RunResult]:
+        keys = map(RunKey._make, product(self.suite.tasks, self.suite.algorithms, self._seeds))
+        return {key: self.results[key] for key in keys if key in self.results}
 
-    def _grid(
-        self, algorithm: str, task: str | None = None, track: str | None = None
-    ) -> list[list[Result]]:
-        tasks, results = self.tasks_in(task, track), self.results
-        seeds = [s for s in self._seeds if all((t, algorithm, s) in results for t in tasks)]
-        return [[results[Place(t, algorithm, s)] for s in seeds] for t in tasks]
+    def _grid(self, algorithm: str, scope: Scope) -> dict[str, list[RunResult]]:
+        """By task, an entry's results with the seeds that ran every task of the scope."""
+        tasks = self.tasks_in(*scope)
+        seeds = [
+            seed
+            for seed in self._seeds
+            if all(RunKey(task, algorithm, seed) in self.results for task in tasks)
+        ]
+        return {
+            task: [self.results[RunKey(task, algorithm, seed)] for seed in seeds] for task in tasks
+        }
 
-    def _normalised(self, algorithm: str, task: str | None, track: str | None) -> Array:
-        rows = zip(self.tasks_in(task, track), self._grid(algorithm, task, track), strict=True)
-        return np.array([[self.scales[name].normalised(r) for r in row] for name, row in rows])
+    def _normalised(self, algorithm: str, scope: Scope) -> Array:
+        grid = self._grid(algorithm, scope)
+        return np.array([list(map(self.scales[task].normalised, grid[task])) for task in grid])
 
-    def _row(self, algorithm: str, scope: Scope) -> dict[str, Any]:
-        results, task = [one for row in self._grid(algorithm, *scope) for one in row], scope.task
-        ends, best = (
-            [one.curve[-1] for one in results if not one.error],
-            self.optima.get(task or ""),
-        )
-        row: dict[str, Any] = {"task": task, "algorithm": algorithm}
-        row |= {"observation": task and self.observations[task, algorithm]}
-        row |= {"runs": len(results), "failed": len(results) - len(ends)}
-        row |= _mean_of(self.scores(algorithm, *scope), "iqm", "")
-        row |= {"optimum": best, "below_optimum": best and best - row["iqm"], "track": scope.track}
-        is_scaled = self.scales.keys() >= set(self.tasks_in(*scope))
-        scores = self._normalised(algorithm, *scope) if is_scaled else np.full((1, 1), np.nan)
-        row |= _mean_of(scores, "normalised", "normalised_")
+    def _to_test(self, algorithm: str, scope: Scope) -> Aggregate:
+        """An entry's score. Seeds that happen to agree still vary by the luck of their games."""
+        weights = self.weights(*scope)
+        score = aggregate(self.ranked_scores(algorithm, *scope), weights)
+        luck = [
+            [self._variance_from_luck(task, result) for result in results]
+            for task, results in self._grid(algorithm, scope).items()
+        ]
+        return aggregates.at_least_as_noisy(score, np.array(luck), weights)
+
+    def _variance_from_luck(self, task: str, result: RunResult) -> float:
+        """The binomial variance of a run's win rate, in the unit of the ranking."""
+        if result.error:
+            return 0.0
+        games = result.curve[-1].games
+        rate = (result.score * games + 0.5) / (games + 1)  # never quite 0 or 1
+        variance = rate * (1 - rate) / games
+        if not self.is_normalised:
+            return variance
+        scale = self.scales[task]
+        if scale.ceiling is None:  # the solver's gap is no count of wins
+            return 0.0
+        return variance / (scale.ceiling - scale.floor) ** 2
+
+    def _summary_row(self, algorithm: str, scope: Scope) -> dict[str, Any]:
+        weights, task = self.weights(*scope), scope.task
+        results = [result for row in self._grid(algorithm, scope).values() for result in row]
+        ends = [result.curve[-1] for result in results if not result.error]
+        win_rate = aggregate(self.scores(algorithm, *scope), weights)
+        iqm, low, high = _cells(WithInterval(*np.clip(win_rate.with_interval(), 0, 1)))
+        normalised: list[float | None] = [None, None, None]
+        if self.scales.keys() >= set(self.tasks_in(*scope)):
+            score = aggregate(self._normalised(algorithm, scope), weights)
+            normalised = _cells(score.with_interval())
+        optimum = self.optima.get(task) if task else None
         gaps = [end.gap for end in ends if task and end.gap is not None]
-        row |= {"gap": float(interquartile_mean(np.array([gaps]))) if gaps else None}
-        row |= {
-            key: max((getattr(e, key) for e in ends), default=0) for key in ("steps", "simulated")
+        return {
+            "task": task,
+            "algorithm": algorithm,
+            "observation": self.observations[task, algorithm] if task else None,
+            "runs": len(results),
+            "failed": len(results) - len(ends),
+            "iqm": iqm,
+            "low": low,
+            "high": high,
+            "optimum": optimum,
+            "below_optimum": None if optimum is None else optimum - win_rate.value,
+            "track": scope.track,
+            "normalised": normalised[0],
+            "normalised_low": normalised[1],
+            "normalised_high": normalised[2],
+            "gap": float(aggregates.interquartile_mean(np.array(gaps))) if gaps else None,
+            "steps": max((end.steps for end in ends), default=0),
+            "simulated": max((end.simulated for end in ends), default=0),
+            "kind": self.kinds[algorithm],
         }
-        return row | {"kind": self.kinds[algorithm]}
 
 
-def _mean_of(scores: Array, name: str, prefix: str) -> dict[str, Any]:
-    value, low, high = _cells(name, bootstrap(interquartile_mean, scores))[0].values()
-    if low == high:  # runs that agree exactly do not make it certain
-        low = high = None
-    return {name: value, f"{prefix}low": low, f"{prefix}high": high}
-
-
-def _cells(name: str, estimate: Estimate) -> Rows:
-    """A row for each value of an estimate."""
-    rows = np.array(estimate).reshape(3, -1).T.tolist()
-    return [
-        {
-            key: None if np.isnan(cell) else cell
-            for key, cell in zip((name, "low", "high"), row, strict=True)
-        }
-        for row in rows
-    ]
+def _cells(statistic: WithInterval) -> list[float | None]:
+    """A single value and its interval as the cells of a table, with None for a missing end."""
+    return [None if np.isnan(number) else float(number) for number in statistic]

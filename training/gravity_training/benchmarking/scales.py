@@ -1,4 +1,4 @@
-"""Measuring a suite's scales: what `random` makes of each task, and what scores 100."""
+"""CurveSettings a suite's scales: what `random` makes of each task, and what scores 100."""
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
@@ -8,10 +8,10 @@ from typing import Any
 from gravity_env import InputError, make_agent
 from gravity_env.errors import GravityError, brief
 from gravity_env.solver import optimum
-from gravity_training.benchmarking.job import Run
-from gravity_training.benchmarking.results import Result
+from gravity_training.benchmarking.job import RunJob
+from gravity_training.benchmarking.results import RunKey, RunResult
 from gravity_training.benchmarking.scoring import Scale
-from gravity_training.benchmarking.suite import Contender, Place, Suite, Task
+from gravity_training.benchmarking.suite import Suite, SuiteEntry, Task
 
 TIMES_THE_GAMES = 5  # of a run, since every score depends on these two
 
@@ -27,7 +27,7 @@ class Scales:
     """Those of some tasks. One with no optimum and no `reference` has none."""
 
     def __init__(self, suite: Suite, names: Collection[str], trust: bool):
-        self._optima, self._runs = dict[str, float | None](), dict[Place, Run]()
+        self._optima, self._runs = dict[str, float | None](), dict[RunKey, RunJob]()
         games = min(10**7, TIMES_THE_GAMES * suite.evaluation.final_games)
         measuring = suite.evaluation.model_copy(update={"final_games": games})
         for name in names:
@@ -38,11 +38,11 @@ class Scales:
                 self._optima[name] = optimum_of(task)
                 agents *= self._optima[name] is not None
             for agent in agents:
-                run = suite.run_of(name, agent, Contender(agent=agent), trust=trust)
-                self._runs[Place(name, agent, 0)] = replace(run, measuring=measuring)
+                run = suite.run_of(name, agent, SuiteEntry(agent=agent), trust=trust)
+                self._runs[RunKey(name, agent, 0)] = replace(run, measuring=measuring)
 
     def measured(
-        self, finish: Callable[[dict[Place, Run]], dict[Place, Result]]
+        self, finish: Callable[[dict[RunKey, RunJob]], dict[RunKey, RunResult]]
     ) -> dict[str, Scale]:
         """A ceiling that is no better than `random` spans nothing, and gives no scale."""
         results, found, scales = finish(self._runs), dict[str, dict[str, Any]](), {}

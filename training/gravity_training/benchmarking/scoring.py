@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import Field, model_validator
 
 from gravity_env import (
@@ -23,7 +22,7 @@ from gravity_env.agents.bot import Bot
 from gravity_env.agents.registry import AgentLike
 from gravity_env.schema import Real, Schema
 from gravity_env.solver.exploiting import checked_problem
-from gravity_training.benchmarking.results import Result
+from gravity_training.benchmarking.results import RunResult
 from gravity_training.config.schema import Config
 
 DECADES = 3  # a gap scores 100 at a thousandth of `random`'s
@@ -63,7 +62,7 @@ class Scoring(Schema):
     def of(
         self, agent: Agent, judges: Sequence[Agent], games: int, seed: int, final: bool
     ) -> dict[str, Any]:
-        """The measured fields of a `Point`. A gap costs much, and only the last has one."""
+        """The measured fields of a `CurvePoint`. A gap costs much, and only the last has one."""
         how: Any = {"games": games, "seed": seed, "threads": 1}
         if final and self.measure == "regret":
             found = grade(agent, agent.game, judges[0].name, blunders=0, **how)
@@ -109,9 +108,14 @@ class Scale(Schema):
             raise ValueError("random play is as good as the ceiling, so this scale spans nothing.")
         return self
 
-    def normalised(self, result: Result) -> float:
-        """A failed run won nothing and gave everything away."""
+    def normalised(self, result: RunResult) -> float:
+        """A run's score, from 0 for `random` to 100 for the ceiling. A failed run scores 0."""
+        if result.error:
+            return 0.0
         if self.ceiling is not None:
             return 100 * (result.score - self.floor) / (self.ceiling - self.floor)
-        gap = 1.0 if result.error else result.curve[-1].gap or 0.0
-        return 100 * min(1.0, -math.log10(max(gap, np.finfo(float).tiny) / self.floor) / DECADES)
+        gap = result.curve[-1].gap
+        assert gap is not None, "a run without its gap is refused where it is read"
+        if gap <= self.floor / 10**DECADES:
+            return 100.0
+        return 100 * math.log10(self.floor / gap) / DECADES

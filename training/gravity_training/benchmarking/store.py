@@ -9,9 +9,8 @@ from pydantic import ValidationError
 
 from gravity_env import InputError
 from gravity_env.storage.files import replacing
-from gravity_training.benchmarking.job import Outcome, Run
-from gravity_training.benchmarking.results import Result
-from gravity_training.benchmarking.suite import Place
+from gravity_training.benchmarking.job import Outcome, RunJob
+from gravity_training.benchmarking.results import RunKey, RunResult
 
 RESULT = "result.json"
 MARK = "suite-as-run.yaml"
@@ -26,17 +25,17 @@ def check_folder(out: Path, mark: str) -> None:
         raise InputError(f"{out} holds other files. Choose a new folder with --out.")
 
 
-def folder_of(out: Path, place: Place, run: Run) -> Path:
+def folder_of(out: Path, place: RunKey, run: RunJob) -> Path:
     """Names make it easy to find. The digest keeps it apart from a run with other settings."""
     task, algorithm = (re.sub(r"[^\w-]+", "_", name, flags=re.ASCII) for name in place[:2])
     return out / "runs" / task / algorithm / f"seed-{place.seed}-{run.fingerprint()[:12]}"
 
 
-def read(folder: Path) -> Result | None:
+def read(folder: Path) -> RunResult | None:
     if not (path := folder / RESULT).exists():
         return None
     try:
-        return Result.model_validate_json(path.read_bytes())
+        return RunResult.model_validate_json(path.read_bytes())
     except ValidationError as error:
         problem = error.errors()[0]
         why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")

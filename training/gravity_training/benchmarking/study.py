@@ -16,24 +16,24 @@ from gravity_env import InputError
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief, unknown
 from gravity_env.storage.documents import with_values
-from gravity_training.benchmarking.job import Budget, Measuring, Run
-from gravity_training.benchmarking.results import Point, Result
+from gravity_training.benchmarking import sampling
+from gravity_training.benchmarking.job import Budget, CurveSettings, RunJob
+from gravity_training.benchmarking.results import CurvePoint, RunResult
 from gravity_training.benchmarking.suite import SETTINGS
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schedules import Schedule
 from gravity_training.config.schema import Config
-from gravity_training.config.search_space import Span
 from gravity_training.run import inputs
 
 FILE, VERSION = "study.sqlite3", 1
 POINTS = 5  # a trial can be pruned after each but the first two
-RANDOM_TRIALS, UNPRUNED_TRIALS = 6, 4
+UNPRUNED_TRIALS = 4
 
 
-def run_of(config: Config, trust: bool = False) -> Run:
+def run_of(config: Config, trust: bool = False) -> RunJob:
     games = config.evaluation.games
-    measuring = Measuring(points=POINTS, games=games, final_games=games)
-    return Run(config, Budget(steps=config.total_timesteps), measuring, trust)
+    measuring = CurveSettings(points=POINTS, games=games, final_games=games)
+    return RunJob(config, Budget(steps=config.total_timesteps), measuring, trust)
 
 
 @dataclass
@@ -43,7 +43,7 @@ class Pruning:
     rivals: list[FrozenTrial]
     total: int
 
-    def __call__(self, curve: list[Point]) -> bool:
+    def __call__(self, curve: list[CurvePoint]) -> bool:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
         pruner = optuna.pruners.MedianPruner(UNPRUNED_TRIALS, n_warmup_steps=2)
         study = optuna.create_study(direction="maximize", pruner=pruner)
@@ -62,7 +62,8 @@ class Study:
                 f"{config.algorithm} has no usual settings to search. Name yours in tune.space, "
                 "such as hyperparameters.learning_rate: {low: 1e-4, high: 1e-2, log: true}."
             )
-        self._running: dict[Run, optuna.Trial] = {}
+        self._distributions = {key: sampling.distribution(span) for key, span in self.space.items()}
+        self._running: dict[RunJob, optuna.Trial] = {}
         for key, span in self.space.items():
             if key.split(".")[0] not in SETTINGS:
                 raise InputError(f"tune.space: {unknown('setting', key, SETTINGS)}")
@@ -91,6 +92,7 @@ class Study:
                 storage=storage, study_name="gravity", direction="maximize", load_if_exists=True
             )
             self._check_same(folder)
+            self._first_new_trial = len(study.trials)
             for trial in study.get_trials(states=[TrialState.RUNNING]):
                 study.tell(trial.number, state=TrialState.FAIL)
                 study.enqueue_trial(trial.params)
@@ -98,14 +100,15 @@ class Study:
         finally:
             storage.engine.dispose()
 
-    def due(self) -> Iterator[Run]:
+    def due(self) -> Iterator[RunJob]:
         """The trials that are left. Each is chosen only when it is asked for."""
         for _ in range(self.config.tune.trials - sum(self.counts().values())):
-            seed = derive_seed(self.config.seed, f"trial {len(self._study.trials)}")
-            self._study.sampler = optuna.samplers.TPESampler(
-                n_startup_trials=RANDOM_TRIALS, seed=seed % 2**32
-            )
-            trial = self._study.ask({key: _distribution(s) for key, s in self.space.items()})
+            if not self._study.get_trials(states=[TrialState.WAITING]):
+                params = self._choose()
+                if params is None:
+                    return
+                self._study.enqueue_trial(params)
+            trial = self._study.ask(self._distributions)
             try:
                 run = run_of(self.config_with(self._settings(trial.params)), self.trust)
             except InputError as error:  # settings that are sound alone, but not together
@@ -117,7 +120,25 @@ class Study:
             self._running[run] = trial
             yield run
 
-    def record(self, run: Run, result: Result) -> str:
+    def _choose(self) -> dict[str, Any] | None:
+        """The parameters of the next trial, or None if the space has none left to try.
+
+        All trials have one seed, so to repeat a trial's parameters is to repeat its run. Only one
+        that failed before the study was last opened gets another chance, after all the others.
+        """
+        trials = self._study.trials
+        seed = derive_seed(self.config.seed, f"trial {len(trials)}") % 2**32
+        params = sampling.untried_params(self._distributions, trials, seed)
+        if params is not None:
+            return params
+        done = [
+            trial.params
+            for trial in trials
+            if trial.state != TrialState.FAIL or trial.number >= self._first_new_trial
+        ]
+        return next((trial.params for trial in trials if trial.params not in done), None)
+
+    def record(self, run: RunJob, result: RunResult) -> str:
         """Store a trial's result, and say what it was."""
         trial, total = self._running.pop(run), self.config.total_timesteps
         _report(trial, result.curve, total)
@@ -182,16 +203,7 @@ class Study:
             )
 
 
-def _distribution(span: Span) -> optuna.distributions.BaseDistribution:
-    if span.choices:  # as JSON, since Optuna stores no lists or mappings
-        return optuna.distributions.CategoricalDistribution(list(map(json.dumps, span.choices)))
-    low, high = span.extremes()
-    if isinstance(low, int) and isinstance(high, int):
-        return optuna.distributions.IntDistribution(low, high, span.log)
-    return optuna.distributions.FloatDistribution(low, high, span.log)
-
-
-def _report(trial: optuna.Trial, curve: list[Point], total: int) -> None:
+def _report(trial: optuna.Trial, curve: list[CurvePoint], total: int) -> None:
     """Report by fifths of the budget, since trials with other settings stop at other steps."""
     for point in curve:
         trial.report(point.win_rate, min(POINTS, int(point.steps / total * POINTS)))

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
@@ -21,7 +21,8 @@ from gravity_env.storage.documents import (
     shipped,
     with_values,
 )
-from gravity_training.benchmarking.job import Budget, FixedRun, Measuring, Run
+from gravity_training.benchmarking.job import Budget, CurveSettings, FixedAgentJob, RunJob
+from gravity_training.benchmarking.results import Name, RunKey
 from gravity_training.benchmarking.scoring import Scoring
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import (
@@ -36,8 +37,6 @@ from gravity_training.config.short_forms import game_defaults
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
 SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")
 SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
-
-Name = Annotated[str, Field(min_length=1, max_length=80)]
 
 
 class Task(Scoring):
@@ -75,7 +74,7 @@ class Task(Scoring):
         return load_game(self.game, **self.options)
 
 
-class Contender(Schema):
+class SuiteEntry(Schema):
     """An algorithm with its settings. Its other keys are a training config's."""
 
     model_config = ConfigDict(extra="allow")
@@ -155,17 +154,6 @@ def _by_name(key: str) -> BeforeValidator:
     return BeforeValidator(read)
 
 
-class Place(NamedTuple):
-    """Where a run belongs in a suite."""
-
-    task: str
-    algorithm: str
-    seed: int
-
-    def __str__(self) -> str:
-        return f"{self.algorithm} on {self.task}, seed {self.seed}"
-
-
 class _Count(Schema):
     seeds: Whole = Field(ge=1, le=MAX_SEEDS)
 
@@ -176,13 +164,13 @@ class Suite(Schema):
     version: Literal[1] = 1
     tasks: Annotated[dict[Name, Task], Field(min_length=1, max_length=MAX_NAMED), _by_name("game")]
     algorithms: Annotated[
-        dict[Name, Contender], Field(min_length=1, max_length=MAX_NAMED), _by_name("algorithm")
+        dict[Name, SuiteEntry], Field(min_length=1, max_length=MAX_NAMED), _by_name("algorithm")
     ]
     seeds: list[Annotated[Whole, Field(ge=0, lt=2**63)]] = Field(
         default=[0, 1, 2, 3, 4], min_length=1, max_length=MAX_SEEDS
     )
     budget: Budget
-    evaluation: Measuring = Measuring()
+    evaluation: CurveSettings = CurveSettings()
     protocol: Whole | None = None  # its own version. Results of another are stale
     baselines: str | None = None  # stored results to report beside, and not to run again
     only: Name | None = None  # the one entry to run
@@ -211,7 +199,7 @@ class Suite(Schema):
             raise unknown("entry", self.only, self.algorithms)
         return self
 
-    def runs(self, folder: Path = Path(), trust: bool = False) -> dict[Place, Run]:
+    def runs(self, folder: Path = Path(), trust: bool = False) -> dict[RunKey, RunJob]:
         """Every run, seed by seed, so that a suite that is cut short has some of each."""
         count = len(self.tasks) * len(self.algorithms) * len(self.seeds)
         if count > MAX_RUNS:
@@ -230,7 +218,7 @@ class Suite(Schema):
                 "There is nothing to run: each task is skipped, or requires another observation."
             )
         return {
-            Place(*pair, seed): run.with_seed(seed)
+            RunKey(*pair, seed): run.with_seed(seed)
             for seed in self.seeds
             for pair, run in firsts.items()
         }
@@ -239,10 +227,10 @@ class Suite(Schema):
         self,
         task_name: str,
         name: str,
-        entry: Contender,
+        entry: SuiteEntry,
         folder: Path = Path(),
         trust: bool = False,
-    ) -> Run:
+    ) -> RunJob:
         task = self.tasks[task_name]
         try:
             given = task.model_dump(include={"game", "options", "observation", "opponents"})
@@ -250,7 +238,10 @@ class Suite(Schema):
             given |= {"evaluation": {"against": against}, "total_timesteps": self.budget.steps}
             given |= {"opponents": {entry.agent: 1}} if entry.agent else entry.settings(folder)
             scoring = Scoring(**task.model_dump(include=set(Scoring.model_fields)))
-            kind, config = FixedRun if entry.agent else Run, Config.parse(given, "as a config")
+            kind, config = (
+                FixedAgentJob if entry.agent else RunJob,
+                Config.parse(given, "as a config"),
+            )
             return kind(config, self.budget, self.evaluation, trust, scoring=scoring)
         except InputError as error:
             raise InputError(f"{brief(name)} on the task {brief(task_name)}: {error}") from None
@@ -289,7 +280,7 @@ def load_suite(
     return Suite.parse(data, str(suite)), path
 
 
-def _entry(given: str, known: Mapping[str, Contender]) -> dict[str, Any]:
+def _entry(given: str, known: Mapping[str, SuiteEntry]) -> dict[str, Any]:
     """What `--with` names: one of the suite's entries, an algorithm, a config or an agent."""
     if given in known:
         return known[given].model_dump(exclude_unset=True) | {"name": f"{given} (yours)"}

@@ -13,8 +13,8 @@ from gravity_env.storage.documents import write_yaml
 from gravity_env.storage.files import replacing
 from gravity_training.benchmarking.benchmark import Progress, finish, working_in
 from gravity_training.benchmarking.job import outcome_of
+from gravity_training.benchmarking.results import RunKey
 from gravity_training.benchmarking.study import FILE, Study, run_of
-from gravity_training.benchmarking.suite import Place
 from gravity_training.config.schema import Config, load_config
 
 WINNER = "best.yaml"
@@ -58,6 +58,9 @@ def tune(
     with working_in(out, FILE, scheduler, workers) as executor, study.opened(out):
         for run, future in executor.as_finished(study.due()):
             tell(study.record(run, outcome_of(future)[0]), sum(study.counts().values()), total)
+        if (done := sum(study.counts().values())) < trials:
+            trials, total = done, done + 2 * len(seeds)
+            tell("Every setting in the space has been tried", trials, total)
         if not study.counts()["complete"]:
             raise GravityError(
                 f"Every trial failed. The last said: {study.last_error()}\n"
@@ -68,7 +71,7 @@ def tune(
         with replacing(out / WINNER) as draft:
             write_yaml(winner.resolved(), draft)
         rivals = {"winner": run_of(winner, trust), "untuned": run_of(config, trust)}
-        runs = {Place("check", n, s): run.with_seed(s) for s in seeds for n, run in rivals.items()}
+        runs = {RunKey("check", n, s): run.with_seed(s) for s in seeds for n, run in rivals.items()}
         results = finish(runs, out, executor, lambda text, n, _: tell(text, trials + n, total))
-        fresh, untuned = ([results[Place("check", n, s)].score for s in seeds] for n in rivals)
+        fresh, untuned = ([results[RunKey("check", n, s)].score for s in seeds] for n in rivals)
         return Tuned(out / WINNER, settings, study.counts(), score, fresh, untuned)

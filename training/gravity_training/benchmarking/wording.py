@@ -14,9 +14,11 @@ from gravity_training.benchmarking.report import (
     Rows,
     Scope,
 )
+from gravity_training.benchmarking.results import LeftOut
 from gravity_training.config.schema import SELF
 
 MOST_PAIRS = 6  # that a sentence lists
+MOST_SEATINGS = 24  # a number of games is rounded up, so that every seating is played as often
 GROUPS = {
     LEARNER: "Learners that do not search",
     SEARCHER: "Learners that search with the rules",
@@ -29,7 +31,7 @@ def listed(names: Sequence[str], joint: str = "and") -> str:
 
 
 def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def title(scope: Scope) -> str:
@@ -40,74 +42,91 @@ def column(scope: Scope) -> str:
     return scope.task or scope.track or title(scope)
 
 
-def mark_name(report: Report) -> str:
+def score_name(report: Report) -> str:
     return "Score" if report.is_normalised else "Win rate"
 
 
-def mark(report: Report, share: float) -> str:
-    return f"{100 * share:z.1f}{'' if report.is_normalised else '%'}"
+def score(report: Report, share: float) -> str:
+    """A number in the unit of the ranking, as it is shown."""
+    return f"{100 * share:z.1f}" if report.is_normalised else f"{share:z.1%}"
 
 
 def interval(report: Report, row: dict[str, Any]) -> str:
     _, low, high = report.headline(row)
-    return "" if low is None or high is None else f"{mark(report, low)} to {mark(report, high)}"
+    if low is None or high is None:
+        return ""
+    return f"{score(report, low)} to {score(report, high)}"
 
 
 def leaderboard(report: Report) -> tuple[list[Scope], dict[str, dict[str, list[Any]]]]:
-    """The widest scopes, and by group and entry the row of `summary` for each, or `None`."""
+    """The leaderboard's columns, and by heading and entry a row of `summary` or None for each.
+
+    The columns are all tasks, each track, and each task that has no track. Entries are in the order
+    of the first column that ranks them.
+    """
     scopes = [one for one in report.scopes if not (one.task and one.track)] or report.scopes
-    rows = [{row["algorithm"]: row for row in report.ranking(*scope)} for scope in scopes]
-    names = dict.fromkeys([*(name for ranked in rows for name in ranked), *report.kinds])
+    columns = [{row["algorithm"]: row for row in report.ranking(*scope)} for scope in scopes]
+    names = dict.fromkeys([*(name for ranked in columns for name in ranked), *report.kinds])
     entries = [{"kind": report.kinds[name], "name": name} for name in names]
     return scopes, {
-        heading: {one["name"]: [ranked.get(one["name"]) for ranked in rows] for one in group}
+        heading: {one["name"]: [ranked.get(one["name"]) for ranked in columns] for one in group}
         for heading, group in _grouped(report, entries).items()
     }
 
 
 def groups(report: Report, scope: Scope) -> dict[str, Rows]:
-    """A ranking, with each kind of entry apart."""
+    """A ranking, with each kind of entry under its own heading."""
     return _grouped(report, report.ranking(*scope))
 
 
 def _grouped(report: Report, rows: Rows) -> dict[str, Rows]:
-    """Plain learners alone need no heading."""
-    found = {GROUPS[kind]: [row for row in rows if row["kind"] == kind] for kind in KINDS}
-    is_plain = set(report.kinds.values()) == {LEARNER}
-    return {"" if is_plain else name: some for name, some in found.items() if some}
+    if set(report.kinds.values()) == {LEARNER}:  # then they need no heading
+        return {"": rows} if rows else {}
+    by_heading = {GROUPS[kind]: [row for row in rows if row["kind"] == kind] for kind in KINDS}
+    return {heading: group for heading, group in by_heading.items() if group}
 
 
 def notes(row: dict[str, Any]) -> str:
     """What an entry saw, and what it spent."""
-    said = [f"sees {row['observation']}"] if row["observation"] else []
-    said += [counted(row["steps"], "step")] if row["steps"] else []
-    return ", ".join(said + [f"{row['simulated']:,} simulated"] * bool(row["simulated"]))
+    said = []
+    if row["observation"]:
+        said.append(f"sees {row['observation']}")
+    if row["steps"]:
+        said.append(counted(row["steps"], "step"))
+    if row["simulated"]:
+        said.append(f"{row['simulated']:,} simulated")
+    return ", ".join(said)
 
 
 def raw(report: Report, row: dict[str, Any]) -> str:
-    """What lies behind a task's mark."""
+    """The measurement behind a task's score."""
     if row["gap"] is not None:
         return f"{report.suite.tasks[row['task']].measure} {100 * row['gap']:z.2f}"
     if report.is_normalised:
-        return f"wins {row['iqm']:.1%}" * bool(row["task"])
-    if (below := row["below_optimum"]) is None:
+        return f"wins {row['iqm']:.1%}" if row["task"] else ""
+    below = row["below_optimum"]
+    if below is None:
         return ""
     return f"{100 * abs(below):.1f} {'above' if below < 0 else 'below'} perfect"
 
 
 def effort(report: Report) -> str:
     """For how long each algorithm trained, and how it was scored."""
-    suite, games = report.suite, sorted({row["games"] for row in report.runs if not row["failed"]})
-    where = f" on each of {len(suite.tasks)} tasks" * (len(suite.tasks) > 1)
+    suite = report.suite
+    played = sorted({row["games"] for row in report.runs if not row["failed"]})
     asked = suite.evaluation.final_games
-    is_even = all(abs(count - asked) < 24 for count in games)  # deals round it up
-    games_text = counted(asked, "game") if is_even else f"{games[0]:,} to {games[-1]:,} games"
-    scored = f"A run's score is the win rate of its last agent in {games_text}."
+    if all(abs(count - asked) < MOST_SEATINGS for count in played):
+        games = counted(asked, "game")
+    else:
+        games = f"{played[0]:,} to {played[-1]:,} games"
     if report.is_normalised:
         scored = (
-            f"A run's last agent plays {games_text}, and scores 0 if it is as good as random "
+            f"A run's last agent plays {games}, and scores 0 if it is as good as random "
             "play, and 100 at the task's ceiling."
         )
+    else:
+        scored = f"A run's score is the win rate of its last agent in {games}."
+    where = " on each task that it ran" if len(suite.tasks) > 1 else ""
     return f"Each algorithm trained for {suite.budget}{where}, with {_seeds(report)}. {scored}"
 
 
@@ -115,49 +134,62 @@ def setting(report: Report, name: str) -> str:
     """What a task's game is, who the opponents were, and what its scale is."""
     task = report.suite.tasks[name]
     game = task.load_game()
-    changed = game.options.model_dump(mode="json", exclude_defaults=True, exclude={"players"})
-    met, judges = (
-        listed(["itself" if one == SELF else one for one in task.opponents]),
-        listed(task.judges),
-    )
-    against = f"Trained against {met}, and scored against {judges}"
-    if met == judges:
-        against = f"Trained and scored against {met}"
-    if task.measure == "exploitability":
-        against = f"Trained against {met}, and scored against its own best response"
-    against += f", with {_options(task.test_options)} in the test" * bool(task.test_options)
-    rules = f" ({_options(changed)})" * bool(changed)
-    return f"{game.title} for {game.num_players} players{rules}. {against}. {_scale(report, name)}"
+    rules = f"{game.title} for {game.num_players} players"
+    if changed := game.options.model_dump(mode="json", exclude_defaults=True, exclude={"players"}):
+        rules += f" ({_options(changed)})"
+    opponents = listed(["itself" if one == SELF else one for one in task.opponents])
+    judges = "its own best response" if task.measure == "exploitability" else listed(task.judges)
+    if opponents == judges:
+        against = f"Trained and scored against {opponents}"
+    else:
+        against = f"Trained against {opponents}, and scored against {judges}"
+    if task.test_options:
+        against += f", with {_options(task.test_options)} in the test"
+    return f"{rules}. {against}. {_scale(report, name)}"
 
 
 def verdict(report: Report, task: str | None = None, track: str | None = None) -> str:
     """Who leads among the learners, and which differences the seeds cannot settle."""
-    scope, rows = Scope(task, track), report.ranking(task, track)
+    rows = report.ranking(task, track)
     rows = [row for row in rows if row["kind"] != FIXED] or rows
     if not rows:
         return "No entry ran all of these."
-    marks = {row["algorithm"]: mark(report, report.headline(row)[0]) for row in rows}
-    (first, *others), failed = marks, sum(row["failed"] for row in rows)
-    failures = f" {counted(failed, 'run')} failed, and scored 0." * bool(failed)
-    is_rate = not report.is_normalised
-    if not others:
-        does = f"wins {marks[first]} of its games" if is_rate else f"scores {marks[first]}"
-        return f"{first} {does}.{failures}"
-    level = [name for name in marks if marks[name] == marks[first]]
-    whose = "their" if len(level) > 1 else "its"
-    doing = f"winning {marks[first]} of {whose} games" if is_rate else f"scoring {marks[first]}"
-    said = [f"{first} leads, {doing}; {others[0]} is next, with {marks[others[0]]}."]
+    scores = {row["algorithm"]: score(report, report.headline(row)[0]) for row in rows}
+    ranked = list(scores)
+    if len(ranked) > 1:
+        said = [*_standings(report, scores), _doubts(report, Scope(task, track), ranked)]
+    elif report.is_normalised:
+        said = [f"{ranked[0]} scores {scores[ranked[0]]}."]
+    else:
+        said = [f"{ranked[0]} wins {scores[ranked[0]]} of its games."]
+    if failed := sum(row["failed"] for row in rows):
+        said.append(f"{counted(failed, 'run')} failed, and scored 0.")
+    return " ".join(said)
+
+
+def _standings(report: Report, scores: dict[str, str]) -> list[str]:
+    """Sentences on the leader, on the best entry that does not search, and on the `only` one."""
+    ranked = list(scores)
+    first, second = ranked[:2]
+    level = [name for name in ranked if scores[name] == scores[first]]
+    if report.is_normalised:
+        doing = f"scoring {scores[first]}"
+    else:
+        doing = f"winning {scores[first]} of {'their' if len(level) > 1 else 'its'} games"
     if len(level) > 1:
         said = [f"{listed(level)} are level, {doing}."]
-    plain = [name for name in marks if report.kinds[name] == LEARNER]
-    if plain and plain[0] != first:
-        score = f", with {marks[plain[0]]}" * (plain[0] != others[0])
-        said += [f"The best that does not search is {plain[0]}{score}."]
-    if (own := report.suite.only) in others[1:]:
-        said += [
-            f"{own} is number {others.index(str(own)) + 2} of {len(marks)}, with {marks[own]}."
-        ]
-    return " ".join([*said, _doubts(report, scope, list(marks))]) + failures
+    else:
+        said = [f"{first} leads, {doing}; {second} is next, with {scores[second]}."]
+    best_plain = next((name for name in ranked if report.kinds[name] == LEARNER), first)
+    if best_plain != first:
+        its_score = "" if best_plain == second else f", with {scores[best_plain]}"
+        said.append(f"The best that does not search is {best_plain}{its_score}.")
+    own = report.suite.only
+    if own and own in ranked[2:]:
+        said.append(
+            f"{own} is number {ranked.index(own) + 1} of {len(ranked)}, with {scores[own]}."
+        )
+    return said
 
 
 def origins(report: Report) -> dict[tuple[str | None, str | None], str]:
@@ -168,9 +200,35 @@ def origins(report: Report) -> dict[tuple[str | None, str | None], str]:
     return {origin: listed(list(names)) for origin, names in found.items()}
 
 
-def interval_name(report: Report) -> str:
-    """A bootstrap of two seeds reaches no further than they do, which is far short of 95%."""
-    return "Spread of 2 seeds" if seed_counts(report)[-1] == 2 else "95% interval"
+def left_out(report: Report, task: str | None = None, track: str | None = None) -> list[str]:
+    """A sentence for each reason that stored runs on these tasks are not in the report."""
+    tasks = report.tasks_in(task, track)
+    by_reason: dict[str, list[LeftOut]] = {}
+    for runs in report.left_out:
+        if runs.task in tasks:
+            by_reason.setdefault(runs.reason, []).append(runs)
+    sentences = []
+    for reason, group in by_reason.items():
+        entries = listed(list(dict.fromkeys(runs.algorithm for runs in group)))
+        where = listed([name for name in tasks if any(runs.task == name for runs in group)])
+        sentences.append(f"The stored runs of {entries} on {where} are left out: {reason}.")
+    return sentences
+
+
+def unranked(report: Report, task: str | None = None, track: str | None = None) -> list[str]:
+    """A sentence on the entries that have only some of these tasks, if there are any."""
+    tasks = report.tasks_in(task, track)
+    ranked = {row["algorithm"] for row in report.ranking(task, track)}
+    partial = {key.algorithm for key in report.results if key.task in tasks} - ranked
+    if not partial:
+        return []
+    names = listed([name for name in report.kinds if name in partial])
+    return [f"Only entries with every one of these tasks are ranked here, so not {names}."]
+
+
+def omissions(report: Report, task: str | None = None, track: str | None = None) -> str:
+    """What a reader must know of the entries that a ranking lacks."""
+    return " ".join([*unranked(report, task, track), *left_out(report, task, track)])
 
 
 def seed_counts(report: Report) -> list[int]:
@@ -180,7 +238,8 @@ def seed_counts(report: Report) -> list[int]:
 
 def _seeds(report: Report) -> str:
     counts = seed_counts(report)
-    return f"{counts[0]} to " * (len(counts) > 1) + counted(counts[-1], "seed")
+    most = counted(counts[-1], "seed")
+    return f"{counts[0]} to {most}" if len(counts) > 1 else most
 
 
 def _options(options: Mapping[str, Any]) -> str:

@@ -19,7 +19,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import Config
 from gravity_training.learners.learner import Learner, Update
-from gravity_training.learners.trial import Trial
+from gravity_training.learners.trial import Trial, trial_seed
 
 
 class GeneratorLearner(Learner):
@@ -37,7 +37,9 @@ class GeneratorLearner(Learner):
         """The clock starts after a first yield with 0 steps."""
         config, start = self.config, time.perf_counter()
         task = (self.game, config.observation, dict(config.opponents))
-        self._trial = Trial(*task, config.seed, config.hyperparameters.model_dump(), folder)
+        self._trial = Trial(
+            *task, trial_seed(config.seed), config.hyperparameters.model_dump(), folder
+        )
         random.seed(config.seed)
         np.random.seed(config.seed % 2**32)
         with self._blaming_own_code():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from gravity_env import Game
+from gravity_env.envs.seeding import derive_seed
 
 
 @dataclass
@@ -16,6 +17,8 @@ class Trial:
 
     Attributes:
         opponents: the agents to train against, with their weights.
+        seed: a number below 2**31 that is derived from the run's seed. Give it to any library, and
+            to any batch: the games of one run share no dice with those of the next seed.
         parameters: its own settings, from the suite or the config.
         folder: whatever is written here is kept with the results.
         progress: the share of the budget that is spent.
@@ -30,3 +33,12 @@ class Trial:
     folder: Path
     progress: float = field(default=0.0, init=False)
     simulated: int = field(default=0, init=False)
+
+
+def trial_seed(run_seed: int) -> int:
+    """The `seed` of a run's `Trial`.
+
+    Slot `i` of a batch plays the dice of `seed + i`, so the seeds 0 and 1 themselves would give
+    nearly the same games.
+    """
+    return derive_seed(run_seed, "trial") % 2**31

@@ -1,4 +1,4 @@
-"""`Bundle`: a benchmark's results in one file, to ship as baselines or to merge with others."""
+"""A benchmark's results in one file, to ship as baselines or to merge with others."""
 
 import json
 import os
@@ -11,35 +11,35 @@ from gravity_env.errors import brief
 from gravity_env.schema import Schema, Whole
 from gravity_env.storage.files import check_size, naming, writing
 from gravity_training.agents.loading import stored_file
-from gravity_training.benchmarking.results import Result, this_machine
+from gravity_training.benchmarking.results import Name, RunKey, RunResult, this_machine
 from gravity_training.benchmarking.scoring import Scale
-from gravity_training.benchmarking.suite import Name, Place, Suite
+from gravity_training.benchmarking.suite import Suite
 from gravity_training.run import inputs
 
 FILE = "results.json"
 _REMEDY = "To go on without baselines, add baselines=null; or leave that --merge out."
 
 
-class Kept(Schema):
+class StoredRun(Schema):
     task: Name
     algorithm: Name
     seed: Whole
     observation: str | None = None
-    result: Result
+    result: RunResult
 
     @property
-    def place(self) -> Place:
-        return Place(self.task, self.algorithm, self.seed)
+    def place(self) -> RunKey:
+        return RunKey(self.task, self.algorithm, self.seed)
 
 
-class Bundle(Schema):
+class ResultsFile(Schema):
     """Reading one runs no code, and imports none that its entries name."""
 
     version: Literal[1] = 1
     terms: dict[Name, dict[str, Any]] = {}  # by task: all that a score on it depends on
     scales: dict[Name, Scale] = {}
     entries: dict[Name, dict[str, Any]] = {}  # their settings, and `code`: their modules' digests
-    runs: list[Kept] = []
+    runs: list[StoredRun] = []
 
     @classmethod
     def read(cls, source: str | Path) -> Self:
@@ -77,7 +77,7 @@ class Bundle(Schema):
         with writing(path) as file:
             file.write(f'{head},\n "runs": [\n{lines}\n]}}\n')
 
-    def with_runs_of(self, other: "Bundle", source: str, suite: Suite) -> "Bundle":
+    def with_runs_of(self, other: "ResultsFile", source: str, suite: Suite) -> "ResultsFile":
         """It takes the runs on its own tasks. Those that would not compare are refused."""
         runs = [run for run in other.runs if run.task in self.terms]
         if other.runs and not runs:
@@ -110,7 +110,7 @@ class Bundle(Schema):
         entries = self.entries | {
             name: self.entries.get(name, {}) | entries[name] for name in entries
         }
-        return Bundle(
+        return ResultsFile(
             terms=self.terms, scales=scales | self.scales, entries=entries, runs=[*kept.values()]
         )
 
