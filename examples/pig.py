@@ -6,7 +6,7 @@ From the repository's root:
     gravity train examples/pig.yaml --out runs/pig
 
 The functions under `@routine` and `@inlined` are compiled by Numba. They read the two records as
-`rules.goal` and `state.scores[player]`, and take no negative indices.
+`rules.goal` and `state.scores[player]`.
 """
 
 from pydantic import Field

@@ -20,7 +20,7 @@ from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.requirements import MAX_REDEALS, check_has_decisions
-from gravity_env.games.state import States, as_array, illegal_action, state_to_play
+from gravity_env.games.state import States, as_array, checked_actions, illegal_action, state_to_play
 
 MAX_SLOTS = 2**20
 
@@ -141,12 +141,7 @@ class Batch:
         Bad actions raise `ValueError` before any slot changes.
         """
         self._ready()
-        given = as_array(actions)
-        if given.shape != (self.num_envs,) or given.dtype.kind not in "iu":
-            raise InputError(
-                f"Actions must be integers of shape ({self.num_envs},), "
-                f"not {given.dtype} of shape {given.shape}."
-            )
+        given = checked_actions(actions, self.num_envs)
         taken = given.astype(np.int64)
         strict = self._illegal_action == "raise"
         slot = loop.first_refused(self._legal, taken, self.game.num_actions, strict)

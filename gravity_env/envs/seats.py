@@ -1,6 +1,6 @@
 """Who plays in a batch: the caller, compiled bots, Python agents, or draws from a `Pool`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.envs import loop
 from gravity_env.errors import InputError, brief
 from gravity_env.games.game import Game
-from gravity_env.games.state import States
+from gravity_env.games.state import States, as_array
 
 
 class Pool:
@@ -23,16 +23,22 @@ class Pool:
         self.agents = tuple(agents)
         if isinstance(agents, str) or not 1 <= len(agents) <= loop.MAX_POOL:
             raise InputError(f"A pool lists 1 to {loop.MAX_POOL} agents, not {brief(agents)}.")
-        given = np.ones(len(agents)) if weights is None else np.array(weights, float)
-        if given.shape != (len(agents),) or (given < 0).any() or not 0 < given.sum() < np.inf:
+        given = np.ones(len(agents)) if weights is None else as_array(weights)
+        is_numbers = given.shape == (len(agents),) and given.dtype.kind in "biuf"
+        if not is_numbers or (given < 0).any() or not 0 < given.sum(dtype=float) < np.inf:
             raise InputError(
                 f"A pool needs a weight per agent, none below 0, not all 0: {brief(weights)}"
             )
-        self.weights = tuple((given / given.sum()).tolist())
+        self.weights = tuple((given.astype(float) / given.sum(dtype=float)).tolist())
 
 
 def resolve(seat: Any, game: Game) -> Agent | Pool:
-    """An agent or a pool, with every name in it made into an `Agent`."""
+    """An agent or a pool, with every name in it made into an `Agent`.
+
+    A mapping from names to weights stands for a pool, where only plain data can be given.
+    """
+    if isinstance(seat, Mapping):
+        seat = Pool(list(seat), list(seat.values()))
     if not isinstance(seat, Pool):
         return make_agent(seat, game)
     agents = tuple(make_agent(agent, game) for agent in seat.agents)

@@ -10,9 +10,10 @@ from gravity_env.errors import InputError, brief
 from gravity_env.games.game import Game
 
 
-def observation_box(game: Game, observation: str) -> spaces.Box:
+def observation_box(game: Game, observation: str, *batch_shape: int) -> spaces.Box:
+    """The space of one observation, or of a batch of them."""
     kind = game.observation(observation)
-    return spaces.Box(-kind.bound, kind.bound, kind.shape, np.float32)
+    return spaces.Box(-kind.bound, kind.bound, (*batch_shape, *kind.shape), np.float32)
 
 
 def reset_option(options: object, key: str) -> Any:

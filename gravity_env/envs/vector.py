@@ -6,7 +6,6 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.error import ResetNeeded
 from gymnasium.vector import AutoresetMode, VectorEnv
-from gymnasium.vector.utils import batch_space
 
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import AgentLike
@@ -20,6 +19,7 @@ from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import InputError, one_of, whole_number
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
+from gravity_env.games.state import checked_actions
 from gravity_env.schema import canonical
 
 
@@ -32,13 +32,14 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
     Args:
         game: a game, or anything that `load_game` takes.
         opponents: an agent, its name or a `Pool`; or a list, for the seats after the learner's.
-            By default `greedy`, or the `usual_bot` of a game that has none.
+            Names with weights stand for a pool. By default `greedy`, or the game's `usual_bot`.
         seat: the learner's seat, or `None` to draw one for each game.
         observation: `board`, `features`, `planes`, `afterstate`, or your own as `module:attribute`.
         illegal_action: play a `random` legal action in its place, `lose` the game, or `raise`.
         autoreset_mode: any `AutoresetMode`.
         threads: how many threads share a step. The results do not depend on it.
         render_mode: `ansi`, `rgb_array`, `human` (the first nine slots), or `None`.
+        max_episode_steps: truncate an episode at this many steps, as Gymnasium's `TimeLimit` does.
         options: the game's rule options.
     """
 
@@ -56,6 +57,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
         threads: int = 1,
         render_mode: str | None = None,
+        max_episode_steps: int | None = None,
         **options: Any,
     ):
         self.game = game = as_game(game, options)
@@ -79,8 +81,14 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             keep_final=True,
             threads=threads,
         )
-        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
-        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        # Gymnasium's `batch_space` would seed the spaces now, and copies would sample alike.
+        self.observation_space = observation_box(game, observation, self.num_envs)
+        self.action_space = spaces.MultiDiscrete(np.full(self.num_envs, game.num_actions))
+        self._step_limit = None
+        if max_episode_steps not in (None, -1):  # Gymnasium takes -1 for no limit too
+            self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
+        self._steps = np.zeros(self.num_envs, np.int64)  # in each episode, while there is a limit
+        self._is_over = np.zeros(self.num_envs, bool)  # whether the episode awaits its reset
         self._learner = np.zeros(self.num_envs, np.int64)
         self._masks: Array | None = None
 
@@ -112,52 +120,105 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         step = self.batch.reset(seed, mask=mask, position=position)
         if isinstance(seed, int):
             super().reset(seed=seed)
-        self._note(True if mask is None else np.asarray(mask))
+        self._begin(np.ones(self.num_envs, bool) if mask is None else np.asarray(mask))
         return step.observation, self._info(step)
 
     def step(self, actions: Array) -> tuple[Array, Array, Array, Array, dict[str, Any]]:
         """Play the learner's action in each slot, and then the opponents' replies."""
-        masks = self.action_masks()
-        if self._mode == "disabled" and not (playing := masks.any(axis=1)).all():
-            raise ResetNeeded(f"The game in slot {playing.argmin()} is over: call reset() first.")
-        step, played = self.batch.step(actions), self._learner
-        rewards = np.take_along_axis(step.rewards, played[:, None], axis=1)[:, 0]
-        info, done = self._info(step), step.terminated | step.truncated
+        self._checked_masks()
+        was_over = self._is_over
+        if self._mode == "disabled" and was_over.any():
+            raise ResetNeeded(f"The game in slot {was_over.argmax()} is over: call reset() first.")
+        step = self.batch.step(actions) if self._step_limit is None else self._limited_step(actions)
+        terminated, truncated = step.terminated, step.truncated
+        game_ended = done = terminated | truncated
+        if self._step_limit is not None:
+            self._steps = np.where(was_over, 0, self._steps + 1)
+            truncated = truncated | (self._steps >= self._step_limit)
+            done = terminated | truncated
+        rewards = np.take_along_axis(step.rewards, self._learner[:, None], axis=1)[:, 0]
         if self._mode == "same_step" and done.any():
-            ending = {
-                "action_mask": np.zeros_like(info["action_mask"]),
-                "seat": played * done,
-                "illegal_action": info["illegal_action"] & done,
-                "redeals": np.zeros_like(played),
-            }
-            final = {"final_obs": self.batch.final_observation, "final_info": _marked(ending, done)}
-            info |= _marked(final, done)
-            info["illegal_action"] &= ~done
-        if self._renderer.draws:
-            self._note(done if self._mode == "same_step" else np.asarray(~masks.any(axis=1)))
-        return step.observation, rewards, step.terminated, step.truncated, info
+            observation, info = self._next_episodes(step, done, cut=done & ~game_ended)
+        else:
+            observation, info = step.observation, self._info(step)
+            self._is_over = done
+        self._note(done if self._mode == "same_step" else was_over)
+        return observation, rewards, terminated, truncated, info
 
     def restore(self, saved: Any) -> tuple[Array, dict[str, Any]]:
-        """Like `reset`, but go on with the games that `batch.save()` gave."""
+        """Like `reset`, but go on with the games that `batch.save()` gave.
+
+        `max_episode_steps` counts from here.
+        """
         step = self.batch.restore(saved)
-        self._note(True)
+        self._begin(np.ones(self.num_envs, bool))
         return step.observation, self._info(step)
 
     def action_masks(self) -> Array:
         """The legal actions in each slot, as booleans."""
-        if self._masks is None:
-            raise ResetNeeded("No game has been dealt yet: call reset() first.")
-        return self._masks.copy()
+        return self._checked_masks().copy()
 
     def render(self) -> tuple[Any, ...] | None:
         """A frame for each slot, by `render_mode`."""
-        self.action_masks()
+        self._checked_masks()
         return self._renderer.render(self.batch.states, self.metadata)
 
     def close_extras(self, **_: Any) -> None:
         self._renderer.close()
 
-    def _note(self, new: Array | bool) -> None:
+    def _checked_masks(self) -> Array:
+        if self._masks is None:
+            raise ResetNeeded("No game has been dealt yet: call reset() first.")
+        return self._masks
+
+    def _begin(self, new: Array) -> None:
+        """Take note of the slots in which an episode has begun."""
+        self._steps[new] = 0
+        self._is_over = self._is_over & ~new
+        self._note(new)
+
+    def _limited_step(self, actions: Array) -> Step:
+        """A step that also resets the slots whose episodes the step limit ended on the last one.
+
+        The batch knows nothing of that limit, and is still playing those games. They take any legal
+        action, and are then dealt again.
+        """
+        masks = self._checked_masks()
+        cut = self._is_over & masks.any(axis=1)
+        if not cut.any():
+            return self.batch.step(actions)
+        given = checked_actions(actions, self.num_envs).astype(np.int64)
+        played = self.batch.step(np.where(cut, masks.argmax(axis=1), given))
+        return self.batch.reset(mask=cut)._replace(
+            rewards=np.where(cut[:, None], 0, played.rewards),
+            terminated=played.terminated & ~cut,
+            truncated=played.truncated & ~cut,
+        )
+
+    def _next_episodes(self, step: Step, done: Array, cut: Array) -> tuple[Array, dict[str, Any]]:
+        """The observation and the info of a `SAME_STEP` step on which the episodes at `done` ended.
+
+        The batch has dealt again where a game ended, but not where the step limit `cut` one short.
+        """
+        final_observation = self.batch.final_observation
+        assert final_observation is not None
+        final_info = {
+            "action_mask": np.zeros(step.action_mask.shape, np.int8),
+            "seat": self._learner * done,
+            "illegal_action": self.batch.illegal & done,
+            "redeals": np.zeros(self.num_envs, np.int64),
+        }
+        if cut.any():
+            final_observation[cut] = step.observation[cut]
+            final_info["action_mask"][cut] = step.action_mask[cut]
+            step = self.batch.reset(mask=cut)
+        self._steps[done] = 0
+        final = {"final_obs": final_observation, "final_info": _marked(final_info, done)}
+        info = self._info(step) | _marked(final, done)
+        info["illegal_action"] &= ~done
+        return step.observation, info
+
+    def _note(self, new: Array) -> None:
         if self._renderer.draws:
             self._renderer.note(self.batch.states, new, self.metadata)
 

@@ -35,6 +35,17 @@ def as_array(given: Any) -> Array:
         raise InputError(f"{brief(given)} is no array: its rows differ in length.") from None
 
 
+def checked_actions(actions: Any, count: int) -> Array:
+    """`actions` as an array of `count` integers."""
+    given = as_array(actions)
+    if given.shape != (count,) or (count and given.dtype.kind not in "iu"):
+        raise InputError(
+            f"Actions must be integers of shape ({count},), "
+            f"not {given.dtype} of shape {given.shape}."
+        )
+    return given
+
+
 def as_action(action: Any) -> int:
     """`action` as an `int` that compiled code can take, or -1 if it could be no action."""
     try:
@@ -343,12 +354,7 @@ class States(Sequence[State]):
 
         A finished game stays as it is, whatever its action.
         """
-        given = as_array(actions)
-        if given.shape != (len(self),) or (len(self) and given.dtype.kind not in "iu"):
-            raise InputError(
-                f"Actions must be integers of shape ({len(self)},), "
-                f"not {given.dtype} of shape {given.shape}."
-            )
+        given = checked_actions(actions, len(self))
         for index in np.flatnonzero(self.is_chance).tolist():
             outcomes = self.game.possible_outcomes(self[index].to_record())
             if int(given[index]) not in outcomes:

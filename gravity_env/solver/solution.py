@@ -129,11 +129,21 @@ def load_equilibrium(game: Game, table: str | Path | None = None) -> Solution:
 
 
 def optimum(game: Game, opponent: Agent) -> float | None:
-    """The best possible chance when `opponent` fills the other seats; `None` without a table."""
+    """The best possible chance when `opponent` fills the other seats.
+
+    It is `None` without a table, and under a cap below the default, since tables ignore the cap.
+    """
     own = getattr(opponent, "plays_as", None)
     if type(opponent) is Bot and opponent.parameters == Bot(game, opponent.kind).parameters:
         own = _sound_table(game, opponent.kind) if opponent.kind in OPPONENTS else None
-    return sum(own.status.bounds) / 2 if own and own.status.finished else None
+    if not (own and own.status.finished) or _has_lower_cap(game):
+        return None
+    return sum(own.status.bounds) / 2
+
+
+def _has_lower_cap(game: Game) -> bool:
+    problem = problem_of(game)  # whose game has the default cap
+    return game.options_dict().get(problem.cap, 0) < problem.game.options_dict().get(problem.cap, 0)
 
 
 def _sound_table(game: Game, against: str) -> Table | None:

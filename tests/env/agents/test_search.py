@@ -223,8 +223,22 @@ def spoilt(part, number):
         ({"evaluate": spoilt(0, math.nan)}, "NaN or an infinity at index 2"),
         ({"evaluate": spoilt(0, -math.inf)}, "NaN or an infinity at index 2"),
         ({"evaluate": spoilt(1, math.inf)}, "NaN or an infinity at index 2"),
+        ({"evaluate": spoilt(1, 3e38)}, "too large a value.* at index 2.* within 1,000,000 of 0"),
+        ({"evaluate": spoilt(1, -1e11)}, "too large a value.* at index 2"),
     ],
 )
 def test_bad_input_is_refused(given, words):
     with pytest.raises(InputError, match=words):
         search(**{"states": decisions(MINIATURE, 3), "evaluate": blank_network} | given)
+
+
+def test_the_largest_values_and_logits_that_are_accepted_give_a_sound_policy():
+    rng = np.random.default_rng(0)
+
+    def extreme(states):
+        logits = rng.choice([-3e38, 3e38], (len(states), 16))
+        return logits, rng.choice([-1e6, 1e6], (len(states), 2))
+
+    result = search(decisions(MINIATURE, 32), extreme, 64, seed=0, value_scale=1000)
+    np.testing.assert_allclose(result.policy.sum(axis=1), 1, rtol=1e-5)
+    assert np.isfinite(result.value).all()

@@ -99,10 +99,14 @@ def test_games_that_end_before_the_learners_first_decision_are_dealt_again_and_c
     assert 0 < np.count_nonzero(info["redeals"]) < 200
 
 
+@pytest.mark.parametrize("limit", [None, 6])
 @pytest.mark.parametrize("mode", list(AutoresetMode))
-def test_each_autoreset_mode_matches_gymnasiums_own_vector_environment(game, mode):
-    ours, rng, ended = make_vec(game, 5, autoreset_mode=mode), np.random.default_rng(0), 0
-    theirs = SyncVectorEnv([lambda: make(game)] * 5, autoreset_mode=mode)
+def test_each_autoreset_mode_matches_gymnasiums_own_vector_environment(game, mode, limit):
+    ours = make_vec(game, 5, autoreset_mode=mode, max_episode_steps=limit)
+    theirs = SyncVectorEnv([lambda: make(game, max_episode_steps=limit)] * 5, autoreset_mode=mode)
+    rng, ended = np.random.default_rng(0), 0
+    assert ours.observation_space == theirs.observation_space
+    assert ours.action_space == theirs.action_space
     assert isinstance(ours, GravityVectorEnv)
     assert ours.metadata["autoreset_mode"] is mode
 
@@ -131,7 +135,32 @@ def test_each_autoreset_mode_matches_gymnasiums_own_vector_environment(game, mod
         if mode is AutoresetMode.DISABLED and done.any():
             seen = [env.reset(options={"reset_mask": done})[0] for env in (ours, theirs)]
             np.testing.assert_array_equal(*seen)
-    assert ended >= 5
+    assert ended >= (5 if limit is None else 5 * 120 // (limit + 1))
+
+
+def test_an_episode_that_the_step_limit_ended_takes_no_more_actions():
+    settings = {"max_episode_steps": 1, "illegal_action": "raise", "track_length": 200}
+    for mode in (AutoresetMode.NEXT_STEP, AutoresetMode.DISABLED):
+        envs = gymnasium.make_vec(DELTA, 2, autoreset_mode=mode, **settings)
+        mask = envs.reset(seed=0)[1]["action_mask"]
+        *_, truncated, info = envs.step(mask.argmax(axis=1))
+        assert truncated.all()
+        illegal = info["action_mask"].argmin(axis=1)
+        if mode is AutoresetMode.DISABLED:
+            with pytest.raises(ResetNeeded):
+                envs.step(illegal)
+        else:
+            assert not envs.step(illegal)[3].any()
+    with pytest.raises(gravity_env.InputError, match="max_episode_steps must be"):
+        gymnasium.make_vec(DELTA, 2, max_episode_steps=0)
+
+
+def test_names_with_weights_stand_for_a_pool():
+    env = gymnasium.make(DELTA, opponents={"random": 3, "greedy": 1}).unwrapped
+    assert [agent.name for agent in env.opponents[0].agents] == ["random", "greedy"]
+    assert env.opponents[0].weights == (0.75, 0.25)
+    with pytest.raises(gravity_env.InputError, match="A pool needs a weight per agent"):
+        gymnasium.make(DELTA, opponents={"random": "often"})
 
 
 def test_a_swapped_opponent_reaches_the_game_through_wrappers():

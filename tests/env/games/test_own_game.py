@@ -15,6 +15,7 @@ import gravity_env
 from gravity_env import InputError, load_game, register_game
 from gravity_env.agents.value_agent import SearchParameters, ValueAgent
 from gravity_env.authoring import (
+    FLOATS,
     Afterstates,
     BotKind,
     Observation,
@@ -66,6 +67,14 @@ def declared(*types):
     return routine(*types)(lambda rules, state, key: state.no_such_field)
 
 
+class Misspelt(Schema):
+    faults: int = 0
+
+
+class Loose(Schema):
+    fault: int | float | None = 0
+
+
 class Listed(Schema):
     sizes: list[int] = [1]
 
@@ -102,6 +111,7 @@ class Listed(Schema):
         ({"Options": dict}, "Options must be a subclass"),
         ({"Options": Needy}, "'size' needs a default"),
         ({"Options": Listed}, "declare a tuple, not a list"),
+        ({"Options": Misspelt}, "no option fills the field 'fault' .* Did you mean 'faults'"),
         ({"__init__": lambda *_: 1 / 0}, "ZeroDivisionError"),
     ],
 )
@@ -127,6 +137,37 @@ def test_what_fails_at_first_use_is_named(parts, message):
     game = load_game(register_game(race_with(**parts)).name)
     with pytest.raises(InputError, match=message):
         gravity_env.evaluate("random", game, "random", games=3)
+
+
+@pytest.mark.parametrize("value", [20.9, 2**63, None])
+def test_an_option_that_its_field_cannot_hold_is_refused(value):
+    name = register_game(race_with(Options=Loose)).name
+    assert load_game(name, fault=2.0).own_rules["fault"] == 2
+    with pytest.raises(InputError, match=f"option fault .* must fit int64, and {value} does not"):
+        load_game(name, fault=value)
+
+
+def test_an_own_build_rules_may_fill_a_field_that_has_no_option():
+    def build_rules(self):
+        rules = Race.build_rules(self)
+        rules["fault"] = 7
+        return rules
+
+    game = load_game(register_game(race_with(Options=Misspelt, build_rules=build_rules)).name)
+    assert game.own_rules["fault"] == 7
+
+
+@routine(race.RULES, race.STATE, int64, FLOATS)
+def previous_place(rules, state, player, out):
+    out[0] = state.places[player - 1]
+    return 0
+
+
+def test_a_routine_counts_a_negative_index_from_the_end():
+    kind = race_with(observations={"board": Observation(previous_place, 1)})
+    position = {"legal": [0], "mover": 0, "places": [1, 2, 3], "face": 1, "turn": 0}
+    state = load_game(register_game(kind).name).state_from_dict(position)
+    assert [state.observe(player)[0] for player in range(3)] == [3, 1, 2]
 
 
 def test_a_class_with_nothing_in_it_is_told_all_that_it_lacks():

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from scipy import stats
 
-from gravity_env import InputError, States, load_game
+from gravity_env import InputError, State, States, load_game
 from tests.conftest import decisions, random_legal
 from tests.strategies import any_game
 
@@ -143,3 +143,27 @@ def test_a_batch_refuses_states_that_do_not_fit_and_stays_as_it_was():
         with pytest.raises(InputError, match=words):
             batch.reset(**given_)
     assert list(batch.states) == before
+
+
+def test_one_player_may_observe_all_the_states():
+    states = load_game("miniature").initial_states(8).sample_chance(0)
+    for player in (1, np.int8(1), np.array(1)):
+        np.testing.assert_array_equal(
+            states.observe("board", player), [state.observe(1) for state in states]
+        )
+    for wrong in (2, -1, 0.5, True):
+        with pytest.raises(InputError, match="player must be a whole number from 0 to 1"):
+            states.observe("board", wrong)
+
+
+def test_the_records_of_another_game_cannot_become_states():
+    """Compiled code would look for their levels past the end of this game's."""
+    many = load_game("gaining_gravity", num_levels=50)
+    few = load_game("gaining_gravity", num_levels=1)
+    states = many.initial_states(4).sample_chance(0)
+    with pytest.raises(InputError, match=r"Build States with States\.of"):
+        States(few, states.array)
+    with pytest.raises(InputError, match="cannot be built from an array"):
+        State(few, states[0].to_array())
+    with pytest.raises(InputError, match="Expected a State of"):
+        States.of(few, states)

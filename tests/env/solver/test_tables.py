@@ -74,8 +74,9 @@ def test_the_optimum_is_known_wherever_there_is_a_table(short):
     assert optimum(short, greedy) is None
     value = solve(short).value
     assert optimum(short, greedy) == value
-    capped = load_game("gravity_delta", players=3, track_length=5, max_rounds=50)
-    assert optimum(capped, make_agent("greedy", capped)) == value
+    for cap, expected in ((5000, value), (1, None)):  # in one round the value is out of reach
+        capped = load_game("gravity_delta", players=3, track_length=5, max_rounds=cap)
+        assert optimum(capped, make_agent("greedy", capped)) == expected
     response = solve(short, "equilibrium").value
     assert optimum(short, make_agent("equilibrium", short)) == response
     for name in ("expert", "optimal", "mcts:simulations=5"):

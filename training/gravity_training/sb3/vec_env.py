@@ -46,7 +46,7 @@ class GravityVecEnv(VecEnv):
         done = terminated | truncated
         if "final_info" in info:
             info["illegal_action"] |= info["final_info"]["illegal_action"]
-        infos = _by_slot(info | {"TimeLimit.truncated": truncated})
+        infos = _by_slot(info | {"TimeLimit.truncated": truncated & ~terminated})
         # As in SB3's own vector environments, a finished slot's info tells of the finished game.
         for slot in np.flatnonzero(done).tolist():
             self.reset_infos[slot] = infos[slot].copy()
