@@ -27,11 +27,15 @@ def _not_boolean(value: object) -> object:
     return value
 
 
-def _as_weights(given: Any) -> Any:
-    """Read one name, or a list of names, as a mapping from name to weight."""
+def as_weights(given: Any) -> Any:
+    """One name, or a list of names, as a mapping from name to weight. All else stays as it is."""
     names = [given] if isinstance(given, str) else given
-    if isinstance(names, list) and all(isinstance(name, str) for name in names):
+    if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
         return {name: names.count(name) for name in names}
+    return given
+
+
+def _check_weights(given: object) -> object:
     if not isinstance(given, dict):
         raise ValueError(
             f"must be a name, a list of names or names with weights, not {brief(given)}."
@@ -41,11 +45,12 @@ def _as_weights(given: Any) -> Any:
 
 Whole = Annotated[int, BeforeValidator(_not_boolean)]  # an int that refuses true and false
 Real = Annotated[float, BeforeValidator(_not_boolean)]  # a float that refuses true and false
-Weights = Annotated[
+WeightsByName = Annotated[
     dict[str, Annotated[Real, Field(gt=0, le=10**6)]],
     Field(min_length=1),
-    BeforeValidator(_as_weights),
+    BeforeValidator(_check_weights),
 ]
+Weights = Annotated[WeightsByName, BeforeValidator(as_weights)]  # also one name, or a list
 
 _BOUNDS = {"ge": "at least", "le": "at most", "gt": "above", "lt": "below"}
 
@@ -166,6 +171,8 @@ def _explain(error: ErrorDetails) -> str:
         reason = f"must be a mapping of keys to values, not {given}."
     else:
         reason = f"{error['msg']}; got {given}."
+    if isinstance(error["input"], str) and error["input"] == "None":
+        reason += " For no value, write null."
     return f"{key}: {reason}" if key else reason
 
 

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from gravity_env.games import GAMES, game_names
+from gravity_env.games import game_names
+from gravity_env.games.registration import kinds
 from gravity_training import Config
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.networks import NETWORKS
@@ -32,7 +33,7 @@ def schema() -> dict[str, Any]:
     """Pydantic's schema, widened by the short forms that the validators accept."""
     ours = [name for name in ALGORITHMS if ALGORITHMS.portable(name) == name]
     settings = list(dict.fromkeys(ALGORITHMS[name].hyperparameters for name in ours))
-    games = [game for game in GAMES if game.__module__.startswith("gravity_env.")]
+    games = [game for game in kinds.values() if game.__module__.startswith("gravity_env.")]
     models = [Config, *settings, *(game.Options for game in games)]
     references, top = models_json_schema([(model, "validation") for model in models])
     named = {model: references[model, "validation"] for model in models}

@@ -13,7 +13,9 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.constructor import DuplicateKeyError
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import ScalarNode
 from ruamel.yaml.reader import Reader
+from ruamel.yaml.resolver import VersionedResolver
 
 from gravity_env.errors import InputError, brief, unknown
 from gravity_env.storage.files import naming
@@ -52,14 +54,24 @@ def read_yaml(path: Path) -> Any:
 
 
 def parse_yaml(text: str | bytes, source: str) -> Any:
-    return deepcopy(_parsed(text, source))
+    """The data in a text. An `InputError` starts with `source`, which says where it came from."""
+    return deepcopy(_parsed(text, source, VersionedResolver))
+
+
+class _NoneAsNull(VersionedResolver):
+    """Reads a `None` without quotes as null, since that is how sweep tools write it."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
+        is_none = kind is ScalarNode and value == "None"
+        return super().resolve(kind, "null" if is_none else value, implicit)
 
 
 @lru_cache(64)  # a variant is read each time that a game is loaded by its name
-def _parsed(text: str | bytes, source: str) -> Any:
+def _parsed(text: str | bytes, source: str, resolver: type[VersionedResolver]) -> Any:
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES:,} bytes.")
     yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver = resolver
     try:
         _check_blanks(Reader(text).prefix(len(text)), source)
         _check_size(yaml.compose(text), source)
@@ -89,13 +101,15 @@ def write_yaml(data: Any, path: Path) -> None:
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
-    """The values of `key=value` arguments, each read as YAML. A later one wins."""
-    parsed = {}
+    """The values of `key=value` arguments, each read as YAML or as `None`. A later one wins."""
+    parsed: dict[str, Any] = {}
     for setting in settings:
         key, equals, value = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"Write a setting as key=value, not {brief(setting)}.")
-        parsed[key.strip()] = parse_yaml(value, f"The value of {key.strip()}")
+        key = key.strip()
+        parsed.pop(key, None)  # it must come after any key that it is to win over
+        parsed[key] = deepcopy(_parsed(value, f"The value of {key}", _NoneAsNull))
     return parsed
 
 

@@ -1,3 +1,4 @@
+import copy
 import json
 import pickle
 import runpy
@@ -5,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gravity_env.storage.documents import parse_yaml, read_yaml, shipped, write_yaml
-from gravity_training import load_config
+from gravity_env.storage.documents import parse_settings, parse_yaml, read_yaml, shipped, write_yaml
+from gravity_training import Config, load_config
+from gravity_training.config import dialects
 
 CLEAN = """\
 game: gravity_delta
@@ -40,6 +42,8 @@ def load(tmp_path):
         ("gravity_delta", "Gravity Delta"),
         ("gravity_delta", "gravity-delta"),
         ("maskable_ppo", "MaskablePPO"),
+        ("options:", "version: '1'\nstart_from: None\noptions:"),
+        ("hyperparameters:\n  learning_rate", "learning_rate"),
         ("options:", "network:\nevaluation:\noptions:"),
         ("0.0003", "{start: &rate 3e-4, end: *rate}"),
     ],
@@ -66,6 +70,78 @@ def test_overrides_reach_into_sections_and_are_read_as_yaml(load):
     assert load(CLEAN, "opponents=[self, greedy]")["opponents"] == {"self": 1, "greedy": 1}
 
 
+def test_none_in_an_override_is_null_as_sweep_tools_mean_it(load):
+    nones = ["hyperparameters.target_kl=None", "start_from=None", "evaluation={'every': None}"]
+    config = load(CLEAN + "  target_kl: 0.1\nstart_from: champion", *nones)
+    assert config == load(CLEAN + "  target_kl: null")
+    assert parse_settings(["a='None'", "b=[None, Nones]"]) == {"a": "None", "b": [None, "Nones"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "overrides", "meant"),
+    [
+        ("", ['version="2"'], "version: 2"),
+        ("hyperparameters: {gamma: 0.9}", ["gamma=0.5"], "gamma: 0.5"),
+        ("gamma: 0.9", ["hyperparameters.gamma=0.5"], "gamma: 0.5"),
+        ("", ["gamma=0.1", "hyperparameters.gamma=0.2", "gamma=0.5"], "gamma: 0.5"),
+        ("network: mlp", ["network.trunk=[8]"], "network: {kind: mlp, trunk: [8]}"),
+        ("opponents: random", ["opponents.self=2"], "opponents: {random: 1, self: 2}"),
+        ("buffer_size: 9", ["algorithm=dqn"], "algorithm: dqn\nbuffer_size: 9"),
+        ("", ["n_timesteps=500"], "total_timesteps: 500"),
+        ("", ["learning_rate.start=1"], "learning_rate: {start: 1, end: 2e-4}"),
+        ("learning_rate: lin_2", ["learning_rate.end=1"], "learning_rate: {start: 2, end: 1}"),
+    ],
+)
+def test_an_override_wins_however_it_and_the_file_are_spelled(load, text, overrides, meant):
+    assert load(f"game: miniature\n{text}", *overrides) == load(f"game: miniature\n{meant}")
+
+
+def test_a_schedule_with_both_ends_takes_nothing_from_the_default(load):
+    config = load("game: miniature\nalgorithm: dqn\nversion: 2\nexploration: {start: 1, end: 0}")
+    assert config["hyperparameters"]["exploration"] == {"start": 1, "end": 0, "until": 1}
+
+
+MIXED = {
+    "version": "2",
+    "game": "miniature",
+    "algorithm": "DQN",
+    "policy": "MlpPolicy",
+    "policy_kwargs": "dict(net_arch=[8], optimizer_kwargs=dict(eps=0.1))",
+    "hyperparameters": {"learning_rate": "lin_0.1"},
+    "exploration_fraction": 0.5,
+    "normalize": True,
+    "curriculum": [{"after": 0.5, "opponents": "self"}],
+    "tune": {"space": {"num_envs": [1, 2]}},
+}
+
+
+def test_the_dialects_leave_their_input_alone_and_their_result_is_canonical():
+    given = copy.deepcopy(MIXED)
+    once = dialects.canonical(given)
+    assert given == MIXED
+    assert dialects.canonical(once) == once
+    assert once.keys() <= set(dialects.KEYS)
+    assert list(dialects.KEYS) == list(Config.model_fields)
+    assert Config(**MIXED) == Config(**once)
+
+
+def test_two_configs_merge_key_by_key_in_any_dialect():
+    under = {"algorithm": "dqn", "gamma": 0.9, "opponents": "random", "num_envs": 4}
+    under |= {"hyperparameters": {"batch_size": 8, "exploration": {"start": 1, "end": 0.5}}}
+    over = {"hyperparameters": {"gamma": 0.5}, "exploration_final_eps": 0.1, "opponents": "self"}
+    assert dialects.merged(under, over | {"num_envs": None}) == {
+        "algorithm": "dqn",
+        "opponents": {"self": 1},
+        "hyperparameters": {"gamma": 0.5, "batch_size": 8, "exploration": {"start": 1, "end": 0.1}},
+    }
+    entry = dialects.merged({"gamma": 0.9}, {"policy": "MlpPolicy"})
+    assert (entry["hyperparameters"]["gamma"], entry["hyperparameters"]["n_epochs"]) == (0.9, 10)
+
+
+def in_float64(states, players):
+    return states.observe("board", players).astype("float64")
+
+
 BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
     f"{b}: &{b} [{', '.join([f'*{a}'] * 9)}]\n"
     for a, b in zip("abcdefghi", "bcdefghij", strict=True)
@@ -90,6 +166,13 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (CLEAN.replace("0.0003", ".nan"), "learning_rate: .*finite"),
         (CLEAN + "seed: true", "seed: must be a number"),
         (CLEAN + "version: 3", "version"),
+        (CLEAN + "observation: bord", "yaml: observation: .*Did you mean 'board'"),
+        (CLEAN + f"observation: {__name__}:in_float64", "yaml: observation: .*not float64"),
+        (CLEAN + "network: mpl", "yaml: network: .*Did you mean 'mlp'"),
+        (CLEAN + "evaluation: {every: None}", "evaluation.every: .*write null"),
+        (CLEAN + "learning_rate: 1", "learning_rate is given twice"),
+        (CLEAN + "opponents: 3", "opponents: must be a name, a list"),
+        ("game: miniature\nalgorithm: alphazero\nleague: {size: 2}", "no use for league"),
         (
             CLEAN + "observation: board\nnetwork: {kind: shared_head}",
             "needs the observation 'features'",

@@ -37,7 +37,7 @@ def test_an_entry_trains_and_is_stored_in_our_form(load, tmp_path):
         **{"gamma": 0.98, "n_steps": 32, "n_epochs": 2},
         # SB3's defaults, which the entry counts on
         **{"batch_size": 64, "gae_lambda": 0.95, "clip_range": 0.2, "ent_coef": 0},
-        **{"vf_coef": 0.5, "max_grad_norm": 0.5, "normalize_advantage": True},
+        **{"vf_coef": 0.5, "max_grad_norm": 0.5},
     }
     assert load_config(run).resolved() == stored
     rates = [float(row["learning_rate"]) for row in logged(run)]
@@ -78,6 +78,80 @@ def test_an_override_can_be_written_either_way(load):
     assert (one.total_timesteps, one.hyperparameters.gamma) == (500, 0.5)
 
 
+@pytest.mark.parametrize(
+    ("quoted", "plain"),
+    [
+        ('policy_kwargs: "dict(net_arch=[48, 24])"', "policy_kwargs: {net_arch: [48, 24]}"),
+        (
+            'policy_kwargs: "dict(\n  net_arch=dict(pi=(8,)),\n  activation_fn=nn.ReLU,\n'
+            '  ortho_init=False, log_std_init=-2, )"',
+            "policy_kwargs: {net_arch: {pi: [8]}, activation_fn: torch.nn:ReLU, "
+            "ortho_init: false, log_std_init: -2}",
+        ),
+        (
+            'policy_kwargs: "dict(optimizer_class=RMSpropTFLike, optimizer_kwargs=dict(eps=1e-5))"',
+            "policy_kwargs: {optimizer_kwargs: {eps: 1e-5}, optimizer_class: "
+            "stable_baselines3.common.sb2_compat.rmsprop_tf_like:RMSpropTFLike}",
+        ),
+        ("normalize: \"{'norm_reward': False}\"", "normalize: {norm_reward: false}"),
+        ('normalize: "dict()"', "normalize: true"),
+        ("normalize: {}", "normalize: true"),
+        ("target_kl: None", "target_kl: null"),
+    ],
+)
+def test_quoted_python_is_read_as_the_data_that_it_spells(load, quoted, plain):
+    assert load(ENTRY + quoted) == load(ENTRY + plain) != load(ENTRY)
+
+
+@pytest.mark.parametrize(
+    ("name", "model", "policy"),
+    [
+        ("qrdqn", "QRDQN", "MlpPolicy"),
+        ("ppo_lstm", "RecurrentPPO", "MlpLstmPolicy"),
+        ("trpo", "TRPO", "sb3_contrib.trpo.MlpPolicy"),
+        ("ars", "ARS", "LinearPolicy"),
+    ],
+)
+def test_the_zoos_names_for_algorithms_and_policies_work(load, name, model, policy):
+    config = load(f"game: miniature\nalgorithm: {name}\npolicy: {policy}\nn_timesteps: 1000")
+    assert config.algorithm == f"sb3_contrib:{model}"
+    built = new_learner(config).model
+    assert type(built).__name__ == model
+    assert type(built.policy) is built.policy_aliases[policy.rpartition(".")[2]]
+
+
+@pytest.mark.parametrize(
+    ("text", "overrides", "gamma"),
+    [
+        (ENTRY, ["hyperparameters.gamma=0.5"], 0.5),
+        (ENTRY, ["gamma=0.5"], 0.5),
+        (ENTRY, ["normalize.gamma=0.7", "gamma=0.5"], 0.7),
+        (ENTRY.replace("gamma: 0.98", ""), [], 0.99),
+        ("game: miniature\n", [], 1.0),
+        ("game: miniature\n", ["algorithm=dqn", "version=2"], 0.956),
+        ("game: miniature\n", ["algorithm=trpo"], 0.99),
+    ],
+)
+def test_normalize_has_the_algorithms_gamma_unless_it_has_its_own(load, text, overrides, gamma):
+    config = load(text + "normalize: true", *overrides)
+    assert config.wrappers == ({WRAPPERS + "VecNormalize": {"gamma": gamma}},)
+
+
+def test_normalize_follows_a_gamma_that_is_tuned(load):
+    tried = {"hyperparameters.gamma": 0.5}
+    following = load(ENTRY + "normalize: true")
+    meant = load(ENTRY + "normalize: true", "gamma=0.5")
+    assert following.with_settings(tried).resolved() == meant.resolved()
+    own = load(ENTRY + "normalize: {gamma: 0.7}")
+    assert own.with_settings(tried).wrappers == own.wrappers
+
+
+def test_an_override_can_take_a_wrapper_away(load):
+    entry = ENTRY + "normalize: true\nenv_wrapper: a.B\nframe_stack: 2"
+    assert load(entry, "normalize=false", "env_wrapper=null", "frame_stack=None") == load(ENTRY)
+    assert load(entry, "wrappers=[]") == load(ENTRY)
+
+
 def test_a_flat_hyperparameter_alone_leaves_our_defaults(load):
     flat = load("game: miniature\ngamma: 0.9")
     assert flat == load("game: miniature\nhyperparameters: {gamma: 0.9}")
@@ -87,12 +161,15 @@ def test_a_flat_hyperparameter_alone_leaves_our_defaults(load):
 @pytest.mark.parametrize(
     ("line", "message"),
     [
-        (
-            'policy_kwargs: "dict(net_arch=dict(pi=[8]), activation_fn=nn.ReLU, ortho_init=False)"',
-            r"\{net_arch: \{pi: \[8\]\}, activation_fn: torch.nn:ReLU, ortho_init: false\}",
-        ),
-        ("normalize: \"{'norm_obs': True}\"", r"normalize: \{norm_obs: true\}"),
         ("policy_kwargs: \"dict(a=__import__('os').abort())\"", "nothing in a config is evaluated"),
+        ('policy_kwargs: "dict(net_arch=[8] * 2)"', r"'\[8\] \* 2', and nothing in a config"),
+        ('policy_kwargs: "dict(activation_fn=os.abort)"', "'os.abort'.*'module:attribute'"),
+        ('policy_kwargs: "dict(**more)"', "nothing in a config is evaluated"),
+        ('policy_kwargs: "dict(net_arch=[8]"', "policy_kwargs looks like Python"),
+        ('policy_kwargs: "[8]"', "policy_kwargs must be a mapping"),
+        ('ent_coef: "lambda remaining: 0"', "nothing in a config is evaluated"),
+        ("normalize: 3", "normalize must be true, false"),
+        ("algorithm: dqn", "n-step returns"),
         ("num_envs: 4", "num_envs is given twice"),
         ("env_wrapper: a.B", "VecEnv wrapper"),
         ("players: 3\n", "Unknown key 'players'. Choose"),

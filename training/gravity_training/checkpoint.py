@@ -18,8 +18,8 @@ from gravity_env.storage.formats import Format
 from gravity_env.storage.tensor_files import Tensors
 from gravity_training.agents.preprocessing import NONE, PREFIX, Preprocessing
 from gravity_training.config.sb3_arguments import references_in
-from gravity_training.config.sections import LAYERED, Network
 from gravity_training.networks import NETWORKS
+from gravity_training.networks.architecture import LAYERED, Network
 
 FORMAT = Format("agent", version_key="format_version")
 MAX_METADATA = 100_000

@@ -17,8 +17,8 @@ from torch import Tensor, nn
 
 from gravity_env import load_game
 from gravity_env.engine.interface import Array
-from gravity_training.config.sections import Network
 from gravity_training.networks import NetworkSpec, building
+from gravity_training.networks.architecture import Network
 from gravity_training.networks.flat import MASKED
 
 

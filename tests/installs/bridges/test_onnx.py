@@ -17,8 +17,8 @@ from stable_baselines3 import DQN, PPO
 
 from gravity_env import InputError, States, load_game
 from gravity_training import Checkpoint, NetworkSpec, load_agent, make_vec_env, train
-from gravity_training.config.sections import Network
 from gravity_training.networks import building
+from gravity_training.networks.architecture import Network
 from gravity_training.networks.landing import READERS
 from gravity_training.onnx import delta, export_agent, gaining
 from tests.conftest import random_legal

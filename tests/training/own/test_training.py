@@ -184,7 +184,7 @@ def test_a_run_trusts_an_opponent_that_uses_only_its_own_code(tmp_path):
 
 
 def test_what_is_registered_is_stored_by_its_module_and_needs_no_trust(tmp_path, monkeypatch):
-    for registry in ("networks.NETWORKS", "settings.algorithms.ALGORITHMS"):
+    for registry in ("networks.NETWORKS", "config.algorithms.ALGORITHMS"):
         module, name = f"gravity_training.{registry}".rsplit(".", 1)
         own = getattr(sys.modules[module], name)
         monkeypatch.setattr(own, "_registered", dict(own._registered))

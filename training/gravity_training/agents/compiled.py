@@ -15,9 +15,9 @@ from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
 from gravity_env.engine.intrinsics import call, count_bits, lowest_bit, on_stack, record_at
 from gravity_env.games.observations import FunctionObservation
 from gravity_training.agents.policy import NetworkAgent
-from gravity_training.config.sections import MAX_LAYERS, MAX_WIDTH
 from gravity_training.lean.lanes import LANES, load, plus_times, store, where_positive
 from gravity_training.lean.layers import PLAIN, RELU, TILE, Linear, multiply
+from gravity_training.networks.architecture import MAX_LAYERS, MAX_WIDTH
 from gravity_training.networks.flat import Mlp, SharedHead
 
 MAX_INPUTS = 4096

@@ -33,8 +33,8 @@ from gravity_training.agents.policy import PolicyAgent
 from gravity_training.agents.preprocessing import Preprocessing, Step, wrappers_of
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import sb3_arguments
-from gravity_training.config.sections import Network
 from gravity_training.networks import building
+from gravity_training.networks.architecture import Network
 
 INPUTS = "gravity_inputs"  # the attribute in which a model that we export says what it is shown
 _NO_MEMORY = np.empty((0, 0), np.float32)

@@ -108,6 +108,11 @@ class RunJob:
         """A digest of what was asked for. Defaults stay out, since a release may add some."""
         asked = self.config.model_dump(mode="json", exclude_unset=True)
         asked["game"] = self.config.load_game().id
+        if (
+            self.config.network
+            == Config.parse(self.config.resolved() | {"network": None}, "").network
+        ):
+            del asked["network"]
         settings = [asked, None, self.budget.model_dump(), self.measuring.model_dump(), self.code]
         settings += [self.scoring.model_dump()] * (self.scoring != Scoring())
         digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())

@@ -15,7 +15,7 @@ from optuna.distributions import (
 )
 from optuna.trial import FrozenTrial
 
-from gravity_training.config.search_space import Span
+from gravity_training.config.sections import Span
 
 RANDOM_TRIALS = 6  # before TPE takes over
 

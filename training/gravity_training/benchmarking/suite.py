@@ -24,6 +24,7 @@ from gravity_env.storage.documents import (
 from gravity_training.benchmarking.job import Budget, CurveSettings, FixedAgentJob, RunJob
 from gravity_training.benchmarking.results import Name, RunKey
 from gravity_training.benchmarking.scoring import Scoring
+from gravity_training.config import defaults
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import (
     SELF,
@@ -32,7 +33,6 @@ from gravity_training.config.schema import (
     load_config,
     with_variant_beside,
 )
-from gravity_training.config.short_forms import game_defaults
 
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
 SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")
@@ -54,7 +54,8 @@ class Task(Scoring):
     def _for_its_game(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
-        usual = game_defaults({key: data[key] for key in data.keys() & {"game", "options"}})
+        game = defaults.game_of(data)
+        usual = defaults.for_game({}, game) if game else {}
         if data.get("measure", "win_rate") != "win_rate":
             usual |= {"opponents": SELF, "against": "equilibrium"}
         return {key: value for key, value in usual.items() if key in cls.model_fields} | data

@@ -12,7 +12,7 @@ from gravity_env.schema import UnknownKeyError
 from gravity_training.config import hyperparameters, sb3_arguments
 from gravity_training.config.hyperparameters import Hyperparameters
 from gravity_training.config.schedules import ScheduledNumber, is_schedule
-from gravity_training.config.search_space import Span
+from gravity_training.config.sections import Span
 
 _LEARNERS = "gravity_training.learners"
 
@@ -59,20 +59,28 @@ class Algorithm:
         further = sb3_arguments.parameters_of(self.model_class())
         return [*declared, *(key for key in further if key not in declared)]
 
+    def default_of(self, key: str) -> Any:
+        """A hyperparameter's default in version 1, or `None` if there is none."""
+        if declared := self.hyperparameters.model_fields.get(key):
+            return None if declared.is_required() else declared.default
+        further = sb3_arguments.parameters_of(self.model_class()).get(key) if self.model else None
+        return None if further is None or further.default is further.empty else further.default
+
     def settings(self, given: Any) -> Hyperparameters:
-        """Its hyperparameters, checked."""
-        if not isinstance(given, dict) or given.keys() <= self.hyperparameters.model_fields.keys():
-            return self.hyperparameters.model_validate(given)
-        known, given = self.keys(), dict(given)
-        for key in [key for key in given if key not in self.hyperparameters.model_fields]:
-            if self.model and key in sb3_arguments.SET_BY_TRAINER:
-                raise InputError(f"the trainer sets {key}, so it is no hyperparameter here.")
-            if known is not None and key not in known:
-                raise UnknownKeyError(str(unknown("key", key, known)), key)
-            if self.model:
-                given[key] = sb3_arguments.as_data(key, given[key])
-                self.argument(key, given[key])
+        """The section `hyperparameters` of a config, checked."""
+        for key, value in given.items() if isinstance(given, dict) else ():
+            if key not in self.hyperparameters.model_fields:
+                self._check_undeclared(key, value)
         return self.hyperparameters.model_validate(given)
+
+    def _check_undeclared(self, key: str, value: Any) -> None:
+        if self.model and key in sb3_arguments.SET_BY_TRAINER:
+            raise InputError(f"the trainer sets {key}, so it is no hyperparameter here.")
+        known = self.keys()
+        if known is not None and key not in known:
+            raise UnknownKeyError(str(unknown("key", key, known)), key)
+        if self.model:
+            self.argument(key, value)
 
     def argument(self, key: str, value: Any) -> Any:
         """An undeclared hyperparameter as its learner takes it: typed, imported or scheduled."""

@@ -2,10 +2,8 @@
 
 import ast
 import inspect
-import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 
 from pydantic import ConfigDict, PydanticUserError, TypeAdapter, ValidationError
@@ -15,7 +13,12 @@ from gravity_env.errors import brief
 from gravity_env.registry import imported, is_reference
 
 SET_BY_TRAINER = ("policy", "env", "seed", "device", "tensorboard_log", "_init_setup_model")
-_TORCH = re.compile(r"(?:(?:torch|th)\.)?(nn|optim)[.:](\w+)")
+
+_PYTHON = re.compile(r"\s*(dict\s*\(|[{\[(]|lambda\b|None$)")
+_TORCH_CLASS = re.compile(r"(?:(?:torch|th)\.)?(nn|optim)[.:](\w+)")
+_SB3_CLASSES = {
+    "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like:RMSpropTFLike"
+}
 
 
 def parameters_of(model: type) -> dict[str, inspect.Parameter]:
@@ -32,22 +35,62 @@ def parameters_of(model: type) -> dict[str, inspect.Parameter]:
     return {name: one for name, one in found.items() if name not in SET_BY_TRAINER}
 
 
+def library_class(model: type) -> type:
+    """The class of SB3 or sb3-contrib that `model` is, or else the nearest that it extends."""
+    libraries = ("stable_baselines3.", "sb3_contrib.")
+    return next(parent for parent in model.__mro__ if parent.__module__.startswith(libraries))
+
+
 def as_data(key: str, value: Any) -> Any:
-    """A setting with torch's classes in one spelling. Python in a string is refused."""
+    """A setting with quoted Python read as data, and torch's classes as `module:attribute`."""
     if isinstance(value, Mapping):
         return {name: as_data(name, part) for name, part in value.items()}
     if isinstance(value, list | tuple):
         return [as_data(key, part) for part in value]
     if not isinstance(value, str):
         return value
-    if re.match(r"\s*(dict\s*\(|[{\[(]|lambda\b)", value):
+    if _PYTHON.match(value):
+        return _read_python(key, value)
+    if key == "activation_fn" and value.isidentifier():
+        return f"torch.nn:{value}"
+    return _class_named(value) or value
+
+
+def _class_named(name: str) -> str | None:
+    if in_torch := _TORCH_CLASS.fullmatch(name):
+        return f"torch.{in_torch[1]}:{in_torch[2]}"
+    return _SB3_CLASSES.get(name)
+
+
+def _read_python(key: str, text: str) -> Any:
+    """The value of literals, `dict(...)` and classes' names. The text is parsed, and never run."""
+
+    def value_of(node: ast.expr | None) -> Any:
+        match node:
+            case ast.Constant(str() | int() | float() | None as value):
+                return value
+            case ast.UnaryOp(ast.USub(), ast.Constant(int() | float() as number)):
+                return -number
+            case ast.List(items) | ast.Tuple(items):
+                return [value_of(item) for item in items]
+            case ast.Dict(keys, items) if all(isinstance(one, ast.Constant) for one in keys):
+                return dict(zip(map(value_of, keys), map(value_of, items), strict=True))
+            case ast.Call(ast.Name("dict"), [], keywords) if all(one.arg for one in keywords):
+                return {one.arg: value_of(one.value) for one in keywords}
+            case ast.Name() | ast.Attribute() if reference := _class_named(ast.unparse(node)):
+                return reference
         raise InputError(
-            f"{key} holds the Python expression {brief(value)}, and nothing in a config is "
-            f"evaluated. Write it as YAML, with no quotes: {key}: {_as_yaml(value)}"
+            f"{key} holds the Python expression {brief(node and ast.unparse(node))}, and nothing "
+            "in a config is evaluated. Write its value, or a class or a function of your own as "
+            "'module:attribute'."
         )
-    spelled = _TORCH.fullmatch(f"nn.{value}" if key == "activation_fn" else value)
-    spelled = spelled or _TORCH.fullmatch(value)
-    return f"torch.{spelled[1]}:{spelled[2]}" if spelled else value
+
+    try:
+        return as_data(key, value_of(ast.parse(text.strip(), mode="eval").body))
+    except InputError:
+        raise
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise InputError(f"{key} looks like Python, but cannot be read: {brief(text)}.") from None
 
 
 def with_classes(key: str, value: Any) -> Any:
@@ -80,26 +123,3 @@ def typed(parameter: inspect.Parameter, value: Any) -> Any:
     except ValidationError as error:
         reason = error.errors()[0]["msg"]
         raise InputError(f"{parameter.name}: {reason}; got {brief(value)}.") from None
-
-
-def _as_yaml(expression: str) -> str:
-    """The same in YAML. It is only parsed, never run."""
-
-    def text(node: ast.expr | None) -> str:
-        match node:
-            case ast.Call(func=ast.Name("dict"), keywords=keywords):
-                return "{" + ", ".join(f"{one.arg}: {text(one.value)}" for one in keywords) + "}"
-            case ast.Dict(keys, values):
-                pairs = (f"{text(k)}: {text(v)}" for k, v in zip(keys, values, strict=True))
-                return "{" + ", ".join(pairs) + "}"
-            case ast.List(parts) | ast.Tuple(parts):
-                return "[" + ", ".join(map(text, parts)) + "]"
-            case ast.Constant(value):
-                return value if isinstance(value, str) else json.dumps(value, default=repr)
-            case ast.Attribute() | ast.UnaryOp():
-                return str(as_data("", ast.unparse(node)))
-        return "module:attribute"
-
-    with suppress(SyntaxError, RecursionError, MemoryError, ValueError):
-        return text(ast.parse(expression.strip(), mode="eval").body)
-    return "{key: value}"

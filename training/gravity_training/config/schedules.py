@@ -2,7 +2,6 @@
 
 import math
 import numbers
-import re
 from typing import Annotated, Any, Generic, TypeVar
 
 from pydantic import ConfigDict, Field, TypeAdapter, model_serializer, model_validator
@@ -26,36 +25,42 @@ class Schedule(Schema, Generic[Value]):
 
     start: Value
     end: Value
-    until: Real = Field(1.0, gt=0, le=1)
+    until: Real = Field(default=1.0, gt=0, le=1)
     function: str | None = None
 
     @model_validator(mode="wrap")
     @classmethod
-    def _short_forms(cls, data: Any, validate: Any) -> Any:
+    def _read(cls, data: Any, validate: Any) -> Any:
         if isinstance(data, dict | Schedule):
             return validate(data)
-        if is_reference(data):
-            return validate({"start": _ask(data, 0), "end": _ask(data, 1), "function": data})
-        falls = isinstance(data, str) and data.startswith("lin_")
-        # Checked alone first, so that a complaint names the key that was written and not `start`.
+        if is_reference(data):  # both its ends must lie within the setting's limits
+            ends = {"start": _value_of(data, progress=0), "end": _value_of(data, progress=1)}
+            return validate(ends | {"function": data})
+        # A number is checked alone first, so that a complaint names its key and not `start`.
         reader = TypeAdapter(cls.model_fields["start"].rebuild_annotation(), config=_FINITE)
-        number = reader.validate_python(data.removeprefix("lin_") if falls else data)
-        return validate({"start": number, "end": 0 if falls else number})
+        number = reader.validate_python(data)
+        return validate({"start": number, "end": number})
 
     @model_serializer(mode="wrap")
-    def _as_written(self, as_mapping: Any) -> Any:
-        if self.function or self.start == self.end:
-            return self.function or self.start
+    def _write(self, as_mapping: Any) -> Any:
+        if self.function:
+            return self.function
+        if self.start == self.end:
+            return self.start
         return {key: value for key, value in as_mapping(self).items() if key != "function"}
+
+    def as_line(self) -> dict[str, float]:
+        """Its `start`, `end` and `until`, even if it is constant."""
+        return {"start": self.start, "end": self.end, "until": self.until}
 
     def at(self, progress: float) -> float:
         """The value once this share of the run is done."""
         if self.function:
-            return _ask(self.function, progress)
+            return _value_of(self.function, progress)
         return self.start + (self.end - self.start) * min(1.0, progress / self.until)
 
 
-# Named, since pickle finds a class by its name, and a config travels to its worker as a pickle.
+# These have names because a config travels to its worker as a pickle, which finds classes by name.
 class ScheduledPositive(Schedule[Positive]):
     end: Weight
 
@@ -72,17 +77,20 @@ class ScheduledNumber(Schedule[Real]):
     pass
 
 
+def is_line(value: Any) -> bool:
+    """Whether a setting is written as a straight line, with both its ends."""
+    return isinstance(value, dict) and {"start", "end"} <= value.keys() <= {"start", "end", "until"}
+
+
 def is_schedule(value: Any) -> bool:
-    """Whether a setting of no known type is written as a schedule."""
+    """Whether a setting of no known type is a straight line, or names a function."""
     if is_reference(value):
         found = imported("hyperparameter", value)
         return callable(found) and not isinstance(found, type)
-    if isinstance(value, dict):
-        return {"start", "end"} <= value.keys() <= {"start", "end", "until"}
-    return isinstance(value, str) and bool(re.match(r"lin_[\d.]", value))
+    return is_line(value)
 
 
-def _ask(name: str, progress: float) -> float:
+def _value_of(name: str, progress: float) -> float:
     function = imported("schedule", name)
     with users_code(f"The schedule {name!r} failed when called as function(share_remaining)"):
         value = function(1.0 - progress)

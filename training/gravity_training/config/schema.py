@@ -1,4 +1,4 @@
-"""A training run's settings: their schema, and reading them from YAML with overrides."""
+"""`Config`: the canonical form of a run's settings, and reading one from YAML with overrides."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -19,50 +19,52 @@ from gravity_env import Game, InputError, load_game
 from gravity_env.agents.spec import Spec
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
-from gravity_env.registry import is_reference
-from gravity_env.schema import Schema, Weights, Whole
+from gravity_env.schema import Schema, WeightsByName, Whole
 from gravity_env.storage.documents import (
     find_document,
     parse_settings,
     read_yaml,
     shipped,
-    with_values,
 )
-from gravity_training.config import sb3_arguments, short_forms, zoo
-from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.config import defaults, dialects, sb3_arguments, zoo
+from gravity_training.config.algorithms import ALGORITHMS, Algorithm
 from gravity_training.config.hyperparameters import Hyperparameters
-from gravity_training.config.schedules import Weight
-from gravity_training.config.search_space import Tuning
+from gravity_training.config.schedules import Schedule, Weight
 from gravity_training.config.sections import (
     MAX_NAMED_OPPONENTS,
     League,
-    Network,
+    Part,
     Parts,
     Selection,
     Shaping,
     Stage,
+    Tuning,
     with_keywords,
 )
+from gravity_training.networks.architecture import Network
 from gravity_training.run_folder import CONFIG
 
 SELF = "self"
 
 
 class Config(Schema):
-    """Everything that defines a run. The manual's page on training explains each key."""
+    """Everything that defines a run. The manual's page on training explains each key.
+
+    It takes its keys in any form that a config file may have, and holds them in the canonical one.
+    """
 
     version: Literal[1, 2] = 1
     game: str
     options: dict[str, Any] = {}
-    algorithm: str = "maskable_ppo"
+    algorithm: str = defaults.ALGORITHM
     seed: Whole = Field(0, ge=0, lt=2**63)
     total_timesteps: Whole = Field(1_000_000, ge=1, le=10**13)
-    observation: str = "features"
+    observation: str = defaults.OBSERVATION
     wrappers: Parts = ()
-    opponents: Weights = {"greedy": 1.0}
+    opponents: WeightsByName = {"greedy": 1.0}
     curriculum: tuple[Stage, ...] = ()
     league: League = League()
-    network: Network = Field({}, validate_default=True)
+    network: Network = Field({}, validate_default=True)  # filled in by `defaults.for_network`
     hyperparameters: SerializeAsAny[Hyperparameters] = Field({}, validate_default=True)
     reward_shaping: Weight | Shaping = 0.0
     callbacks: Parts = ()
@@ -75,35 +77,33 @@ class Config(Schema):
 
     @model_validator(mode="before")
     @classmethod
-    def _as_typed(cls, data: Any) -> Any:
-        if not isinstance(data, dict):
-            return data
-        return short_forms.written_out(cls.without_empty_sections(data), cls.model_fields)
-
-    @field_validator("network", mode="before")
-    @classmethod
-    def _usual_network(cls, network: Any, info: ValidationInfo) -> Any:
-        known, needed = info.data, ("algorithm", "observation", "wrappers")
-        if not (isinstance(network, dict) and known.keys() >= {"game", "options", *needed}):
-            return network
-        game = load_game(known["game"], **known["options"])
-        return short_forms.network_for(network, game, *(known[key] for key in needed))
+    def _from_any_dialect(cls, data: Any) -> Any:
+        """This is the edge: the fields and the checks below see only the canonical form."""
+        return dialects.canonical(data) if isinstance(data, dict) else data
 
     @field_validator("hyperparameters", mode="plain")
     @classmethod
-    def _for_algorithm(cls, given: Any, info: ValidationInfo) -> Hyperparameters:
+    def _check_hyperparameters(cls, given: Any, info: ValidationInfo) -> Hyperparameters:
         return ALGORITHMS[info.data["algorithm"]].settings(given)
 
     @field_validator("reward_shaping", mode="wrap")
     @classmethod
-    def _weight_or_potential(cls, given: Any, _: Any) -> float | Shaping:
-        if isinstance(given, dict | Shaping) or is_reference(given):
-            return Shaping.model_validate({"potential": given} if isinstance(given, str) else given)
+    def _check_shaping(cls, given: Any, _: Any) -> float | Shaping:
+        """Check it as the one type that it looks like, so that a complaint is about that type."""
+        if isinstance(given, dict | Shaping):
+            return Shaping.model_validate(given)
         return TypeAdapter(Weight).validate_python(given)
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
-        algorithm, kind = ALGORITHMS[self.algorithm], self.network.kind
+    def _check_together(self) -> Self:
+        algorithm = ALGORITHMS[self.algorithm]
+        self._check_network(algorithm)
+        self._check_opponents()
+        self._check_ignored_keys(algorithm)
+        return self
+
+    def _check_network(self, algorithm: Algorithm) -> None:
+        kind = self.network.kind
         if (kind == "afterstate") != (algorithm.network == "afterstate"):
             raise ValueError("network.kind is 'afterstate' for td, and for no other algorithm.")
         if kind == "shared_head" and not self.load_game().observation(self.observation).row:
@@ -111,33 +111,39 @@ class Config(Schema):
                 "network.kind 'shared_head' needs the observation 'features', with a row for each "
                 "action; or use 'mlp'."
             )
+
+    def _check_opponents(self) -> None:
         if len(self.named_opponents()) > MAX_NAMED_OPPONENTS:
             raise ValueError(f"a run can name at most {MAX_NAMED_OPPONENTS} opponents.")
-        if (starts := [stage.after for stage in self.curriculum]) != sorted(set(starts)):
+        starts = [stage.after for stage in self.curriculum]
+        if starts != sorted(set(starts)):
             raise ValueError(f"the curriculum's `after` values must rise, unlike {starts}.")
+
+    def _check_ignored_keys(self, algorithm: Algorithm) -> None:
+        """A key that the algorithm ignores may only spell out its default, as stored configs do."""
         for key in algorithm.ignores:
-            if key in self.model_fields_set and getattr(self, key) != getattr(self._plain(), key):
+            usual = type(self).model_fields[key].default
+            if key == "network":
+                task = {"observation": self.observation, "wrappers": self.wrappers}
+                usual = Network(**defaults.for_network(task, algorithm, self.load_game())[key])
+            if getattr(self, key) != usual:
                 advice = " Put its settings under `parameters`." if algorithm.generator else ""
                 raise ValueError(f"{self.algorithm} has no use for {key}.{advice}")
-        return self
-
-    def _plain(self) -> Self:
-        """The same task and algorithm, with every other key at its default."""
-        keys = ("game", "options", "algorithm", "observation")
-        return self.model_validate({key: getattr(self, key) for key in keys})
 
     @classmethod
     def sections(cls, data: Mapping[Any, Any]) -> dict[str, type[Schema]]:
         found = super().sections(data)
         with suppress(InputError, TypeError):
-            found["hyperparameters"] = ALGORITHMS[data.get("algorithm", "ppo")].hyperparameters
+            found["hyperparameters"] = dialects.algorithm_of(data).hyperparameters
             found["options"] = load_game(data.get("game", "")).Options
         return found
 
     def load_game(self) -> Game:
+        """The game, with its options."""
         return load_game(self.game, **self.options)
 
     def stages(self) -> list[Stage]:
+        """The `opponents` as a first stage, and then the curriculum."""
         return [Stage(after=0, opponents=self.opponents), *self.curriculum]
 
     def named_opponents(self) -> list[str]:
@@ -146,7 +152,7 @@ class Config(Schema):
         return list(dict.fromkeys(names))
 
     def named_agents(self) -> list[str]:
-        """Every agent that it names, once each: to train against, to judge by and to start from."""
+        """Every agent in the config, once each: to train against, to judge by and to start from."""
         names = [*self.named_opponents(), *self.evaluation.opponents, self.start_from]
         return list(dict.fromkeys(filter(None, names)))
 
@@ -168,28 +174,64 @@ class Config(Schema):
         }
         return with_opponents(self).model_copy(update=changes)
 
+    def with_settings(self, settings: Mapping[str, Any], source: str = "The settings") -> Self:
+        """The same config with some settings changed, as a study tries them. Keys have dots.
+
+        All else keeps its value, except that a `VecNormalize` with the algorithm's `gamma`
+        follows a new one. An `InputError` starts with `source`.
+        """
+        data = self.resolved()
+        for name, value in self.hyperparameters:
+            if isinstance(value, Schedule) and not value.function:
+                data["hyperparameters"][name] = value.as_line()  # so a constant has a `start` too
+        changed = self.parse(_overridden(data, settings, source), source)
+
+        old_gamma, new_gamma = self._gamma(), changed._gamma()
+        if new_gamma == old_gamma or not isinstance(new_gamma, int | float):
+            return changed
+        wrappers: list[Part] = []
+        for name, keywords in with_keywords(changed.wrappers):
+            if name == zoo.NORMALIZE and "gamma" in keywords and keywords["gamma"] == old_gamma:
+                keywords = keywords | {"gamma": new_gamma}
+            wrappers.append({name: keywords} if keywords else name)
+        return changed.model_copy(update={"wrappers": tuple(wrappers)})
+
+    def _gamma(self) -> Any:
+        usual = ALGORITHMS[self.algorithm].default_of("gamma")
+        return getattr(self.hyperparameters, "gamma", usual)
+
     def references(self) -> dict[str, str]:
-        """Each `module:attribute` that it names, with the key that does."""
+        """Each `module:attribute` in the config, with the kind of thing that it names."""
         algorithm = ALGORITHMS[self.algorithm]
-        named = {
+        agents = map(Spec.parse, self.named_agents())
+        settings = {
             "game": self.load_game().code,
             "algorithm": self.algorithm,
             "observation": self.observation,
+            # Only SB3's policies take classes among their parameters.
             "network": [self.network.kind, self.network.parameters if algorithm.model else None],
-            "hyperparameter": not algorithm.generator and self.hyperparameters.model_dump(),
+            "hyperparameter": None if algorithm.generator else self.hyperparameters.model_dump(),
             "wrapper": [name for name, _ in with_keywords(self.wrappers)],
             "callback": [name for name, _ in with_keywords(self.callbacks)],
             "potential": getattr(self.reward_shaping, "potential", None),
-            "agent": [s.target for s in map(Spec.parse, self.named_agents()) if s.path is None],
+            "agent": [agent.target for agent in agents if agent.path is None],
         }
-        return {name: key for key in named for name in sb3_arguments.references_in(named[key])}
+        return {
+            reference: kind
+            for kind, setting in settings.items()
+            for reference in sb3_arguments.references_in(setting)
+        }
 
     def resolved(self) -> dict[str, Any]:
-        """As plain data, with every default and every rule option written out."""
-        game, data = self.load_game(), self.model_dump(mode="json")
-        name = game.code or (game.id if game.version else game.name)
-        data = {k: v for k, v in data.items() if v or k not in ("wrappers", "callbacks")}
-        return data | {"game": name, "options": game.stored_options()}
+        """The config as plain data, with every default and every rule option written out."""
+        game = self.load_game()
+        data = self.model_dump(mode="json")
+        data["game"] = game.code or (game.id if game.version else game.name)
+        data["options"] = game.stored_options()
+        for key in ("wrappers", "callbacks"):
+            if not data[key]:
+                del data[key]
+        return data
 
 
 def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
@@ -197,29 +239,33 @@ def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
 
     A key inside a section is written with dots, as in `options.players=3`.
     """
-    path, values = config_path(config), parse_settings(overrides)
-    data = read_yaml(path)
-    data = {} if data is None else data
-    if isinstance(data, dict):
-        data = with_variant_beside(data, path.parent)
-        if values and data.keys() & zoo.KEYS:  # so that an override can be written either way
-            ours = Config.model_fields.keys() - {"game", "algorithm"}
-            theirs = {k: values.pop(k) for k in list(values) if k.split(".")[0] not in ours}
-            data = Config.parse(data | theirs, str(config)).model_dump(exclude_unset=True) | {
-                key: data[key] for key in data.keys() & {"tune"}
-            }
+    path = config_path(config)
+    values = parse_settings(overrides)
     source = f"{config} with its overrides" if values else str(config)
-    return Config.parse(with_values(data, values), source)
+    data = read_yaml(path)
+    if data is None:
+        data = {}
+    if isinstance(data, dict):
+        data = _overridden(with_variant_beside(data, path.parent), values, source)
+    return Config.parse(data, source)
+
+
+def _overridden(data: dict[str, Any], values: Mapping[str, Any], source: str) -> dict[str, Any]:
+    try:
+        return dialects.overridden(data, values)
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def with_variant_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """A file's `game` may be a variant file that lies beside it."""
+    """`data` with the whole path of its `game`, if that is a variant file in `folder`."""
     game = data.get("game")
     is_beside = isinstance(game, str) and Path(game).suffix and os.path.isfile(folder / game)
     return data | {"game": str(folder / str(game))} if is_beside else data
 
 
 def config_path(config: str | Path) -> Path:
+    """The file that a path, a shipped config's name or a run folder stands for."""
     stored = Path(os.path.expanduser(config), CONFIG)
     is_run = stored.is_file() and str(config) not in shipped()
     return stored if is_run else find_document(config, "config")

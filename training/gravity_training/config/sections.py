@@ -1,65 +1,25 @@
-"""The small sections of a training config."""
+"""The small sections of a training config, in their canonical form."""
 
 from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_serializer, model_validator
+from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
 
 from gravity_env.errors import brief
 from gravity_env.registry import is_reference
-from gravity_env.schema import Schema, Weights, Whole
+from gravity_env.schema import Real, Schema, WeightsByName, Whole
 from gravity_training.config.schedules import Fraction, Weight
 
-MAX_WIDTH, MAX_LAYERS = 2048, 8
-MAX_LEAGUE = MAX_NAMED_OPPONENTS = MAX_PARTS = 16
-LAYERED = (
-    "mlp",
-    "shared_head",
-    "afterstate",
-    "cnn",
-    "landing",
-)  # the networks that `trunk` and `head` describe
-
-Widths = Annotated[
-    tuple[Annotated[Whole, Field(ge=1, le=MAX_WIDTH)], ...],
-    Field(min_length=1, max_length=MAX_LAYERS),
-]
-
-
-class Network(Schema):
-    """A registered network, an SB3 policy or `module:attribute`, and what it is built with."""
-
-    kind: str
-    trunk: Widths = (64,)
-    head: Widths = (32, 32)
-    parameters: dict[str, Any] = {}
-
-    @model_validator(mode="after")
-    def _widths_in_one_place(self) -> Self:
-        if self.kind in LAYERED and self.parameters:
-            raise ValueError(
-                f"{self.kind} takes `trunk` and `head`, and not {', '.join(self.parameters)}. "
-                "For SB3's own network, set the kind to MlpPolicy."
-            )
-        return self
-
-    @model_serializer(mode="wrap")
-    def _what_applies(self, as_mapping: Any) -> Any:
-        applies = {"kind", *self.arguments(), *(["parameters"] if self.parameters else [])}
-        return {key: value for key, value in as_mapping(self).items() if key in applies}
-
-    def arguments(self) -> dict[str, Any]:
-        """The keywords of its class."""
-        given = {"trunk", "head"} if self.kind in LAYERED else self.model_fields_set
-        widths = {key: getattr(self, key) for key in ("trunk", "head") if key in given}
-        return widths | self.parameters
+MAX_LEAGUE = 16
+MAX_NAMED_OPPONENTS = 16
+MAX_PARTS = 16
 
 
 class Stage(Schema):
     """Once the share `after` of the run is done, these opponents take over."""
 
     after: Fraction
-    opponents: Weights
+    opponents: WeightsByName
 
 
 class League(Schema):
@@ -82,7 +42,7 @@ class Selection(Schema):
 
     @field_validator("against", mode="before")
     @classmethod
-    def _names(cls, given: Any) -> Any:
+    def _check_names(cls, given: Any) -> Any:
         names = given if isinstance(given, list | tuple) else [given]
         if not all(isinstance(name, str) for name in names):
             raise ValueError(f"must be an agent's name or a list of names, not {brief(given)}.")
@@ -102,25 +62,56 @@ class Shaping(Schema):
     weight: Weight = 1.0
 
 
-def _as_parts(given: Any) -> Any:
-    """Let one part stand for a list of one, and a part's keywords be left empty."""
-    entries: list[Any] = []
-    for entry in given if isinstance(given, list | tuple) else [given]:
-        for name, keywords in entry.items() if isinstance(entry, dict) else [(entry, None)]:
-            if not is_reference(name) or not isinstance(keywords, dict | None):
-                raise ValueError(
-                    "write each as module:Class, or as {module:Class: {keyword: value}}; "
-                    f"not {brief(entry)}."
-                )
-            entries.append({name: keywords} if keywords else name)
-    return entries
+def _check_parts(given: Any) -> Any:
+    for part in given if isinstance(given, list | tuple) else [given]:
+        if not all(
+            is_reference(name) and isinstance(keywords, dict)
+            for name, keywords in with_keywords([part])
+        ):
+            raise ValueError(
+                "write each as module:Class, or as {module:Class: {keyword: value}}; "
+                f"not {brief(part)}."
+            )
+    return given
 
 
 Part = str | dict[str, dict[str, Any]]
-Parts = Annotated[tuple[Part, ...], Field(max_length=MAX_PARTS), BeforeValidator(_as_parts)]
+"""A wrapper or a callback: its class as `module:Class`, alone or with its keywords."""
+Parts = Annotated[tuple[Part, ...], Field(max_length=MAX_PARTS), BeforeValidator(_check_parts)]
 
 
 def with_keywords(parts: Iterable[Part]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The name and the keywords of each wrapper or callback."""
     for part in parts:
         yield from part.items() if isinstance(part, dict) else [(part, {})]
+
+
+class Span(Schema):
+    """A list of `choices`, or the numbers from `low` to `high`: whole ones if both ends are."""
+
+    choices: list[Any] | None = Field(default=None, min_length=1, max_length=100)
+    low: StrictInt | Real | None = None
+    high: StrictInt | Real | None = None
+    log: bool = False
+
+    @model_validator(mode="after")
+    def _check_one_kind(self) -> Self:
+        if self.choices is not None and (self.low, self.high, self.log) == (None, None, False):
+            return self
+        if self.choices is not None or self.low is None or self.high is None:
+            raise ValueError("give a list of choices, or low and high.")
+        if self.low >= self.high or (self.log and self.low <= 0):
+            raise ValueError("low must be below high, and with log above 0.")
+        return self
+
+    def extremes(self) -> list[Any]:
+        """Every choice, or else both ends."""
+        return self.choices or [self.low, self.high]
+
+
+class Tuning(Schema):
+    """What `gravity tune` searches, and for how long."""
+
+    trials: Whole = Field(default=20, ge=1, le=10_000)
+    check_seeds: Whole = Field(default=3, ge=1, le=100)
+    space: dict[str, Span] = Field(default={}, max_length=50)

@@ -1,124 +1,131 @@
-"""An entry of the RL Baselines3 Zoo, with `game` added, turned into our form."""
+"""The dialect of the RL Baselines3 Zoo. `dialects` applies these steps, in its order."""
 
 import re
-from collections.abc import Collection
 from typing import Any
-
-from pydantic import BaseModel
 
 from gravity_env import InputError
 from gravity_env.errors import brief
 from gravity_training.config import sb3_arguments
 from gravity_training.config.algorithms import Algorithm
 
-_WRAPPERS = "stable_baselines3.common.vec_env"
-_RENAMED = {
+NORMALIZE = "stable_baselines3.common.vec_env:VecNormalize"
+FRAME_STACK = "stable_baselines3.common.vec_env:VecFrameStack"
+
+ALGORITHMS = {
+    "ars": "sb3_contrib:ARS",
+    "ppo_lstm": "sb3_contrib:RecurrentPPO",
+    "qrdqn": "sb3_contrib:QRDQN",
+    "trpo": "sb3_contrib:TRPO",
+}
+"""The Zoo's names for algorithms with discrete actions. Its `a2c`, `dqn` and `ppo` are ours."""
+
+_LINEAR = re.compile(r"lin_((\d+\.?\d*|\.\d+)([eE][-+]?\d+)?)")
+_PLACES = {
     "n_timesteps": "total_timesteps",
     "n_envs": "num_envs",
     "env_kwargs": "options",
     "callback": "callbacks",
     "vec_env_wrapper": "wrappers",
+    "policy": "network.kind",
 }
-_EXPLORATION = {
-    "exploration_initial_eps": "start",
-    "exploration_final_eps": "end",
-    "exploration_fraction": "until",
+WRAPPER_KEYS = ("env_wrapper", "normalize", "frame_stack")  # `with_wrappers` reads these
+KEYS = (*_PLACES, *WRAPPER_KEYS)
+_PLACES_IN_DQN = {
+    "train_freq": "hyperparameters.n_steps",
+    "exploration_initial_eps": "hyperparameters.exploration.start",
+    "exploration_final_eps": "hyperparameters.exploration.end",
+    "exploration_fraction": "hyperparameters.exploration.until",
 }
-KEYS = (*_RENAMED, "policy", "normalize", "frame_stack", "env_wrapper")
 
 
-def from_zoo(entry: dict[str, Any], algorithm: Algorithm, ours: Collection[str]) -> dict[str, Any]:
-    """`entry` with the Zoo's keys renamed, and its flat hyperparameters in their section.
+def is_entry(data: dict[str, Any]) -> bool:
+    """Whether a config is a whole entry of the Zoo, which counts on SB3's defaults."""
+    return "policy" in data or "n_timesteps" in data
 
-    `ours` are the keys of a config. Any other key that means nothing here stays where it is.
-    """
-    config = {key: value for key, value in entry.items() if key in ours}
-    rest = {k: sb3_arguments.as_data(k, v) for k, v in entry.items() if k not in ours}
-    if not rest:
-        return config
-    if "env_wrapper" in rest:
+
+def place_of(key: str, algorithm: Algorithm) -> str | None:
+    """Where a key of the Zoo's belongs in a config, with dots for sections."""
+    places = _PLACES | _PLACES_IN_DQN if _is_our_dqn(algorithm) else _PLACES
+    return places.get(key)
+
+
+def _is_our_dqn(algorithm: Algorithm) -> bool:
+    return bool(algorithm.model) and "exploration" in algorithm.hyperparameters.model_fields
+
+
+def without_n_step_returns(entry: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
+    """To SB3's DQN `n_steps` is the length of a return, and to ours it is the `train_freq`."""
+    if not _is_our_dqn(algorithm):
+        return entry
+    if entry.get("n_steps", 1) != 1:
+        raise InputError("For n-step returns, use the algorithm stable_baselines3:DQN.")
+    return {key: value for key, value in entry.items() if key != "n_steps"}
+
+
+def with_sb3_defaults(entry: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
+    """An entry with one game at a time, and with SB3's default wherever we have one of our own."""
+    section = entry.get("hyperparameters", {})
+    if not (algorithm.model and isinstance(section, dict)):
+        return entry
+    missing = set(algorithm.hyperparameters.model_fields) - entry.keys() - section.keys()
+    if _is_our_dqn(algorithm):
+        theirs = {key for key, place in _PLACES_IN_DQN.items() if place.split(".")[1] in missing}
+        missing = (missing - {"n_steps"}) | theirs
+    arguments = sb3_arguments.parameters_of(sb3_arguments.library_class(algorithm.model_class()))
+    usual = {key: argument.default for key, argument in arguments.items() if key in missing}
+    if "num_envs" not in entry:
+        usual["n_envs"] = 1
+    return usual | entry
+
+
+def with_linear_schedules(data: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
+    """`lin_0.001` is a line from 0.001 to 0. A generator gets its parameters as they are."""
+    settings = data.get("hyperparameters")
+    if algorithm.generator or not isinstance(settings, dict):
+        return data
+    return data | {"hyperparameters": {key: _as_line(value) for key, value in settings.items()}}
+
+
+def _as_line(value: Any) -> Any:
+    linear = isinstance(value, str) and _LINEAR.fullmatch(value)
+    return {"start": float(linear[1]), "end": 0.0} if linear else value
+
+
+def with_wrappers(data: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
+    """`normalize` and `frame_stack` become the outermost wrappers, in that order."""
+    data = dict(data)
+    if data.pop("env_wrapper", None):
         raise InputError(
             "env_wrapper wraps one game at a time, and ours run in one batch. Name a VecEnv "
             "wrapper under `wrappers`, or your own `observation`."
         )
-    is_whole_entry = "policy" in rest or "n_timesteps" in rest
-    for theirs, key in _RENAMED.items():
-        if theirs in rest:
-            value = rest.pop(theirs)
-            _put(config, key, _by_module(value) if key.endswith(("backs", "pers")) else value)
-    if "policy" in rest:
-        config["network"] = section(config, "network")
-        _put(config["network"], "kind", rest.pop("policy"))
-    normalize, frames = rest.pop("normalize", None), rest.pop("frame_stack", None)
-    known = algorithm.keys() or ()
-    if flat := {key: rest.pop(key) for key in list(rest) if key in known}:
-        config["hyperparameters"] = section(config, "hyperparameters")
-    if is_whole_entry and algorithm.model:
-        config = {"num_envs": 1} | config
-        settings = config["hyperparameters"] = section(config, "hyperparameters")
-        flat = _in_our_words(_sb3_defaults(algorithm, settings) | flat, algorithm)
-    for key, value in flat.items():
-        _put(config["hyperparameters"], key, value)
-    return config | _wrappers(config, normalize, frames) | rest
-
-
-def _sb3_defaults(algorithm: Algorithm, given: Collection[str]) -> dict[str, Any]:
-    """What an entry leaves out is SB3's default, where ours would be another."""
-    declared = algorithm.hyperparameters.model_fields
-    keys = {*declared, *(("use_rms_prop", "normalize_advantage") if declared else ())}
-    if "exploration" in declared:
-        keys = {*keys, "train_freq", *(() if "exploration" in given else _EXPLORATION)}
-        keys -= {"n_steps", *(["train_freq"] if "n_steps" in given else [])}
-    parameters = sb3_arguments.parameters_of(algorithm.model_class())
-    return {k: one.default for k, one in parameters.items() if k in keys and k not in given}
-
-
-def _in_our_words(flat: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
-    """Our `dqn` calls `train_freq` `n_steps`, and has one schedule for its exploration."""
-    if "exploration" not in algorithm.hyperparameters.model_fields:
-        return flat
-    if flat.pop("n_steps", 1) != 1:
-        raise InputError("For n-step returns, use the algorithm stable_baselines3:DQN.")
-    if exploration := {end: flat.pop(key) for key, end in _EXPLORATION.items() if key in flat}:
-        flat["exploration"] = exploration
-    return {"n_steps" if key == "train_freq" else key: value for key, value in flat.items()}
-
-
-def _wrappers(config: dict[str, Any], normalize: Any, frames: Any) -> dict[str, Any]:
-    """In the Zoo's order. Rewards are normalised with the algorithm's own discount."""
-    if not isinstance(normalize, dict | bool | None):
-        raise InputError("normalize must be true, false, or VecNormalize's keywords as a mapping.")
     added: list[Any] = []
-    if normalize:
-        keywords = {k: v for k, v in section(config, "hyperparameters").items() if k == "gamma"}
-        keywords |= normalize if isinstance(normalize, dict) else {}
-        added.append({f"{_WRAPPERS}:VecNormalize": keywords})
-    if frames is not None:
-        added.append({f"{_WRAPPERS}:VecFrameStack": {"n_stack": frames}})
-    before = config.get("wrappers", [])
-    return (
-        {"wrappers": [*(before if isinstance(before, list) else [before]), *added]} if added else {}
-    )
-
-
-def _by_module(parts: Any) -> Any:
-    """The Zoo writes `module.Class`."""
-    if isinstance(parts, list):
-        return list(map(_by_module, parts))
-    if isinstance(parts, dict):
-        return {_by_module(name): keywords for name, keywords in parts.items()}
-    return re.sub(r"^([\w.]+)\.(\w+)$", r"\1:\2", parts) if isinstance(parts, str) else parts
-
-
-def section(config: dict[str, Any], key: str) -> dict[str, Any]:
-    """A copy of it, or an empty one."""
-    if not isinstance(found := config.get(key) or {}, dict | BaseModel):
-        raise InputError(f"{key} must be a mapping of keys to values, not {brief(found)}.")
-    return dict(found)
-
-
-def _put(holder: dict[str, Any], key: str, value: Any) -> None:
-    if holder.setdefault(key, value) != value:
+    normalize = data.pop("normalize", None)
+    if isinstance(normalize, dict):
+        keywords = normalize if "gamma" in normalize else _discount(data, algorithm) | normalize
+        added.append({NORMALIZE: keywords} if keywords else NORMALIZE)
+    elif normalize is not None and normalize is not False:
         raise InputError(
-            f"{key} is given twice, as {holder[key]} and, the RL Zoo's way, as {value}. Keep one."
+            f"normalize must be true, false, or VecNormalize's keywords, not {brief(normalize)}."
         )
+    if (frames := data.pop("frame_stack", None)) is not None:
+        added.append({FRAME_STACK: {"n_stack": frames}})
+    if added:
+        data["wrappers"] = [*data.get("wrappers", ()), *added]
+    return data
+
+
+def _discount(data: dict[str, Any], algorithm: Algorithm) -> dict[str, float]:
+    """The algorithm's `gamma`, if it has one, as a keyword of the wrapper that scales rewards."""
+    given = data.get("hyperparameters")
+    if isinstance(given, dict) and "gamma" in given:
+        gamma = given["gamma"]
+    elif (gamma := algorithm.default_of("gamma")) is None:
+        return {}
+    try:
+        return {"gamma": float(gamma)}
+    except (TypeError, ValueError):
+        raise InputError(
+            f"normalize uses the algorithm's gamma, which must then be a number, not "
+            f"{brief(gamma)}. Or give it its own, as in normalize: {{gamma: 0.99}}."
+        ) from None

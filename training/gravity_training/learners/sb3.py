@@ -25,10 +25,10 @@ from gravity_training.config import sb3_arguments
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schedules import Schedule
 from gravity_training.config.schema import Config
-from gravity_training.config.sections import Network
 from gravity_training.learners.learner import Learner, Update, check_buffer
 from gravity_training.learners.wrappers import AppendMask
 from gravity_training.networks import NETWORKS, building, is_policy_name
+from gravity_training.networks.architecture import Network
 from gravity_training.sb3.maskable_ppo import LeanPPO
 
 _OURS = {  # for each family of SB3's policies, ours for a policy network; the first that fits

@@ -16,8 +16,8 @@ from gravity_env.engine.interface import Array
 from gravity_env.errors import brief
 from gravity_env.registry import users_code
 from gravity_env.storage.tensor_files import Tensors
-from gravity_training.config.sections import Network
 from gravity_training.networks import NETWORKS, NetworkSpec
+from gravity_training.networks.architecture import Network
 
 
 def build(architecture: Network, spec: NetworkSpec) -> nn.Module:

@@ -86,7 +86,7 @@ class Identity:
             if digest
         }
         settings = _normal_form(config.with_agents(by_content), with_defaults)
-        flat = {}
+        flat: dict[str, Any] = {}
         for key, value in settings.items():
             if key in ignoring:
                 continue

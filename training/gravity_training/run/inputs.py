@@ -109,7 +109,7 @@ def _users_modules(config: Config) -> dict[str, Path]:
             continue
         if _top_level(name) in own_packages or not _is_installed(path):
             files[name] = path
-            waiting += _imports_of(path, package=spec.parent)
+            waiting += _imports_of(path, package=spec.parent or "")
     return dict(sorted(files.items()))
 
 
