@@ -3,8 +3,10 @@
 import dataclasses
 import os
 import re
+import shutil
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -13,12 +15,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from gravity_env.agents.registry import agent_names
+from gravity_env.agents.spec import Spec
 from gravity_env.envs.spaces import observation_box
 from gravity_env.errors import InputError, brief, needs_extra, unknown
 from gravity_env.games.game import Game
 from gravity_env.games.registration import gymnasium_id
 from gravity_env.games.state import States
-from gravity_env.records.replay import RecordedGame, read_record
+from gravity_env.records.replay import RecordedGame, read_record, read_summaries
 from gravity_env.storage.files import held, naming
 from gravity_env.storage.temporary_files import temporary
 
@@ -35,6 +39,7 @@ __all__ = ["export_record"]
 
 # Minari needs two letters in a namespace, and takes any folder that holds `data` for a dataset.
 _ID = re.compile(r"((?!data/)[-\w]{2,}/)*[-\w]+-v(0|[1-9][0-9]*)")
+_DRAFT = re.compile(r"\.(?P<name>.+)\.gravity-\d+\.draft")  # the name is an id, with . for /
 _BATCH = 32  # episodes in memory at once
 _OVERHEAD = 2**16  # more than the bytes that HDF5 adds to an episode
 
@@ -66,10 +71,12 @@ def export_record(
     games = read_record(record, trust)
     if (first := next(games, None)) is None:
         raise InputError(f"{record} holds no games, so there is nothing to export.")
-    game, wanted = first.states[0].game, [agents] if isinstance(agents, str) else list(agents)
+    game = first.states[0].game
+    wanted = [agents] if isinstance(agents, str) else list(agents)
     spaces = observation_box(game, observation), gymnasium.spaces.Discrete(game.num_actions)
+    opponents = _opponents(record, game, wanted or [first.agents[0].name])
     with _new_dataset(dataset_id, force) as folder:
-        storage = MinariStorage.new(folder, *spaces, _environment(game, observation))
+        storage = MinariStorage.new(folder, *spaces, _environment(game, observation, opponents))
         labels: list[dict[str, Any]] = []
         episodes = _episodes(chain([first], games), observation, wanted, labels)
         while batch := list(islice(episodes, _BATCH)):
@@ -91,9 +98,30 @@ def export_record(
     return minari.load_dataset(dataset_id)
 
 
-def _environment(game: Game, observation: str) -> Any:
+def _opponents(record: str | Path, game: Game, players: list[str]) -> list[str] | dict[str, int]:
+    """Whom the agents called `players` met, as the Gymnasium environment takes opponents.
+
+    That is the one line-up in turn order, or else a pool. It is empty if somebody there has no name
+    that works everywhere: a person, a file or a user's code. The environment then asks for others.
+    """
+    with Path(record).expanduser().open("rb") as file:
+        summaries = read_summaries(file, str(record))
+    lineups: list[tuple[str, ...]] = []
+    for summary in summaries:
+        names = [agent.name for agent in summary.agents]
+        for seat, name in enumerate(names):
+            if name in players:
+                lineups.append((*names[seat + 1 :], *names[:seat]))
+    met = Counter(chain.from_iterable(lineups))
+    if not {Spec.parse(name).target for name in met} <= set(agent_names(game)):
+        return []
+    return list(lineups[0]) if len(set(lineups)) == 1 else dict(met)
+
+
+def _environment(game: Game, observation: str, opponents: list[str] | dict[str, int]) -> Any:
     """What `recover_environment` makes."""
-    settings = {"game": game.reference, "observation": observation} | game.stored_options()
+    settings = {"game": game.reference, "observation": observation, "opponents": opponents}
+    settings |= game.stored_options()
     return dataclasses.replace(gymnasium.spec(gymnasium_id(type(game))), kwargs=settings)
 
 
@@ -145,20 +173,57 @@ def _new_dataset(dataset_id: str, force: bool) -> Iterator[Path]:
     """Yield a folder for the data. Minari finds it under the id only if the block succeeds."""
     root, target = get_dataset_path(), get_dataset_path(dataset_id)
     name = dataset_id.replace("/", ".")
+    _remove_abandoned_drafts(root)
     with held(root / name), temporary(root / f".{name}.gravity-{os.getpid()}.draft") as draft:
-        if os.path.lexists(target) and not (target / "data" / "metadata.json").is_file():
-            raise InputError(f"{target} exists, and is no Minari dataset. Choose another id.")
-        if target.exists() and not force:
-            raise InputError(
-                f"The dataset {dataset_id} exists already, in {target}. "
-                "Choose another id, or pass --force (force=True) to replace it."
-            )
+        _check_target(root, dataset_id, force)
         with naming(target):
             (draft / "new").mkdir(parents=True)
             yield draft / "new" / "data"
+        _check_target(root, dataset_id, force)  # another export may have finished meanwhile
         namespace = dataset_id.rpartition("/")[0]
         if namespace and namespace not in list_local_namespaces():
             create_namespace(namespace)
         if target.exists():
             target.rename(draft / "old")
         (draft / "new").rename(target)
+
+
+def _check_target(root: Path, dataset_id: str, force: bool) -> None:
+    """Refuse an id under which a dataset would be hidden, or would destroy something unasked."""
+    target = root / dataset_id
+    for namespace in Path(dataset_id).parents[:-1]:
+        if _is_dataset(root / namespace):
+            raise InputError(
+                f"{dataset_id} would lie inside the dataset {namespace.as_posix()}, where Minari "
+                "does not look. Choose another namespace."
+            )
+    if not os.path.lexists(target):
+        return
+    if not _is_dataset(target):
+        raise InputError(f"{target} exists, and is no Minari dataset. Choose another id.")
+    if not force:
+        raise InputError(
+            f"The dataset {dataset_id} exists already, in {target}. "
+            "Choose another id, or pass --force (force=True) to replace it."
+        )
+    for inner in filter(_is_dataset, target.rglob("*")):
+        raise InputError(
+            f"Replacing {dataset_id} would delete the dataset {inner}, which lies inside it. "
+            "Move that one away first, or choose another id."
+        )
+
+
+def _is_dataset(folder: Path) -> bool:
+    return (folder / "data" / "metadata.json").is_file()
+
+
+def _remove_abandoned_drafts(root: Path) -> None:
+    """Clear up after exports that were killed. One that is running holds its id, and is skipped."""
+    for draft in root.glob(".*.draft"):
+        if not (match := _DRAFT.fullmatch(draft.name)):
+            continue
+        target = root / match["name"].replace(".", "/")
+        with suppress(InputError), held(root / match["name"]):
+            if (draft / "old").exists() and not target.exists():  # killed between the two renames
+                (draft / "old").rename(target)
+            shutil.rmtree(draft, ignore_errors=True)

@@ -226,6 +226,8 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         count = self.game.num_players - 1
         if not isinstance(opponents, list | tuple):
             opponents = [opponents]
+        if not opponents:
+            raise InputError("No opponent is named. Pass one, as in opponents='random'.")
         if len(opponents) not in (1, count):
             raise InputError(f"Give one opponent for all seats or {count}, not {len(opponents)}.")
         agents = [resolve(opponent, self.game) for opponent in opponents]

@@ -74,6 +74,38 @@ def test_one_agents_seats_can_be_kept(tmp_path):
     assert [label["agent"] for label in labels] == ["greedy"] * 12
 
 
+@pytest.mark.parametrize(
+    ("against", "agents", "expected"),
+    [
+        ("random", [], ["random"]),
+        ("random", ["random"], ["greedy"]),
+        ("lookahead:depth=1", [], ["lookahead:depth=1"]),
+    ],
+)
+def test_the_recovered_environment_plays_the_records_opponent(against, agents, expected, tmp_path):
+    gravity_env.evaluate("greedy", "miniature", against, games=4, record=tmp_path / "games.jsonl")
+    env = export_record(tmp_path / "games.jsonl", "games-v0", agents=agents).recover_environment()
+    assert [agent.name for agent in env.unwrapped.opponents] == expected
+
+
+def test_several_opponents_are_recovered_as_a_pool(tmp_path):
+    record = tmp_path / "games.jsonl"
+    gravity_env.evaluate("expert", "miniature", ["random", "greedy"], games=4, record=record)
+    (pool,) = export_record(record, "games-v0").recover_environment().unwrapped.opponents
+    assert [agent.name for agent in pool.agents] == ["random", "greedy"]
+    assert pool.weights == (0.5, 0.5)
+
+
+@pytest.mark.parametrize("name", ["Ada", "runs/a", "examples.batched_bot:BatchedBot"])
+def test_an_opponent_that_cannot_be_made_from_its_name_must_be_given(name, tmp_path):
+    record = recorded(tmp_path, games=2)
+    record.write_text(record.read_text().replace('"random"', f'"{name}"'))
+    dataset = export_record(record, "games-v0")
+    with pytest.raises(gravity_env.InputError, match="No opponent is named"):
+        dataset.recover_environment()
+    assert dataset.recover_environment(opponents="expert").unwrapped.opponents[0].name == "expert"
+
+
 def test_a_game_that_was_saved_midway_is_truncated(tmp_path):
     record = recorded(tmp_path)
     lines = [*record.read_text().splitlines()[:4], '{"unfinished": true}', '{"games": 1}']
@@ -93,6 +125,7 @@ def test_only_force_replaces_a_dataset_and_bad_input_changes_nothing(gravity, tm
     for arguments, message in [
         ("games.jsonl --minari old-v0/games-v0", "pass --force"),
         ("games.jsonl --minari old-v0 --force", "is no Minari dataset"),
+        ("games.jsonl --minari old-v0/games-v0/inner-v0", "inside the dataset old-v0/games-v0"),
         ("cut.jsonl --minari old-v0/games-v0 --force", "cut short"),
         ("cut.jsonl --minari new/games-v0", "cut short"),
         ("empty.jsonl --minari games-v0", "holds no games"),
@@ -111,6 +144,17 @@ def test_only_force_replaces_a_dataset_and_bad_input_changes_nothing(gravity, tm
     assert contents(datasets).keys() == before.keys()
 
 
+def test_force_does_not_delete_a_dataset_that_lies_inside_the_one_it_replaces(tmp_path, datasets):
+    record = recorded(tmp_path, games=2)
+    export_record(record, "outer-v0")
+    export_record(record, "inner-v0")
+    (datasets / "inner-v0").rename(datasets / "outer-v0/inner-v0")
+    before = contents(datasets)
+    with pytest.raises(gravity_env.InputError, match=r"would delete the dataset .*inner-v0"):
+        export_record(record, "outer-v0", force=True)
+    assert contents(datasets) == before
+
+
 def start_export(record, **settings):
     command = [sys.executable, "-m", "gravity_cli", "export", record, "--minari", "games-v0"]
     return subprocess.Popen(command, stderr=subprocess.PIPE, text=True, **settings)
@@ -123,6 +167,35 @@ def test_a_terminated_export_leaves_nothing(tmp_path, datasets):
         process.terminate()
     assert process.returncode == -signal.SIGTERM
     assert not contents(datasets)
+
+
+def test_the_next_export_removes_the_draft_of_a_killed_one_but_not_of_a_running_one(
+    tmp_path, datasets
+):
+    (tmp_path / "small").mkdir()
+    small = recorded(tmp_path / "small", games=2)
+    with start_export(recorded(tmp_path, games=2000)) as process:
+        while process.poll() is None and not list(datasets.glob(".*/new/data/*.hdf5")):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGSTOP)
+        try:
+            export_record(small, "first-v0")
+        finally:
+            process.kill()
+    assert list(datasets.glob(".*/new/data/*.hdf5"))
+    export_record(small, "second-v0")
+    assert sorted(path.name for path in datasets.iterdir()) == ["first-v0", "second-v0"]
+
+
+def test_a_dataset_that_a_killed_export_had_moved_aside_is_put_back(tmp_path, datasets):
+    record = recorded(tmp_path, games=2)
+    export_record(record, "our/games-v0")
+    before = contents(datasets / "our")
+    (draft := datasets / ".our.games-v0.gravity-1.draft").mkdir()
+    (datasets / "our/games-v0").rename(draft / "old")
+    export_record(record, "other-v0")
+    assert contents(datasets / "our") == before
+    assert not draft.exists()
 
 
 def test_a_full_disk_is_reported_and_leaves_nothing(tmp_path, datasets):
