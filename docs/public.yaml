@@ -11,7 +11,8 @@ Games and states:
     # What a game of your own writes.
     Options, state_dtype, rules_dtype, apply_routine, draw_routine, chance_outcomes, observations,
     ways_to_win, episode_options, hidden_options, bots, usual_bot, describe, draw_text,
-    write_position, read_position, picture, narrow_picture, afterstates, estimate_routine]
+    write_position, read_position, picture, narrow_picture, afterstates, estimate_routine,
+    max_outcome, max_moves]
   gravity_env.State: [
     game, current_player, is_chance, is_terminal, is_truncated, winner, reason, returns,
     legal_actions, chance_outcomes, apply, sample_chance, observe, to_dict, to_record, to_image]

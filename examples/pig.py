@@ -139,6 +139,7 @@ class Pig(Game):
     Options = Options
     episode_options = ("max_turns",)
     num_players, num_actions = 2, 2
+    max_outcome = 6
     rules_dtype, state_dtype = RULES, STATE
     apply_routine, draw_routine = apply, draw
     observations = {"board": Observation(board, 4), "features": Observation(features, 7)}

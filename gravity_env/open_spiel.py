@@ -1,18 +1,24 @@
-"""Importing this registers both games with OpenSpiel. See docs/bridges.md."""
+"""Our games as OpenSpiel's, and its bots as our agents. See docs/bridges.md.
+
+Importing this registers every game that is known by then. `spiel_game` registers any other.
+"""
 
 import json
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, ClassVar
+from urllib.parse import quote, unquote
 
 import numpy as np
 
 from gravity_env.agents.agent import Agent
-from gravity_env.engine.interface import Array
+from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.errors import InputError, brief, needs_extra, whole_number
-from gravity_env.games import as_game, load_game
+from gravity_env.games import as_game
 from gravity_env.games.game import Game
-from gravity_env.games.presentation import plain
+from gravity_env.games.registration import build, kinds
 from gravity_env.games.state import State, States
+from gravity_env.games.storage import write_fields
 
 with needs_extra("open-spiel", "The bridge to OpenSpiel"):
     import pyspiel
@@ -21,40 +27,41 @@ with needs_extra("open-spiel", "The bridge to OpenSpiel"):
 __all__ = ["MCTS", "BotAgent", "SpielGame", "SpielState", "spiel_game"]
 
 _CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
-_ROW_MARK = "/"  # OpenSpiel's parameters hold no lists, so a layout is one string
+_OUTSIDE = "gravity_env_"  # begins the name of a user's game, since OpenSpiel has its own `pig`
+# OpenSpiel's parameters are numbers, booleans and strings, so other options are written as strings.
+_ITEM_MARK = "/"  # lies between the items of a list, such as the rows of a layout
+_JSON = "json:"  # begins any other value, which is percent-encoded JSON
 
 
 class SpielGame(pyspiel.Game):  # type: ignore[misc]
     """What `pyspiel.load_game` gives. Its parameters are the rule options and `observation`."""
 
     game_type: ClassVar[Any]
-    highest_throw: ClassVar[int]
+    default: ClassVar[Game]  # ours, with its default options
 
     def __init__(self, parameters: Mapping[str, Any] | None = None):
         parameters = self.game_type.parameter_specification | dict(parameters or {})
-        options = dict(parameters)
-        self._observation = options.pop("observation")
-        if "layout" in options:
-            options["layout"] = options["layout"].split(_ROW_MARK)
-        self.gravity: Game = load_game(self.game_type.short_name, **options)
+        self._observation = parameters["observation"]
+        defaults = self.default.options_dict()
+        options = {
+            name: _as_option(value, defaults.get(name))
+            for name, value in parameters.items()
+            if name != "observation"
+        }
+        self.gravity: Game = build(type(self.default), options)
         """Our own `Game`."""
         game = self.gravity
-        game.observation(self._observation)
+        game.observation(self._observation)  # refuses an unknown one
         info = pyspiel.GameInfo(
             num_distinct_actions=game.num_actions,
-            max_chance_outcomes=max(self.highest_throw + 1, len(game.levels)),
+            max_chance_outcomes=max(game.max_outcome + 1, len(game.levels)),
             num_players=game.num_players,
             min_utility=-1 / (game.num_players - 1),
             max_utility=1.0,
             utility_sum=0.0,
-            max_game_length=self._longest(game.options),
+            max_game_length=game.max_moves,
         )
         super().__init__(self.game_type, info, parameters)
-
-    @staticmethod
-    def _longest(options: Any) -> int:
-        """A bound on the decisions in a game, which OpenSpiel takes for the chance nodes too."""
-        raise NotImplementedError
 
     def new_initial_state(self) -> "SpielState":
         return SpielState(self, self.gravity.initial_state())
@@ -77,7 +84,7 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         return _Observer(self.gravity, self._observation, iig_obs_type)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.get_parameters(),)
+        return spiel_game, (self.gravity, self._observation)
 
 
 class SpielState(pyspiel.State):  # type: ignore[misc]
@@ -101,7 +108,14 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         first = self._first_outcome()
-        return [(outcome - first, chance) for outcome, chance in self.gravity.chance_outcomes()]
+        outcomes = [(outcome - first, chance) for outcome, chance in self.gravity.chance_outcomes()]
+        highest = max((outcome for outcome, _ in outcomes), default=0)
+        if highest >= self.get_game().max_chance_outcomes():  # OpenSpiel would write past a mask
+            raise InputError(
+                f"{self.gravity.game.title} has the chance outcome {highest:,}. For OpenSpiel, set "
+                "max_outcome in its class to the highest that there is."
+            )
+        return outcomes
 
     def _legal_actions(self, player: int) -> list[int]:
         return self.gravity.legal_actions()
@@ -135,7 +149,8 @@ def _restored(game: SpielGame, text: str) -> SpielState:
 
 
 def _position(state: State) -> str:
-    return json.dumps(plain(state))
+    """The position as JSON. A chance node has none, so its fields stand in."""
+    return json.dumps(write_fields(state.to_record()) if state.is_chance else state.to_dict())
 
 
 class _Observer:
@@ -162,61 +177,86 @@ class _Observer:
         return f"{state.history_str()}\n{position}" if self._recalls else position
 
 
-def _parameters(game: Game) -> dict[str, Any]:
-    return {
-        name: _ROW_MARK.join(value) if isinstance(value, list) else value
-        for name, value in game.options_dict().items()
-    }
+def _as_parameter(value: Any, default: Any) -> Any:
+    """An option as OpenSpiel can hold it. `default` is that option's default."""
+    is_native = isinstance(value, bool | int | float | str) and type(value) is type(default)
+    if is_native and not str(value).startswith(_JSON):
+        return value
+    if isinstance(value, list) and isinstance(default, list) and _are_words(value):
+        return _ITEM_MARK.join(value)
+    return _JSON + quote(json.dumps(value))
 
 
-def _game_type(name: str) -> Any:
-    game, kinds = load_game(name), pyspiel.GameType
-    players = game.usual_choices.get("players", [game.num_players])
+def _as_option(parameter: Any, default: Any) -> Any:
+    """The inverse of `_as_parameter`."""
+    if not isinstance(parameter, str):
+        return parameter
+    if parameter.startswith(_JSON):
+        return json.loads(unquote(parameter.removeprefix(_JSON)))
+    return parameter.split(_ITEM_MARK) if isinstance(default, list) else parameter
+
+
+def _are_words(items: list[Any]) -> bool:
+    return bool(items) and all(isinstance(item, str) and _ITEM_MARK not in item for item in items)
+
+
+def _parameters(game: Game, default: Game, observation: str) -> dict[str, Any]:
+    defaults = default.options_dict()
+    options = game.options_dict().items()
+    parameters = {name: _as_parameter(value, defaults[name]) for name, value in options}
+    return parameters | {"observation": observation}
+
+
+def _game_type(game: Game) -> Any:
+    """What OpenSpiel's registry knows of a game, given that game with its default options."""
+    name = game.id if game.version else game.name
+    players = game.usual_choices.get("players", (2, MAX_PLAYERS))
+    if isinstance(getattr(type(game), "num_players", None), int):  # no option changes it
+        players = (game.num_players,)
     return pyspiel.GameType(
-        short_name=game.name,
+        short_name=_OUTSIDE + name if game.code else name,
         long_name=game.title,
-        dynamics=kinds.Dynamics.SEQUENTIAL,
-        chance_mode=kinds.ChanceMode.EXPLICIT_STOCHASTIC,
-        information=kinds.Information.PERFECT_INFORMATION,
-        utility=kinds.Utility.ZERO_SUM,
-        reward_model=kinds.RewardModel.TERMINAL,
+        dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
+        chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
+        information=pyspiel.GameType.Information.PERFECT_INFORMATION,
+        utility=pyspiel.GameType.Utility.ZERO_SUM,
+        reward_model=pyspiel.GameType.RewardModel.TERMINAL,
         max_num_players=max(players),
         min_num_players=min(players),
         provides_information_state_string=True,
         provides_information_state_tensor=False,
         provides_observation_string=True,
         provides_observation_tensor=True,
-        parameter_specification=_parameters(game) | {"observation": "board"},
+        parameter_specification=_parameters(game, game, "board"),
     )
 
 
-class _GainingGravity(SpielGame):
-    game_type, highest_throw = _game_type("gaining_gravity"), 66
+@cache
+def _registered(kind: type[Game]) -> type[SpielGame]:
+    """The class that OpenSpiel has for one of ours. The first call registers it."""
+    our_default = build(kind, {})
 
-    @staticmethod
-    def _longest(options: Any) -> int:
-        return (2 * options.sets_to_win - 1) * options.max_turns * 2  # a turn has two legs
+    class Bridged(SpielGame):
+        default = our_default
+        game_type = _game_type(our_default)
 
-
-class _GravityDelta(SpielGame):
-    game_type, highest_throw = _game_type("gravity_delta"), 12
-
-    @staticmethod
-    def _longest(options: Any) -> int:
-        return 2 + options.max_rounds * options.players * 2  # the level, the starter and the dice
+    pyspiel.register_game(Bridged.game_type, Bridged)
+    return Bridged
 
 
-_KINDS = {f"{kind.game_type.short_name}_v0": kind for kind in (_GainingGravity, _GravityDelta)}
-for _kind in _KINDS.values():
-    pyspiel.register_game(_kind.game_type, _kind)
+for _kind in kinds.values():
+    _registered(_kind)
 
 
 def spiel_game(game: Game | str, observation: str = "board") -> SpielGame:
-    """OpenSpiel's game for one of ours, or for anything that `load_game` takes."""
+    """OpenSpiel's game for any `Game`, or for anything that `load_game` takes.
+
+    From then on `pyspiel.load_game` knows that game too. One of your own that is called `pig` is
+    `gravity_env_pig` there.
+    """
     game = as_game(game, {})
-    if game.reference not in _KINDS:
-        raise InputError(f"{game!r} is not bridged to OpenSpiel: only {' and '.join(_KINDS)} are.")
-    return _KINDS[game.reference](_parameters(game) | {"observation": observation})
+    bridged = _registered(type(game))
+    return bridged(_parameters(game, bridged.default, observation))
 
 
 class BotAgent(Agent):

@@ -12,8 +12,10 @@ from open_spiel.python.algorithms.value_iteration import value_iteration
 
 import gravity_env
 from gravity_env import InputError
+from gravity_env.authoring import Schema
 from gravity_env.open_spiel import MCTS, BotAgent, spiel_game
 from tests.conftest import decisions
+from tests.env.games.race import race_with
 
 GAMES = [
     "gaining_gravity(sets_to_win=1)",
@@ -76,6 +78,52 @@ def test_options_go_both_ways():
     assert (game.num_players(), game.min_utility()) == (3, -0.5)
     miniature = gravity_env.load_game("miniature")
     assert pyspiel.load_game(str(spiel_game(miniature))).gravity == miniature
+
+
+@pytest.mark.parametrize("name", ["examples.pig:Pig", "tests.env.games.race:Race"])
+def test_a_game_from_outside_is_bridged(name):
+    """Race declares nothing for the bridge."""
+    game = spiel_game(name)
+    assert game.get_type().min_num_players == game.get_type().max_num_players == game.num_players()
+    pyspiel.random_sim_test(game, num_sims=2, serialize=True, verbose=False)
+    ours = game.gravity.initial_state()
+    for state in list(random_game(game))[1:]:
+        ours = ours.apply(state.history()[-1])
+        assert state.gravity == ours
+        assert state.observation_tensor(0) == ours.observe(0).tolist()
+    assert state.returns() == list(ours.returns)
+    assert max(ours.returns) == 1
+    assert pickle.loads(pickle.dumps(state)).gravity == ours
+
+
+def test_our_pig_is_loaded_by_name_beside_open_spiels_own_and_meets_its_bot():
+    ours = gravity_env.load_game("examples.pig:Pig", goal=12)
+    assert str(spiel_game(ours)).startswith("gravity_env_pig(goal=12")
+    assert pyspiel.load_game("gravity_env_pig", {"goal": 12}).gravity == ours
+    assert not hasattr(pyspiel.load_game("pig"), "gravity")
+    result = gravity_env.evaluate(MCTS(ours, 20), ours, "random", games=20).results[0]
+    assert result.games == 20
+
+
+class Assorted(Schema):
+    fault: int = 0
+    sizes: tuple[int, ...] = (1, 2)
+    words: tuple[str, ...] = ("a", "b")
+    limit: int | None = None
+    share: float = 0.5
+
+
+@pytest.mark.parametrize("options", [{}, {"sizes": [3], "words": ["c/d", "e,f"], "limit": 4}])
+def test_options_of_any_type_survive_open_spiels_text(options):
+    kind = race_with(name="assorted", Options=Assorted)
+    ours = kind(Assorted(**options))
+    assert pyspiel.load_game(str(spiel_game(ours))).gravity == ours
+
+
+def test_an_outcome_beyond_the_declared_one_is_refused():
+    kind = race_with(name="understated", max_outcome=3)
+    with pytest.raises(InputError, match=r"chance outcome 4\. For OpenSpiel, set max_outcome"):
+        spiel_game(kind(kind.Options())).new_initial_state().legal_actions()
 
 
 def test_observers_of_each_type():
