@@ -3,11 +3,11 @@
 import json
 import shutil
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import pytest
 
-from gravity_training import Config, load_config
+from gravity_training import Checkpoint, Config, load_config
 from gravity_training.run import inputs
 from gravity_training.run.identity import Identity
 
@@ -133,6 +133,14 @@ def test_an_edit_to_an_imported_module_makes_another_run(lab, tmp_path):
     assert Identity.of(lab).digest() != before.digest()
     assert before.edited_modules(Identity.of(lab)) == ["lab.near"]
     assert inputs.running_code_digests(lab) == running
+
+
+def test_the_code_that_an_opponents_checkpoint_plays_with_counts(lab, run, tmp_path):
+    rival = replace(Checkpoint.load(run / "final.safetensors"), observation="lab_tools:see")
+    rival.save(path := tmp_path / "rival.safetensors")
+    assert list(identity(opponents=str(path)).code) == ["lab_tools"]
+    assert identity(start_from=str(path)).code == {}  # only its weights are used
+    assert "lab_tools" not in sys.modules
 
 
 def test_a_named_package_is_the_users_even_when_it_is_installed(lab, tmp_path, monkeypatch):

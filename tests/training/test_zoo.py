@@ -120,6 +120,10 @@ def test_the_zoos_names_for_algorithms_and_policies_work(load, name, model, poli
     assert type(built.policy) is built.policy_aliases[policy.rpartition(".")[2]]
 
 
+def test_ppo_lstm_takes_the_recurrent_form_of_its_policy(load):
+    assert load(ENTRY + "algorithm: ppo_lstm").network.kind == "MlpLstmPolicy"
+
+
 @pytest.mark.parametrize(
     ("text", "overrides", "gamma"),
     [

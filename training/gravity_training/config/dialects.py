@@ -62,6 +62,7 @@ def respelled(data: Document, is_zoo_entry: bool | None = None) -> Document:
     if is_zoo_entry:
         data = zoo.without_n_step_returns(data, algorithm)
         data = zoo.with_sb3_defaults(data, algorithm)
+        data = zoo.with_recurrent_policy(data, algorithm)
     data = _with_keys_in_their_sections(data, algorithm)
     data = _with_short_forms_written_out(data)
     data = _with_python_read_as_data(data, algorithm)

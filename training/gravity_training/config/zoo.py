@@ -78,6 +78,17 @@ def with_sb3_defaults(entry: dict[str, Any], algorithm: Algorithm) -> dict[str, 
     return usual | entry
 
 
+def with_recurrent_policy(entry: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
+    """The Zoo's default entry for `ppo_lstm` says `MlpPolicy`, and means `MlpLstmPolicy`."""
+    if not (algorithm.model and isinstance(entry.get("policy"), str)):
+        return entry
+    known = algorithm.model_class().policy_aliases
+    recurrent = entry["policy"].replace("Policy", "LstmPolicy")
+    if entry["policy"] not in known and recurrent in known:
+        return entry | {"policy": recurrent}
+    return entry
+
+
 def with_linear_schedules(data: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
     """`lin_0.001` is a line from 0.001 to 0. A generator gets its parameters as they are."""
     settings = data.get("hyperparameters")

@@ -12,10 +12,12 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
+from gravity_env import InputError
 from gravity_env.agents.spec import Spec
 from gravity_env.registry import imported
 from gravity_env.storage.files import replacing
 from gravity_training.agents.loading import stored_file
+from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
 
 # These are never the user's code, even when a config names them or they are installed from source.
@@ -89,10 +91,7 @@ def _users_modules(config: Config) -> dict[str, Path]:
     the config names: users install their own packages too. Imports are read from the source, so
     the answer does not depend on which of them have run yet.
     """
-    named = set()
-    for reference, key in config.references().items():
-        defined_in = getattr(imported(key, reference), "__module__", None)
-        named |= {reference.partition(":")[0], defined_in or "builtins"}
+    named = _named_modules(config)
     own_packages = {_top_level(name) for name in named} - sys.stdlib_module_names
 
     files: dict[str, Path] = {}
@@ -111,6 +110,21 @@ def _users_modules(config: Config) -> dict[str, Path]:
             files[name] = path
             waiting += _imports_of(path, package=spec.parent or "")
     return dict(sorted(files.items()))
+
+
+def _named_modules(config: Config) -> set[str]:
+    """The modules in a config's `module:attribute` names, and in those of its opponents' files."""
+    references = list(config.references())
+    for name in [*config.named_opponents(), *config.evaluation.opponents]:
+        if path := stored_file(name):
+            with suppress(InputError):  # an SB3 .zip, or a file that loading it will refuse
+                references += Checkpoint.describe(path).code()
+    named = {reference.partition(":")[0] for reference in references}
+    # A module may only hand on what another one defines.
+    for reference, kind in config.references().items():
+        if defined_in := getattr(imported(kind, reference), "__module__", None):
+            named.add(defined_in)
+    return named
 
 
 def _top_level(name: str) -> str:
