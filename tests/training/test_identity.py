@@ -7,9 +7,12 @@ from dataclasses import asdict, replace
 
 import pytest
 
+from gravity_env import InputError
 from gravity_training import Checkpoint, Config, load_config
 from gravity_training.run import inputs
 from gravity_training.run.identity import Identity
+from gravity_training.run.resuming import Origin
+from gravity_training.run_folder import RunFolder
 
 NORMALIZE = "stable_baselines3.common.vec_env:VecNormalize"
 
@@ -133,6 +136,15 @@ def test_an_edit_to_an_imported_module_makes_another_run(lab, tmp_path):
     assert Identity.of(lab).digest() != before.digest()
     assert before.edited_modules(Identity.of(lab)) == ["lab.near"]
     assert inputs.running_code_digests(lab) == running
+
+
+def test_a_run_goes_on_with_edited_code_only_when_told_and_then_knows_the_new(lab, tmp_path):
+    origin, folder = Origin.of(lab), RunFolder(tmp_path / "run")
+    (tmp_path / "lab_tools.py").write_text("edited = True")
+    with pytest.raises(InputError, match=r"has been edited .*: lab_tools\."):
+        origin.continued(lab, folder, 0)
+    assert origin.continued(lab, folder, 0, allow_edited_code=True) == lab
+    assert origin.continued(lab, folder, 0) == lab
 
 
 def test_the_code_that_an_opponents_checkpoint_plays_with_counts(lab, run, tmp_path):
