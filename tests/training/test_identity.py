@@ -56,6 +56,7 @@ def test_spelling_out_a_default_makes_no_other_run(short, spelled_out):
         ({"hyperparameters": {"target_kl": 0.1}}, "hyperparameters.target_kl"),
         ({"network": {"head": [32]}}, "network.head"),
         ({"wrappers": NORMALIZE}, "wrappers"),
+        ({"callbacks": "math:pi"}, "callbacks"),  # which only the run refuses
         ({"opponents": {"greedy": 1, "random": 1}}, "opponents"),
     ],
 )

@@ -121,8 +121,7 @@ def _normal_form(config: Config, with_defaults: bool) -> dict[str, Any]:
     data["callbacks"] = _parts_without_defaults("callback", config.callbacks)
     parameters = data["network"].pop("parameters", {})
     if is_reference(config.network.kind):
-        signature = inspect.signature(imported("network", config.network.kind))
-        parameters = _without_defaults(parameters, signature.parameters)
+        parameters = _without_defaults(parameters, _signature("network", config.network.kind))
     data["network"] |= {f"parameters.{name}": value for name, value in parameters.items()}
     if algorithm.model:
         arguments = sb3_arguments.parameters_of(algorithm.model_class())
@@ -134,10 +133,17 @@ def _normal_form(config: Config, with_defaults: bool) -> dict[str, Any]:
 def _parts_without_defaults(kind: str, parts: Collection[Part]) -> list[Any]:
     found: list[Any] = []
     for name, keywords in with_keywords(parts):
-        signature = inspect.signature(imported(kind, name))
-        changed = _without_defaults(keywords, signature.parameters)
+        changed = _without_defaults(keywords, _signature(kind, name))
         found.append({name: changed} if changed else name)
     return found
+
+
+def _signature(kind: str, reference: str) -> Mapping[str, inspect.Parameter]:
+    thing = imported(kind, reference)
+    try:
+        return inspect.signature(thing).parameters
+    except (TypeError, ValueError):  # building it will say what is wrong with it
+        return {}
 
 
 def _without_defaults(
