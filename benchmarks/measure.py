@@ -21,6 +21,12 @@ def side_by_side(samplers: Mapping[str, Sampler], seconds: float, rounds: int) -
     return {name: statistics.median(rate[name] for rate in rates) for name in samplers}
 
 
+def row(what: str, ours: float, peer: str = "", theirs: float = 0, unit: str = "{:,.0f}") -> None:
+    """Print a row of the table, with the peer's figure and the ratio if there is a peer."""
+    beside = f"{peer} | {unit.format(theirs)} | {ours / theirs:.2f}x" if peer else "| |"
+    print(f"| {what} | {unit.format(ours)} | {beside} |", flush=True)
+
+
 def random_legal(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A uniform legal action for each row of a mask."""
     counts = np.cumsum(mask, axis=1, dtype=np.int16)

@@ -16,9 +16,10 @@ from measure import (
     aec_sampler,
     batch_sampler,
     random_legal,
+    row,
     side_by_side,
 )
-from release import memory, opponents, start
+from processes import memory, opponents, start
 from train_speed import algorithms, learning, trainers, training
 
 import gravity_env
@@ -27,10 +28,6 @@ from gravity_env.envs.aec import GravityAEC
 CORES = sorted(os.sched_getaffinity(0))
 GAMES = [gravity_env.load_game(name) for name in ("gaining_gravity", "gravity_delta")]
 SLOTS = 4096
-
-
-def row(what: str, ours: float, peer: str, theirs: float) -> None:
-    print(f"| {what} | {ours:,.0f} | {peer} | {theirs:,.0f} | {ours / theirs:.2f}x |", flush=True)
 
 
 def our_batch(game, observation: str, slots: int = SLOTS, threads: int = 1) -> Sampler:

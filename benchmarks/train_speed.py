@@ -5,8 +5,8 @@ import tempfile
 import time
 
 import peers
-import release
-from measure import Sampler, side_by_side
+import processes
+from measure import Sampler, row, side_by_side
 
 import gravity_training
 
@@ -14,16 +14,6 @@ GAMES = {"Gaining Gravity": "quickstart", "Gravity Delta": "gravity_delta_4"}
 STEPS = "total_timesteps=1000000"
 SELF_PLAY = ("opponents=self", "league.snapshot_every=50000")  # the league is soon full
 
-# A whole run that prints its steps a second, after a short one that compiles.
-RUN = """
-import tempfile, time, gravity_training as t
-for steps in (5000, {steps}):
-    with tempfile.TemporaryDirectory() as folder:
-        config = t.load_config({name!r}, [f"total_timesteps={{steps}}", *{more!r}])
-        start = time.perf_counter()
-        rate = t.train(config, folder).timesteps / (time.perf_counter() - start)
-print(rate)
-"""
 # The seconds of training behind the first snapshot that wins 70% of 20,000 fresh sets.
 LEARNING = """
 import os, pathlib, signal, statistics, tempfile, gravity_env, gravity_training as t
@@ -64,7 +54,7 @@ def training() -> None:
     }
     rates = side_by_side(ours | {"tutorial": peers.tutorial_training()}, 0, 3)
     for name in ours:
-        release.row(name, "PettingZoo's tutorial", [[rates[name], rates["tutorial"]]], "{:,.0f}")
+        row(name, rates[name], "PettingZoo's tutorial", rates["tutorial"])
 
 
 def trainers() -> None:
@@ -80,28 +70,28 @@ def trainers() -> None:
     }
     rates = side_by_side(samplers, 0, 3)
     for peer in list(samplers)[1:]:
-        release.row(
-            "Training an MLP, Gravity Delta", peer, [[rates["ours"], rates[peer]]], "{:,.0f}"
-        )
-    sys.path.append(str(release.ROOT))
+        row("Training an MLP, Gravity Delta", rates["ours"], peer, rates[peer])
+    sys.path.append(str(processes.ROOT))
     opponents = {"Python": "examples.batched_bot:Weigher", "compiled": "greedy"}
     samplers = {
         kind: our_training("gravity_delta_3", *short, f"opponents={name}")
         for kind, name in opponents.items()
     }
-    pair = list(side_by_side(samplers, 0, 3).values())
-    release.row("Training against a batched Python bot", "Against `greedy`", [pair], "{:,.0f}")
+    rates = side_by_side(samplers, 0, 3)
+    what = "Training against a batched Python bot"
+    row(what, rates["Python"], "Against `greedy`", rates["compiled"])
 
 
 def algorithms() -> None:
-    """Each algorithm at the defaults of version 1, beside the release."""
-    for algorithm in ("maskable_ppo", "ppo", "a2c", "dqn", "td"):
-        more = [f"algorithm={algorithm}", "version=1", "evaluation={games: 600, every: 1000000}"]
-        code = RUN.format(name="gravity_delta_3", steps=100_000, more=more)
-        rates = [[float(release.run(code, side)[1]) for side in release.sides()] for _ in range(2)]
-        release.row(f"Training `{algorithm}`", "Release 0.1.0", rates, "{:,.0f}")
+    """Each algorithm with its defaults, on three-player Gravity Delta."""
+    short = ("total_timesteps=100000", "evaluation={games: 600, every: 1000000}")
+    samplers = {
+        algorithm: our_training("gravity_delta_3", f"algorithm={algorithm}", *short)
+        for algorithm in ("maskable_ppo", "ppo", "a2c", "dqn", "td")
+    }
+    for algorithm, rate in side_by_side(samplers, 0, 3).items():
+        row(f"Training `{algorithm}`", rate)
 
 
 def learning() -> None:
-    seconds = [float(release.run(LEARNING, side)[1]) for side in release.sides()]
-    release.row("`quickstart` to 70%", "Release 0.1.0", [seconds], "{:.2f} s")
+    row("`quickstart` to 70%", float(processes.run(LEARNING)[1]), unit="{:.2f} s")
