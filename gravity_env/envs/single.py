@@ -25,6 +25,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         self._vector = GravityVectorEnv(game, 1, autoreset_mode="disabled", **settings)
         self.game, self.render_mode = self._vector.game, self._vector.render_mode
         self.metadata = self._vector.metadata = rendering(self.game)  # one `render_fps` for both
+        self.observation_name = self._vector.observation_name
         self.observation_space = self._vector.single_observation_space
         self.action_space = self._vector.single_action_space
 

@@ -61,6 +61,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         **options: Any,
     ):
         self.game = game = as_game(game, options)
+        self.observation_name = observation
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
         self.render_mode, self._renderer = render_mode, Renderer(render_mode)
         self._seat = 0 if seat is None else whole_number("seat", seat, 0, game.num_players - 1)

@@ -108,6 +108,13 @@ class Game(GamePresentation, GameStorage):
         """
         return set(self.Options.model_fields) - set(self.episode_options)
 
+    def as_single_sets(self, states: States) -> States:
+        """The set that each state is in, as a game that ends with it and has the score 0-0.
+
+        A game that `keeps_score` writes this. In any other, the states are that already.
+        """
+        return states
+
     @property
     def usual_bot(self) -> str:
         """The default opponent: `greedy`, or else the game's first bot, or else `random`."""

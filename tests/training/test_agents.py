@@ -12,7 +12,7 @@ from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 
 from gravity_env import States, evaluate, load_game, tournament
-from gravity_training import load_agent, make_vec_env, train
+from gravity_training import Checkpoint, load_agent, make_vec_env, train
 from gravity_training.policies import QPolicy
 from tests.conftest import decisions
 from tests.training.conftest import tiny
@@ -32,9 +32,16 @@ def test_a_checkpoint_says_what_it_is(run):
     with safe_open(run / "final.safetensors", "numpy") as file:
         metadata = file.metadata()
     plain = ("format_version", "game", "environment_version", "observation")
-    assert [metadata[key] for key in plain] == ["1", "gaining_gravity", "0", "features"]
+    assert [metadata[key] for key in plain] == ["2", "gaining_gravity", "0", "features"]
     assert json.loads(metadata["options"]) == SETS.options_dict()
     assert json.loads(metadata["architecture"])["kind"] == "shared_head"
+
+
+def test_a_checkpoint_takes_its_path_as_text(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    checkpoint = Checkpoint.load(str(run / "final.safetensors"))
+    checkpoint.save("~/copy.safetensors")
+    assert Checkpoint.load("~/copy.safetensors").weights.keys() == checkpoint.weights.keys()
 
 
 def test_the_checkpoint_and_the_zip_play_alike(run):
@@ -86,7 +93,7 @@ def test_a_checkpoint_for_other_rules_is_refused(run, game, message):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format_version": "2"}, "later release: it has version 2.*Upgrade"),
+        ({"format_version": "3"}, "later release: it has version 3.*Upgrade"),
         ({"format": "other"}, "its format is 'other'"),
         ({"environment_version": "1"}, "Unknown game 'gaining_gravity_v1'"),
         ({"options": "{"}, "damaged"),

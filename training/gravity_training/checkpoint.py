@@ -2,7 +2,8 @@
 
 import hashlib
 import json
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
@@ -14,15 +15,39 @@ from gravity_env.errors import brief
 from gravity_env.games.stamp import GameStamp, rules_of
 from gravity_env.storage import tensor_files
 from gravity_env.storage.files import check_size
-from gravity_env.storage.formats import Format
-from gravity_env.storage.tensor_files import Tensors
-from gravity_training.agents.preprocessing import NONE, PREFIX, Preprocessing
+from gravity_env.storage.formats import Contents, Format
+from gravity_env.storage.tensor_files import TensorFile, Tensors
 from gravity_training.config.sb3_arguments import references_in
+from gravity_training.config.sections import with_keywords
 from gravity_training.networks import NETWORKS
 from gravity_training.networks.architecture import LAYERED, Network
+from gravity_training.preprocessing import NONE, PREFIX, Preprocessing
+from gravity_training.value_units import NORMALISER, ValueUnits
 
-FORMAT = Format("agent", version_key="format_version")
-MAX_METADATA = 100_000
+MAX_METADATA = 100_000  # characters
+
+
+def _add_value_units(metadata: Contents) -> Contents:
+    """Version 1 to 2. The run's config tells the shaping, but not a normaliser's reward scale."""
+    config = dict(dict(json.loads(metadata["training"])).get("config") or {})
+    units = ValueUnits.of_shaping(config.get("reward_shaping"))
+    wrappers = list(with_keywords(config.get("wrappers") or ()))
+    for reference, keywords in wrappers:
+        module, _, name = str(reference).partition(":")
+        if name == NORMALISER:
+            changes_rewards = dict(keywords).get("norm_reward", True)
+        else:
+            changes_rewards = not module.startswith("stable_baselines3.")
+        if changes_rewards:
+            units = units.with_unknown(name)
+
+    steps = Preprocessing.read(json.loads(metadata.get("preprocessing", "[]")), {}).steps
+    if not wrappers and any(step.kind == "normalize" for step in steps):
+        units = units.with_unknown(NORMALISER)  # a generator wrapped its own games
+    return metadata | {"value_units": units.model_dump_json()}
+
+
+FORMAT = Format("agent", migrations=(_add_value_units,), version_key="format_version")
 
 
 @dataclass(frozen=True)
@@ -35,24 +60,13 @@ class Checkpoint:
     network: Network
     weights: Tensors
     training: dict[str, Any] = field(default_factory=dict)  # the run's config, steps and seconds
-    search: dict[str, Any] = field(default_factory=dict)  # td's default parameters for play
-    digest: str | None = None
+    search: dict[str, Any] = field(default_factory=dict)  # its default parameters for play
+    digest: str | None = None  # the SHA-256 of the file that it was loaded from
     preprocessing: Preprocessing = NONE
+    value_units: ValueUnits = field(default_factory=ValueUnits)
 
-    def code(self) -> list[str]:
-        """The `module:attribute` names that playing it would import, but for registered ones."""
-        names = references_in([self.observation, self.network.kind, self.network.parameters])
-        return [name for name in dict.fromkeys(names) if not NETWORKS.vouches_for(name)]
-
-    def tensors(self) -> Tensors:
-        return self.weights | self.preprocessing.tensors
-
-    def with_tensors(self, tensors: Tensors) -> Self:
-        weights = {name: array for name, array in tensors.items() if not name.startswith(PREFIX)}
-        shown = Preprocessing.read(self.preprocessing.plain(), tensors)
-        return replace(self, weights=weights, preprocessing=shown)
-
-    def save(self, path: Path) -> None:
+    def save(self, path: str | Path) -> None:
+        """Write the checkpoint to a file, in place of any that is there."""
         metadata = {
             **FORMAT.header,
             **rules_of(self.game),
@@ -62,38 +76,35 @@ class Checkpoint:
             "algorithm": self.algorithm,
             "search": self.search,
             "training": self.training,
+            "value_units": self.value_units.model_dump(mode="json", exclude_defaults=True),
         }
-        optional = {"game_code": self.game.code, "preprocessing": self.preprocessing.plain()}
-        metadata |= {key: value for key, value in optional.items() if value}
+        if self.game.code:
+            metadata["game_code"] = self.game.code
+        if self.preprocessing.steps:
+            metadata["preprocessing"] = self.preprocessing.plain()
         if sum(len(json.dumps(value)) for value in metadata.values()) > MAX_METADATA:
             raise InputError(f"A checkpoint's settings may take {MAX_METADATA:,} characters.")
-        tensor_files.write(path, self.tensors(), metadata)
+        tensor_files.write(Path(path).expanduser(), self.tensors(), metadata)
 
     @classmethod
-    def describe(cls, path: Path, trust: bool = False) -> Self:
-        """All but the tensors. `trust` allows importing a game that is not registered."""
-        with _opened(path) as file:
-            return cls._from_metadata(file.metadata, trust)
-
-    @classmethod
-    def load(cls, path: Path, trust: bool = False) -> Self:
-        with _opened(path) as file, path.open("rb") as raw:
-            described = cls._from_metadata(file.metadata, trust)
+    def load(cls, path: str | Path, trust: bool = False) -> Self:
+        """Read a checkpoint. `trust` allows importing its game, if that is not registered."""
+        path = Path(path).expanduser()
+        with _opened(path) as (file, metadata), path.open("rb") as raw:
+            described = cls._from_metadata(metadata, trust)
             tensors = file.tensors()
-            for name, array in tensors.items():
-                is_count = (
-                    array.dtype.kind in "biu" and described.network.kind not in LAYERED
-                )  # as BatchNorm keeps
-                if not (is_count or (array.dtype == np.float32 and np.isfinite(array).all())):
-                    raise InputError(f"the tensor {brief(name)} is not all finite float32.")
+            _check_tensors(tensors, described.network)
             digest = hashlib.file_digest(raw, "sha256").hexdigest()
         return replace(described.with_tensors(tensors), digest=digest)
 
     @classmethod
-    def _from_metadata(cls, metadata: dict[str, str], trust: bool) -> Self:
-        if sum(map(len, metadata.values())) > MAX_METADATA:
-            raise InputError(f"its metadata is past the limit of {MAX_METADATA:,} characters.")
-        metadata = FORMAT.upgraded(metadata, "it")
+    def describe(cls, path: str | Path, trust: bool = False) -> Self:
+        """Like `load`, but without the tensors and the digest."""
+        with _opened(Path(path).expanduser()) as (_file, metadata):
+            return cls._from_metadata(metadata, trust)
+
+    @classmethod
+    def _from_metadata(cls, metadata: Contents, trust: bool) -> Self:
         stamp = GameStamp(
             game=metadata["game"],
             environment_version=int(metadata["environment_version"]),
@@ -104,42 +115,103 @@ class Checkpoint:
             game=stamp.load_game(trust),
             algorithm=metadata["algorithm"],
             observation=metadata["observation"],
-            network=Network.parse(json.loads(metadata["architecture"]), "its architecture"),
+            network=_network_in(metadata),
             weights={},
             training=dict(json.loads(metadata["training"])),
             search=dict(json.loads(metadata["search"])),
             preprocessing=Preprocessing.read(json.loads(metadata.get("preprocessing", "[]")), {}),
+            value_units=ValueUnits.parse(json.loads(metadata["value_units"]), "its value_units"),
         )
 
+    def code(self) -> list[str]:
+        """The `module:attribute` names that playing it would import, but for registered ones."""
+        return _code_to_play(self.observation, self.network)
+
+    def tensors(self) -> Tensors:
+        """The weights and the normalisers' statistics."""
+        return self.weights | self.preprocessing.tensors
+
+    def with_tensors(self, tensors: Tensors) -> Self:
+        """The same checkpoint with other `tensors()`."""
+        weights = {name: array for name, array in tensors.items() if not name.startswith(PREFIX)}
+        preprocessing = Preprocessing.read(self.preprocessing.plain(), tensors)
+        return replace(self, weights=weights, preprocessing=preprocessing)
+
     def changed_options(self, game: Game) -> dict[str, Any]:
-        """The rule options that `game` has otherwise, as they were. Not an episode's length."""
-        other = game.options_dict()
-        own = self.game.options_dict().items()
-        return {k: v for k, v in own if v != other[k] and k not in game.episode_options}
+        """The rule options that differ in `game`, with their values in training.
+
+        The options that only limit an episode's length do not count.
+        """
+        now = game.options_dict()
+        return {
+            option: value
+            for option, value in self.game.options_dict().items()
+            if value != now[option] and option not in game.episode_options
+        }
 
     def mismatch(self, game: Game) -> str | None:
         """Why this agent cannot play `game`, if it cannot."""
         if game.id != self.game.id:
             return f"it plays {self.game.id}, not {game.id}"
-        changed, other = self.changed_options(game), game.options_dict()
-        if hidden := [key for key in changed if key in game.hidden_options(self.observation)]:
+        changed = self.changed_options(game)
+        hidden = [option for option in changed if option in game.hidden_options(self.observation)]
+        if hidden:
+            at_fault = hidden
             why = f"its observation {self.observation!r} cannot show the difference"
         elif changed and not self._fits(game):
-            hidden, why = list(changed), "its inputs or its actions do not fit"
+            at_fault = list(changed)
+            why = "its inputs or its actions do not fit"
         else:
             return None
-        each = (f"{key}={json.dumps(changed[key])}, not {json.dumps(other[key])}" for key in hidden)
-        return f"it was trained with {', and with '.join(each)}, and {why}"
+        now = game.options_dict()
+        differences = [
+            f"{option}={json.dumps(changed[option])}, not {json.dumps(now[option])}"
+            for option in at_fault
+        ]
+        return f"it was trained with {', and with '.join(differences)}, and {why}"
 
     def _fits(self, game: Game) -> bool:
-        """Whether a user's network takes another size shows when it is given its weights."""
-        own, other = (one.observation(self.observation) for one in (self.game, game))
-        any_size = self.network.kind in ("cnn", "landing") or bool(self.code())
-        same = own.names == other.names and self.game.num_actions == game.num_actions
-        return same and (any_size or own.shape == other.shape)
+        """Whether the network takes the observations of `game`, and scores its actions."""
+        then = self.game.observation(self.observation)
+        now = game.observation(self.observation)
+        if then.names != now.names or self.game.num_actions != game.num_actions:
+            return False
+        # A user's network that cannot take another size is refused when it is given its weights.
+        takes_any_size = self.network.kind in ("cnn", "landing") or bool(self.code())
+        return takes_any_size or then.shape == now.shape
 
 
-def _opened(path: Path) -> AbstractContextManager[tensor_files.TensorFile]:
+def code_in(path: Path) -> list[str]:
+    """What a new process would import to play the checkpoint at `path`. This imports nothing."""
+    with _opened(path) as (_file, metadata):
+        game_code = [metadata["game_code"]] if "game_code" in metadata else []
+        return game_code + _code_to_play(metadata["observation"], _network_in(metadata))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tuple[TensorFile, Contents]]:
+    """The open file, and its metadata as this release would have written it."""
     if path.is_file():
         check_size(path)
-    return tensor_files.opened(path, FORMAT)
+    with tensor_files.opened(path, FORMAT) as file:
+        if sum(map(len, file.metadata.values())) > MAX_METADATA:
+            raise InputError(f"its metadata is past the limit of {MAX_METADATA:,} characters.")
+        yield file, FORMAT.upgraded(file.metadata, "it")
+
+
+def _network_in(metadata: Contents) -> Network:
+    return Network.parse(json.loads(metadata["architecture"]), "its architecture")
+
+
+def _code_to_play(observation: str, network: Network) -> list[str]:
+    names = references_in([observation, network.kind, network.parameters])
+    return [name for name in dict.fromkeys(names) if not NETWORKS.vouches_for(name)]
+
+
+def _check_tensors(tensors: Tensors, network: Network) -> None:
+    may_hold_counts = network.kind not in LAYERED  # as a user's BatchNorm does
+    for name, array in tensors.items():
+        if may_hold_counts and array.dtype.kind in "biu":
+            continue
+        if array.dtype != np.float32 or not np.isfinite(array).all():
+            raise InputError(f"the tensor {brief(name)} is not all finite float32.")

@@ -1,7 +1,10 @@
 """Gaining Gravity: two players gather prey on a see-saw."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
+
+import numpy as np
 
 from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, Array, run_routine
@@ -28,7 +31,7 @@ from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
 from gravity_env.games.game import BotKind
 from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.presentation import plain, within_set
-from gravity_env.games.state import State
+from gravity_env.games.state import State, States
 from gravity_env.pictures.scene import Scene
 
 
@@ -71,6 +74,18 @@ class GainingGravity(GameWithLevels):
 
     def hidden_options(self, observation: str) -> set[str]:
         return set() if observation == "planes" else super().hidden_options(observation)
+
+    def as_single_sets(self, states: States) -> States:
+        if not self.keeps_score:
+            return states
+        array = states.array.take(np.arange(len(states)))
+        with_field_names = np.ndarray(len(array), STATE, buffer=array, strides=array.strides)
+        with_field_names["sets"] = 0
+        return States.unchecked(self._single_set, array)
+
+    @cached_property
+    def _single_set(self) -> "GainingGravity":
+        return type(self)(self.options.model_copy(update={"sets_to_win": 1}))
 
     def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
         return list(dice.OPENINGS if record["mover"] == NOBODY else dice.THROWS)

@@ -67,7 +67,7 @@ def played(game, steps=150, bot=None):
 
 def run(path, observation, mask):
     session = onnxruntime.InferenceSession(path)
-    return session.run(["scores", "value"], {"observation": observation, "action_mask": mask})
+    return session.run(None, {"observation": observation, "action_mask": mask})
 
 
 def assert_plays_as(agent, path):
@@ -75,8 +75,9 @@ def assert_plays_as(agent, path):
     onnx.checker.check_model(path, full_check=True)
     states = played(agent.game)
     for some in (states[:1], states[:7], states):
-        mask, (own, own_values) = some.action_mask, agent.outputs(some)
-        scores, values = run(path, some.observe(agent.observation), mask)
+        mask, own = some.action_mask, agent.scores(some)
+        scores, *values = run(path, some.observe(agent.observation), mask)
+        own_values = [] if agent.why_no_values() else [agent.values(some)]
         np.testing.assert_allclose(scores[mask], own[mask], atol=1e-4, rtol=1e-4)
         np.testing.assert_allclose(values, own_values, atol=1e-4, rtol=1e-4)
         assert (scores[~mask] == -1e9).all()

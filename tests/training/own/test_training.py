@@ -319,7 +319,7 @@ def test_a_model_is_shown_what_its_wrappers_showed_it(tmp_path):
     for agent in (model, named):
         scores = load_agent(agent, GAME, trust=True).scores(env.unwrapped.env.batch.states)
         assert scores == pytest.approx(expected, abs=1e-4)
-    with pytest.warns(GravityWarning, match="normalize=vecnormalize.pkl"):
+    with pytest.raises(InputError, match=r"normalize=vecnormalize\.pkl"):
         load_agent(f"{tmp_path}/model.zip:frame_stack=2", GAME, trust=True)
 
 

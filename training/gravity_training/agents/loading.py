@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from importlib import resources
 from pathlib import Path
@@ -69,22 +70,22 @@ def _agent(checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None) -> 
     if checkpoint.network.kind == "afterstate":
         from gravity_training.agents.td import value_agent
 
-        return value_agent(checkpoint, spec, game, seed)
+        return value_agent(checkpoint, game, spec.text, spec.parameters, seed)
     with needs_extra("train", "A policy network"):
         from gravity_training.agents.policy import NetworkAgent
     if hasattr(NETWORKS[checkpoint.network.kind], "set_training_mode"):  # an SB3 policy
-        from gravity_training.agents.sb3 import stored_agent
+        from gravity_training.agents.sb3_checkpoints import stored_agent
 
-        return stored_agent(checkpoint, spec, game, seed)
-    return NetworkAgent(checkpoint, spec, game, seed)
+        return stored_agent(checkpoint, game, spec.text, spec.parameters, seed)
+    return NetworkAgent(checkpoint, game, spec.text, spec.parameters, seed)
 
 
 def check_trust(checkpoint: Checkpoint, name: str, trusted: Collection[str] = ()) -> None:
     """Refuse a checkpoint that would import a user's code, other than the `trusted` names."""
     if code := [reference for reference in checkpoint.code() if reference not in trusted]:
         with needs_extra("train", "A policy network"):
-            from gravity_training.agents.sb3 import needs_no_trust
-        if code := [brief(reference) for reference in code if not needs_no_trust(reference)]:
+            from gravity_training.agents.sb3_checkpoints import library_classes
+        if code := [brief(reference) for reference in code if reference not in library_classes()]:
             raise InputError(
                 f"{name} would import {', '.join(code)}, which runs code. If you trust its "
                 "author, pass --trust (in Python, trust=True)."
@@ -158,6 +159,8 @@ class Checkpoints(Source):
             checkpoint = find_checkpoint(spec, game, trust)
             if checkpoint and not trust:
                 check_trust(checkpoint, spec.target)
+                units = checkpoint.value_units.model_copy(update={"may_import": False})
+                checkpoint = replace(checkpoint, value_units=units)
             return agent_from(checkpoint, spec, game, seed) if checkpoint else None
         if not trust:
             raise InputError(
@@ -165,17 +168,21 @@ class Checkpoints(Source):
                 "author, pass --trust (in Python, trust=True)."
             )
         with needs_extra("train", "An SB3 model"):
-            from gravity_training.agents.sb3 import load_zip
-        return load_zip(spec, game, seed)
+            from gravity_training.agents.sb3_models import agent_for_zip
+        if spec.path is None or not spec.path.is_file():
+            raise InputError(f"There is no file {spec.target}.")
+        return agent_for_zip(spec.path, game, spec.text, spec.parameters, seed)
 
     def adopt(self, thing: object, spec: Spec, game: Game, seed: int | None) -> Agent | None:
         if isinstance(thing, Checkpoint):
             return agent_from(thing, spec, game, seed)
         if "stable_baselines3" not in sys.modules:  # then it is no model of theirs
             return None
-        from gravity_training.agents.sb3 import adopt
+        from gravity_training.agents.sb3_models import agent_for_model, is_model
 
-        return adopt(thing, spec, game, seed)
+        if not is_model(thing):
+            return None
+        return agent_for_model(thing, game, spec.text, spec.parameters, seed)
 
     def trained_on(self, spec: Spec, trust: bool = False) -> Game | None:
         stored = spec.path and (spec.path.is_file() or RunFolder(spec.path).holds_a_run())

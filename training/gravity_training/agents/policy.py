@@ -1,155 +1,216 @@
 """Policy networks as agents. They score whole batches, and choose among the legal actions only."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from scipy.special import softmax
 from torch import Tensor
 
 from gravity_env import Agent, Game, InputError, State, States
 from gravity_env.agents.agent import sample
-from gravity_env.agents.spec import Spec
 from gravity_env.engine.interface import Array
 from gravity_env.games.observations import FunctionObservation
-from gravity_training.agents.preprocessing import Preprocessing
+from gravity_env.schema import Real
+from gravity_training.agents.conditions import Conditions
 from gravity_training.agents.searching import Outputs, Search, masks_for
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.lean.imitation import Answers
 from gravity_training.networks import NetworkSpec, building
 
-SLOW = 256  # simulations. With fewer, it gains more from large batches than the arena's pace loses
+# With fewer simulations, an agent gains more from large batches than the arena's pace loses.
+SLOW_SIMULATIONS = 256
+
+Forward = Callable[[Array, Array], tuple[Array, Array]]
+"""A network's scores and values, for observations and masks."""
 
 
-class _Parameters(Search):
+class PolicyParameters(Search):
+    """What may follow the name of a policy network's agent."""
+
     sample: bool = False
+    reward_scale: Real | None = Field(default=None, gt=0)  # of the wrappers that we cannot undo
 
 
 class PolicyAgent(Agent):
-    """Takes its best action, or with the parameter `sample` draws one by its probabilities.
+    """A policy network that takes its best action, or with the parameter `sample` draws one.
 
-    With the parameter `simulations`, those are what a search over its network finds. That search
-    always throws the same dice of its own, so a position has one answer.
+    With the parameter `simulations`, the policy is what a search over the network finds. That
+    search always throws the same dice of its own, so a position has one answer.
+
+    A network that never saw a score plays each set of a match as a single set.
     """
 
     observation: str
 
     def __init__(
-        self, spec: Spec, game: Game, seed: int | None, observation: str, steps: Preprocessing
+        self,
+        game: Game,
+        name: str,
+        parameters: Mapping[str, Any],
+        seed: int | None,
+        conditions: Conditions,
+        network_memory: int = 0,
     ):
-        super().__init__(game, spec.text, seed)
-        self.parameters = _Parameters.parse(spec.parameters, f"Parameters of {spec.target}")
-        self.sample, self.slow = self.parameters.sample, self.parameters.simulations > SLOW
-        self.observation, self.preprocessing = observation, steps
-        self.seat_blind = not isinstance(game.observation(observation), FunctionObservation)
-        self.hidden: list[int] = []  # the entries that are shown as 0
-        self._remember(steps.memory_size(game.observation(observation).shape))
+        """`network_memory` is how many floats a recurrent network remembers within a game."""
+        super().__init__(game, name, seed)
+        self.parameters = PolicyParameters.parse(parameters, f"Parameters of {name}")
+        self.sample = self.parameters.sample
+        self.slow = self.parameters.simulations > SLOW_SIMULATIONS
+
+        self.observation = conditions.observation
+        self.preprocessing = conditions.preprocessing
+        self.never_saw_a_score = conditions.never_saw_a_score
+        kind = game.observation(self.observation)
+        self.preprocessing.check_fit(kind.shape)
+        self.memory_size = self.preprocessing.memory_size(kind.shape) + network_memory
+        self.seat_blind = not isinstance(kind, FunctionObservation)
+
+        units = conditions.value_units
+        if self.parameters.reward_scale is not None:
+            units = units.with_known(*units.unknown_wrappers).scaled(self.parameters.reward_scale)
+        self.value_units = units
+
+        if self.parameters.simulations:
+            if self.memory_size:
+                raise InputError(f"{name} has a memory, which a search cannot carry along.")
+            if reason := self.why_no_values():
+                raise InputError(f"{name} cannot search, which needs its values: {reason}.")
 
     @abstractmethod
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
-        """The last columns of `memory` are the network's own."""
+        """The network's scores. The last columns of `memory` are the network's own."""
 
     @abstractmethod
     def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """For a search or an export, in which there is no memory."""
+        """The outputs of a network that has no memory. Its values are in the units of training."""
 
-    def _remember(self, floats: int) -> None:
-        self.memory_size += floats
-        if self.memory_size and self.parameters.simulations:
-            raise InputError(f"{self.name} has a memory, which a search cannot carry along.")
+    @property
+    def hidden(self) -> list[int]:
+        """The entries of a match's observation that show the score, if the network never saw it."""
+        if self.never_saw_a_score and self.game.keeps_score:
+            return list(self.game.observation(self.observation).score)
+        return []
 
-    def come_from(self, checkpoint: Checkpoint) -> None:
-        """An agent that never saw a match's score is shown 0-0 throughout."""
-        if self.game.keeps_score and not checkpoint.game.keeps_score:
-            self.hidden = list(self.game.observation(self.observation).score)
-
-    def scores(self, states: States, memory: Array | None = None) -> Array:
-        """A logit or an action value for each action, legal or not. It updates `memory`."""
-        memory = self.new_memory(len(states)) if memory is None else memory
-        with torch.inference_mode():
-            return self._scores(*self._inputs(states, memory), memory).cpu().numpy()
+    def why_no_values(self) -> str | None:
+        """Why the agent cannot give values in the game's units, if it cannot."""
+        return self.value_units.why_unknown()
 
     def choose(self, states: States, keys: Array) -> Array:
         return self.choose_with_memory(states, keys, self.new_memory(len(states)))
 
     def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
-        scores = self._legal_scores(states, memory)
-        return sample(softmax(scores, axis=1), keys) if self.sample else scores.argmax(axis=1)
+        logits = self._logits(states, memory)
+        if self.sample:
+            return sample(softmax(logits, axis=1), keys)
+        return logits.argmax(axis=1)
 
     def probabilities(self, states: Iterable[State]) -> Array:
-        """For each decision, the chance that it plays each action, if it remembers nothing."""
-        scores = self._legal_scores(States.decisions(self.game, states), None)
-        return softmax(scores, axis=1) if self.sample else np.eye(scores.shape[1])[scores.argmax(1)]
+        """For each decision, the chance that the agent plays each action, with an empty memory."""
+        decisions = States.decisions(self.game, states)
+        logits = self._logits(decisions, self.new_memory(len(decisions)))
+        if self.sample:
+            return softmax(logits, axis=1)
+        return np.eye(self.game.num_actions)[logits.argmax(axis=1)]
 
-    def _inputs(
-        self, states: States, memory: Array, players: Array | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def scores(self, states: States, memory: Array | None = None) -> Array:
+        """A logit or an action value for each action, legal or not. It updates `memory`."""
+        if memory is None:
+            memory = self.new_memory(len(states))
+        observation, mask = self._inputs(self._as_trained(states), states.mover, memory)
+        with torch.inference_mode():
+            scores = self._scores(torch.from_numpy(observation), torch.from_numpy(mask), memory)
+        return scores.cpu().numpy()
+
+    def values(self, states: Iterable[State]) -> Array:
+        """For each decision, the reward that the mover expects against its training opponents.
+
+        The values are in the game's units, whatever shaping and normalising its training had. They
+        are discounted if its training was.
+        """
+        if reason := self.why_no_values():
+            raise InputError(f"{self.name} gives no values: {reason}.")
+        decisions = self._as_trained(States.decisions(self.game, states))
+        _scores, values = self._outputs(self._forward, decisions, decisions.mover)
+        return values
+
+    def _as_trained(self, states: States) -> States:
+        """The states in the kind of game that the network learnt."""
+        return states.game.as_single_sets(states) if self.never_saw_a_score else states
+
+    def _inputs(self, states: States, players: Array, memory: Array) -> tuple[Array, Array]:
+        """The observations of `players` as the network takes them, and their masks."""
         observation = states.observe(self.observation, players)
-        if self.hidden:
-            observation.reshape(len(states), observation[:1].size)[:, self.hidden] = 0
-        seen = self.preprocessing.apply(observation, memory)
-        mask = states.action_mask if players is None else masks_for(states, players)
-        return torch.from_numpy(seen), torch.from_numpy(mask)
+        return self.preprocessing.apply(observation, memory), masks_for(states, players)
 
-    @torch.inference_mode()
-    def outputs(self, states: States, players: Array | None = None) -> tuple[Array, Array]:
-        """The network's scores and values, as seen by `players` or else by the movers."""
-        inputs = self._inputs(states, self.new_memory(len(states)), players)
-        scores, values = self.scores_and_values(*inputs)
+    def _forward(self, observation: Array, mask: Array) -> tuple[Array, Array]:
+        """`scores_and_values`, from and to NumPy."""
+        with torch.inference_mode():
+            inputs = torch.from_numpy(observation), torch.from_numpy(mask)
+            scores, values = self.scores_and_values(*inputs)
         return scores.cpu().numpy(), values.cpu().numpy()
 
-    def _legal_scores(self, states: States, memory: Array | None) -> Array:
+    def _forward_for_search(self) -> Forward:
+        """A function like `_forward`, which one search calls many times from one thread."""
+        return self._forward
+
+    def _outputs(self, forward: Forward, states: States, players: Array) -> tuple[Array, Array]:
+        """The scores, and the values in the game's units, as `players` see the states."""
+        scores, values = forward(*self._inputs(states, players, self.new_memory(len(states))))
+        return scores, self.value_units.in_game_units(values, states, players, self.observation)
+
+    def _logits(self, states: States, memory: Array) -> Array:
+        """The logits of the policy that is played; -inf for the illegal actions."""
         if not len(states):
             return np.empty((0, self.game.num_actions))
         if self.parameters.simulations:
-            return self._searched(states)
-        scores, mask = self.scores(states, memory), states.action_mask
+            return self._searched_logits(states)
+        scores = self.scores(states, memory)
+        mask = states.action_mask
         if not np.isfinite(scores[mask]).all():
             raise FloatingPointError("the network's output is not finite")
         return np.where(mask, scores.astype(np.float64), -np.inf)
 
-    def _for_search(self) -> Outputs:
-        return self.outputs
-
-    def _searched(self, states: States) -> Array:
-        found = self.parameters.run(self._for_search(), states, np.zeros(len(states), np.int64), 0)
+    def _searched_logits(self, states: States) -> Array:
+        outputs: Outputs = partial(self._outputs, self._forward_for_search())
+        keys = np.zeros(len(states), np.int64)
+        found = self.parameters.run(outputs, self._as_trained(states), keys, noise=0)
+        policy = found.policy if self.sample else np.eye(self.game.num_actions)[found.action]
         with np.errstate(divide="ignore"):
-            return np.log(
-                found.policy if self.sample else np.eye(self.game.num_actions)[found.action]
-            )
+            return np.log(policy)
 
 
 class NetworkAgent(PolicyAgent):
-    """A policy network, ours or a user's, with weights of its own that nothing changes."""
+    """A checkpoint's policy network, ours or a user's, with weights that nothing changes."""
 
-    def __init__(self, checkpoint: Checkpoint, spec: Spec, game: Game, seed: int | None = None):
-        spec = spec._replace(parameters=checkpoint.search | spec.parameters)
-        super().__init__(spec, game, seed, checkpoint.observation, checkpoint.preprocessing)
-        self.come_from(checkpoint)
-        inputs = NetworkSpec.of(game, self.observation, self.preprocessing)
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        game: Game,
+        name: str,
+        parameters: Mapping[str, Any],
+        seed: int | None = None,
+    ):
+        parameters = checkpoint.search | dict(parameters)
+        super().__init__(game, name, parameters, seed, Conditions.of(checkpoint))
+        spec = NetworkSpec.of(game, self.observation, self.preprocessing)
         self.network = building.frozen(
-            lambda: building.build(checkpoint.network, inputs),
-            checkpoint.weights,
-            spec.target,
+            lambda: building.build(checkpoint.network, spec), checkpoint.weights, name
         )
-        self.thread_safe, self._shape = not checkpoint.code(), inputs.observation_shape
-
-    def values(self, states: Iterable[State]) -> Array:
-        """For each decision, the reward that the mover expects against its training opponents."""
-        return self.outputs(States.decisions(self.game, states))[1]
-
-    def _for_search(self) -> Outputs:
-        answers = Answers(self.network, self._shape)  # new, since threads cannot share one
-
-        def outputs(states: States, players: Array) -> tuple[Array, Array]:
-            seen, masks = self._inputs(states, self.new_memory(len(states)), players)
-            return answers.outputs(seen.numpy(), masks.numpy())
-
-        return outputs
+        calls_potential = self.parameters.simulations and self.value_units.potential
+        self.thread_safe = not (checkpoint.code() or calls_potential)
+        self._shape = spec.observation_shape
 
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
-        return self.network(observation, mask)[0]
+        scores, _values = self.network(observation, mask)
+        return scores
 
     def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         return self.network(observation, mask)
+
+    def _forward_for_search(self) -> Forward:
+        return Answers(self.network, self._shape).outputs  # new, since threads cannot share one

@@ -1,6 +1,7 @@
 """A policy network as the `evaluate` of `gravity_env.search`."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from pydantic import Field
@@ -13,7 +14,8 @@ from gravity_env.searches.gumbel import MAX_EVALUATIONS, MAX_SIMULATIONS, Search
 Outputs = Callable[[States, Array], tuple[Array, Array]]
 """The scores and the value that a network gives for each state, as seen by the player beside it."""
 
-_TREES_AT_ONCE = 4096
+_MAX_TREES = 4096  # in one call of `search`
+_MAX_NODES = MAX_EVALUATIONS // 8  # likewise, since several threads may search at once
 
 
 class Search(Schema):
@@ -25,39 +27,51 @@ class Search(Schema):
     every_seat: bool = False  # whether it knows the values of those who are not to move
 
     def views(self, states: States) -> tuple[States, Array]:
-        """Each state once for every player whose value the network gives, the mover's first."""
-        players, movers = states.game.num_players, np.maximum(states.mover, 0)
+        """The states once for each player whose value the network gives, and those players.
+
+        The movers' views come first.
+        """
+        players = states.game.num_players
         turns = np.arange(players if self.every_seat else 1)
-        return States.concatenate([states] * len(turns)), (
-            (movers + turns[:, None]) % players
-        ).ravel()
+        observers = (states.mover + turns[:, None]) % players
+        return States.concatenate([states] * len(turns)), observers.ravel()
 
     def evaluate(self, outputs: Outputs, states: States) -> tuple[Array, Array]:
-        """Where it knows only the mover's value, the others share the opposite."""
-        players, count, (seen, seats) = states.game.num_players, len(states), self.views(states)
-        scores, own = outputs(seen, seats)
-        own = own.clip(-1 / (players - 1), 1)
-        values = np.repeat(own[:count, None] / (1 - players), players, 1)
-        values[np.arange(len(seats)) % count, seats] = own
-        return scores[:count], values - values.mean(1, keepdims=True)
+        """The movers' scores, and each player's value. The values of a state add up to 0.
+
+        Where the network gives only the mover's value, each other player gets
+        -value / (players - 1).
+        """
+        players = states.game.num_players
+        count = len(states)
+        views, observers = self.views(states)
+        scores, observers_values = outputs(views, observers)
+        loss = -1 / (players - 1)
+        observers_values = observers_values.clip(loss, 1)
+
+        values = np.repeat(observers_values[:count, None] / (1 - players), players, axis=1)
+        values[np.arange(len(observers)) % count, observers] = observers_values
+        return scores[:count], values - values.mean(axis=1, keepdims=True)
 
     def run(self, outputs: Outputs, states: States, keys: Array, noise: float) -> SearchResult:
-        size = max(1, min(_TREES_AT_ONCE, MAX_EVALUATIONS // 8 // (self.simulations + 1)))
+        """Search from each decision, a part at a time, so that memory stays bounded."""
+        trees = max(1, min(_MAX_TREES, _MAX_NODES // (self.simulations + 1)))
         parts = [
             search(
-                states[start : start + size],
-                lambda leaves: self.evaluate(outputs, leaves),
+                states[start : start + trees],
+                partial(self.evaluate, outputs),
                 self.simulations,
-                keys[start : start + size],
+                keys[start : start + trees],
                 noise=noise,
                 afterstate_weight=self.afterstate_weight,
                 value_scale=self.value_scale,
             )
-            for start in range(0, len(states), size)
+            for start in range(0, len(states), trees)
         ]
-        return SearchResult(*map(np.concatenate, zip(*parts, strict=True)))
+        fields = zip(*parts, strict=True)
+        return SearchResult(*(np.concatenate(field) for field in fields))
 
 
 def masks_for(states: States, players: Array) -> Array:
-    """Only the mover has legal actions."""
+    """The legal actions of a player in each state. Only the mover has any."""
     return states.action_mask & (states.current_player == players)[:, None]

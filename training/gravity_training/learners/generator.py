@@ -14,7 +14,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from gravity_env import Game, InputError
 from gravity_env.agents.registry import AgentLike
 from gravity_env.errors import brief, whole_number
-from gravity_training.agents.sb3 import checkpoint_of
+from gravity_training.agents.sb3_checkpoints import checkpoint_of
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import Config

@@ -21,7 +21,7 @@ from gravity_env.errors import brief
 from gravity_env.registry import users_code
 from gravity_training.agents.compiled import compiled_agent
 from gravity_training.agents.loading import agent_from, starting_checkpoint
-from gravity_training.agents.preprocessing import Preprocessing, wrappers_of
+from gravity_training.agents.wrappers import preprocessing_of, start_normalisers, value_units_of
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.hyperparameters import Hyperparameters as AnyHyperparameters
@@ -32,8 +32,10 @@ from gravity_training.learners.league import League
 from gravity_training.learners.training_env import TrainingEnv
 from gravity_training.learners.wrappers import wrapped
 from gravity_training.networks import NetworkSpec, building
+from gravity_training.preprocessing import Preprocessing
 from gravity_training.run.guards import check_device
 from gravity_training.storage.capture import attributes_of, restore_attributes
+from gravity_training.value_units import ValueUnits
 
 MAX_BUFFER_BYTES = 8 * 2**30
 
@@ -101,7 +103,11 @@ class Learner(ABC):
         return NetworkSpec.of(self.game, self.config.observation, self._preprocessing())
 
     def _preprocessing(self) -> Preprocessing:
-        return Preprocessing.of(wrappers_of(self._wrapped))
+        return preprocessing_of(self._wrapped)
+
+    def _shaping(self) -> ValueUnits:
+        """The config's shaping applies only to the games of `make_env`."""
+        return ValueUnits.of_shaping(self.config.reward_shaping if self._games else 0)
 
     def settings(self) -> dict[str, Any]:
         """The hyperparameters by name, with each schedule's value at this point of the run."""
@@ -119,7 +125,8 @@ class Learner(ABC):
             building.weights_of(self.network),
             self._preprocessing(),
         )
-        return Checkpoint(*described, weights, training, preprocessing=shown)
+        units = value_units_of(self._wrapped, self.game, self._shaping())
+        return Checkpoint(*described, weights, training, preprocessing=shown, value_units=units)
 
     def agent(self) -> AgentLike:
         """Its agent as it is now. Write this if it has no `network`."""
@@ -142,7 +149,7 @@ class Learner(ABC):
             )
         building.load_weights(self.network, checkpoint.weights, "start_from")
         steps = checkpoint.training.get("timesteps", 0)
-        checkpoint.preprocessing.give_to(wrappers_of(self._wrapped), steps)
+        start_normalisers(self._wrapped, checkpoint.preprocessing, steps)
 
     def export(self, path: Path) -> None:  # noqa: B027 (most have nothing to export)
         """Write the model in its library's own format, if it has one."""

@@ -1,6 +1,5 @@
 """Any SB3 algorithm with discrete actions, run one update at a time; and what ours add to that."""
 
-import copy
 import math
 from pathlib import Path
 from typing import Any
@@ -19,7 +18,8 @@ from gravity_env.errors import unknown
 from gravity_env.registry import reference_to
 from gravity_env.storage.files import replacing
 from gravity_training import policies
-from gravity_training.agents.sb3 import INPUTS, is_policy
+from gravity_training.agents.sb3_checkpoints import is_policy
+from gravity_training.agents.sb3_models import note_task, with_statistics
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config import sb3_arguments
 from gravity_training.config.algorithms import ALGORITHMS
@@ -65,6 +65,7 @@ class SB3Learner(Learner):
         normaliser = model.get_vec_normalize_env()
         if normaliser and normaliser.observation_space.shape != env.observation_space.shape:
             model._vec_normalize_env = None  # a replay buffer would keep its raw ones instead
+        note_task(model, game, config.observation, self._shaping())
         model.set_logger(self.logger)
         setattr(model, _PROGRESS, lambda *_: None)  # each `learn` would take itself for the run
         assert self._games is not None
@@ -89,10 +90,7 @@ class SB3Learner(Learner):
 
     def export(self, path: Path) -> None:
         """The model says what it is shown, and SB3's users get the normaliser as they know it."""
-        model, shown = copy.copy(self.model), self._preprocessing()
-        tensors = {name: array.tolist() for name, array in shown.tensors.items()}
-        inputs = {"observation": self.config.observation, "preprocessing": shown.plain()}
-        setattr(model, INPUTS, inputs | {"tensors": tensors})
+        model = with_statistics(self.model, self.game)
         if isinstance(model.policy, policies.QPolicy):
             shape = model.policy.shape | {"exploration": model.exploration_rate}
             model.policy_kwargs, model.exploration_rate = model.policy_kwargs | {"shape": shape}, 0

@@ -9,7 +9,6 @@ import torch
 from torch import nn
 
 from gravity_env import Game, InputError
-from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
 from gravity_env.games.afterstates import afterstates_of
@@ -57,7 +56,7 @@ class TDLearner(Learner):
         hidden = layers([input_size(game), *trunk])
         self.network = hidden.append(nn.Linear(trunk[-1], game.num_players)).to(self.device)
         self.optimizer = adam(self.network, self._own.learning_rate.start)
-        value_agent(self.checkpoint({}), Spec.parse(SELF), game)  # refuses what it could not play
+        value_agent(self.checkpoint({}), game, SELF, {})  # refuses what it could not play
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         checkpoint = super().checkpoint(training)
@@ -69,8 +68,8 @@ class TDLearner(Learner):
         rate, exploration = (
             s.at(self.progress) for s in (settings.learning_rate, settings.exploration)
         )
-        spec = Spec.parse(f"{SELF}:depth=1,prune={settings.prune}")
-        agent = value_agent(self.checkpoint({}), spec, self.game)
+        search = {"depth": 1, "prune": settings.prune}
+        agent = value_agent(self.checkpoint({}), self.game, SELF, search)
         agent.search  # noqa: B018 (built once, before the threads need it)
         with ThreadPoolExecutor(self.config.threads) as pool:
             keys = np.random.randint(2**63, size=SHARES, dtype=np.int64).tolist()

@@ -7,7 +7,7 @@ from typing import Any
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
 from gravity_env.registry import Registry
-from gravity_training.agents.preprocessing import NONE, Preprocessing
+from gravity_training.preprocessing import NONE, Preprocessing
 
 
 @dataclass(frozen=True)

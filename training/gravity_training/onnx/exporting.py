@@ -11,6 +11,7 @@ from gravity_env import Agent, Game, InputError, States, make_agent
 from gravity_env.agents.registry import AgentLike, game_for
 from gravity_env.agents.spec import Spec
 from gravity_env.agents.value_agent import ValueAgent
+from gravity_env.registry import is_reference
 from gravity_env.storage.files import held, new_file, replacing
 from gravity_training.agents.loading import shipped_checkpoints, stored_file
 from gravity_training.agents.policy import PolicyAgent
@@ -31,8 +32,9 @@ def export_agent(
 ) -> Path:
     """Write an agent's policy network as an ONNX file that takes batches of any size.
 
-    Its inputs are `observation` and `action_mask`, and its outputs `scores` and `value`. It is
-    written only once ONNX Runtime has given the agent's own answers to some hundred decisions.
+    Its inputs are `observation` and `action_mask`, and its outputs `scores` and `value`. It has
+    no `value` where that could not be put in the game's units. It is written only once ONNX
+    Runtime has given the agent's own answers to some hundred decisions.
 
     Args:
         agent: whatever `load_agent` takes, if it is a network with no search and no memory.
@@ -46,11 +48,12 @@ def export_agent(
     with held(path):
         states = _decisions(policy.game)
         inputs = [states.observe(policy.observation), states.action_mask]
-        model = to_onnx(Graph(policy), inputs, policy.name)
+        graph = Graph(policy)
+        model = to_onnx(graph, inputs, policy.name)
         for key, value in _metadata(policy).items():
             model.metadata_props.add(key=key, value=value)
         content = model.SerializeToString()
-        _check(content, policy, states)
+        _check(content, policy, states, graph.has_value)
         with replacing(_destination(path, agent, force)) as draft:
             draft.write_bytes(content)
     return path
@@ -94,6 +97,12 @@ def _policy(agent: Agent) -> PolicyAgent:
             f"{agent.name} searches, which an ONNX file cannot. Export its network alone, as "
             f"{Spec.parse(agent.name).target}:simulations=0."
         )
+    is_own = is_reference(agent.observation)
+    if is_own and agent.never_saw_a_score and agent.game.keeps_score:
+        raise InputError(
+            f"{agent.name} learnt single sets, and a file could not hide a match's score in the "
+            f"observation {agent.observation!r}. Export it with sets_to_win=1."
+        )
     if agent.memory_size:
         raise InputError(
             f"{agent.name} remembers earlier turns, which the file has no input for. Export an "
@@ -121,18 +130,19 @@ def _metadata(agent: PolicyAgent) -> dict[str, str]:
     return {key: value for key, value in found.items() if value}
 
 
-def _check(content: bytes, agent: PolicyAgent, states: States) -> None:
+def _check(content: bytes, agent: PolicyAgent, states: States, has_value: bool) -> None:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
     for some in (states, states[:1]):
-        mask, (scores, values) = some.action_mask, agent.outputs(some)
+        mask, scores = some.action_mask, agent.scores(some)
+        values = [agent.values(some)] if has_value else []
         if not (np.isfinite(scores[mask]).all() and np.isfinite(values).all()):
             raise InputError(f"The output of {agent.name} is not finite, so nothing was written.")
         try:
             session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             inputs = dict(zip(INPUTS, (some.observe(agent.observation), mask), strict=True))
             found = session.run(None, inputs)
-            gap = np.abs(np.append((found[0] - scores)[mask], found[1] - values)).max()
+            gap = np.abs(np.append((found[0] - scores)[mask], np.subtract(found[1:], values))).max()
         except Exception as error:
             raise InputError(
                 f"ONNX Runtime cannot run the network of {agent.name}, so nothing was written: "

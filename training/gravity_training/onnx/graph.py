@@ -39,15 +39,26 @@ class Graph(nn.Module):
             (torch.tensor(mean), torch.tensor(deviation), clip)
             for mean, deviation, clip in agent.preprocessing.normalisers()
         ]
+        # A user's potential is a function of states, which the file is not given.
+        self.has_value = not agent.why_no_values() and agent.value_units.potential is None
+        self.progress = agent.game.observation(agent.observation).progress
         self.eval()
 
-    def forward(self, observation: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, observation: Tensor, action_mask: Tensor) -> tuple[Tensor, ...]:
         if self.shown is not None:
             observation = observation * self.shown
+        raw = observation
         for mean, deviation, clip in self.normalisers:
             observation = ((observation - mean) / deviation).clamp(-clip, clip)
         scores, values = self.agent.scores_and_values(observation, action_mask)
-        return scores.where(action_mask, MASKED), values
+        scores = scores.where(action_mask, MASKED)
+        if not self.has_value:
+            return (scores,)
+        units = self.agent.value_units  # as in `ValueUnits.in_game_units`
+        values = values / units.reward_scale
+        if units.potential_weight:
+            values = values + units.potential_weight * raw.flatten(1)[:, self.progress]
+        return scores, values
 
 
 def _shared_head(

@@ -13,12 +13,12 @@ from torch.distributions import Distribution
 
 from gravity_env import InputError
 from gravity_env.engine.interface import Array
-from gravity_training.onnx.graph import INPUTS, OUTPUTS
+from gravity_training.onnx.graph import INPUTS, OUTPUTS, Graph
 
 OPSET = 18
 
 
-def to_onnx(graph: nn.Module, examples: Sequence[Array], name: str) -> Any:
+def to_onnx(graph: Graph, examples: Sequence[Array], name: str) -> Any:
     """The ONNX model of `graph`, as a protocol buffer."""
     inputs = tuple(torch.tensor(array) for array in examples)
     try:
@@ -26,7 +26,7 @@ def to_onnx(graph: nn.Module, examples: Sequence[Array], name: str) -> Any:
             exported = torch.onnx.export(
                 _traced(graph, inputs),
                 input_names=INPUTS,
-                output_names=OUTPUTS,
+                output_names=OUTPUTS if graph.has_value else OUTPUTS[:1],
                 opset_version=OPSET,
                 dynamo=True,
                 verbose=False,

@@ -13,7 +13,7 @@ from gravity_env.envs.spaces import reset_option
 from gravity_env.envs.vector import GravityVectorEnv
 from gravity_env.errors import whole_number
 
-_SHARED = ("game", "opponents", "render_mode", "metadata", "spec")
+_SHARED = ("game", "observation_name", "opponents", "render_mode", "metadata", "spec")
 _METHODS = ("action_masks", "render", "position", "set_opponents")
 
 
