@@ -12,6 +12,7 @@ from gravity_env.agents.bot import Bot, bot_kinds
 from gravity_env.checking.rule_checks import ask, require
 from gravity_env.engine.interface import MAX_PLAYERS, observe_each, run_routine
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS
+from gravity_env.envs.batch import Batch
 from gravity_env.errors import InputError, brief
 from gravity_env.games import as_game
 from gravity_env.games.afterstates import afterstates_of
@@ -172,7 +173,8 @@ def _pickling(game: Game, states: Sequence[State]) -> None:
 
 def _batch(game: Game, states: Sequence[State]) -> None:
     """The compiled loop and `State` play the same game from the same dice."""
-    batch, rng = game.batch(SLOTS, 0, autoreset="disabled"), np.random.default_rng(0)
+    batch = Batch(game, SLOTS, 0, autoreset="disabled")
+    rng = np.random.default_rng(0)
     step = batch.reset()
     twins = [game.initial_state()] * SLOTS
     for _ in range(STEPS):

@@ -137,7 +137,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             self._steps = np.where(was_over, 0, self._steps + 1)
             truncated = truncated | (self._steps >= self._step_limit)
             done = terminated | truncated
-        rewards = np.take_along_axis(step.rewards, self._learner[:, None], axis=1)[:, 0]
+        rewards = step.rewards[np.arange(self.num_envs), self._learner]
         if self._mode == "same_step" and done.any():
             observation, info = self._next_episodes(step, done, cut=done & ~game_ended)
         else:
@@ -203,7 +203,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         """
         final_observation = self.batch.final_observation
         assert final_observation is not None
-        final_info = {
+        final_info: dict[str, Array] = {
             "action_mask": np.zeros(step.action_mask.shape, np.int8),
             "seat": self._learner * done,
             "illegal_action": self.batch.illegal & done,

@@ -151,11 +151,12 @@ class State:
     def apply(self, action: int) -> "State":
         """The state after a legal action, or after an outcome of a chance node."""
         move = as_action(action)
-        if self.is_chance:
+        phase = self._field("phase")
+        if phase == CHANCE:
             outcomes = self.game.possible_outcomes(self.game.fields(self._array))
             if move not in outcomes:
                 raise InputError(f"{brief(action)} is no outcome of this throw: use {outcomes}.")
-        elif self.current_player is None:
+        elif phase != DECISION:
             raise InputError("The game is over, so no action can be applied.")
         elif move < 0 or not self._field("legal") >> move & 1:
             raise illegal_action(action, self.legal_actions())
