@@ -15,8 +15,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from gravity_env.agents.registry import agent_names
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.registry import agent_names, resolve
 from gravity_env.envs.spaces import observation_box
 from gravity_env.errors import InputError, brief, needs_extra, unknown
 from gravity_env.games.game import Game
@@ -113,7 +112,7 @@ def _opponents(record: str | Path, game: Game, players: list[str]) -> list[str] 
             if name in players:
                 lineups.append((*names[seat + 1 :], *names[:seat]))
     met = Counter(chain.from_iterable(lineups))
-    if not {Spec.parse(name).target for name in met} <= set(agent_names(game)):
+    if not {resolve(name).target for name in met} <= set(agent_names(game)):
         return []
     return list(lineups[0]) if len(set(lineups)) == 1 else dict(met)
 

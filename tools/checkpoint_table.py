@@ -9,7 +9,7 @@ from pathlib import Path
 from gravity_env import Game, evaluate, load_game
 from gravity_env.storage.documents import shipped
 from gravity_training import load_config
-from gravity_training.agents.loading import shipped_checkpoints
+from gravity_training.agents.shipped import shipped_checkpoints
 from gravity_training.checkpoint import Checkpoint
 
 PAGE = Path(__file__).parents[1] / "checkpoints" / "README.md"

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from rich.console import Console
 
     from gravity_env import Game
+    from gravity_env.agents.references import AgentReference
 
 AgentArgument = Annotated[
     str, Argument(help="A bot, a checkpoint, a run folder or module:attribute.")
@@ -38,14 +39,20 @@ TrustOption = Annotated[
 ]
 
 
-def chosen_game(
-    agents: Iterable[str], name: str | None, settings: list[str] | None, trust: bool = False
-) -> "Game":
-    """The game that `--game` and `--set` describe, defaulting to what the agents were made for."""
-    from gravity_env.agents.registry import game_for
+def agents_and_game(
+    agents: Iterable["str | AgentReference"],
+    game: str | None,
+    settings: list[str] | None,
+    trust: bool = False,
+) -> tuple[list["AgentReference"], "Game"]:
+    """The agents of a command line, and the game that `--game` and `--set` describe.
+
+    What those leave open is as the agents were trained.
+    """
+    from gravity_env.agents.registry import resolve_with_game
     from gravity_env.storage.documents import parse_settings
 
-    return game_for(agents, name, parse_settings(settings or ()), trust)
+    return resolve_with_game(agents, game, trust, parse_settings(settings or ()))
 
 
 def console(stderr: bool = False) -> "Console":

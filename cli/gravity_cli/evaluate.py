@@ -11,6 +11,7 @@ from gravity_cli import common
 
 if TYPE_CHECKING:
     from gravity_env import Game
+    from gravity_env.agents.references import AgentReference
     from gravity_env.arena.results import Comparison, Evaluation, Result
 
 
@@ -48,6 +49,7 @@ def evaluate(
 ) -> None:
     """Measure an agent's win rate, compare two agents, list several, or follow a run."""
     import gravity_env
+    from gravity_env.agents.registry import resolve
     from gravity_env.arena.evaluation import evaluate_each
 
     agents = [agent, *(others or ())]
@@ -56,22 +58,24 @@ def evaluate(
     if snapshots:
         if others:
             raise gravity_env.InputError(f"--snapshots takes one run folder, not {len(agents)}.")
-        by_steps = _snapshots_of(agent)
-        rules = common.chosen_game(by_steps.values(), game, settings, trust)
+        by_steps = _snapshots_of(resolve(agent, trust))
+        _, rules = common.agents_and_game(by_steps.values(), game, settings)
         _follow(agent, by_steps, rules, against, how, plot, as_json)
         return
     if plot:
         raise gravity_env.InputError("--plot draws a run's progress, so it needs --snapshots.")
     report: Evaluation | Comparison | list[Evaluation]
     with common.progress_bar() as progress:
-        rules = common.chosen_game(agents, game, settings, trust)
+        references, rules = common.agents_and_game(agents, game, settings, trust)
         how["progress"] = progress
         if len(agents) == 1:
-            report = gravity_env.evaluate(agent, rules, against or None, **how)
+            report = gravity_env.evaluate(references[0], rules, against or None, **how)
         elif len(agents) == 2:
-            report = gravity_env.compare(agent, agents[1], rules, against or None, **how)
+            report = gravity_env.compare(
+                references[0], references[1], rules, against or None, **how
+            )
         else:
-            report = evaluate_each(agents, rules, against or None, **how)
+            report = evaluate_each(references, rules, against or None, **how)
 
     if as_json:
         data = [one.to_dict() for one in report] if isinstance(report, list) else report.to_dict()
@@ -86,16 +90,18 @@ def evaluate(
         _print_evaluation(report)
 
 
-def _snapshots_of(run: str) -> dict[int, str]:
+def _snapshots_of(run: "AgentReference") -> dict[int, "AgentReference"]:
     """A run's snapshots as agents, by their steps."""
     from gravity_env import InputError
-    from gravity_env.agents.registry import members_of
-    from gravity_env.agents.spec import Spec
 
-    stems = {name: Path(Spec.parse(name).target).stem for name in members_of(run) if name != run}
-    if not (found := {int(stem): name for name, stem in stems.items() if stem.isdecimal()}):
+    found = {
+        int(member.file.stem): member
+        for member in run.members()
+        if member != run and member.file and member.file.stem.isdecimal()
+    }
+    if not found:
         raise InputError(
-            f"{run} has no snapshots. --snapshots takes a folder that `gravity train` wrote, "
+            f"{run.name} has no snapshots. --snapshots takes a folder that `gravity train` wrote, "
             "with a checkpoint in snapshots/ for each of its evaluations."
         )
     return dict(sorted(found.items()))
@@ -103,7 +109,7 @@ def _snapshots_of(run: str) -> dict[int, str]:
 
 def _follow(
     run: str,
-    snapshots: dict[int, str],
+    snapshots: dict[int, "AgentReference"],
     game: "Game",
     against: list[str] | None,
     how: dict[str, Any],

@@ -36,35 +36,29 @@ def export(
     if onnx is not None and minari is None:
         if observation or agent:
             raise InputError("--observation and --agent go with --minari. A network has its own.")
-        _to_onnx(source, onnx, game, settings, force, trust)
+        from gravity_training.onnx import export_agent
+
+        (reference,), rules = common.agents_and_game([source], game, settings, trust)
+        written = export_agent(reference, onnx, rules, force=force)
+        message = f"Wrote {written}, for {rules!r}. ONNX Runtime agrees with the agent."
+        print(common.printable(message))
     elif minari is not None and onnx is None:
         if game or settings:
             raise InputError("--game and --set go with --onnx. A record states its own rules.")
-        _to_minari(Path(source), minari, observation or "board", agent or [], force, trust)
+        from gravity_env.minari import export_record
+
+        dataset = export_record(
+            Path(source),
+            minari,
+            observation=observation or "board",
+            agents=agent or [],
+            force=force,
+            trust=trust,
+        )
+        counts = f"Episodes: {dataset.total_episodes:,}. Steps: {dataset.total_steps:,}."
+        print(f"Wrote {minari} to {Path(dataset.storage.data_path).parent}. {counts}")
     else:
         raise InputError(
             "Say which one to write: --onnx FILE makes a file of an agent's network, and "
             "--minari ID a dataset of a game record."
         )
-
-
-def _to_onnx(
-    agent: str, path: Path, name: str | None, settings: list[str] | None, force: bool, trust: bool
-) -> None:
-    from gravity_training.onnx import export_agent
-
-    game = common.chosen_game([agent], name, settings, trust)
-    written = export_agent(agent, path, game, force=force, trust=trust)
-    print(common.printable(f"Wrote {written}, for {game!r}. ONNX Runtime agrees with the agent."))
-
-
-def _to_minari(
-    record: Path, dataset_id: str, observation: str, agents: list[str], force: bool, trust: bool
-) -> None:
-    from gravity_env.minari import export_record
-
-    dataset = export_record(
-        record, dataset_id, observation=observation, agents=agents, force=force, trust=trust
-    )
-    counts = f"Episodes: {dataset.total_episodes:,}. Steps: {dataset.total_steps:,}."
-    print(f"Wrote {dataset_id} to {Path(dataset.storage.data_path).parent}. {counts}")

@@ -47,15 +47,25 @@ def grade(
     from gravity_env.solver.exploiting import checked_problem
 
     with common.progress_bar() as progress:
-        rules = common.chosen_game(filter(None, [agent, judge]), game, settings, trust)
+        names = [agent] if judge is None else [agent, judge]
+        references, rules = common.agents_and_game(names, game, settings, trust)
+        graded = references[0]
+        judging = None if judge is None else references[1]
         if exploitability:
             checked_problem(rules)
         how: dict[str, Any] = {"seed": seed, "threads": threads, "trust": trust}
         how["progress"] = progress
         report = gravity_env.grade(
-            agent, rules, against, games=games, blunders=blunders, table=table, judge=judge, **how
+            graded,
+            rules,
+            against,
+            games=games,
+            blunders=blunders,
+            table=table,
+            judge=judging,
+            **how,
         )
-        exploited = gravity_env.exploitability(agent, rules, **how) if exploitability else None
+        exploited = gravity_env.exploitability(graded, rules, **how) if exploitability else None
 
     if as_json:
         common.print_json(report.to_dict() | {"exploitability": exploited and exploited.to_dict()})

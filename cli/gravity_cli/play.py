@@ -31,8 +31,8 @@ def play(
 ) -> None:
     """Play against agents, or watch them, in a browser or here."""
     from gravity_cli.playing.menu import Menu
-    from gravity_env import InputError, make_agent
-    from gravity_env.agents.registry import made_for
+    from gravity_env import InputError
+    from gravity_env.agents.registry import resolve
     from gravity_env.errors import whole_number
     from gravity_env.games import game_names
     from gravity_env.games.variants import own_name
@@ -40,10 +40,12 @@ def play(
     agents = agents or []
     if not terminal and (watch or seed is not None):
         raise InputError("--watch and --seed go with --terminal. The page has its own settings.")
-    usual = None if any(made_for(agent, trust) for agent in agents) else game_names()[0]
-    rules = common.chosen_game(agents, game or usual, settings, trust)
-    for agent in agents:  # on the page, each may be for a game of its own
-        make_agent(agent, (not terminal and made_for(agent, trust)) or rules, trust=trust)
+    game_name = game
+    if not (game or any(resolve(agent, trust).trained_on() for agent in agents)):
+        game_name = game_names()[0]
+    references, rules = common.agents_and_game(agents, game_name, settings, trust)
+    for reference in references:  # on the page, each may be for a game of its own
+        reference.load((not terminal and reference.trained_on()) or rules)
     seat = whole_number("--seat", seat, 0, rules.num_players - 1)
     menu = Menu(rules, agents, seat, trust, own_name(game), None if terminal else Path("runs"))
 

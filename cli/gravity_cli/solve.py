@@ -34,7 +34,7 @@ def solve(
     import gravity_env
 
     with common.progress_bar() as progress:
-        rules = common.chosen_game((), game, settings)
+        _, rules = common.agents_and_game((), game, settings)
         solution = gravity_env.solve(
             rules, against, tolerance=tolerance, out=out, threads=threads, progress=progress
         )

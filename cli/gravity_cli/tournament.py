@@ -44,15 +44,14 @@ def tournament(
         for path in filter(None, (csv, plot)):
             names.enter_context(reserved(path))
         with common.progress_bar() as progress:
-            rules = common.chosen_game(agents or (), game, settings, trust)
+            references, rules = common.agents_and_game(agents or (), game, settings, trust)
             standings = gravity_env.tournament(
-                agents,
+                references,
                 rules,
                 games=games,
                 seed=seed,
                 threads=threads,
                 record=record,
-                trust=trust,
                 progress=progress,
                 scheduler=scheduler,
             )

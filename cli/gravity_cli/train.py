@@ -29,7 +29,7 @@ def train(
 ) -> None:
     """Train an agent."""
     import gravity_training
-    from gravity_training.agents.loading import needs_trust
+    from gravity_env.agents.registry import resolve
     from gravity_training.run_folder import RunFolder
 
     settings = gravity_training.load_config(config, overrides or ())
@@ -53,7 +53,7 @@ def train(
     name = shlex.quote(stored.name)
     if stored.holds_an_agent():
         against = shlex.quote(settings.evaluation.opponents[0])
-        flag = " --trust" if trust or needs_trust(stored.agent()) else ""
+        flag = " --trust" if trust or resolve(stored.agent()).needs_trust() else ""
         print(f"To evaluate it: gravity evaluate {name} --against {against}{flag}")
     if not run.finished:
         if stored.resume.exists():

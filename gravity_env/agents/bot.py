@@ -14,6 +14,7 @@ from gravity_env.engine.randomness import any_of
 from gravity_env.engine.stopping import QUICK_MOVES, interruptibly, is_stopped
 from gravity_env.errors import one_of
 from gravity_env.games.game import BotKind, Game
+from gravity_env.games.registration import kinds
 from gravity_env.games.state import State, States, members
 from gravity_env.searches.mcts import Mcts, mcts
 
@@ -36,6 +37,11 @@ def bot_kinds(game: Game) -> dict[str, BotKind]:
     """Every compiled bot that plays `game`, by name."""
     search = BotKind(mcts, Mcts, slow=True, uses_estimate=True)
     return {"random": BotKind(_random), **game.bots, "mcts": search}
+
+
+def bot_names() -> set[str]:
+    """The names of the bots of all the registered games."""
+    return {"random", "mcts"}.union(*(game.bots for game in kinds.values()))
 
 
 class Compiled(Agent):

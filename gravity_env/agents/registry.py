@@ -1,21 +1,26 @@
-"""Agents by name. Every place that takes an agent resolves it here.
+"""Agents by name. `resolve` is the one place that interprets a name, and that is told of trust.
 
-This layer knows bots, functions and `module:attribute`. Layers above it add a `Source` for theirs.
+This layer knows bots, functions and `module:attribute`. A layer above it adds its own kinds of
+agent as a `Source`.
 """
 
 import copy
 import pkgutil
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, field
 from functools import cache
 from importlib.metadata import entry_points
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
+from gravity_env.agents.abilities import Acts
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.bot import Bot, bot_kinds
+from gravity_env.agents.bot import Bot, bot_kinds, bot_names
+from gravity_env.agents.names import exists, split_name
 from gravity_env.agents.outside import Actor, FunctionAgent
-from gravity_env.agents.spec import Spec, exists
+from gravity_env.agents.references import AgentReference, Kind, Trust
 from gravity_env.errors import InputError, brief, unknown
 from gravity_env.games import as_game, game_names, load_game
 from gravity_env.games.game import Game, NoParameters
@@ -23,39 +28,35 @@ from gravity_env.registry import is_reference
 from gravity_env.schema import Schema, canonical, typed_for
 
 AgentLike = Any
-"""An `Agent`, or anything that `make_agent` turns into one."""
+"""An `Agent`, an `AgentReference`, or anything that `resolve` makes one of."""
+
+_WRITTEN_AS_A_PATH = re.compile(r"[/\\]|\.(safetensors|zip)$", re.IGNORECASE)
 
 
 class Source:
-    """More kinds of agent. Each method answers `None` for what is not its own."""
+    """More kinds of agent, from a layer above this one."""
 
-    def names(self, game: Game) -> Iterable[str]:
-        """The names that it offers for `game`."""
+    def built_in_names(self) -> Collection[str]:
+        """The names of its built-in agents. They never mean a file."""
         return ()
 
-    def reserves(self, name: str) -> bool:
-        """Whether `name` is its own in every game, whatever files there are."""
+    def plays(self, name: str, game: Game) -> bool:
+        """Whether the built-in agent with this name can play `game`."""
         return False
 
-    def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
-        """The agent for a name or a path."""
+    def load_built_in(self, reference: AgentReference, game: Game, seed: int | None) -> Agent:
+        """The agent for one of its `built_in_names`."""
+        raise NotImplementedError
+
+    def reference_to_file(self, path: Path, **fields: Any) -> AgentReference | None:
+        """The reference, with these `fields`, for a file or a folder; `None` if it reads none."""
         return None
 
-    def adopt(self, thing: object, spec: Spec, game: Game, seed: int | None) -> Agent | None:
-        """The agent for an object, such as a model of some library."""
+    def adopt(
+        self, thing: object, reference: AgentReference, game: Game, seed: int | None
+    ) -> Agent | None:
+        """The agent for an object, such as a library's model; `None` if it is not its own."""
         return None
-
-    def trained_on(self, spec: Spec, trust: bool = False) -> Game | None:
-        """The game that a stored agent was made for."""
-        return None
-
-    def members(self, spec: Spec) -> list[str] | None:
-        """The names of all the agents in a folder."""
-        return None
-
-
-class _FunctionParameters(Schema):
-    observation: str = "board"
 
 
 _SOURCES: list[Source] = []
@@ -63,137 +64,6 @@ _SOURCES: list[Source] = []
 
 def register_source(source: Source) -> None:
     _SOURCES.append(source)
-
-
-def make_bot(name: str, game: Game, seed: int | None = None) -> Bot:
-    """The scripted bot called `name`, such as `greedy` or `lookahead:depth=3`.
-
-    `seed` fixes how `act` picks among equally good actions.
-
-    >>> game = load_game("miniature")
-    >>> state = game.initial_state().sample_chance(0)
-    >>> make_bot("greedy", game, seed=0).act(state) in state.legal_actions()
-    True
-    """
-    spec = Spec.parse(str(name))
-    return Bot(_checked(game), spec.target, spec.parameters, spec.text, seed)
-
-
-def make_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: bool = False) -> Agent:
-    """The `Agent` that `agent` stands for.
-
-    That may be a bot's or a shipped agent's name, a checkpoint, a run folder, `module:attribute`,
-    a function from observation and mask to action, an object with `act(state)`, or an SB3 model.
-    Loading an SB3 `.zip` can run code, so it needs `trust`.
-    """
-    _checked(game)
-    if not isinstance(agent, str | Path):
-        return _adopt(agent, Spec("", "", {}), game, seed)
-    spec = Spec.parse(agent)
-    if spec.target in bot_kinds(game):
-        return make_bot(spec.text, game, seed)
-    for source in _sources():
-        if loaded := source.load(spec, game, seed, trust):
-            return loaded
-    if re.fullmatch(r"[\w.]+:[\w.]+", spec.target):
-        return _adopt(_import(spec.target), spec, game, seed)
-    raise unknown("agent", spec.target, agent_names(game))
-
-
-def agent_names(game: Game) -> list[str]:
-    """The bots and the shipped agents that play `game`."""
-    return [*bot_kinds(game), *(name for source in _sources() for name in source.names(game))]
-
-
-def game_for(
-    agents: Iterable[AgentLike],
-    game: Game | str | None,
-    options: dict[str, Any] | None = None,
-    trust: bool = False,
-) -> Game:
-    """The game to play: `game` with `options`, each defaulting to what an agent was made for."""
-    if isinstance(game, Game):
-        return as_game(game, options or {})
-    if isinstance(game, str | Path) and is_reference(game):
-        load_game(game)  # a checkpoint may then name it
-    known = next(filter(None, (made_for(agent, trust) for agent in agents)), None)
-    if game is None and known is None:
-        raise InputError(f"Say which game to play. Choose from: {', '.join(game_names())}.")
-    if known is not None and (game is None or canonical(game) in (known.name, known.id)):
-        return as_game(known, options or {})
-    return as_game(str(game), options or {})
-
-
-def members_of(agent: AgentLike) -> list[AgentLike]:
-    """Every checkpoint, if `agent` is a run folder, and else just `agent`."""
-    spec = _stored(agent)
-    found = (source.members(spec) for source in _sources()) if spec else ()
-    return next(filter(None, found), [agent])
-
-
-def made_for(agent: AgentLike, trust: bool = False) -> Game | None:
-    """The game of an agent that plays only one."""
-    if isinstance(agent, Agent):
-        return agent.game
-    spec = _stored(agent)
-    found = (source.trained_on(spec, trust) for source in _sources()) if spec else ()
-    return next(filter(None, found), None)
-
-
-def is_reserved(name: str) -> bool:
-    """Whether `name` never means a file. A folder called `greedy` is written `./greedy`."""
-    is_bot = any(name in bot_kinds(load_game(game)) for game in game_names())
-    return is_bot or any(source.reserves(name) for source in _sources())
-
-
-def _stored(agent: AgentLike) -> Spec | None:
-    """The spec of an agent that may be a file or a folder."""
-    spec = Spec.parse(agent) if isinstance(agent, str | Path) else None
-    return None if spec and exists(spec.target) and is_reserved(spec.target) else spec
-
-
-def _adopt(thing: Any, spec: Spec, game: Game, seed: int | None) -> Agent:
-    if isinstance(thing, type):
-        thing = _construct(thing, spec, game)
-        spec = spec._replace(parameters={})
-    for source in () if isinstance(thing, Agent) else _sources():
-        if adopted := source.adopt(thing, spec, game, seed):
-            return adopted
-    if callable(thing) and not hasattr(thing, "act"):
-        parameters = _FunctionParameters.parse(spec.parameters, f"Parameters of {spec.target}")
-        return FunctionAgent(game, thing, spec.text, parameters.observation)
-    if not hasattr(thing, "act"):
-        raise InputError(
-            f"{spec.text or brief(thing)} is no agent: give a name, a path, an Agent, "
-            "a function of observation and mask, an object with act(state), or an SB3 model."
-        )
-    NoParameters.parse(spec.parameters, f"Parameters of {spec.target}")
-    if not isinstance(thing, Agent):
-        return Actor(game, thing, spec.text)
-    if thing.game != game:
-        raise InputError(f"Agent {thing.name!r} was made for {thing.game!r}, not for {game!r}.")
-    if spec.text:
-        thing = copy.copy(thing)
-        thing.name = spec.text
-    return thing
-
-
-def _construct(kind: type, spec: Spec, game: Game) -> Any:
-    parameters = typed_for(kind, spec.parameters, f"Parameters of {spec.target}")
-    try:
-        return kind(game, **parameters)
-    except Exception as error:
-        raise InputError(f"Could not build the agent {kind.__name__}(game): {error!r}") from error
-
-
-def _import(target: str) -> Any:
-    try:
-        return pkgutil.resolve_name(target)
-    except Exception as error:
-        raise InputError(
-            f"Could not import the agent {target!r} as module:attribute: {error!r}. "
-            "A bot's parameters are written name:key=value."
-        ) from error
 
 
 def _sources() -> list[Source]:
@@ -208,7 +78,182 @@ def _import_plugins() -> None:
         plugin.load()
 
 
+def resolve(agent: AgentLike, trust: Trust = False) -> AgentReference:
+    """The reference for a name, a path or an object. A reference stays as it is, trust included.
+
+    A name is the first of these that fits: a built-in agent of any game, a file or a folder, and
+    `module:attribute`. So a folder called `greedy` is written `./greedy`. A name that stands for
+    nothing is refused only when it is loaded, since the choices depend on the game.
+    """
+    if isinstance(agent, AgentReference):
+        return agent
+    if not isinstance(agent, str | Path):
+        return InMemory(name="", target="", thing=agent)
+
+    parts = split_name(agent)
+    target = parts.target
+    fields = parts._asdict() | {
+        "name": str(agent).strip(),
+        "trusted": frozenset(trust) if isinstance(trust, Collection) else bool(trust),
+    }
+    if target in bot_names() or any(target in source.built_in_names() for source in _sources()):
+        return BuiltIn(**fields)
+    if _WRITTEN_AS_A_PATH.search(target) or exists(target):
+        for source in _sources():
+            if reference := source.reference_to_file(Path(expanduser(target)), **fields):
+                return reference
+    if is_reference(target):
+        return Imported(**fields)
+    return BuiltIn(**fields)
+
+
+def resolve_with_game(
+    agents: Iterable[AgentLike],
+    game: Game | str | Path | None,
+    trust: Trust = False,
+    options: Mapping[str, Any] | None = None,
+) -> tuple[list[AgentReference], Game]:
+    """The references for some agents, and the game that they are to play.
+
+    That is `game` with `options`. Whatever those leave open is as it was in the training of the
+    first agent that was made for a game.
+    """
+    if is_reference(game):
+        load_game(str(game))  # first, since names may be its bots' and checkpoints may be for it
+    references = [resolve(agent, trust) for agent in agents]
+    if not isinstance(game, Game):
+        trained_on = next(filter(None, (reference.trained_on() for reference in references)), None)
+        if trained_on and (game is None or canonical(game) in (trained_on.name, trained_on.id)):
+            game = trained_on
+    if game is None:
+        raise InputError(f"Say which game to play. Choose from: {', '.join(game_names())}.")
+    return references, as_game(game if isinstance(game, Game) else str(game), dict(options or {}))
+
+
+def make_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: bool = False) -> Agent:
+    """The `Agent` that `agent` stands for.
+
+    That may be a bot's or a shipped agent's name, a checkpoint, a run folder, `module:attribute`,
+    a function from observation and mask to action, an object with `act(state)`, or an SB3 model.
+    Loading an SB3 `.zip`, or a checkpoint that names a user's code, needs `trust`.
+    """
+    return resolve(agent, trust).load(_checked(game), seed)
+
+
+def make_bot(name: str, game: Game, seed: int | None = None) -> Bot:
+    """The scripted bot called `name`, such as `greedy` or `lookahead:depth=3`.
+
+    `seed` fixes how `act` picks among equally good actions.
+
+    >>> game = load_game("miniature")
+    >>> state = game.initial_state().sample_chance(0)
+    >>> make_bot("greedy", game, seed=0).act(state) in state.legal_actions()
+    True
+    """
+    reference = resolve(str(name))
+    return Bot(_checked(game), reference.target, reference.parameters, reference.name, seed)
+
+
+def agent_names(game: Game) -> list[str]:
+    """The names of the built-in agents that play `game`, each once."""
+    names = list(bot_kinds(game))
+    for source in _sources():
+        names += [name for name in source.built_in_names() if source.plays(name, game)]
+    return list(dict.fromkeys(names))
+
+
 def _checked(game: Game) -> Game:
     if not isinstance(game, Game):
         raise InputError(f"Expected a game from load_game(), not {brief(game)}.")
     return game
+
+
+class BuiltIn(AgentReference):
+    """A bare word: a bot, an exact player or a shipped checkpoint."""
+
+    kind = Kind.BUILT_IN
+
+    def load(self, game: Game, seed: int | None = None) -> Agent:
+        if self.target in bot_kinds(game):
+            return Bot(game, self.target, self.parameters, self.name, seed)
+        for source in _sources():
+            if self.target in source.built_in_names():
+                return source.load_built_in(self, game, seed)
+        raise unknown("agent", self.target, agent_names(game))
+
+
+class Imported(AgentReference):
+    """A user's `module:attribute`. Whoever writes its name trusts it."""
+
+    kind = Kind.IMPORT
+
+    def load(self, game: Game, seed: int | None = None) -> Agent:
+        try:
+            thing = pkgutil.resolve_name(self.target)
+        except Exception as error:
+            raise InputError(
+                f"Could not import the agent {self.target!r} as module:attribute: {error!r}. "
+                "A bot's parameters are written name:key=value."
+            ) from error
+        return _adopt(thing, self, game, seed)
+
+    def code(self) -> list[str]:
+        return [self.target]
+
+
+@dataclass(frozen=True)
+class InMemory(AgentReference):
+    """An object that was given as it is. It has no name, so its agent chooses one."""
+
+    kind = Kind.OBJECT
+
+    thing: Any = field(default=None, hash=False)
+
+    def load(self, game: Game, seed: int | None = None) -> Agent:
+        return _adopt(self.thing, self, game, seed)
+
+    def trained_on(self) -> Game | None:
+        return self.thing.game if isinstance(self.thing, Agent) else None
+
+
+class _FunctionParameters(Schema):
+    observation: str = "board"
+
+
+def _adopt(thing: Any, reference: AgentReference, game: Game, seed: int | None) -> Agent:
+    """The agent for a class, an `Agent`, a library's model, an actor or a function."""
+    if isinstance(thing, type):
+        thing = _construct(thing, reference, game)
+        reference = InMemory(reference.name, reference.target)  # the class took the parameters
+    name, parameters = reference.name, reference.parameters
+    whose = f"Parameters of {reference.target}"
+
+    if isinstance(thing, Agent):
+        NoParameters.parse(parameters, whose)
+        if thing.game != game:
+            raise InputError(f"Agent {thing.name!r} was made for {thing.game!r}, not for {game!r}.")
+        if name:
+            thing = copy.copy(thing)
+            thing.name = name
+        return thing
+    for source in _sources():
+        if agent := source.adopt(thing, reference, game, seed):
+            return agent
+    if isinstance(thing, Acts):
+        NoParameters.parse(parameters, whose)
+        return Actor(game, thing, name)
+    if callable(thing):
+        observation = _FunctionParameters.parse(parameters, whose).observation
+        return FunctionAgent(game, thing, name, observation)
+    raise InputError(
+        f"{name or brief(thing)} is no agent: give a name, a path, an Agent, "
+        "a function of observation and mask, an object with act(state), or an SB3 model."
+    )
+
+
+def _construct(kind: type, reference: AgentReference, game: Game) -> Any:
+    keywords = typed_for(kind, reference.parameters, f"Parameters of {reference.target}")
+    try:
+        return kind(game, **keywords)
+    except Exception as error:
+        raise InputError(f"Could not build the agent {kind.__name__}(game): {error!r}") from error

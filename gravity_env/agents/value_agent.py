@@ -9,9 +9,10 @@ import numpy as np
 from numba import int64
 from pydantic import Field
 
+from gravity_env.agents.abilities import GivesActionValues, GivesChances
 from gravity_env.agents.bot import Compiled, bot_kinds
-from gravity_env.agents.registry import is_reserved, make_agent, make_bot
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.references import Kind
+from gravity_env.agents.registry import make_bot, resolve
 from gravity_env.engine import sparse_network
 from gravity_env.engine.compiler import Record, entry, routine
 from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array
@@ -91,9 +92,9 @@ def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
 
 def _reply(name: str, game: Game) -> Compiled:
     """Only a bot or a shipped agent, so that a checkpoint never depends on a file or on code."""
-    target = Spec.parse(name).target
-    is_named = target in bot_kinds(game) or is_reserved(target)
-    if not (is_named and isinstance(agent := make_agent(name, game), Compiled)):
+    reference = resolve(name)
+    agent = reference.load(game) if reference.kind is Kind.BUILT_IN else None
+    if not isinstance(agent, Compiled):
         raise InputError(
             f"td plays its opponents inside its compiled search, which {name!r} cannot enter. "
             f"Its opponents can be: self, {', '.join(bot_kinds(game))}, and the shipped agents "
@@ -103,7 +104,7 @@ def _reply(name: str, game: Game) -> Compiled:
     return agent
 
 
-class ValueAgent(Compiled):
+class ValueAgent(Compiled, GivesActionValues, GivesChances):
     """Plays to the afterstate that its network likes best.
 
     Args:

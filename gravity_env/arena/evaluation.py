@@ -11,8 +11,8 @@ import numpy as np
 
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import bot_kinds
-from gravity_env.agents.registry import AgentLike, game_for, make_agent
-from gravity_env.agents.spec import split_lineup
+from gravity_env.agents.names import split_lineup
+from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
 from gravity_env.arena import statistics
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, run_jobs
 from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
@@ -102,7 +102,7 @@ class _Evaluator:
     progress: Progress | None = None
 
     def __post_init__(self) -> None:
-        self.game = game_for(self.candidates, self.named_game, trust=self.trust)
+        self.references, self.game = resolve_with_game(self.candidates, self.named_game, self.trust)
         self.dice = derive_seed(self.seed, "evaluation")
         self.workers = checked_threads(self.threads)
         default = DEFAULT_GAMES if self.precision is None else MAX_GAMES
@@ -117,7 +117,7 @@ class _Evaluator:
             )
 
     def run(self, paired: bool = False) -> tuple[list[Evaluation], list[Difference]]:
-        agents = [self._agent(candidate) for candidate in self.candidates]
+        agents = [reference.load(self.game, self.seed) for reference in self.references]
         against = list(bot_kinds(self.game)) if self.against is None else self.against
         fields = [self._field(one) for one in (against if isinstance(against, list) else [against])]
         if not fields:
@@ -137,9 +137,6 @@ class _Evaluator:
                     evaluation.results.append(tally.result())
         return evaluations, differences
 
-    def _agent(self, agent: AgentLike) -> Agent:
-        return make_agent(agent, self.game, self.seed, self.trust)
-
     def _field(self, opponent: Any) -> list[Agent]:
         """The agents for the other seats. Equal names are one agent, which spares seatings."""
         seats = self.game.num_players - 1
@@ -148,7 +145,7 @@ class _Evaluator:
         names = opponent if isinstance(opponent, tuple | list) else (opponent,)
         if len(names) not in (1, seats):
             raise InputError(f"Give one opponent for all seats or {seats}, not {len(names)}.")
-        agents = [self._agent(name) for name in names]
+        agents = [resolve(name, self.trust).load(self.game, self.seed) for name in names]
         return [agents[names.index(name)] for name in names] * (seats // len(names))
 
     def _play(

@@ -15,7 +15,8 @@ import numpy as np
 import scipy
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.registry import AgentLike, game_for, make_agent
+from gravity_env.agents.references import AgentReference
+from gravity_env.agents.registry import AgentLike, make_agent, resolve, resolve_with_game
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
 from gravity_env.arena.judges import AgentJudge, ExactJudge, Judge, who_judges
@@ -140,7 +141,7 @@ def grade(
     threads: int | None = None,
     trust: bool = False,
     progress: Progress | None = None,
-    judge: str | Path | Agent,
+    judge: str | Path | Agent | AgentReference,
 ) -> EstimatedGrade: ...
 def grade(
     agent: AgentLike,
@@ -168,18 +169,20 @@ def grade(
 
     The other arguments are those of `evaluate`.
     """
-    game, dice = game_for([agent, judge], game, trust=trust), derive_seed(seed, "evaluation")
-    games, threads = whole_number("games", games, 1, MAX_GAMES), checked_threads(threads)
+    (graded, judging), game = resolve_with_game([agent, judge], game, trust)
+    dice = derive_seed(seed, "evaluation")
+    games = whole_number("games", games, 1, MAX_GAMES)
+    threads = checked_threads(threads)
     blunders = whole_number("blunders", blunders, 0, MAX_BLUNDERS)
     ledger: _ExactLedger | _EstimatedLedger
     if judge is None:
         ledger = _ExactLedger(_solution(game, against, table), blunders)
     elif table is None:
-        rival = make_agent(game.usual_bot if against is None else against, game, seed, trust)
-        ledger = _EstimatedLedger(make_agent(judge, game, seed, trust), rival, blunders)
+        rival = resolve(game.usual_bot if against is None else against, trust).load(game, seed)
+        ledger = _EstimatedLedger(judging.load(game, seed), rival, blunders)
     else:
         raise InputError("Give a table for an exact grade, or a judge for an estimate; not both.")
-    player = make_agent(agent, game, seed, trust)
+    player = graded.load(game, seed)
     seated = copy.copy(player) if player is ledger.opponent else player  # to tell its seat apart
     matchup = Matchup(game, [seated, *[ledger.opponent] * (game.num_players - 1)])
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gravity_env.agents.abilities import GivesActionValues
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.registry import agent_names, make_agent
 from gravity_env.engine.interface import Array
@@ -59,7 +60,7 @@ class AgentJudge(Judge):
     """An agent's own `action_values`, checked."""
 
     def __init__(self, agent: Agent):
-        if not _can_judge(agent):
+        if not isinstance(agent, GivesActionValues):
             raise InputError(
                 f"{agent.name!r} cannot judge: it gives no chance for each action. "
                 f"{who_judges(agent.game)} Where the rules are solved, leave the judge out."
@@ -87,14 +88,12 @@ class AgentJudge(Judge):
 
 def who_judges(game: Game) -> str:
     """A sentence on the agents that could judge `game`."""
-    shipped = []
+    choices = []
     for name in agent_names(game):
         with suppress(InputError, MissingExtraError):
-            shipped += [name] if _can_judge(make_agent(name, game)) else []
-    choices = [*shipped, *["a checkpoint of td"] * (game.afterstates is not None)]
+            if isinstance(make_agent(name, game), GivesActionValues):
+                choices.append(name)
+    if game.afterstates is not None:
+        choices.append("a checkpoint of td")
     such_as = f", such as {' or '.join(choices)}" if choices else ""
     return f"A judge is an Agent with a method action_values(states){such_as}."
-
-
-def _can_judge(agent: Agent) -> bool:
-    return callable(getattr(agent, "action_values", None))

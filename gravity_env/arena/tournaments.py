@@ -10,7 +10,8 @@ import numpy as np
 
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot, bot_kinds
-from gravity_env.agents.registry import AgentLike, game_for, make_agent, members_of
+from gravity_env.agents.references import AgentReference, Kind
+from gravity_env.agents.registry import AgentLike, make_agent, resolve, resolve_with_game
 from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Executor, Threads, executor_for
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for
@@ -51,9 +52,10 @@ def tournament(
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
     given = [agents] if isinstance(agents, str | Path) else list(agents or ())
-    game = game_for(given, game, trust=trust)
+    references, game = resolve_with_game(given, game, trust)
+    references = references or [resolve(bot) for bot in bot_kinds(game)]
     anchor = game.usual_bot
-    entrants = _entrants(given or list(bot_kinds(game)), anchor, game, seed, trust)
+    entrants = _entrants(references, anchor, game, seed)
     lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
     matchups = [Matchup(game, [entrants[index] for index in lineup]) for lineup in lineups]
     games = whole_number("games", games, 1, MAX_GAMES)
@@ -63,7 +65,7 @@ def tournament(
     numbers = {id(matchup): number for number, matchup in enumerate(matchups)}
     dice, groups = derive_seed(seed, "tournament"), min(deals, MAX_GROUPS)
     counts = np.zeros((groups, len(matchups), game.num_players + 1))  # wins by place; truncations
-    executor = _executor(given, entrants, scheduler, checked_threads(threads))
+    executor = _executor(references, entrants, scheduler, checked_threads(threads))
     with executor, recording(record, game) as recorder:
         jobs = (
             jobs_for([matchup], dice + number * deals, range(deals), bool(recorder))
@@ -110,25 +112,23 @@ def tournament(
 
 
 def _executor(
-    given: Sequence[AgentLike], entrants: list[Agent], scheduler: str | None, workers: int
+    references: list[AgentReference], entrants: list[Agent], scheduler: str | None, workers: int
 ) -> Executor:
     """Local processes, unless threads do as well with no seconds to start, or a caller's own
     objects, which may not survive being copied, have to stay here.
     """
     safe = all(agent.thread_safe for agent in entrants)
-    named = all(isinstance(agent, str | Path) for agent in given)
+    named = all(reference.kind is not Kind.OBJECT for reference in references)
     if scheduler is None and (safe or not named or workers == 1):
         return Threads(workers if safe else 1)
     return executor_for(scheduler, workers)
 
 
-def _entrants(
-    given: Sequence[AgentLike], anchor: str, game: Game, seed: int, trust: bool
-) -> list[Agent]:
-    named = [member for agent in given for member in members_of(agent)]
-    if len(named) > MAX_AGENTS:
-        raise InputError(f"A tournament takes at most {MAX_AGENTS} agents, not {len(named)}.")
-    entrants = [_told_from(anchor, make_agent(agent, game, seed, trust)) for agent in named]
+def _entrants(references: list[AgentReference], anchor: str, game: Game, seed: int) -> list[Agent]:
+    members = [member for reference in references for member in reference.members()]
+    if len(members) > MAX_AGENTS:
+        raise InputError(f"A tournament takes at most {MAX_AGENTS} agents, not {len(members)}.")
+    entrants = [_told_from(anchor, member.load(game, seed)) for member in members]
     names = [agent.name for agent in entrants]
     if twice := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two agents are called {twice[0]!r}. Enter each once, by its own name.")

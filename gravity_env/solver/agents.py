@@ -2,14 +2,14 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable
 
 import numpy as np
 
+from gravity_env.agents.abilities import GivesProbabilities
 from gravity_env.agents.agent import Agent, sample
-from gravity_env.agents.registry import Source
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.references import AgentReference
+from gravity_env.agents.registry import BuiltIn, Source
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
@@ -19,7 +19,7 @@ from gravity_env.solver.solution import Solution, load_equilibrium, load_solutio
 from gravity_env.solver.table import Table
 
 
-class SolvedAgent(Agent):
+class SolvedAgent(Agent, GivesProbabilities):
     """An agent that picks uniformly among the actions that a solution finds best."""
 
     thread_safe = True
@@ -77,23 +77,22 @@ class _OptimalParameters(_EquilibriumParameters):
 
 
 class SolvedAgents(Source):
-    NAMES = ("optimal", "equilibrium")
+    """The built-in agents `optimal` and `equilibrium`."""
 
-    def reserves(self, name: str) -> bool:
-        return name in self.NAMES
+    def built_in_names(self) -> Collection[str]:
+        return ("optimal", "equilibrium")
 
-    def names(self, game: Game) -> Iterable[str]:
-        for name in self.NAMES:
-            with suppress(InputError):  # there is no table for this game
-                self.load(Spec.parse(name), game, None, trust=False)
-                yield name
+    def plays(self, name: str, game: Game) -> bool:
+        try:
+            self.load_built_in(BuiltIn(name, name), game, None)
+        except InputError:  # there is no table for this game
+            return False
+        return True
 
-    def load(self, spec: Spec, game: Game, seed: int | None, trust: bool) -> Agent | None:
-        source = f"Parameters of {spec.target}"
-        if spec.target == "optimal":
-            given = _OptimalParameters.parse(spec.parameters, source)
-            return Optimal(load_solution(game, given.against, given.table), spec.text, seed)
-        if spec.target == "equilibrium":
-            table = _EquilibriumParameters.parse(spec.parameters, source).table
-            return Equilibrium(load_equilibrium(game, table), spec.text, seed)
-        return None
+    def load_built_in(self, reference: AgentReference, game: Game, seed: int | None) -> Agent:
+        whose = f"Parameters of {reference.target}"
+        if reference.target == "optimal":
+            given = _OptimalParameters.parse(reference.parameters, whose)
+            return Optimal(load_solution(game, given.against, given.table), reference.name, seed)
+        table = _EquilibriumParameters.parse(reference.parameters, whose).table
+        return Equilibrium(load_equilibrium(game, table), reference.name, seed)

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -128,12 +128,20 @@ def load_equilibrium(game: Game, table: str | Path | None = None) -> Solution:
     return solution
 
 
+@runtime_checkable
+class PlaysFromATable(Protocol):
+    """An agent that knows the table of the best response to itself."""
+
+    @property
+    def plays_as(self) -> Table | None: ...
+
+
 def optimum(game: Game, opponent: Agent) -> float | None:
     """The best possible chance when `opponent` fills the other seats.
 
     It is `None` without a table, and under a cap below the default, since tables ignore the cap.
     """
-    own = getattr(opponent, "plays_as", None)
+    own = opponent.plays_as if isinstance(opponent, PlaysFromATable) else None
     if type(opponent) is Bot and opponent.parameters == Bot(game, opponent.kind).parameters:
         own = _sound_table(game, opponent.kind) if opponent.kind in OPPONENTS else None
     if not (own and own.status.finished) or _has_lower_cap(game):

@@ -14,7 +14,7 @@ from gravity_cli.playing.menu import Menu
 from gravity_cli.playing.runs import labels
 from gravity_cli.playing.server import make_app
 from gravity_env import evaluate, load_game, load_solution, make_agent
-from gravity_env.agents.registry import agent_names, made_for
+from gravity_env.agents.registry import agent_names, resolve
 from gravity_env.games import game_names
 from tests.cli.test_play import change, start
 from tests.conftest import decisions
@@ -131,7 +131,7 @@ def test_runs_are_listed_with_their_reasons_and_none_is_imported(tmp_path, monke
     shutil.copytree(DATA / "run_v1_td_gravity_delta", "runs/sweep/other")
     menu = Menu(None, [], 0, trust=True, runs=Path("runs"))
     client = make_app(menu, 80).test_client()
-    setup = menu.setup(game := made_for("runs/sound"))
+    setup = menu.setup(game := resolve("runs/sound").trained_on())
     rules = {"variant": setup["variant"], "options": setup["options"]}
     offers = {one["name"]: one for one in client.post("/api/seats", json=rules).json["offers"]}
     for name, usable, words in [

@@ -6,7 +6,7 @@ import pytest
 from gravity_env import evaluate, load_game
 from gravity_env.storage.documents import shipped
 from gravity_training import load_agent, load_config
-from gravity_training.agents.loading import shipped_checkpoints
+from gravity_training.agents.shipped import shipped_checkpoints
 from tests.conftest import decisions
 from tests.training.test_planes import WIDE
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from gravity_env.agents.registry import register_source
 from gravity_env.errors import needs_extra
-from gravity_training.agents.loading import Checkpoints, load_agent
+from gravity_training.agents.references import TrainedAgents, load_agent
 
 if TYPE_CHECKING:
     from gravity_training.benchmarking.benchmark import benchmark
@@ -64,4 +64,4 @@ def __getattr__(name: str) -> Any:
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 
-register_source(Checkpoints())
+register_source(TrainedAgents())

@@ -11,6 +11,7 @@ from scipy.special import expit, logit
 
 from gravity_cli.playing.catalogue import ladder
 from gravity_env import Game, InputError, State, load_solution, make_agent
+from gravity_env.agents.abilities import GivesActionValues, GivesChances
 from gravity_env.engine.interface import Array
 from gravity_env.errors import MissingExtraError
 
@@ -73,8 +74,8 @@ def _table(game: Game, against: str | None) -> Judge:
 def _estimate(game: Game, even: bool) -> Judge | None:
     for entry in ladder(game):
         with suppress(MissingExtraError):
-            if hasattr(agent := make_agent(entry.name, game), "action_values"):
-                return _agent_as_judge(agent, even and hasattr(agent, "chances"))
+            if isinstance(agent := make_agent(entry.name, game), GivesActionValues):
+                return _agent_as_judge(agent, even and isinstance(agent, GivesChances))
     return None
 
 

@@ -9,7 +9,7 @@ from gravity_cli.playing.catalogue import catalogue, ladder, usual_rival
 from gravity_cli.playing.runs import Run, find_runs, why_not
 from gravity_cli.playing.session import HUMAN
 from gravity_env import Agent, Game, InputError, load_game, make_agent
-from gravity_env.agents.registry import made_for
+from gravity_env.agents.registry import resolve
 from gravity_env.errors import GravityError, one_of
 from gravity_env.games import as_game, game_names
 
@@ -51,7 +51,7 @@ class Menu:
         self._named, self._seat, self._trust, self._folder = list(agents), seat, trust, runs
         self._load = lru_cache(maxsize=64)(self._make)
         for name in agents:
-            self._add_rules_of(name, made_for(name, trust))
+            self._add_rules_of(name, resolve(name, trust).trained_on())
 
     def to_dict(self) -> dict[str, Any]:
         self._runs()

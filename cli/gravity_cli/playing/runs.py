@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from gravity_env import Game
-from gravity_env.agents.registry import made_for
+from gravity_env.agents.registry import resolve
 from gravity_env.errors import GravityError
 
 MOST_RUNS = 40
@@ -36,7 +36,7 @@ def find_runs(folder: Path) -> list[Run]:
 
 def _run(name: str, written: float) -> Run:
     try:
-        return Run(name, written, made_for(name))
+        return Run(name, written, resolve(name).trained_on())
     except (GravityError, OSError) as error:
         return Run(name, written, None, why_not(name, error))
 

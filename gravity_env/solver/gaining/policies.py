@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from gravity_env.agents.abilities import GivesProbabilities
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot, Compiled
 from gravity_env.agents.value_agent import ValueAgent
@@ -35,8 +36,8 @@ class PolicyOf:
         self.exact = True
 
     def __call__(self, states: States) -> Array:
-        if stated := getattr(self._agent, "probabilities", None):
-            return self._checked(stated(states), states)
+        if isinstance(self._agent, GivesProbabilities):
+            return self._checked(self._agent.probabilities(states), states)
         first, second = self._ask(states), self._ask(states)
         self.exact &= np.array_equal(first, second)
         if self.exact:

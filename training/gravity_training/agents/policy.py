@@ -12,6 +12,7 @@ from scipy.special import softmax
 from torch import Tensor
 
 from gravity_env import Agent, Game, InputError, State, States
+from gravity_env.agents.abilities import GivesProbabilities
 from gravity_env.agents.agent import sample
 from gravity_env.engine.interface import Array
 from gravity_env.games.observations import FunctionObservation
@@ -36,7 +37,7 @@ class PolicyParameters(Search):
     reward_scale: Real | None = Field(default=None, gt=0)  # of the wrappers that we cannot undo
 
 
-class PolicyAgent(Agent):
+class PolicyAgent(Agent, GivesProbabilities):
     """A policy network that takes its best action, or with the parameter `sample` draws one.
 
     With the parameter `simulations`, the policy is what a search over the network finds. That

@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import Field, model_validator
 
 from gravity_env import Agent, InputError, make_agent
+from gravity_env.agents.registry import resolve
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.schema import Real, Schema, Whole
 from gravity_env.storage.documents import write_yaml
 from gravity_env.storage.temporary_files import temporary
-from gravity_training.agents.loading import agent_for_run, starting_checkpoint
+from gravity_training.agents.references import starting_checkpoint
 from gravity_training.benchmarking.results import (
     CurvePoint,
     RunResult,
@@ -91,7 +92,7 @@ class RunJob:
         self._players(config)
         self._judges(config)
         if config.start_from:
-            starting_checkpoint(config.start_from, game)
+            starting_checkpoint(resolve(config.start_from), game)
         self.files = inputs.agent_files(config)
 
     @property
@@ -195,11 +196,11 @@ class RunJob:
 
     def _judges(self, config: Config) -> list[Agent]:
         game, names = self.scoring.test_game(config.load_game()), config.evaluation.opponents
-        return [agent_for_run(name, game, self.trust, config.references()) for name in names]
+        return [resolve(name, self.trust or config.references()).load(game) for name in names]
 
     def _players(self, config: Config) -> list[Agent]:
         game, names = config.load_game(), config.named_opponents()
-        return [agent_for_run(name, game, self.trust, config.references()) for name in names]
+        return [resolve(name, self.trust or config.references()).load(game) for name in names]
 
 
 class FixedAgentJob(RunJob):
@@ -218,7 +219,7 @@ class FixedAgentJob(RunJob):
 
     def _players(self, config: Config) -> list[Agent]:
         game = self.scoring.test_game(config.load_game())
-        return [agent_for_run(next(iter(config.opponents)), game, self.trust, config.references())]
+        return [resolve(next(iter(config.opponents)), self.trust or config.references()).load(game)]
 
 
 def _account_of(failure: BaseException) -> str:

@@ -7,14 +7,13 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 from gravity_env import InputError
+from gravity_env.agents.registry import resolve
 from gravity_env.errors import brief
 from gravity_env.schema import Schema, Whole
 from gravity_env.storage.files import check_size, naming, writing
-from gravity_training.agents.loading import stored_file
 from gravity_training.benchmarking.results import Name, RunKey, RunResult, this_machine
 from gravity_training.benchmarking.scoring import Scale
 from gravity_training.benchmarking.suite import Suite
-from gravity_training.run import inputs
 
 FILE = "results.json"
 _REMEDY = "To go on without baselines, add baselines=null; or leave that --merge out."
@@ -133,8 +132,9 @@ def terms_of(suite: Suite) -> dict[str, dict[str, Any]]:
 
 def _portable(agent: str) -> str:
     """A file is known by its content, since it lies elsewhere on another machine."""
-    path = stored_file(agent)
-    return inputs.digest(path.read_bytes()) + inputs.parameters_in(agent) if path else agent
+    reference = resolve(agent)
+    digest = reference.digest()
+    return digest + reference.parameter_text if digest else agent
 
 
 def _difference(old: Mapping[str, Any], new: Mapping[str, Any]) -> str | None:

@@ -16,7 +16,8 @@ from pydantic import (
 )
 
 from gravity_env import Game, InputError, load_game
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.references import Kind
+from gravity_env.agents.registry import resolve
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
 from gravity_env.schema import Schema, WeightsByName, Whole
@@ -203,7 +204,7 @@ class Config(Schema):
     def references(self) -> dict[str, str]:
         """Each `module:attribute` in the config, with the kind of thing that it names."""
         algorithm = ALGORITHMS[self.algorithm]
-        agents = map(Spec.parse, self.named_agents())
+        agents = map(resolve, self.named_agents())
         settings = {
             "game": self.load_game().code,
             "algorithm": self.algorithm,
@@ -214,7 +215,7 @@ class Config(Schema):
             "wrapper": [name for name, _ in with_keywords(self.wrappers)],
             "callback": [name for name, _ in with_keywords(self.callbacks)],
             "potential": getattr(self.reward_shaping, "potential", None),
-            "agent": [agent.target for agent in agents if agent.path is None],
+            "agent": [agent.target for agent in agents if agent.kind is Kind.IMPORT],
         }
         return {
             reference: kind

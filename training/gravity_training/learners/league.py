@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from gravity_env import Agent, Game, InputError, Pool, make_agent
+from gravity_env.agents.registry import resolve
 from gravity_env.engine.interface import Array
 from gravity_env.storage.tensor_files import Tensors
-from gravity_training.agents.loading import agent_for_run
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import SELF, Config
 
@@ -34,7 +34,7 @@ class League:
         self._config, self._names = config, config.named_opponents()
         self._current, self._rival, self._stand_in = current, rival, make_agent("random", game)
         self._named = [
-            agent_for_run(name, game, trust, config.references()) for name in self._names
+            resolve(name, trust or config.references()).load(game) for name in self._names
         ]
         plays_itself = any(SELF in stage.opponents for stage in config.stages())
         self._size = config.league.size * plays_itself

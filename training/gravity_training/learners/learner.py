@@ -14,13 +14,13 @@ from stable_baselines3.common.utils import get_device, set_random_seed
 from stable_baselines3.common.vec_env import VecEnv
 
 from gravity_env import Agent, Game, InputError
-from gravity_env.agents.registry import AgentLike
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.registry import AgentLike, resolve
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief
 from gravity_env.registry import users_code
+from gravity_training.agents.checkpoints import checkpoint_agent
 from gravity_training.agents.compiled import compiled_agent
-from gravity_training.agents.loading import agent_from, starting_checkpoint
+from gravity_training.agents.references import starting_checkpoint
 from gravity_training.agents.wrappers import preprocessing_of, start_normalisers, value_units_of
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
@@ -132,7 +132,7 @@ class Learner(ABC):
         """Its agent as it is now. Write this if it has no `network`."""
         if (checkpoint := self.checkpoint({})) is None:
             raise InputError(f"{self.config.algorithm} needs a `network`, or a method `agent`.")
-        return agent_from(checkpoint, Spec("learner", "The learner", {}), self.game)
+        return checkpoint_agent(checkpoint, self.game, "learner")
 
     def start_from(self, checkpoint: Checkpoint) -> None:
         """Take a checkpoint's weights, and its normaliser's statistics."""
@@ -250,8 +250,9 @@ class Learner(ABC):
         reseed(self.config, f"update {self.timesteps}")
 
     def _rival(self, checkpoint: Checkpoint) -> Agent:
-        spec = Spec(SELF, SELF, {"sample": str(self.samples)})
-        return compiled_agent(agent_from(checkpoint, spec, self.game))
+        return compiled_agent(
+            checkpoint_agent(checkpoint, self.game, SELF, {"sample": self.samples})
+        )
 
     def _blaming_own_code(self) -> Any:
         own = [f"the {key} {name!r}" for name, key in self._references.items() if key != "agent"]
@@ -278,7 +279,7 @@ def new_learner(config: Config, trust: bool = False, resuming: bool = False) -> 
     if not hasattr(learner, "_callbacks"):
         raise InputError(f"{config.algorithm} must call super().__init__(config, game, trust).")
     if config.start_from and not resuming:
-        learner.start_from(starting_checkpoint(config.start_from, game))
+        learner.start_from(starting_checkpoint(resolve(config.start_from), game))
     return learner
 
 

@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from gravity_env import Agent, Game, InputError, States, make_agent
-from gravity_env.agents.registry import AgentLike, game_for
-from gravity_env.agents.spec import Spec
+from gravity_env import Agent, Game, InputError, States
+from gravity_env.agents.references import AgentReference
+from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.registry import is_reference
 from gravity_env.storage.files import held, new_file, replacing
-from gravity_training.agents.loading import shipped_checkpoints, stored_file
 from gravity_training.agents.policy import PolicyAgent
+from gravity_training.agents.shipped import shipped_checkpoints
 from gravity_training.onnx.graph import INPUTS, Graph
 from gravity_training.onnx.tracing import to_onnx
 
@@ -43,8 +43,9 @@ def export_agent(
         force: whether to replace a file that is there.
         trust: whether the agent's file may run code.
     """
-    path = _destination(path, agent, force)
-    policy = _policy(make_agent(agent, game_for([agent], game, trust=trust), trust=trust))
+    (reference,), game = resolve_with_game([agent], game, trust)
+    path = _destination(path, reference, force)
+    policy = _policy(reference.load(game))
     with held(path):
         states = _decisions(policy.game)
         inputs = [states.observe(policy.observation), states.action_mask]
@@ -54,19 +55,18 @@ def export_agent(
             model.metadata_props.add(key=key, value=value)
         content = model.SerializeToString()
         _check(content, policy, states, graph.has_value)
-        with replacing(_destination(path, agent, force)) as draft:
+        with replacing(_destination(path, reference, force)) as draft:
             draft.write_bytes(content)
     return path
 
 
-def _destination(path: str | Path, agent: AgentLike, force: bool) -> Path:
+def _destination(path: str | Path, agent: AgentReference, force: bool) -> Path:
     path = Path(os.path.expanduser(path))
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name a file, such as {path / 'agent.onnx'}.")
     if not path.is_file():
         return new_file(path)
-    source = stored_file(Spec.parse(agent).text) if isinstance(agent, str | Path) else None
-    if source and source.samefile(path):
+    if agent.file and agent.file.samefile(path):
         raise InputError(f"{path} is the agent's own file. Choose another name.")
     if not force:
         raise InputError(
@@ -95,7 +95,7 @@ def _policy(agent: Agent) -> PolicyAgent:
     if agent.parameters.simulations:
         raise InputError(
             f"{agent.name} searches, which an ONNX file cannot. Export its network alone, as "
-            f"{Spec.parse(agent.name).target}:simulations=0."
+            f"{resolve(agent.name).target}:simulations=0."
         )
     is_own = is_reference(agent.observation)
     if is_own and agent.never_saw_a_score and agent.game.keeps_score:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+from gravity_env.agents.registry import resolve
 from gravity_env.registry import imported, is_reference
 from gravity_training.config import sb3_arguments
 from gravity_training.config.algorithms import ALGORITHMS
@@ -81,7 +82,7 @@ class Identity:
         # Reading a stored config again gives it the settings that were added since it was stored.
         config = Config.parse(self.config, "The run's stored config")
         by_content = {
-            name: f"sha256:{digest}{inputs.parameters_in(name)}"
+            name: f"sha256:{digest}{resolve(name).parameter_text}"
             for name, digest in self.files
             if digest
         }

@@ -13,11 +13,10 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from gravity_env import InputError
-from gravity_env.agents.spec import Spec
+from gravity_env.agents.references import Kind
+from gravity_env.agents.registry import resolve
 from gravity_env.registry import imported
 from gravity_env.storage.files import replacing
-from gravity_training.agents.loading import stored_file
-from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
 
 # These are never the user's code, even when a config names them or they are installed from source.
@@ -33,8 +32,8 @@ _LIBRARIES = (
 
 def agent_files(config: Config) -> dict[str, bytes]:
     """By its name in the config, the content of each agent that is a file."""
-    paths = {name: stored_file(name) for name in config.named_agents()}
-    return {name: path.read_bytes() for name, path in paths.items() if path}
+    contents = {name: resolve(name).content() for name in config.named_agents()}
+    return {name: content for name, content in contents.items() if content is not None}
 
 
 def digest(content: bytes) -> str:
@@ -43,16 +42,10 @@ def digest(content: bytes) -> str:
 
 def copy_of(name: str, sha256: str, folder: Path) -> tuple[Path, str]:
     """Where the copy of an agent's file lies, and the agent's name with that path."""
-    spec = Spec.parse(name)
-    suffix = ".zip" if spec.target.lower().endswith(".zip") else ".safetensors"
+    reference = resolve(name)
+    suffix = ".zip" if reference.kind is Kind.SB3_ZIP else ".safetensors"
     path = folder.absolute() / f"{sha256[:16]}{suffix}"
-    return path, f"{path}{parameters_in(name)}"
-
-
-def parameters_in(name: str) -> str:
-    """The end of `path:sample=true`, from its colon on."""
-    spec = Spec.parse(name)
-    return spec.text[len(spec.target) :] if spec.parameters else ""
+    return path, f"{path}{reference.parameter_text}"
 
 
 def write_copies(files: Mapping[str, bytes], folder: Path) -> dict[str, str]:
@@ -116,9 +109,8 @@ def _named_modules(config: Config) -> set[str]:
     """The modules in a config's `module:attribute` names, and in those of its opponents' files."""
     references = list(config.references())
     for name in [*config.named_opponents(), *config.evaluation.opponents]:
-        if path := stored_file(name):
-            with suppress(InputError):  # an SB3 .zip, or a file that loading it will refuse
-                references += Checkpoint.describe(path).code()
+        with suppress(InputError):  # a file that loading it will refuse
+            references += resolve(name).code()
     named = {reference.partition(":")[0] for reference in references}
     # A module may only hand on what another one defines.
     for reference, kind in config.references().items():

@@ -12,10 +12,10 @@ from threading import Event
 from typing import Any, NamedTuple
 
 from gravity_env import AgentError, InputError, evaluate
+from gravity_env.agents.registry import resolve
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import GravityError, GravityWarning
 from gravity_training.agents.compiled import compiled_agent
-from gravity_training.agents.loading import agent_for_run
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import SELF, Config, load_config
@@ -110,7 +110,7 @@ class _Run:
             self.files = inputs.agent_files(config)
             self.origin = Origin.of(config, self.files)
         self.judges = [
-            agent_for_run(name, self.game, trust, config.references())
+            resolve(name, trust or config.references()).load(self.game)
             for name in config.evaluation.opponents
         ]
         self.learner = new_learner(config, trust, resuming=bool(saved))
