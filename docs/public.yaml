@@ -84,6 +84,10 @@ A game of your own:
   gravity_env.authoring.INPUTS:
   gravity_env.authoring.put:
   gravity_env.authoring.put_one_of:
+  gravity_env.authoring.Landings: [fields]
+  gravity_env.authoring.BAGS:
+  gravity_env.authoring.add_input:
+  gravity_env.authoring.end_landing:
   gravity_env.authoring.Scene: [add, spots]
   gravity_env.authoring.Box: [fields]
   gravity_env.authoring.Line: [fields]

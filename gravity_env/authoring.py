@@ -24,6 +24,7 @@ from gravity_env.engine.randomness import below, derive
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.afterstates import Afterstates
 from gravity_env.games.game import BotKind, Game
+from gravity_env.games.landings import BAGS, Landings, add_input, end_landing
 from gravity_env.games.observations import Observation
 from gravity_env.games.registration import register_game
 from gravity_env.games.state import impossible
@@ -33,6 +34,7 @@ from gravity_env.solver.problem import Problem, Responding
 from gravity_env.solver.problems import register_solver
 
 __all__ = [
+    "BAGS",
     "BOT",
     "CHANCE",
     "DECISION",
@@ -45,6 +47,7 @@ __all__ = [
     "BotKind",
     "Box",
     "Game",
+    "Landings",
     "Line",
     "Observation",
     "Polygon",
@@ -56,10 +59,12 @@ __all__ = [
     "Schema",
     "Text",
     "Whole",
+    "add_input",
     "below",
     "clone",
     "compiled",
     "derive",
+    "end_landing",
     "impossible",
     "inlined",
     "int64",

@@ -1,7 +1,10 @@
 """The manual's examples run, and its tables say what the code does."""
 
 import json
+import os
 import re
+import subprocess
+import sys
 import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
@@ -53,6 +56,31 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
+
+
+ONNX_RUNTIME_STAND_IN = """
+import os
+print("variable:", os.environ.get("ORT_DISABLE_TELEMETRY"))
+def disable_telemetry_events():
+    print("events off")
+def InferenceSession(path):
+    raise SystemExit
+"""
+
+
+def test_the_onnx_example_turns_the_runtimes_telemetry_off_before_it_uses_it(tmp_path):
+    (tmp_path / "onnxruntime.py").write_text(ONNX_RUNTIME_STAND_IN)
+    (code,) = (one for one in blocks(ROOT / "docs" / "bridges.md", "py") if "onnxruntime" in one)
+    (tmp_path / "example.py").write_text(code)
+    variables = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    printed = subprocess.check_output([sys.executable, tmp_path / "example.py"], env=variables)
+    assert printed.decode().splitlines() == ["variable: 1", "events off"]
+
+
+def test_the_manual_shows_the_landings_of_the_example():
+    (code,) = (one for one in blocks(ROOT / "docs" / "own-game.md", "py") if "BAGS" in one)
+    example = (ROOT / "examples" / "landing_pig.py").read_text().splitlines()
+    assert [line for line in code.splitlines() if line not in example] == []
 
 
 @pytest.mark.parametrize("name", ["gaining_gravity", "gravity_delta"])

@@ -17,6 +17,7 @@ from gravity_env.errors import InputError, brief
 from gravity_env.games import as_game
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.game import Game
+from gravity_env.games.landings import LandingReader
 from gravity_env.games.presentation import within_set
 from gravity_env.games.state import State, States
 from gravity_env.pictures.svg import svg
@@ -40,6 +41,7 @@ def checks_for(game: Game) -> dict[str, Check]:
         "words": _words,
         "picture": _picture if game.has_picture else None,
         "afterstates": _afterstates if game.afterstates else None,
+        "landings": _landings if game.landings else None,
         "options": _options,
         "pickling": _pickling,
         "batch": _batch,
@@ -156,6 +158,20 @@ def _afterstates(game: Game, states: Sequence[State]) -> None:
         index, value = inputs[0]["index"][:count], inputs[0]["value"][:count]
         is_sound = ((index >= 0) & (index < size) & np.isfinite(value)).all()
         require(is_sound, "encode sets an input past its size, or to NaN or an infinity", state)
+
+
+def _landings(game: Game, states: Sequence[State]) -> None:
+    """The reader itself refuses an index out of range, and an action with no landing."""
+    assert game.landings
+    reader = LandingReader(game)
+    for state in (state for state in states if state.legal_actions()):
+        one = States.of(game, [state])
+        seen = one.observe(game.landings.observation).reshape(1, -1)
+        found = reader.read(seen, np.arange(1), one.action_mask)
+        is_finite = (
+            np.isfinite(found.boards.values).all() & np.isfinite(found.landings.values).all()
+        )
+        require(is_finite, "read sets an input to NaN or an infinity", state)
 
 
 def _options(game: Game, states: Sequence[State]) -> None:

@@ -15,6 +15,7 @@ from gravity_env.engine.compiler import Routine
 from gravity_env.engine.interface import ANY_STATE
 from gravity_env.errors import one_of, whole_number
 from gravity_env.games.afterstates import Afterstates, afterstate_observation
+from gravity_env.games.landings import Landings
 from gravity_env.games.observations import FunctionObservation, Observation
 from gravity_env.games.presentation import GamePresentation
 from gravity_env.games.state import MAX_STATES, State, States
@@ -51,6 +52,7 @@ class Game(GamePresentation, GameStorage):
     observations: Mapping[str, Observation]  # by name; one is `board`
     bots: ClassVar[Mapping[str, BotKind]] = {}  # beside `random` and `mcts`, which every game has
     afterstates: Afterstates | None = None  # for the `td` algorithm
+    landings: Landings | None = None  # for the network `landing`
     # Optional: (rules, state, float32 pointer) guesses the rewards at a chance node after a move.
     estimate_routine: ClassVar[Routine | None] = None
 

@@ -20,16 +20,17 @@ from gravity_env.engine.interface import (
     STATE_BYTES,
 )
 from gravity_env.engine.sparse_network import INPUTS
-from gravity_env.errors import InputError, guess, whole_number
+from gravity_env.errors import InputError, guess, one_of, whole_number
 from gravity_env.games.afterstates import Afterstates
 from gravity_env.games.game import BotKind, Game
+from gravity_env.games.landings import BAGS, Landings
 from gravity_env.games.observations import FunctionObservation, Observation, check_labels
 from gravity_env.games.rules import own_fields
 from gravity_env.schema import Schema
 
 MAX_ACTIONS = 63  # the legal ones are a bit set in an int64
 MAX_REDEALS = 10_000  # so many games in a row with no decision show that none will come
-_TYPES = {"int64": int64, "FLOATS": FLOATS, "BOT": BOT, "INPUTS": INPUTS}
+_TYPES = {"int64": int64, "FLOATS": FLOATS, "BOT": BOT, "INPUTS": INPUTS, "BAGS": BAGS}
 
 
 def check_class(kind: type[Game]) -> None:
@@ -89,6 +90,8 @@ def check_instance(game: Game) -> None:
         check_labels("afterstates", game.afterstates.labels, game.afterstates.size)
         if "greedy" not in game.bots:
             raise InputError("the search over afterstates needs a bot called 'greedy' too.")
+    if game.landings is not None:
+        _check_landings(game)
 
 
 @lru_cache(maxsize=64)
@@ -131,9 +134,22 @@ def _check_bot(kind: type[Game], name: str, bot: object) -> None:
         raise InputError(f"{part} has more than {most} parameters.")
 
 
-def _check_routine(kind: type[Game], part: str, given: object, *rest: str) -> None:
+def _check_landings(game: Game) -> None:
+    landings = game.landings
+    if not isinstance(landings, Landings):
+        raise InputError("landings must be a Landings, or None.")
+    rest = ("int64", "BAGS", "BAGS")
+    _check_routine(type(game), "landings.read", landings.read, *rest, second="FLOATS")
+    whole_number("landings.board_inputs", landings.board_inputs, 1)
+    whole_number("landings.landing_inputs", landings.landing_inputs, 1)
+    one_of("landings.observation", landings.observation, game.observations)
+
+
+def _check_routine(
+    kind: type[Game], part: str, given: object, *rest: str, second: str = "STATE"
+) -> None:
     """A routine is called by its address, so nothing else would notice a wrong signature."""
-    wanted = f"{part} must be a function under @routine(RULES, STATE, {', '.join(rest)})"
+    wanted = f"{part} must be a function under @routine(RULES, {second}, {', '.join(rest)})"
     if not isinstance(given, Routine):
         raise InputError(f"{wanted}.")
     types = given.arguments
@@ -145,7 +161,10 @@ def _check_routine(kind: type[Game], part: str, given: object, *rest: str) -> No
         raise InputError(f"{wanted}, but the RULES of {given.place} are no rules_record(...).")
     if not any(_is_same(types[0], own) for own in (kind.apply_routine.arguments[0], ANY_RULES)):
         raise InputError(f"{wanted}, but {given.place} has other RULES than apply_routine.")
-    if not any(_is_same(types[1], own) for own in (kind.state_dtype, ANY_STATE)):
+    if second != "STATE":
+        if not _is_same(types[1], _TYPES[second]):
+            raise InputError(f"{wanted}, but {given.place} is declared otherwise.")
+    elif not any(_is_same(types[1], own) for own in (kind.state_dtype, ANY_STATE)):
         raise InputError(f"{wanted}, but the STATE of {given.place} is not state_dtype.")
 
 

@@ -126,7 +126,6 @@ def test_onnx_runtime_plays_our_networks(wheel, tmp_path):
     print(versions(environment, "onnxruntime", "onnxscript"))
     page = (ROOT / "docs" / "bridges.md").read_text().split("## ONNX")[1]
     environment.run(*shlex.split(re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1]))
-    environment.variables["ORT_DISABLE_TELEMETRY"] = "1"
     code = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]
     print(output := environment.run("python", "-c", code))
     assert float(output) > 0.45  # a third is even

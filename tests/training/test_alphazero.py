@@ -11,9 +11,9 @@ from gravity_env.solver.gaining.graph import states_at
 from gravity_env.solver.problems import problem_of
 from gravity_training import load_agent, load_config, train
 from gravity_training.agents.searching import Search
-from gravity_training.lean.imitation import Imitation
-from gravity_training.learners.alphazero import Replay
+from gravity_training.learners.alphazero import Replay, backpropagate_loss
 from gravity_training.learners.learner import new_learner
+from gravity_training.networks.compiled import CompiledNetwork
 from tests.conftest import decisions
 from tests.training.conftest import tiny
 from tests.training.test_runs import logged, stop_at, weights
@@ -133,13 +133,8 @@ def test_a_compiled_step_is_that_of_the_loss_in_torch(observation):
     value = (values - given["values"]).square().mean()
     (policy + 3 * value).backward()
 
-    fit = Imitation(learner.network, learner.optimizer, shape)
-    answers = fit.outputs(samples["observations"][picks], masks.numpy())
-    assert answers[0] == pytest.approx(scores.detach().where(masks, 0).numpy(), abs=1e-5)
-    assert answers[1] == pytest.approx(values.detach().numpy(), abs=1e-5)
-    assert fit.step(samples, picks, 3, 1e9) == pytest.approx(
-        [policy.item(), value.item()], rel=1e-4
-    )
+    losses = backpropagate_loss(CompiledNetwork(learner.network), samples, picks, vf_coef=3)
+    assert losses == pytest.approx([policy.item(), value.item()], rel=1e-4)
     for ours, theirs in zip(learner.network.parameters(), twin.parameters(), strict=True):
         if ours.grad is not None:
             torch.testing.assert_close(ours.grad, theirs.grad, atol=1e-5, rtol=1e-3)

@@ -8,13 +8,8 @@ import torch
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.logger import Logger
 
-from gravity_env import load_game
-from gravity_env.agents.value_games import gather
-from gravity_training import load_agent
-from gravity_training.agents.compiled import CompiledAgent, compiled_agent
-from gravity_training.lean.passes import TorchPass
-from gravity_training.lean.td import CompiledFit, TorchFit
 from gravity_training.learners.learner import new_learner
+from gravity_training.networks.compiled import TorchNetwork
 from gravity_training.policies import MaskablePolicy
 from gravity_training.sb3.maskable_ppo import LeanPPO
 from tests.conftest import decisions
@@ -85,7 +80,7 @@ def test_an_update_matches_the_librarys_on_the_same_data(overrides):
         learner.update()
     model = learner.model
     assert type(model) is LeanPPO
-    assert isinstance(model._pass, TorchPass) == ("Plain" in str(overrides))
+    assert isinstance(model._pass, TorchNetwork) == ("Plain" in str(overrides))
     assert model.collect_rollouts(
         model.env, learner._callbacks, model.rollout_buffer, model.n_steps
     )
@@ -130,46 +125,3 @@ def test_a_parameter_that_a_callback_freezes_stays_as_it_is():
     learner.update()
     assert frozen.equal(before[0])
     assert not free.equal(before[1])
-
-
-@pytest.mark.parametrize("name", ["maskable_ppo", "maskable_ppo:sample=true"])
-@pytest.mark.parametrize(
-    "game", [load_game("gaining_gravity", sets_to_win=1), load_game("gravity_delta")], ids=str
-)
-def test_the_lean_agent_plays_as_the_checkpoint_does(name, game):
-    agent, states = load_agent(name, game), decisions(game, 2000, steps=40)
-    keys = np.random.default_rng(0).integers(2**63, size=2000)
-    assert isinstance(compiled_agent(agent), CompiledAgent)
-    scores = agent.scores(states)  # compared by these, since some actions tie
-    ours, theirs = (
-        scores[range(2000), one.answer(states, keys)] for one in (compiled_agent(agent), agent)
-    )
-    assert ours == pytest.approx(theirs, abs=1e-4)
-
-
-@pytest.mark.parametrize("case", ["odd widths", "one head layer", "mlp"])
-def test_so_it_does_with_any_layers(case):
-    agent = new_learner(tiny("maskable_ppo", *CASES[case])).agent()
-    states, keys = decisions(agent.game, 1000), np.zeros(1000, np.int64)
-    assert isinstance(compiled_agent(agent), CompiledAgent)
-    scores = np.where(states.action_mask, agent.scores(states), np.nan)
-    chosen = scores[range(1000), compiled_agent(agent).answer(states, keys)]
-    assert (np.nanmax(scores, 1) - chosen).max() < 1e-6 < np.nanstd(scores, 1).mean() / 100
-
-
-@pytest.mark.parametrize("trunk", [[7], [33, 16, 5]])
-def test_tds_compiled_steps_are_torchs(trunk):
-    config = tiny("td", f"network.trunk={trunk}")
-    learners = [new_learner(config), new_learner(config)]
-    fits = [
-        kind(one.network, one.optimizer, 0.05)
-        for kind, one in zip((TorchFit, CompiledFit), learners, strict=True)
-    ]
-    first = copy.deepcopy(learners[0].network)
-    for key in range(3):
-        given = gather(learners[0].agent(), 101, key, 0.1, 0.5)[:3]
-        assert fits[1].step(*given) == pytest.approx(fits[0].step(*given), rel=1e-5)
-    networks = (first, *(one.network for one in learners))
-    for old, theirs, ours in zip(*(one.parameters() for one in networks), strict=True):
-        torch.testing.assert_close(ours, theirs, atol=2e-6, rtol=0)
-        assert (ours - old).abs().max() > 1e-3

@@ -1,6 +1,5 @@
 """The networks for planes, and checkpoints on other boards than they learnt."""
 
-import json
 from pathlib import Path
 
 import numpy as np
@@ -40,17 +39,6 @@ def test_each_network_trains_with_each_algorithm_and_exports(kind, algorithm, na
     assert scores[range(64), theirs.act_batch(states)] == pytest.approx(scores.max(1), abs=1e-5)
 
 
-def test_landing_reads_the_same_when_the_mask_follows_the_planes_of_a_short_track():
-    config = on_planes("landing", "maskable_ppo", "options.track_length=5", name="gravity_delta_4")
-    network, states = new_learner(config).network, decisions(config.load_game())
-    planes, masks = states.observe("planes").reshape(64, -1), states.action_mask
-    alone, followed = (
-        network.read(rows, np.arange(64), masks, [])
-        for rows in (planes, np.hstack([planes, masks]))
-    )
-    np.testing.assert_equal(followed, alone)
-
-
 @pytest.mark.parametrize(
     ("name", "floor"), [("gaining_gravity_planes", 0.6), ("gravity_delta_3_planes", 0.33)]
 )
@@ -59,23 +47,6 @@ def test_landing_learns_from_raw_planes(name, floor, tmp_path):
         load_config(name, ["total_timesteps=200000", "evaluation={every: 1e6, games: 2}"]), tmp_path
     )
     assert evaluate(tmp_path, against="greedy", games=3000).results[0].interval[0] > floor
-
-
-def test_landing_reads_no_further_than_its_tables_whatever_it_is_shown(game):
-    keys = [f"game={game.name}", f"options={json.dumps(game.options_dict())}"]
-    network, rng = (
-        new_learner(on_planes("landing", "maskable_ppo", *keys)).network,
-        np.random.default_rng(0),
-    )
-    planes = rng.normal(size=(300, game.observation("planes").size)) * rng.choice(
-        [0, 1, 1e9], (300, 1)
-    )
-    planes[::7, ::3] = np.nan
-    masks = rng.random((300, game.num_actions)) < 0.5
-    bags = network.read(planes.astype("f4"), np.arange(300), masks, [])
-    for some, table in zip(bags, (network.board, network.rows), strict=True):
-        assert 0 <= some.indices.min() <= some.indices.max() < len(table.weight)
-    assert np.unique(bags[1].owners[1]).tolist() == list(range(masks.sum()))
 
 
 def test_landing_scores_a_mirrored_board_the_same():

@@ -14,6 +14,7 @@ from gravity_env.games.gaining_gravity import (
     dice,
     drawing,
     expert,
+    landings_in_torch,
     layout,
     levels,
     narration,
@@ -26,9 +27,11 @@ from gravity_env.games.gaining_gravity import (
 )
 from gravity_env.games.gaining_gravity.afterstate import afterstates
 from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
+from gravity_env.games.gaining_gravity.landings import BOARD, LANDING, read
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
 from gravity_env.games.game import BotKind
+from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.presentation import plain, within_set
 from gravity_env.games.state import State, States
@@ -51,6 +54,7 @@ class GainingGravity(GameWithLevels):
     apply_routine = rules.apply
     draw_routine = dice.draw
     estimate_routine = value.estimate
+    landings = Landings(read, BOARD.size, LANDING.size, in_torch=landings_in_torch.read)
     bots = {
         "greedy": BotKind(greedy),
         "lookahead": BotKind(lookahead, Lookahead, slow=True),

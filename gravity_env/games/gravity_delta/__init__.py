@@ -12,6 +12,7 @@ from gravity_env.games.gravity_delta import (
     dice,
     drawing,
     expert,
+    landings_in_torch,
     layout,
     levels,
     narration,
@@ -25,7 +26,9 @@ from gravity_env.games.gravity_delta import (
 )
 from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
+from gravity_env.games.gravity_delta.landings import BOARD, LANDING, read
 from gravity_env.games.gravity_delta.options import Options
+from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.presentation import plain
 from gravity_env.games.state import State
@@ -48,6 +51,7 @@ class GravityDelta(GameWithLevels):
     draw_routine = dice.draw
     throw_routine = dice.throw
     estimate_routine = value.estimate
+    landings = Landings(read, BOARD.size, LANDING.size, in_torch=landings_in_torch.read)
     bots = {
         "greedy": BotKind(greedy),
         "lookahead": BotKind(lookahead),

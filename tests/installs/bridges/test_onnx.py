@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -15,12 +16,12 @@ import torch
 from sb3_contrib import ARS, QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import DQN, PPO
 
+from examples.landing_pig import LandingPig
 from gravity_env import InputError, States, load_game
-from gravity_training import Checkpoint, NetworkSpec, load_agent, make_vec_env, train
+from gravity_training import Checkpoint, Config, NetworkSpec, load_agent, make_vec_env, train
 from gravity_training.networks import building
 from gravity_training.networks.architecture import Network
-from gravity_training.networks.landing import READERS
-from gravity_training.onnx import delta, export_agent, gaining
+from gravity_training.onnx import export_agent
 from tests.conftest import random_legal
 from tests.training.conftest import tiny
 from tests.training.own.mine import Net
@@ -53,15 +54,13 @@ def untrained(kind, game=THREE):
     return Checkpoint(game, "maskable_ppo", "board", network, weights)
 
 
-def played(game, steps=150, bot=None):
-    """Decisions from the beginning to the end of games, at random or as a bot plays them."""
+def played(game, steps=150):
+    """Decisions from the beginning to the end of random games."""
     batch, rng = game.batch(16, 1), np.random.default_rng(1)
-    step, found, agent = batch.reset(), [], bot and load_agent(bot, game, seed=0)
+    step, found = batch.reset(), []
     for _ in range(steps):
         found.append(batch.states)
-        step = batch.step(
-            agent.act_batch(found[-1]) if bot else random_legal(step.action_mask, rng)
-        )
+        step = batch.step(random_legal(step.action_mask, rng))
     return States.concatenate(found)
 
 
@@ -96,36 +95,6 @@ def assert_takes_empty_masks_and_batches(agent, path):
     assert (scores == -1e9).all()
     assert np.isfinite(values).all()
     assert [part.shape for part in run(path, seen[:0], mask[:0])] == [(0, mask.shape[1]), (0,)]
-
-
-@pytest.mark.parametrize(
-    "game",
-    [
-        load_game("gaining_gravity", num_levels=50),
-        load_game("gaining_gravity", layout=WIDE, sideways=False, carry=False, counterweight=3),
-        load_game("gaining_gravity", split_dice=False),
-        load_game("two_pieces"),
-        load_game("miniature"),
-        load_game("gravity_delta", players=3, num_levels=33),
-        load_game("gravity_delta", players=4),
-        load_game("gravity_delta", players=4, track_length=8),
-    ],
-    ids=repr,
-)
-def test_the_traceable_readers_give_what_the_compiled_ones_do(game):
-    states = States.concatenate([played(game), played(game, bot="greedy")])
-    planes, mask = states.observe("planes"), states.action_mask
-    read = gaining.read if game.name == "gaining_gravity" else delta.read
-    *found, slots = read(torch.tensor(planes), torch.tensor(mask))
-    flat, picks = planes.reshape(len(planes), -1), np.arange(len(planes))
-    wanted = READERS[game.id](flat, picks, mask, planes.shape[1::2], [])
-    for dense, bags in zip(found, wanted, strict=True):
-        assert len(dense) == len(bags.ends)
-        owners = np.repeat(np.arange(len(dense)), np.diff(bags.ends, prepend=0))
-        np.subtract.at(dense.numpy(), (owners, bags.indices), bags.values)
-        assert dense.abs().max() < 1e-6
-    owners = np.argwhere(mask)[wanted[1].owners[1]]
-    assert (torch.stack([slots.sample, slots.action], 1).numpy() == owners).all()
 
 
 @pytest.mark.parametrize(
@@ -202,6 +171,26 @@ def test_landing_exports_for_gravity_delta_on_another_track(tmp_path):
     path = export_agent(tmp_path, tmp_path / "agent.onnx", game)
     assert_plays_as(load_agent(tmp_path, game), path)
     assert_takes_empty_masks_and_batches(load_agent(tmp_path, game), path)
+
+
+class PigWithNoReaderInTorch(LandingPig):
+    name = "pig_with_no_reader_in_torch"
+    landings = replace(LandingPig.landings, in_torch=None)
+
+
+def test_landing_exports_for_a_game_of_ones_own_if_that_has_its_reader_in_torch(tmp_path):
+    def trained_on(game):
+        config = {"game": game, "observation": "board", "network": "landing"}
+        config |= {"total_timesteps": 1, "evaluation": {"games": 2}}
+        folder = train(Config(**config), tmp_path / game.split(":")[1]).folder
+        return load_agent(folder, load_game(game))
+
+    agent = trained_on("examples.landing_pig:LandingPig")
+    assert_plays_as(agent, export_agent(agent, tmp_path / "agent.onnx"))
+    with pytest.raises(
+        InputError, match=r"^The network 'landing' .* the same reader as `in_torch`"
+    ):
+        export_agent(trained_on(f"{__name__}:PigWithNoReaderInTorch"), tmp_path / "other.onnx")
 
 
 @pytest.mark.parametrize("kind", [PPO, MaskablePPO, DQN, QRDQN, ARS])

@@ -20,8 +20,8 @@ from gravity_env.schema import Real
 from gravity_training.agents.conditions import Conditions
 from gravity_training.agents.searching import Outputs, Search, masks_for
 from gravity_training.checkpoint import Checkpoint
-from gravity_training.lean.imitation import Answers
 from gravity_training.networks import NetworkSpec, building
+from gravity_training.networks.compiled import passes_for
 
 # With fewer simulations, an agent gains more from large batches than the arena's pace loses.
 SLOW_SIMULATIONS = 256
@@ -204,7 +204,6 @@ class NetworkAgent(PolicyAgent):
         )
         calls_potential = self.parameters.simulations and self.value_units.potential
         self.thread_safe = not (checkpoint.code() or calls_potential)
-        self._shape = spec.observation_shape
 
     def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
         scores, _values = self.network(observation, mask)
@@ -214,4 +213,4 @@ class NetworkAgent(PolicyAgent):
         return self.network(observation, mask)
 
     def _forward_for_search(self) -> Forward:
-        return Answers(self.network, self._shape).outputs  # new, since threads cannot share one
+        return torch.no_grad()(passes_for(self.network).forward)  # threads cannot share one

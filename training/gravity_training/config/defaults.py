@@ -85,7 +85,8 @@ def for_network(data: dict[str, Any], algorithm: Algorithm, game: Game) -> dict[
     if any(name.endswith("FrameStack") for name in wrappers):
         has_rows = False
     if observation == "planes":
-        usual_kind = "cnn" if wrappers or game.code else "landing"
+        has_landings = game.landings is not None and game.landings.observation == observation
+        usual_kind = "landing" if has_landings and not wrappers else "cnn"
     else:
         usual_kind = "shared_head" if has_rows else "mlp"
     kind = network.get("kind", algorithm.network or usual_kind)

@@ -6,14 +6,36 @@
 import math
 
 import numpy as np
+from numba import int64
 
-from gravity_env.engine.compiler import entry
+from gravity_env.engine.compiler import entry, inlined
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
-from gravity_training.lean.passes import legal_bits, softmax
 
 SETTINGS = np.dtype([(name, "f8") for name in ("clip", "clip_value", "entropy", "value")])
 SUMS = ("policy_gradient_loss", "value_loss", "entropy_loss", "approx_kl", "clip_fraction")
+
+
+@inlined
+def softmax(scores: Array, start: int, end: int, chances: Array) -> float:
+    """Write the probabilities. Returns what to take from a score for its logarithm."""
+    largest, total = scores[start], 0.0
+    for at in range(start + 1, end):
+        largest = max(largest, scores[at])
+    for at in range(start, end):
+        chances[at] = math.exp(scores[at] - largest)
+        total += chances[at]
+    for at in range(start, end):
+        chances[at] /= total
+    return largest + math.log(total)
+
+
+@inlined
+def legal_bits(masks: Array, sample: int) -> int:
+    bits = 0
+    for action in range(masks.shape[1]):
+        bits |= int64(masks[sample, action]) << action
+    return bits
 
 
 @entry

@@ -1,9 +1,20 @@
-"""`alphazero`: self-play with Gumbel search, whose policies and values the network learns."""
+"""`alphazero`: self-play with Gumbel search, whose policies and values the network learns.
+
+An update has two parts.
+
+1. Every game takes `n_steps` moves. Each decision is searched over the network, and goes into the
+   replay buffer with the improved policy and the value that the search found.
+2. The network takes `gradient_steps` steps on minibatches from that buffer, toward those policies
+   by cross-entropy and toward those values by squared error.
+
+The search is that of Danihelka and others, "Policy improvement by planning with Gumbel" (2022).
+"""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from gravity_env import Game, States
 from gravity_env.agents.agent import sample
@@ -12,18 +23,30 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_training.agents.searching import Search, masks_for
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
-from gravity_training.lean.imitation import Imitation
 from gravity_training.learners.learner import Learner, Update, check_buffer
+from gravity_training.networks.adam import step_function
+from gravity_training.networks.compiled import CompiledNetwork, TorchNetwork, passes_for
 from gravity_training.policies import adam
 
 Samples = dict[str, Array]
+"""`observations`, `masks`, `policies` and `values`, with a row for each sample."""
+
+
+class Unvalued(NamedTuple):
+    """Samples that lack only their values, and the slot and the seat that each belongs to."""
+
+    samples: Samples
+    slots: Array
+    seats: Array
 
 
 class Replay:
     """The latest samples, in a ring."""
 
     def __init__(self, size: int):
-        self._size, self._added, self._arrays = size, 0, Samples()
+        self._size = size
+        self._added = 0
+        self._arrays = Samples()
 
     def add(self, samples: Samples) -> None:
         count = len(samples["values"])
@@ -35,7 +58,7 @@ class Replay:
         self._added += count
 
     def draw(self, count: int) -> tuple[Samples, Array]:
-        """All the samples, and the places of some."""
+        """All the samples, and the rows of `count` that are drawn among them."""
         return self._arrays, np.random.randint(min(self._added, self._size), size=count)
 
     def state_dict(self) -> dict[str, Any]:
@@ -47,93 +70,136 @@ class Replay:
         self._added = state["added"]
 
 
+def backpropagate_loss(
+    passes: CompiledNetwork | TorchNetwork, samples: Samples, rows: Array, vf_coef: float
+) -> tuple[float, float]:
+    """Set the gradients of `policy_loss + vf_coef * value_loss`, and return those two means.
+
+    With the search's policy pi and p = softmax(logits), each (n, actions), and the search's value
+    z and the network's v, each (n,), for each sample:
+
+        policy_loss = -sum(pi * log p)      d policy_loss / d logits = p - pi
+        value_loss = (v - z)^2              d value_loss / d v = 2 * (v - z)
+
+    A sample with no legal action has only a value. Its pi is 0, and its logits have no gradient.
+    """
+    masks = samples["masks"].take(rows, axis=0)
+    policies = samples["policies"].take(rows, axis=0)
+    logits, values = passes.forward(samples["observations"], masks, rows)
+    log_probabilities = torch.from_numpy(logits).log_softmax(1).numpy()
+    errors = values - samples["values"][rows]
+
+    count = len(rows)
+    grad_logits = np.exp(log_probabilities) - policies
+    passes.backward(grad_logits / count, 2 * vf_coef * errors / count)
+    return -float(np.vdot(policies, log_probabilities)) / count, float(errors @ errors) / count
+
+
 class AlphaZeroLearner(Learner):
     """A timestep is a decision of any player.
 
-    A decision's targets are what its search found. The chance node that an action leads to is worth
-    what the search finds after the throw, and knowing that spares later searches much luck.
+    It also learns the chance node that an action leads to, which is worth what the search finds
+    after the throw. Knowing that spares later searches much luck.
     """
 
     metrics = ("learning_rate", "loss", "policy_loss", "value_loss")
 
     def __init__(self, config: Config, game: Game, trust: bool = False):
         super().__init__(config, game, trust)
-        given = self.settings()
-        size = game.observation(config.observation).size + 2 * game.num_actions
-        check_buffer(given["buffer_size"], size, "hyperparameters.buffer_size")
-        known = {
-            "afterstate_weight": given["afterstate_weight"],
-            "value_scale": given["value_scale"],
-            "every_seat": game.num_players > 2,
-        }
-        self.search = Search(simulations=given["simulations"], **known)
+        settings = self.settings()
+        floats = game.observation(config.observation).size + 2 * game.num_actions
+        check_buffer(settings["buffer_size"], floats, "hyperparameters.buffer_size")
+        self.search = Search(
+            simulations=settings["simulations"],
+            afterstate_weight=settings["afterstate_weight"],
+            value_scale=settings["value_scale"],
+            every_seat=game.num_players > 2,
+        )
         self.network = self.make_network()
-        self.optimizer = adam(self.network, given["learning_rate"])
+        self.optimizer = adam(self.network, settings["learning_rate"])
         seed = derive_seed(config.seed, "training")
         self.batch = game.batch(config.num_envs, seed, observation=None, threads=config.threads)
-        self.replay = Replay(given["buffer_size"])
-        # The chance nodes that have just been passed, and the slot and seat that each sample is of.
+        self.replay = Replay(settings["buffer_size"])
+        # The chance nodes of the last move, whose values the next search will find.
         self.waiting: tuple[Samples, Array, Array] | None = None
+
+    def advance(self) -> Update:
+        settings = self.settings()
+        passes = passes_for(self.network)
+
+        self.network.eval()
+        with torch.no_grad():
+            for _ in range(settings["n_steps"]):
+                self._move(passes, settings["exploration"])
+
+        self.network.train()
+        self.optimizer.param_groups[0]["lr"] = settings["learning_rate"]
+        step = step_function(self.optimizer)
+        losses = []
+        for _ in range(settings["gradient_steps"]):
+            samples, rows = self.replay.draw(settings["batch_size"])
+            losses.append(backpropagate_loss(passes, samples, rows, settings["vf_coef"]))
+            step(settings["max_grad_norm"])
+            passes.refresh()
+
+        policy_loss, value_loss = np.mean(losses, axis=0)
+        metrics = {
+            "learning_rate": settings["learning_rate"],
+            "loss": policy_loss + settings["vf_coef"] * value_loss,
+            "policy_loss": policy_loss,
+            "value_loss": value_loss,
+        }
+        return 0, 0, metrics  # against itself it neither wins nor loses
+
+    def _move(self, passes: CompiledNetwork | TorchNetwork, exploration: float) -> None:
+        """Search every game's decision, keep what was found, and take an action."""
+
+        def evaluate(leaves: States, seats: Array) -> tuple[Array, Array]:
+            observations = leaves.observe(self.config.observation, seats)
+            return passes.forward(observations, masks_for(leaves, seats))
+
+        states = self.batch.states
+        count = len(states)
+        keys = np.random.randint(2**63, size=count, dtype=np.int64)
+        found = self.search.run(evaluate, states, keys, noise=1.0)
+        self.simulated += count * self.search.simulations
+
+        if self.waiting:
+            self._keep(Unvalued(*self.waiting), found.value)
+        decisions = self._unvalued(states, np.arange(count))
+        decisions.samples["policies"][:count] = found.policy  # the movers' samples come first
+        self._keep(decisions, found.value)
+
+        # The targets do not depend on what is played, so a random action costs nothing.
+        explores = np.random.random(count) < exploration
+        actions = np.where(explores, sample(states.action_mask, keys), found.action)
+        afterstates = states.apply(actions)
+        result = self.batch.step(actions)
+        self.timesteps += count
+
+        is_learnt = afterstates.is_chance & (self.search.afterstate_weight > 0)
+        has_ended = result.terminated | result.truncated
+        last = self._unvalued(afterstates, np.flatnonzero(is_learnt & has_ended))
+        self._keep(last, result.rewards)
+        self.waiting = self._unvalued(afterstates, np.flatnonzero(is_learnt & ~has_ended))
+
+    def _unvalued(self, states: States, slots: Array) -> Unvalued:
+        """The samples of some slots: one for each seat whose value the network gives."""
+        views, seats = self.search.views(states[slots])
+        masks = masks_for(views, seats)
+        samples = {
+            "observations": views.observe(self.config.observation, seats),
+            "masks": masks,
+            "policies": np.zeros(masks.shape, np.float32),
+        }
+        return Unvalued(samples, np.resize(slots, len(seats)), seats)
+
+    def _keep(self, unvalued: Unvalued, values: Array) -> None:
+        """Add samples to the replay buffer. `values` is (slots, players)."""
+        self.replay.add(unvalued.samples | {"values": values[unvalued.slots, unvalued.seats]})
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         checkpoint = super().checkpoint(training)
         assert checkpoint is not None
-        played = self.search.model_dump() | {"simulations": self.settings()["play_simulations"]}
-        return replace(checkpoint, search=played)
-
-    def advance(self) -> Update:
-        settings = self.settings()
-        shape = self.game.observation(self.config.observation).shape
-        fit = Imitation(self.network, self.optimizer, shape)
-        self.network.eval()
-        for _ in range(settings["n_steps"]):
-            self._move(fit, settings["exploration"])
-        self.network.train()
-        self.optimizer.param_groups[0]["lr"] = rate = settings["learning_rate"]
-        size, weight, norm = (settings[key] for key in ("batch_size", "vf_coef", "max_grad_norm"))
-        steps = range(settings["gradient_steps"])
-        policy, value = np.mean([fit.step(*self.replay.draw(size), weight, norm) for _ in steps], 0)
-        losses = (policy + weight * value, policy, value)
-        return 0, 0, dict(zip(self.metrics, (rate, *losses), strict=True))
-
-    def _move(self, fit: Imitation, exploration: float) -> None:
-        states = self.batch.states
-        keys = np.random.randint(2**63, size=len(states), dtype=np.int64)
-        found = self.search.run(
-            lambda *of: fit.outputs(*self._inputs(*of)), states, keys, noise=1.0
-        )
-        self.simulated += len(states) * self.search.simulations
-        if self.waiting:
-            self._keep(*self.waiting, found.value)
-        samples, slots, seats = self._samples(states, np.arange(len(states)))
-        samples["policies"][: len(states)] = found.policy
-        self._keep(samples, slots, seats, found.value)
-
-        # The targets do not depend on what is played, so straying costs nothing but shows more.
-        strays = np.random.random(len(states)) < exploration
-        actions = np.where(strays, sample(states.action_mask, keys), found.action)
-        after, step = states.apply(actions), self.batch.step(actions)
-        is_due, has_ended = (
-            after.is_chance & (self.search.afterstate_weight > 0),
-            step.terminated | step.truncated,
-        )
-        self._keep(*self._samples(after, np.flatnonzero(is_due & has_ended)), step.rewards)
-        self.waiting = self._samples(after, np.flatnonzero(is_due & ~has_ended))
-        self.timesteps += len(states)
-
-    def _samples(self, states: States, slots: Array) -> tuple[Samples, Array, Array]:
-        """With no policy and no values yet."""
-        seen, seats = self.search.views(states[slots])
-        observations, masks = self._inputs(seen, seats)
-        samples = {"observations": observations, "masks": masks}
-        return (
-            samples | {"policies": np.zeros(masks.shape, "f4")},
-            np.resize(slots, len(seats)),
-            seats,
-        )
-
-    def _keep(self, samples: Samples, slots: Array, seats: Array, values: Array) -> None:
-        self.replay.add(samples | {"values": values[slots, seats]})
-
-    def _inputs(self, states: States, players: Array) -> tuple[Array, Array]:
-        return states.observe(self.config.observation, players), masks_for(states, players)
+        search = self.search.model_dump() | {"simulations": self.settings()["play_simulations"]}
+        return replace(checkpoint, search=search)

@@ -1,97 +1,152 @@
-"""`td`: TD(lambda) on the values of afterstates, in the manner of TD-Gammon."""
+"""`td`: TD(lambda) on the values of afterstates, in the manner of TD-Gammon (Tesauro, 1995).
 
+The network gives each player's chance to win, V(s), at an afterstate s. An update has two parts.
+
+1. Play games by a search one afterstate deep over the network, with a share of random actions.
+   The search from s finds the one-step target T(s). Where play went on to s' with no random
+   action, the target is the lambda-return G(s) = T(s) + lambda * (G(s') - V(s')); else it is T(s).
+   That is `gather`, which runs in compiled code.
+2. Fit the network to those targets by cross-entropy.
+"""
+
+import math
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from scipy.special import log_softmax
 
 from gravity_env import Game, InputError
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
 from gravity_env.games.afterstates import afterstates_of
+from gravity_env.nn.bags import Bags
 from gravity_env.searches.value_search import MAX_REPLIES
 from gravity_training.agents.td import value_agent
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.hyperparameters import TD
 from gravity_training.config.schema import SELF, Config
-from gravity_training.lean.td import CompiledFit, TorchFit
 from gravity_training.learners.learner import Learner, Update, check_buffer
-from gravity_training.networks.flat import layers
+from gravity_training.networks.adam import step_function
+from gravity_training.networks.value import ValueNetwork, value_passes_for
 from gravity_training.policies import adam
 
-SHARES = 4  # an update's games are played in so many parts, whatever the number of threads
+SHARDS = 4  # an update's games are played in so many parts, whatever the number of threads
 
 
 class TDLearner(Learner):
     """A timestep is one afterstate: a turn of Gaining Gravity, or a round of Gravity Delta.
 
-    The opponents are part of what it knows. `self` maximises its own value under the same network,
+    The opponents are part of what it learns. `self` maximises its own value under the same network,
     and each named one answers for the others in the share of their decisions that its weight says.
     """
 
     metrics = ("learning_rate", "loss", "exploration")
-    unsaved = (*Learner.unsaved, "_search", "_share")
+    network: ValueNetwork
 
     def __init__(self, config: Config, game: Game, trust: bool = False):
         super().__init__(config, game, trust)
-        bots, afterstates = config.named_opponents(), afterstates_of(game)
-        if len(bots) > MAX_REPLIES or config.curriculum or config.reward_shaping:
+        active_inputs = afterstates_of(game).active
+        if (
+            len(config.named_opponents()) > MAX_REPLIES
+            or config.curriculum
+            or config.reward_shaping
+        ):
             raise InputError(
                 "td learns win chances against one model of its opponents: a mix of `self` and up "
                 f"to {MAX_REPLIES} others. It takes no curriculum and no reward_shaping."
             )
-        assert isinstance(config.hyperparameters, TD)
-        self._own = config.hyperparameters
-        self._share = -(-config.num_envs * self._own.n_steps // SHARES)
-        check_buffer(SHARES * self._share, 6 * afterstates.active, "num_envs or n_steps")
-        check_buffer(self._own.batch_size, input_size(game), "hyperparameters.batch_size")
-        scripted = 1 - config.opponents.get(SELF, 0) / sum(config.opponents.values())
-        replies = {bot: config.opponents[bot] for bot in bots}
-        self._search: dict[str, Any] = {"replies": replies, "reply_share": scripted} if bots else {}
-        self._search["depth"] = self._own.play_depth
-        trunk = config.network.trunk
-        hidden = layers([input_size(game), *trunk])
-        self.network = hidden.append(nn.Linear(trunk[-1], game.num_players)).to(self.device)
-        self.optimizer = adam(self.network, self._own.learning_rate.start)
+        settings = self._hyperparameters
+        # An input takes an int64 and a float32, in its shard and again when the shards are joined.
+        check_buffer(SHARDS * self._shard_size, 6 * active_inputs, "num_envs or n_steps")
+        check_buffer(settings.batch_size, input_size(game), "hyperparameters.batch_size")
+        network = ValueNetwork(input_size(game), config.network.trunk, game.num_players)
+        self.network = network.to(self.device)
+        self.optimizer = adam(self.network, settings.learning_rate.start)
         value_agent(self.checkpoint({}), game, SELF, {})  # refuses what it could not play
+
+    def advance(self) -> Update:
+        settings = self._hyperparameters
+        learning_rate = settings.learning_rate.at(self.progress)
+        exploration = settings.exploration.at(self.progress)
+        shards = self._play(exploration)
+        self.optimizer.param_groups[0]["lr"] = learning_rate
+        loss = self._fit(shards)
+
+        self.timesteps += SHARDS * self._shard_size
+        self.simulated += sum(shard.simulated for shard in shards)
+        games = sum(shard.games for shard in shards)
+        wins = sum(shard.wins for shard in shards)
+        metrics = {"learning_rate": learning_rate, "loss": loss, "exploration": exploration}
+        return games, wins, metrics
+
+    def _play(self, exploration: float) -> list[Experience]:
+        """New games with the network as it is now: their afterstates, each with its target."""
+        settings = self._hyperparameters
+        search = {"depth": 1, "prune": settings.prune}
+        agent = value_agent(self.checkpoint({}), self.game, SELF, search)
+        agent.search  # noqa: B018 (built once, before the threads need it)
+
+        def play_shard(key: int) -> Experience:
+            return gather(agent, self._shard_size, key, exploration, settings.td_lambda)
+
+        keys = np.random.randint(2**63, size=SHARDS, dtype=np.int64).tolist()
+        with ThreadPoolExecutor(self.config.threads) as pool:
+            return list(pool.map(play_shard, keys))
+
+    def _fit(self, shards: list[Experience]) -> float:
+        """Descend the cross-entropy in minibatches, and return its mean.
+
+        With logits z and targets G, each (n, players), and p = softmax(z), for each sample:
+
+            loss = -sum(G * log p)      d loss / d z = p * sum(G) - G
+
+        The targets need not add up to 1, since a lambda-return mixes several estimates.
+        """
+        settings = self._hyperparameters
+        indices = np.concatenate([shard.indices for shard in shards])
+        values = np.concatenate([shard.values for shard in shards])
+        all_targets = np.concatenate([shard.targets for shard in shards])
+        passes = value_passes_for(self.network)
+        step = step_function(self.optimizer)
+        losses = []
+        for _ in range(settings.n_epochs):
+            for minibatch in torch.randperm(len(all_targets)).split(settings.batch_size):
+                rows = minibatch.numpy()
+                targets = all_targets[rows]
+                logits = passes.forward(Bags.from_padded(indices[rows], values[rows]))
+                log_probabilities = log_softmax(logits, axis=1)
+                losses.append(-(targets * log_probabilities).sum() / len(rows))
+
+                grad_logits = np.exp(log_probabilities) * targets.sum(1, keepdims=True) - targets
+                passes.backward(grad_logits / len(rows))
+                step(settings.max_grad_norm)
+                passes.refresh()
+        return float(np.mean(losses))
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         checkpoint = super().checkpoint(training)
         assert checkpoint is not None
-        return replace(checkpoint, observation="afterstate", search=self._search)
+        return replace(checkpoint, observation="afterstate", search=self._search_parameters())
 
-    def advance(self) -> Update:
-        settings = self._own
-        rate, exploration = (
-            s.at(self.progress) for s in (settings.learning_rate, settings.exploration)
-        )
-        search = {"depth": 1, "prune": settings.prune}
-        agent = value_agent(self.checkpoint({}), self.game, SELF, search)
-        agent.search  # noqa: B018 (built once, before the threads need it)
-        with ThreadPoolExecutor(self.config.threads) as pool:
-            keys = np.random.randint(2**63, size=SHARES, dtype=np.int64).tolist()
-            parts = list(
-                pool.map(
-                    lambda key: gather(agent, self._share, key, exploration, settings.td_lambda),
-                    keys,
-                )
-            )
-        self.optimizer.param_groups[0]["lr"] = rate
-        loss = self._learn(parts)
-        self.timesteps += SHARES * self._share
-        self.simulated += sum(part.simulated for part in parts)
-        metrics = {"learning_rate": rate, "loss": loss, "exploration": exploration}
-        return sum(part.games for part in parts), sum(part.wins for part in parts), metrics
+    def _search_parameters(self) -> dict[str, Any]:
+        """How its checkpoints search: whom they expect to reply, how often, and to what depth."""
+        weights = self.config.opponents
+        parameters: dict[str, Any] = {}
+        if named := self.config.named_opponents():
+            parameters["replies"] = {name: weights[name] for name in named}
+            parameters["reply_share"] = 1 - weights.get(SELF, 0) / sum(weights.values())
+        parameters["depth"] = self._hyperparameters.play_depth
+        return parameters
 
-    def _learn(self, parts: list[Experience]) -> float:
-        """Fit the targets by cross-entropy, and return its mean."""
-        columns = [np.concatenate([part[field] for part in parts]) for field in range(3)]
-        kind = CompiledFit if self.device.type == "cpu" else TorchFit
-        fit, losses = kind(self.network, self.optimizer, self._own.max_grad_norm), []
-        for _ in range(self._own.n_epochs):
-            for rows in torch.randperm(len(columns[0])).split(self._own.batch_size):
-                losses.append(fit.step(*(column[rows.numpy()] for column in columns)))
-        return float(np.mean(losses))
+    @property
+    def _hyperparameters(self) -> TD:
+        assert isinstance(self.config.hyperparameters, TD)
+        return self.config.hyperparameters
+
+    @property
+    def _shard_size(self) -> int:
+        """In afterstates."""
+        return math.ceil(self.config.num_envs * self._hyperparameters.n_steps / SHARDS)

@@ -1,5 +1,6 @@
 """The registry of policy networks, and what one is built from. It imports no torch."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -27,6 +28,11 @@ class NetworkSpec:
     num_actions: int
     row_size: int = 0
     observation: str | None = None
+
+    @property
+    def observation_size(self) -> int:
+        """The entries of one observation."""
+        return math.prod(self.observation_shape)
 
     @classmethod
     def of(cls, game: Game, observation: str, steps: Preprocessing = NONE) -> "NetworkSpec":

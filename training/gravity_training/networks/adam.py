@@ -8,6 +8,8 @@ With g the clipped gradient and t the count of steps, a step is that of Kingma a
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
@@ -18,6 +20,13 @@ from gravity_env.engine.interface import Array
 
 # Torch lets the moments of a dead unit decay until they are subnormal, which is slow arithmetic.
 _SMALLEST_MOMENT = 1e-30
+
+
+def step_function(optimizer: torch.optim.Optimizer) -> Callable[[float], None]:
+    """What clips the gradients to a norm and steps, for one update. It is compiled if it can be."""
+    if is_plain_adam(optimizer):
+        return CompiledAdam(optimizer).step
+    return partial(clip_and_step, optimizer)
 
 
 def clip_and_step(optimizer: torch.optim.Optimizer, max_grad_norm: float) -> None:
@@ -34,7 +43,12 @@ def is_plain_adam(optimizer: torch.optim.Optimizer) -> bool:
     if optimizer._optimizer_step_pre_hooks or optimizer._optimizer_step_post_hooks:
         return False
     settings = optimizer.param_groups[0]
-    return not any(settings[name] for name in ("weight_decay", "amsgrad", "maximize"))
+    if any(settings[name] for name in ("weight_decay", "amsgrad", "maximize")):
+        return False
+    return all(
+        one.is_cpu and one.dtype == torch.float32 and one.is_contiguous()
+        for one in settings["params"]
+    )
 
 
 class _Parameter(NamedTuple):
@@ -48,21 +62,23 @@ class _Parameter(NamedTuple):
 
 
 class CompiledAdam:
-    """Steps a `torch.optim.Adam` whose parameters are float32 tensors on the CPU.
+    """Steps an optimiser of which `is_plain_adam` holds.
 
-    Its first step finds the tensors of the weights, the gradients and the moments, and it keeps
-    them. So make a new one after anything that replaces a tensor, such as `zero_grad` or
-    `load_state_dict`. `CompiledNetwork.backward` writes gradients in place.
+    It keeps views of the weights and the moments. So make a new one for each update, before which
+    something such as `load_state_dict` may have replaced those tensors.
     """
 
     def __init__(self, optimizer: torch.optim.Optimizer):
         self._optimizer = optimizer
+        self._grads: list[torch.Tensor | None] = []  # the tensors that the views are of
         self._parameters: list[_Parameter] = []
 
     def step(self, max_grad_norm: float) -> None:
         """Scale the gradients down to this joint norm, and take one step."""
         settings = self._optimizer.param_groups[0]
-        if not self._parameters:
+        grads = [one.grad for one in settings["params"]]
+        if list(map(id, grads)) != list(map(id, self._grads)):
+            self._grads = grads
             learning = [one for one in settings["params"] if one.grad is not None]
             self._parameters = [self._views_of(one) for one in learning]
         norm = math.sqrt(sum(_sum_of_squares(one.grads) for one in self._parameters))

@@ -3,6 +3,7 @@
 import copy
 import inspect
 from collections.abc import Callable, Mapping
+from itertools import chain
 from threading import get_ident
 from typing import Any
 
@@ -10,6 +11,7 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn.modules.module import register_module_parameter_registration_hook
+from torch.nn.parameter import is_lazy
 
 from gravity_env import InputError
 from gravity_env.engine.interface import Array
@@ -19,16 +21,58 @@ from gravity_env.storage.tensor_files import Tensors
 from gravity_training.networks import NETWORKS, NetworkSpec
 from gravity_training.networks.architecture import Network
 
+_SPEC = "_gravity_spec"  # the attribute in which a network keeps what it was built from
+_EXAMPLES = 8
+
 
 def build(architecture: Network, spec: NetworkSpec) -> nn.Module:
-    kind, what = NETWORKS[architecture.kind], f"The network {architecture.kind!r}"
+    """A new network, in which every parameter has its shape."""
+    kind = NETWORKS[architecture.kind]
+    what = f"The network {architecture.kind!r}"
     with users_code(f"{what} failed when built as Class(spec, **network.parameters)"):
         network = kind(spec, **copy.deepcopy(architecture.arguments()))
     if not isinstance(network, nn.Module):
         raise InputError(f"{what} must be a torch.nn.Module, not {brief(network)}.")
     if not list(network.parameters()):
         raise InputError(f"{what} has no parameters to learn.")
+    if _lazy_tensors(network):
+        _initialise_lazy_layers(network, spec, what)
+    setattr(network, _SPEC, spec)
     return network
+
+
+def spec_of(network: nn.Module) -> NetworkSpec | None:
+    """What `build` made a network from. It is None for a module from anywhere else."""
+    return vars(network).get(_SPEC)
+
+
+def example_batch(spec: NetworkSpec) -> tuple[Array, Array]:
+    """The observations and masks of a few openings, or noise where a wrapper changes those."""
+    if spec.game and spec.observation:
+        states = spec.game.batch(_EXAMPLES, seed=0, observation=None).states
+        return states.observe(spec.observation), states.action_mask
+    noise = np.random.default_rng(0).normal(size=(_EXAMPLES, *spec.observation_shape))
+    return noise.astype(np.float32), np.ones((_EXAMPLES, spec.num_actions), bool)
+
+
+def _lazy_tensors(network: nn.Module) -> list[str]:
+    tensors = chain(network.named_parameters(), network.named_buffers())
+    return [name for name, tensor in tensors if is_lazy(tensor)]
+
+
+def _initialise_lazy_layers(network: nn.Module, spec: NetworkSpec, what: str) -> None:
+    """A layer such as `torch.nn.LazyLinear` takes its shape from its first input."""
+    observations, masks = example_batch(spec)
+    modes = {module: module.training for module in network.modules()}
+    with users_code(f"{what} failed in forward(observation, action_mask)"), torch.no_grad():
+        network.eval()(torch.tensor(observations), torch.tensor(masks))
+    for module, is_training in modes.items():
+        module.training = is_training
+    if unused := _lazy_tensors(network):
+        raise InputError(
+            f"{what} has a lazy layer that its forward does not run, so {unused[0]!r} has no "
+            "shape. Give that layer its sizes, as in torch.nn.Linear."
+        )
 
 
 def needs_mask(architecture: Network) -> bool:
@@ -72,15 +116,15 @@ def frozen(make: Callable[[], nn.Module], weights: Tensors, source: str) -> Any:
 
     A file states its sizes, so building stops at a parameter that its weights are far too few for.
     """
-    room, thread = 2 * sum(array.size for array in weights.values()) + 10**7, get_ident()
+    room = 2 * sum(array.size for array in weights.values()) + 10**7
+    thread = get_ident()  # the hook below sees the modules of every thread
 
     def count(_module: nn.Module, _name: str, parameter: nn.Parameter | None) -> None:
         nonlocal room
-        if (
-            parameter is not None
-            and get_ident() == thread
-            and (room := room - parameter.numel() - 1000) < 0
-        ):
+        if parameter is None or is_lazy(parameter) or get_ident() != thread:
+            return
+        room -= parameter.numel() + 1000
+        if room < 0:
             raise InputError(f"{source} does not fit the network, which is far larger.")
 
     with torch.random.fork_rng(devices=[]), register_module_parameter_registration_hook(count):

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from gravity_env import InputError
 from gravity_training.networks import NetworkSpec
-from gravity_training.networks.flat import layers
+from gravity_training.networks.layers import relu_layers
 
 
 class Convolutional(nn.Module):
@@ -26,10 +26,11 @@ class Convolutional(nn.Module):
             )
         channels, rows, _ = spec.observation_shape
         kernel = (3, 3) if rows > 1 else (1, 5)
-        pairs = pairwise([channels + 2, *trunk])
-        steps = ((nn.Conv2d(a, b, kernel, padding="same"), nn.ReLU(inplace=True)) for a, b in pairs)
-        self.trunk = nn.Sequential(*(layer for step in steps for layer in step))
-        self.head = layers([2 * trunk[-1], *head])
+        self.trunk = nn.Sequential()
+        for inputs, outputs in pairwise([channels + 2, *trunk]):
+            self.trunk.append(nn.Conv2d(inputs, outputs, kernel, padding="same"))
+            self.trunk.append(nn.ReLU(inplace=True))
+        self.head = relu_layers([2 * trunk[-1], *head])
         self.out = nn.Linear(head[-1], spec.num_actions + 1)
 
     def forward(

@@ -1,22 +1,20 @@
-"""Networks for flat observations."""
+"""`mlp` and `shared_head`: the networks for flat observations."""
 
-import math
 from collections.abc import Sequence
-from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
 
 from gravity_env import InputError
 from gravity_training.networks import NetworkSpec
-
-MASKED = -1e9  # finite, so that a probability of 0 times its logarithm is 0
-
-
-def layers(widths: Sequence[int]) -> nn.Sequential:
-    """Linear layers, each followed by ReLU."""
-    pairs = ((nn.Linear(a, b), nn.ReLU(inplace=True)) for a, b in pairwise(widths))
-    return nn.Sequential(*(layer for pair in pairs for layer in pair))
+from gravity_training.networks.layers import MASKED as MASKED
+from gravity_training.networks.layers import (
+    action_rows,
+    add_context,
+    legal_actions,
+    logits_and_values,
+    relu_layers,
+)
 
 
 class Mlp(nn.Module):
@@ -24,7 +22,7 @@ class Mlp(nn.Module):
 
     def __init__(self, spec: NetworkSpec, trunk: Sequence[int], head: Sequence[int] = ()):
         super().__init__()
-        self.trunk = layers([math.prod(spec.observation_shape), *trunk])
+        self.trunk = relu_layers([spec.observation_size, *trunk])
         self.out = nn.Linear(trunk[-1], spec.num_actions + 1)
 
     def forward(
@@ -37,8 +35,9 @@ class Mlp(nn.Module):
 class SharedHead(nn.Module):
     """Scores each legal action from its row and a summary of the board, with the same weights.
 
-    The value is the board's, plus the mean of the rows' own under the policy. Without a mask it
-    reads the first entry of each row, which says whether the action is legal.
+    Only about a third of the actions are legal, and the head skips the others. The value is the
+    board's, plus the mean of the actions' own under the policy. Without a mask the network reads
+    the first entry of each row, which says whether the action is legal.
     """
 
     def __init__(self, spec: NetworkSpec, trunk: Sequence[int], head: Sequence[int]):
@@ -48,32 +47,23 @@ class SharedHead(nn.Module):
                 "The network 'shared_head' needs a row for each action, and it has an observation "
                 "with no rows, or stacked frames. Use 'mlp'."
             )
-        self.actions, self.row = spec.num_actions, spec.row_size
-        self.board = spec.observation_shape[0] - self.actions * self.row
-        self.trunk = layers([self.board, *trunk])
-        self.context = nn.Linear(trunk[-1], head[0] + 1)
-        self.rows = nn.Linear(self.row, head[0], bias=False)
-        self.head = layers(head)
-        self.out = nn.Linear(head[-1], 2)
+        self.row_size = spec.row_size
+        self.board_size = spec.observation_shape[0] - spec.num_actions * spec.row_size
+        self.trunk = relu_layers([self.board_size, *trunk])
+        self.context = nn.Linear(trunk[-1], 1 + head[0])  # the board's value, then the context
+        self.rows = nn.Linear(self.row_size, head[0], bias=False)
+        self.head = relu_layers(head)
+        self.out = nn.Linear(head[-1], 2)  # an action's score and its value
         self.empty_row = nn.Parameter(torch.zeros(()))  # what an unmasked learner must push down
 
     def forward(
         self, observation: Tensor, action_mask: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        count, actions = len(observation), self.actions
-        context = self.context(self.trunk(observation[:, : self.board]))
-        # Only about a third of the rows are legal, and the others are all zeros: skip them.
-        legal = observation[:, self.board :: self.row] != 0 if action_mask is None else action_mask
-        sample, action = legal.nonzero(as_tuple=True)
-        # Whole rows are copied from a sliding window, which is faster than by two indices.
-        starts = sample * observation.shape[1] + action * self.row + self.board
-        windows = (max(0, observation.numel() - self.row + 1), self.row)
-        rows = observation.contiguous().as_strided(windows, (1, 1)).index_select(0, starts)
-        hidden = self.rows(rows) + context[:, 1:].index_select(0, sample)
-        score, worth = self.out(self.head(hidden.relu_())).unbind(1)
-        place = sample * actions + action
-        scores = (
-            self.empty_row.expand(count * actions).scatter(0, place, score).view(count, actions)
-        )
-        chances = scores.detach().masked_fill(~legal, MASKED).softmax(1).view(-1)[place]
-        return scores, context[:, 0].index_add(0, sample, chances * worth)
+        if action_mask is None:
+            action_mask = observation[:, self.board_size :: self.row_size] != 0
+        legal = legal_actions(action_mask)
+        context = self.context(self.trunk(observation[:, : self.board_size]))
+        rows = action_rows(observation, legal, self.board_size)
+        hidden = add_context(self.rows(rows), context[:, 1:], legal).relu_()
+        scores, action_values = self.out(self.head(hidden)).unbind(1)
+        return logits_and_values(scores, action_values, context[:, 0], legal, self.empty_row)

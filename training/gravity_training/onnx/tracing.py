@@ -31,6 +31,8 @@ def to_onnx(graph: Graph, examples: Sequence[Array], name: str) -> Any:
                 dynamo=True,
                 verbose=False,
             )
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(
             f"torch cannot export the network of {name}. Its forward must use only torch's "
@@ -52,6 +54,8 @@ def _traced(graph: nn.Module, inputs: tuple[Tensor, ...]) -> Any:
     shapes = [{0: batch} for _ in inputs]
     try:
         return torch.export.export(graph, inputs, dynamic_shapes=shapes, strict=False)
+    except InputError:
+        raise
     except Exception:
         return torch.export.export(graph, inputs, dynamic_shapes=shapes, strict=True)
 

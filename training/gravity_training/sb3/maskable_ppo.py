@@ -12,9 +12,10 @@ from stable_baselines3.common.utils import explained_variance
 
 from gravity_env.engine.interface import Array
 from gravity_training.lean import ppo_loss
-from gravity_training.lean.choice import pass_for
-from gravity_training.lean.passes import Packed, Pass, TorchPass
 from gravity_training.networks import adam
+from gravity_training.networks.compiled import CompiledNetwork, TorchNetwork, passes_for
+
+Packed = tuple[Array, Array, Array]
 
 
 class _Buffer(MaskableRolloutBuffer):
@@ -33,7 +34,7 @@ class LeanPPO(MaskablePPO):
     policy: Any
     unsaved = ("_weights_at",)
     _weights_at: list[int] = []
-    _pass: Pass
+    _pass: CompiledNetwork | TorchNetwork
 
     def _setup_model(self) -> None:
         self.rollout_buffer_class = _Buffer
@@ -48,7 +49,7 @@ class LeanPPO(MaskablePPO):
         network, before = self.policy.network, self._weights_at
         self._weights_at = [one.requires_grad and one.data_ptr() for one in network.parameters()]
         if self._weights_at != before:
-            self._pass = pass_for(network, self.policy.outputs)
+            self._pass = passes_for(network)
         self._pass.refresh()
 
     def collect_rollouts(
@@ -99,14 +100,16 @@ class LeanPPO(MaskablePPO):
             shuffled, batch_size = order[np.random.permutation(size)], self.batch_size or size
             latest = len(terms)
             for picks in np.split(shuffled, range(batch_size, size, batch_size)):
-                outputs = self._pass.forward(observations, picks, legal := masks.take(picks, 0))
+                outputs = self._packed(observations, picks, legal := masks.take(picks, 0))
                 slopes, means = self._slopes(
                     outputs, legal, actions[picks], old.take(picks, 1), settings
                 )
                 terms.append(means)
                 if stopped := self.target_kl is not None and means[3] > 1.5 * self.target_kl:
                     break
-                self._pass.backward(slopes)
+                grad_logits = np.zeros(legal.shape, np.float32)
+                grad_logits[legal] = slopes[0]
+                self._pass.backward(grad_logits, slopes[2])
                 descend = descend or self._descent()
                 descend(self.max_grad_norm)
                 self._pass.refresh()
@@ -115,11 +118,16 @@ class LeanPPO(MaskablePPO):
                 break
         self._record(np.array(terms), latest, settings)
 
+    def _packed(self, observations: Array, picks: Array, masks: Array) -> Packed:
+        logits, values = self._pass.forward(observations, masks, picks)
+        scores = logits[masks]
+        return scores, np.zeros_like(scores), values
+
     @torch.no_grad()
     def _act(self, observation: Any, masks: Array) -> tuple[Array, torch.Tensor, torch.Tensor]:
         count = len(masks)
         flat = np.ascontiguousarray(observation).reshape(count, -1)
-        scores, worths, values = self._pass.forward(flat, np.arange(count), masks)
+        scores, worths, values = self._packed(flat, np.arange(count), masks)
         actions, logs = np.zeros(count, np.int64), np.zeros(count, np.float32)
         uniforms = np.random.random(count)
         ppo_loss.draw(scores, worths, values, masks, uniforms, np.empty_like(scores), actions, logs)
@@ -153,7 +161,7 @@ class LeanPPO(MaskablePPO):
 
     def _descent(self) -> Callable[[float], None]:
         optimizer = self.policy.optimizer
-        if not isinstance(self._pass, TorchPass) and adam.is_plain_adam(optimizer):
+        if not isinstance(self._pass, TorchNetwork) and adam.is_plain_adam(optimizer):
             return adam.CompiledAdam(optimizer).step
         return partial(adam.clip_and_step, optimizer)
 

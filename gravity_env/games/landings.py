@@ -1,0 +1,239 @@
+"""`Landings`: how a game tells the network `landing` where its actions lead.
+
+A landing is a place to which a legal action can lead. The game's routine reads an observation, and
+describes the board and each landing by sparse inputs: a bag of (index, value) for each.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numba import float32, int32, int64
+
+from gravity_env.engine.compiler import Record, Routine, entry, inlined
+from gravity_env.engine.interface import Array
+from gravity_env.engine.intrinsics import call, lowest_bit
+from gravity_env.errors import InputError
+from gravity_env.nn.bags import Bags, LandingBags
+from gravity_env.nn.lanes import pointer
+
+if TYPE_CHECKING:
+    from gravity_env.games.game import Game
+
+# The record that `add_input` and `end_landing` fill. Past its room they go on counting only.
+BAGS = np.dtype(
+    [
+        ("size", "i8"),  # how many inputs there are
+        ("has_stray", "i8"),  # whether an index was not one of them
+        ("entries", "i8"),
+        ("entry_room", "i8"),
+        ("bags", "i8"),
+        ("bag_room", "i8"),
+        # The addresses of two arrays with an item for each entry, and of three for each bag.
+        ("indices", "i8"),
+        ("values", "i8"),
+        ("ends", "i8"),
+        ("actions", "i8"),
+        ("samples", "i8"),
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Landings:
+    """What the network `landing` needs of a game. Checkpoints need each index to keep its meaning.
+
+    Attributes:
+        read: a routine `(RULES, FLOATS, int64, BAGS, BAGS)`. It gets the rules, one observation,
+            the legal actions as a bit set, and two records to fill: `board` and `landings`. It
+            describes the position with `add_input(board, ...)`. Then, for each legal action from
+            the lowest on, it describes one or more landings, each with `add_input(landings, ...)`
+            and then `end_landing(landings, action)`.
+        board_inputs: how many inputs a board has.
+        landing_inputs: how many inputs a landing has.
+        observation: the name of the observation that `read` is given.
+        in_torch: the same as `read`, in torch's operations. Only the export to ONNX needs it. It
+            is called as `in_torch(torch, observations, masks)`, so that a game need not import
+            torch. It returns the boards' inputs and the landings', as dense rows, and the sample
+            and the action of each landing, in the order of `read`.
+    """
+
+    read: Routine
+    board_inputs: int
+    landing_inputs: int
+    observation: str = "planes"
+    in_torch: Callable[[Any, Any, Any], tuple[Any, Any, Any, Any]] | None = None
+
+
+@inlined
+def add_input(bags: Record, index: int, value: float) -> None:
+    """Add `value` to one input of the board, or of the landing that is being described."""
+    if not 0 <= index < bags.size:
+        bags.has_stray = True
+    place = min(bags.entries, bags.entry_room - 1)
+    pointer(bags.indices, int32)[place] = int32(index)
+    pointer(bags.values, float32)[place] = float32(value)
+    bags.entries += value != 0  # a branch here would be mispredicted
+
+
+@inlined
+def end_landing(bags: Record, action: int) -> None:
+    """Finish a landing of `action`, whose inputs are those added since the last one."""
+    place = min(bags.bags, bags.bag_room - 1)
+    pointer(bags.ends, int64)[place] = bags.entries
+    pointer(bags.actions, int64)[place] = int64(action)
+    bags.bags += 1
+
+
+@inlined
+def within(value: int, size: int) -> int:
+    """The nearest of 0 to `size` - 1."""
+    return max(0, min(size - 1, value))
+
+
+@inlined
+def whole(value: float) -> int:
+    """The nearest whole number, kept small whatever an observation holds."""
+    return int(np.floor(max(-1e4, min(1e4, value)) + 0.5))
+
+
+class InputTables:
+    """Numbers a game's inputs, one table after another."""
+
+    def __init__(self) -> None:
+        self.size = 0
+
+    def add(self, *shape: int) -> int:
+        """The first index of a new table of this shape."""
+        first = self.size
+        self.size += math.prod(shape)
+        return first
+
+
+class _Room:
+    """The arrays behind a BAGS record."""
+
+    def __init__(self, record: Record, entries: int, bags: int):
+        self.indices = np.empty(entries, np.int32)
+        self.values = np.empty(entries, np.float32)
+        self.ends, self.actions, self.samples = np.empty((3, bags), np.int64)
+        self._record = record
+        for name in ("indices", "values", "ends", "actions", "samples"):
+            record[name] = getattr(self, name).ctypes.data
+        record["entry_room"] = entries
+        record["bag_room"] = bags
+
+    def was_enough(self) -> bool:
+        record = self._record
+        # `add_input` writes a value of 0 after the last entry, so that place must be spare.
+        return bool(record["entries"] < len(self.indices) and record["bags"] <= len(self.ends))
+
+    def larger(self) -> "_Room":
+        """Room for what was counted, and a quarter more."""
+        entries, bags = (self._record[name] * 5 // 4 + 1 for name in ("entries", "bags"))
+        return _Room(self._record, entries, bags)
+
+    def bags(self) -> Bags:
+        entries, bags = self._record["entries"], self._record["bags"]
+        return Bags(self.indices[:entries], self.values[:entries], self.ends[:bags])
+
+
+class LandingReader:
+    """Runs a game's `Landings.read` on batches, in memory that it keeps. One for each thread.
+
+    It starts with room for about `samples` samples, and grows when a batch needs more.
+    """
+
+    def __init__(self, game: "Game", samples: int = 0):
+        assert game.landings is not None
+        self._game = game
+        self._read = game.landings.read
+        self._size = game.observation(game.landings.observation).size
+        self._records = np.zeros(2, BAGS)
+        self._records["size"] = game.landings.board_inputs, game.landings.landing_inputs
+        self._rooms = [
+            _Room(self._records[0], 64 * samples + 1, samples + 1),
+            _Room(self._records[1], 512 * samples + 1, 32 * samples + 1),
+        ]
+
+    def read(self, observations: Array, picks: Array, masks: Array) -> LandingBags:
+        """The bags of the rows `picks` of flat observations. The next `read` overwrites them."""
+        actions = self._game.num_actions
+        is_known = observations.shape[1] in (self._size, self._size + actions)  # a mask may follow
+        if not is_known or masks.shape != (len(picks), actions):
+            raise InputError(
+                f"The network 'landing' was built for observations of {self._size} entries and "
+                f"{actions} actions, and not for {observations.shape[1]} and {masks.shape[1]}."
+            )
+        batch = (
+            np.ascontiguousarray(observations, np.float32),
+            np.ascontiguousarray(picks, np.int64),
+            np.ascontiguousarray(masks, bool),
+        )
+        while True:
+            follows_mask = _read_all(self._read.address, self._game.rules, *batch, self._records)
+            if all(room.was_enough() for room in self._rooms):
+                break
+            self._rooms = [room.larger() for room in self._rooms]
+        self._refuse_faults(follows_mask)
+        boards, landings = self._rooms
+        count = self._records[1]["bags"]
+        owners = landings.samples[:count], landings.actions[:count]
+        return LandingBags(boards.bags(), landings.bags(), *owners)
+
+    def _refuse_faults(self, follows_mask: bool) -> None:
+        """The network's compiled code trusts the bags."""
+        for record, name in zip(self._records, ("board_inputs", "landing_inputs"), strict=True):
+            if record["has_stray"]:
+                raise InputError(
+                    f"The routine {self._read.place} gave add_input an index that is not from 0 "
+                    f"to {record['size'] - 1}, though its Landings has {record['size']} {name}."
+                )
+        if not follows_mask:
+            raise InputError(
+                f"The routine {self._read.place} must call end_landing(landings, action) at least "
+                "once for each legal action, from the lowest action on, and for nothing else."
+            )
+
+
+@inlined
+def _assign_owners(landings: Record, first: int, sample: int, legal: int, row: int) -> int:
+    """Give the landings from `first` on their sample, and their action's row for its number.
+
+    `row` is that of the sample's first legal action. Returns that of the next sample's, or -1 if
+    the landings are not those of the legal actions, in order.
+    """
+    actions, samples = pointer(landings.actions, int64), pointer(landings.samples, int64)
+    landing = first
+    while legal:
+        if landing == landings.bags or actions[landing] != lowest_bit(legal):
+            return -1
+        while landing < landings.bags and actions[landing] == lowest_bit(legal):
+            actions[landing], samples[landing] = row, sample
+            landing += 1
+        legal &= legal - 1
+        row += 1
+    return row if landing == landings.bags else -1
+
+
+@entry
+def _read_all(
+    read: int, rules: Array, observations: Array, picks: Array, masks: Array, records: Array
+) -> bool:
+    """Returns whether every sample's landings follow its mask, as far as there was room."""
+    board, landings = records[0], records[1]
+    board.entries = board.bags = board.has_stray = 0
+    landings.entries = landings.bags = landings.has_stray = 0
+    row = 0
+    for sample in range(len(picks)):
+        legal = 0
+        for action in range(masks.shape[1]):
+            legal |= int64(masks[sample, action]) << action
+        first = landings.bags
+        call(read, (rules[0], observations[picks[sample]], legal, board, landings))
+        end_landing(board, 0)
+        if row >= 0 and landings.bags <= landings.bag_room:
+            row = _assign_owners(landings, first, sample, legal, row)
+    return row >= 0 and board.bags == len(picks)

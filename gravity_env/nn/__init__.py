@@ -1,0 +1,17 @@
+"""Small neural networks in compiled code, without torch.
+
+Our networks are so small that torch spends more time on dispatch than on arithmetic. Here a network
+is a `Graph`, which is a list of operations, and each operation has one forward and one backward
+routine. Training, search and play inside a batch all run those same routines.
+
+| Module | Holds |
+|---|---|
+| `operations` | The operations, with their formulas. Start here |
+| `program` | A graph with its weights, laid out for compiled code |
+| `passes` | The forward and the backward pass over a batch, for Python to call |
+| `playing` | A program as a bot's routine |
+| `bags` | Sparse inputs |
+| `memory`, `matrices`, `lanes` | The records, the products and the vectors that operations use |
+
+`gravity_training.networks.tracing` derives a graph from a torch module.
+"""

@@ -1,0 +1,181 @@
+"""`Program`: a graph and its weights, laid out as the records that compiled code runs."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from gravity_env.engine.compiler import Record, inlined
+from gravity_env.engine.interface import Array
+from gravity_env.engine.intrinsics import call, record_at
+from gravity_env.nn.lanes import aligned_zeros, padded
+from gravity_env.nn.matrices import cost_of_product
+from gravity_env.nn.memory import ADD, ROW_KINDS, SKIP, STEP, VIEW, WRITE, WRITE_GATED
+from gravity_env.nn.operations import Columns, Graph, Layer, Linear, Observed, Operation
+
+_STEP_BYTES = STEP.itemsize
+
+
+@inlined
+def step_at(steps: int, number: int) -> Record:
+    """One of the STEP records at an address."""
+    return record_at(steps + number * _STEP_BYTES, STEP)
+
+
+@inlined
+def run_forward(steps: int, count: int, batch: Record) -> None:
+    for number in range(count):
+        step = step_at(steps, number)
+        call(step.forward, (step, batch))
+
+
+class PackedLayer:
+    """A copy of a layer's parameters in the form that its routines read, and their gradients.
+
+    Attributes:
+        grads: the gradient of each of its parameters, by name, in that parameter's shape.
+    """
+
+    def __init__(self, layer: Layer, parameters: Mapping[str, Array]):
+        depth, width = layer.depth, layer.width
+        self.layer = layer
+        self.weights = aligned_zeros(depth + 1, padded(width))
+        self.transposed_weights = aligned_zeros(width + 1, padded(depth))
+        self.grad_bias = aligned_zeros(padded(width))
+        is_dense = isinstance(layer, Linear)
+        is_cheaper = cost_of_product(width, depth) < cost_of_product(depth, width)
+        self.is_grad_transposed = is_dense and is_cheaper
+        if self.is_grad_transposed:
+            self.grad_weights = aligned_zeros(width, padded(depth))
+            grad = self.grad_weights[:, :depth].T
+        else:
+            self.grad_weights = aligned_zeros(depth, padded(width))
+            grad = self.grad_weights[:, :width]
+
+        weight = parameters[layer.weight].T if layer.is_transposed else parameters[layer.weight]
+        self.grads = {layer.weight: grad.T if layer.is_transposed else grad}
+        self._copies = [(self.weights[:depth, :width], weight)]
+        if is_dense:
+            self._copies.append((self.transposed_weights[:width, :depth], weight.T))
+        if layer.bias:
+            self.grads[layer.bias] = self.grad_bias[:width]
+            self._copies.append((self.weights[depth, :width], parameters[layer.bias]))
+
+    def refresh(self) -> None:
+        for copy, original in self._copies:
+            copy[...] = original
+
+
+class Program:
+    """The operations that a graph's outputs depend on, ready to run.
+
+    Args:
+        parameters: float32 arrays by name. It keeps them, and `refresh` reads them again.
+
+    Attributes:
+        steps: a STEP record for each operation, in their order.
+        outputs: a VIEW record for each of the graph's outputs.
+        floats_per_row: how much memory a pass needs for each row of each kind.
+    """
+
+    def __init__(self, graph: Graph, parameters: Mapping[str, Array]):
+        self._readers = _readers_of(graph)
+        self._operations = {place: graph.operations[place] for place in sorted(self._readers)}
+        self.floats_per_row = [0] * len(ROW_KINDS)
+        self._matrices = {place: self._room_for_output(place) for place in self._operations}
+        self.layers: list[PackedLayer] = []
+        self.steps = np.zeros(len(self._operations), STEP)
+        for step, (place, operation) in zip(self.steps, self._operations.items(), strict=True):
+            self._describe(step, place, operation)
+            if isinstance(operation, Layer):
+                self._describe_layer(step, PackedLayer(operation, parameters))
+        self.outputs = np.array([self._view(columns) for columns in graph.outputs], VIEW)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take up the parameters, which have been changed in place."""
+        for layer in self.layers:
+            layer.refresh()
+
+    def parameter_names(self) -> set[str]:
+        """The parameters that it reads."""
+        return {name for layer in self.layers for name in layer.grads}
+
+    def prepare_backward(self) -> None:
+        """Compile the backward routines, which a program that only plays never needs."""
+        for step, operation in zip(self.steps, self._operations.values(), strict=True):
+            step["backward"] = operation.backward.address if operation.backward else 0
+
+    def _room(self, rows: int, row_step: int) -> tuple[Any, ...]:
+        """The first fields of the VIEW of a new matrix."""
+        before = tuple(self.floats_per_row)
+        self.floats_per_row[rows] += padded(row_step)
+        return rows, before, row_step
+
+    def _room_for_output(self, place: int) -> tuple[Any, ...]:
+        """A layer reads whole vectors from the first of the columns that it is given."""
+        operation = self._operations[place]
+        ends = [
+            columns.start + padded(columns.width)
+            for reader, columns in self._readers[place]
+            if isinstance(reader, Layer)
+        ]
+        return self._room(operation.rows, padded(max([operation.width, *ends])))
+
+    def _view(self, columns: Columns) -> tuple[Any, ...]:
+        return (*self._matrices[columns.source], columns.start, columns.width)
+
+    def _describe(self, step: Any, place: int, operation: Operation) -> None:
+        step["forward"] = operation.forward.address
+        step["output"] = self._view(Columns(place, 0, operation.width))
+        step["is_shared"] = bool(operation.backward) and not self._has_one_reader(place)
+        for number, columns in enumerate(operation.inputs):
+            step["inputs"][number] = self._view(columns)
+        if operation.context:
+            step["context"] = self._view(operation.context)
+        if operation.saves:
+            step["saved"] = (*self._room(step["inputs"][0]["rows"], 1), 0, 1)
+        if isinstance(operation, Observed):
+            step["first_entry"] = operation.first_entry
+
+    def _describe_layer(self, step: Any, packed: PackedLayer) -> None:
+        self.layers.append(packed)
+        step["depth"] = packed.layer.depth
+        step["relu"] = packed.layer.relu
+        step["weights"] = packed.weights.ctypes.data
+        step["grad_weights"] = packed.grad_weights.ctypes.data
+        step["is_grad_transposed"] = packed.is_grad_transposed
+        step["grad_bias"] = packed.grad_bias.ctypes.data if packed.layer.bias else 0
+        step["transposed_weights"] = packed.transposed_weights.ctypes.data
+        if packed.layer.inputs:
+            step["to_input"] = self._to_input(packed.layer.inputs[0].source)
+
+    def _to_input(self, place: int) -> int:
+        """What a layer does with the gradient of the operation that it reads."""
+        source = self._operations[place]
+        if not source.backward:
+            return SKIP
+        if not self._has_one_reader(place):
+            return ADD
+        return WRITE_GATED if isinstance(source, Layer) and source.relu else WRITE
+
+    def _has_one_reader(self, place: int) -> bool:
+        """Whether an operation's whole output is the input of one layer, and of nothing else."""
+        (reader, columns), *others = self._readers[place]
+        is_whole = columns.width == self._operations[place].width
+        return not others and is_whole and isinstance(reader, Linear) and columns in reader.inputs
+
+
+def _readers_of(graph: Graph) -> dict[int, list[tuple[Operation | None, Columns]]]:
+    """For each operation that the outputs depend on: who reads it, and which of its columns.
+
+    The reader of one of the graph's outputs is None.
+    """
+    readers: dict[int, list[tuple[Operation | None, Columns]]] = {}
+    for columns in graph.outputs:
+        readers.setdefault(columns.source, []).append((None, columns))
+    for place, operation in reversed(list(enumerate(graph.operations))):
+        if place in readers:
+            for columns in filter(None, (*operation.inputs, operation.context)):
+                readers.setdefault(columns.source, []).append((operation, columns))
+    return readers
