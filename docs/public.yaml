@@ -30,7 +30,8 @@ Environments:
 Agents and search:
   gravity_env.make_agent:
   gravity_env.make_bot:
-  gravity_env.Agent: [game, name, observation, seat_blind, thread_safe, choose, act, act_batch]
+  gravity_env.Agent: [
+    game, name, observation, seat_blind, thread_safe, choose, act, act_batch, new_memory]
   gravity_env.FunctionAgent: []
   gravity_env.search:
   gravity_env.SearchResult: [fields]

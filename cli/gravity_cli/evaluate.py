@@ -153,20 +153,16 @@ def _print_each(evaluations: list["Evaluation"]) -> None:
 
 
 def _print_win_rates(heading: str, names: list[str], results: Sequence["Result"]) -> None:
-    solved = any(result.optimum for result in results)
-    common.print_table(
-        [heading, "Games", "Win rate", "95% interval", *["Share of optimum"] * solved],
-        (
-            [
-                name,
-                f"{result.games:,}",
-                f"{result.win_rate:.1%}",
-                common.interval(result.interval),
-                *[_share_of_optimum(result)] * solved,
-            ]
-            for name, result in zip(names, results, strict=True)
-        ),
-    )
+    columns = [heading, "Games", "Win rate", "95% interval"]
+    rows = [
+        [name, f"{result.games:,}", f"{result.win_rate:.1%}", common.interval(result.interval)]
+        for name, result in zip(names, results, strict=True)
+    ]
+    if any(result.share_of_optimum is not None for result in results):
+        columns.append("Share of optimum")
+        for row, result in zip(rows, results, strict=True):
+            row.append(_share_of_optimum(result))
+    common.print_table(columns, rows)
 
 
 def _print_evaluation(evaluation: "Evaluation") -> None:
@@ -200,7 +196,9 @@ def _rates(rates: list[float]) -> str:
 
 
 def _share_of_optimum(result: "Result") -> str:
-    return f"{result.share_of_optimum:.1%} of {result.optimum:.1%}" if result.optimum else "-"
+    if result.share_of_optimum is None:
+        return "-"
+    return f"{result.share_of_optimum:.1%} of {result.optimum:.1%}"
 
 
 def _print_comparison(comparison: "Comparison") -> None:

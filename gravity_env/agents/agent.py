@@ -1,7 +1,6 @@
 """`Agent`: anything that chooses actions."""
 
 import json
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -21,7 +20,7 @@ class Agent(ABC):
     digest: str | None = None
     """The SHA-256 of the file that the agent came from, if it came from one."""
     trained_with: Mapping[str, Any] = {}
-    """The rule options that were otherwise in its training, as they were there."""
+    """The rule options that had other values in the agent's training, with those values."""
     observation: str | None = None
     """The observation that the agent acts on, if it uses one."""
     thread_safe = False
@@ -59,36 +58,48 @@ class Agent(ABC):
         return np.zeros((games, self.memory_size), np.float32)
 
     def act(self, state: State, memory: Array | None = None) -> int:
-        """The action for one decision."""
-        return int(self._act([state], memory)[0])
+        """The action for one decision. An agent that remembers needs its game's `memory`."""
+        return int(self.act_batch([state], memory)[0])
 
     def act_batch(self, states: Iterable[State], memory: Array | None = None) -> Array:
-        """The action for each of many decisions."""
-        return self._act(states, memory)
+        """The action for each of many decisions. An agent that remembers needs their `memory`."""
+        decisions = States.decisions(self.game, states)
+        if memory is None and self.memory_size:
+            raise InputError(
+                f"Agent {self.name!r} remembers earlier positions. Make agent.new_memory(n) when "
+                "n games begin, and pass it with each of their decisions: act(state, memory)."
+            )
+        if memory is not None and np.shape(memory) != (len(decisions), self.memory_size):
+            raise InputError(f"The memory must come from agent.new_memory({len(decisions)}).")
+        return self.answer(decisions, self._keys(len(decisions)), memory)
 
     def answer(self, states: States, keys: Array, memory: Array | None = None) -> Array:
         """`choose`, checked: an `AgentError` names this agent and the position at fault."""
-        memory = self.new_memory(len(states)) if memory is None else memory
+        if memory is None:
+            memory = self.new_memory(len(states))
         try:
             actions = np.asarray(self.choose_with_memory(states, keys, memory))
         except AgentError:
             raise
         except Exception as error:
             if len(states) > 1:  # ask again by halves, to find the position at fault
-                for half in (slice(len(states) // 2), slice(len(states) // 2, None)):
-                    self.answer(states[half], keys[half], memory[half])
+                middle = len(states) // 2
+                self.answer(states[:middle], keys[:middle], memory[:middle])
+                self.answer(states[middle:], keys[middle:], memory[middle:])
             raise self.raised(error, states[0]) from error
         if actions.shape != (len(states),) or actions.dtype.kind not in "iu":
             what = f"answered {brief(actions.tolist())}, not one integer for each decision,"
             raise self.fault(what, states[0])
         actions = actions.astype(np.int64)
-        legal = (actions >= 0) & (states.array["legal"] >> actions.clip(0, 63) & 1 == 1)
-        if not legal.all():
-            index = int(legal.argmin())
+        legal_bits = states.array["legal"] >> actions.clip(0, 63) & 1  # no game has an action 63
+        is_legal = (actions >= 0) & (legal_bits == 1)
+        if not is_legal.all():
+            index = int(is_legal.argmin())
             raise self.fault(f"played the illegal action {actions[index]}", states[index])
         return actions
 
     def fault(self, what: str, state: State) -> AgentError:
+        """The error for something that this agent did in a position."""
         return AgentError(
             f"Agent {self.name!r} {what} in the position {json.dumps(state.to_dict())}, "
             f"where the legal actions are {state.legal_actions()}."
@@ -96,20 +107,8 @@ class Agent(ABC):
 
     def raised(self, error: Exception, state: State) -> AgentError:
         """The `fault` for an exception, followed by the frames that lie in the user's files."""
-        frames = with_own_frames(error).partition("\n  File ")[1:]
-        return AgentError("".join([str(self.fault(f"raised {error!r}", state)), *frames]))
-
-    def _act(self, states: Iterable[State], memory: Array | None) -> Array:
-        decisions = States.decisions(self.game, states)
-        if memory is None and self.memory_size:
-            warnings.warn(
-                f"Agent {self.name!r} has a memory, and without one it plays each decision as a "
-                "game's first. Keep agent.new_memory() for each game, and pass it along.",
-                stacklevel=3,
-            )
-        elif memory is not None and np.shape(memory) != (len(decisions), self.memory_size):
-            raise InputError(f"The memory must come from agent.new_memory({len(decisions)}).")
-        return self.answer(decisions, self._keys(len(decisions)), memory)
+        _summary, first_frame, frames = with_own_frames(error).partition("\n  File ")
+        return AgentError(f"{self.fault(f'raised {error!r}', state)}{first_frame}{frames}")
 
     def _keys(self, count: int) -> Array:
         if self._rng is None:

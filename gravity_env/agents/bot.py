@@ -83,12 +83,15 @@ class Bot(Compiled):
     ):
         super().__init__(game, name or kind, seed)
         self.kind = one_of("bot", kind, bot_kinds(game))
-        self.slow, self.seat_blind = bot_kinds(game)[kind].slow, not game.code
-        schema = bot_kinds(game)[kind].parameters
-        self.parameters = schema.parse(parameters or {}, f"Parameters of {kind}").model_dump()
+        bot_kind = bot_kinds(game)[kind]
+        self.slow = bot_kind.slow
+        self.seat_blind = not game.code  # a user's bot may know its seat
+        parsed = bot_kind.parameters.parse(parameters or {}, f"Parameters of {kind}")
+        self.parameters = parsed.model_dump()
 
     def record(self) -> Array:
-        bots, kind = np.zeros(1, BOT), bot_kinds(self.game)[self.kind]
+        kind = bot_kinds(self.game)[self.kind]
+        bots = np.zeros(1, BOT)
         bots["routine"] = kind.routine.address
         if kind.uses_estimate and self.game.estimate_routine:
             bots["estimate_routine"] = self.game.estimate_routine.address

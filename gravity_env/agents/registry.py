@@ -92,7 +92,8 @@ def resolve(agent: AgentLike, trust: Trust = False) -> AgentReference:
 
     parts = split_name(agent)
     target = parts.target
-    fields = parts._asdict() | {
+    fields: dict[str, Any] = {
+        **parts._asdict(),
         "name": str(agent).strip(),
         "trusted": frozenset(trust) if isinstance(trust, Collection) else bool(trust),
     }

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -12,10 +11,12 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import bot_kinds
 from gravity_env.agents.names import split_lineup
+from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
 from gravity_env.arena import statistics
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, run_jobs
 from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
+from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, brief, whole_number
@@ -59,10 +60,11 @@ def evaluate(
         seed: the same seed gives the same throws, to any agent and with any number of threads.
         threads: by default, all cores.
         record: a new file to which every game is written.
-        trust: allow SB3 `.zip` files, which can run code.
+        trust: allow files that run code: an SB3 `.zip`, or a checkpoint that names a user's.
         progress: see `Progress`.
     """
-    return _Evaluator([agent], game, against, **settings).run()[0][0]
+    (evaluation,) = evaluate_each([agent], game, against, **settings)
+    return evaluation
 
 
 def compare(
@@ -73,8 +75,8 @@ def compare(
     **settings: Unpack[Settings],
 ) -> Comparison:
     """Evaluate two agents on the same throws. `precision` applies to their difference."""
-    session = _Evaluator([first, second], game, against, **settings)
-    (one, other), differences = session.run(paired=True)
+    evaluator = _Evaluator([first, second], game, against, **settings)
+    (one, other), differences = evaluator.run(paired=True)
     return Comparison(one, other, differences)
 
 
@@ -85,91 +87,132 @@ def evaluate_each(
     **settings: Unpack[Settings],
 ) -> list[Evaluation]:
     """`evaluate` for each agent, on the same throws and into one record."""
-    return _Evaluator(agents, game, against, **settings).run()[0]
+    evaluations, _differences = _Evaluator(agents, game, against, **settings).run(paired=False)
+    return evaluations
 
 
-@dataclass
 class _Evaluator:
-    candidates: Sequence[AgentLike]
-    named_game: Game | str | None
-    against: Any
-    games: int | None = None
-    precision: float | None = None
-    seed: int = 0
-    threads: int | None = None
-    record: str | Path | None = None
-    trust: bool = False
-    progress: Progress | None = None
+    """The checked arguments of one evaluation, with its agents loaded."""
 
-    def __post_init__(self) -> None:
-        self.references, self.game = resolve_with_game(self.candidates, self.named_game, self.trust)
-        self.dice = derive_seed(self.seed, "evaluation")
-        self.workers = checked_threads(self.threads)
-        default = DEFAULT_GAMES if self.precision is None else MAX_GAMES
-        self.most = whole_number(
-            "games", default if self.games is None else self.games, 1, MAX_GAMES
-        )
-        in_range = isinstance(self.precision, float) and FINEST_PRECISION <= self.precision < 1
-        if self.precision is not None and not in_range:
-            raise InputError(
-                f"precision is the interval's width as a fraction, from {FINEST_PRECISION} "
-                f"up to 1, such as 0.01; not {brief(self.precision)}."
-            )
+    def __init__(
+        self,
+        agents: Sequence[AgentLike],
+        game: Game | str | None,
+        against: Any,
+        games: int | None = None,
+        precision: float | None = None,
+        seed: int = 0,
+        threads: int | None = None,
+        record: str | Path | None = None,
+        trust: bool = False,
+        progress: Progress | None = None,
+    ):
+        references, self.game = resolve_with_game(agents, game, trust)
+        self.seed = seed
+        self.dice = derive_seed(seed, "evaluation")
+        self.threads = checked_threads(threads)
+        if games is None:
+            games = DEFAULT_GAMES if precision is None else MAX_GAMES
+        self.max_games = whole_number("games", games, 1, MAX_GAMES)
+        self.precision = _checked_precision(precision)
+        self.record = record
+        self.progress = progress
 
-    def run(self, paired: bool = False) -> tuple[list[Evaluation], list[Difference]]:
-        agents = [reference.load(self.game, self.seed) for reference in self.references]
-        against = list(bot_kinds(self.game)) if self.against is None else self.against
-        fields = [self._field(one) for one in (against if isinstance(against, list) else [against])]
-        if not fields:
-            raise InputError("Give at least one opponent, or None for every scripted bot.")
+        self.agents = [reference.load(self.game, seed) for reference in references]
+        self.fields = [
+            self._field([resolve(name, trust) for name in lineup])
+            for lineup in _lineups(against, self.game)
+        ]
+
+    def _field(self, lineup: list[AgentReference]) -> list[Agent]:
+        """The agents for the other seats. Equal names are one agent, which spares seatings."""
+        agents = [reference.load(self.game, self.seed) for reference in lineup]
+        if len(agents) == 1:
+            return agents * (self.game.num_players - 1)
+        return [agents[lineup.index(reference)] for reference in lineup]
+
+    def run(self, paired: bool) -> tuple[list[Evaluation], list[Difference]]:
+        """Each agent's evaluation, and if they are `paired` a difference for each opponent."""
         evaluations = [
-            Evaluation.start(agent, self.game, self.seed, chain(*fields)) for agent in agents
+            Evaluation.start(agent, self.game, self.seed, chain(*self.fields))
+            for agent in self.agents
         ]
         differences = []
         with recording(self.record, self.game) as recorder:
-            for field in fields:
+            for field in self.fields:
                 if paired:
-                    tallies, joint = self._play(agents, field, recorder)
-                    differences.append(Difference.of(tallies, joint))
+                    tallies, deals_by_wins = self._play(self.agents, field, recorder)
+                    differences.append(Difference.of(tallies, deals_by_wins))
                 else:
-                    tallies = [self._play([agent], field, recorder)[0][0] for agent in agents]
+                    tallies = []
+                    for agent in self.agents:
+                        (tally,), _deals_by_wins = self._play([agent], field, recorder)
+                        tallies.append(tally)
                 for evaluation, tally in zip(evaluations, tallies, strict=True):
                     evaluation.results.append(tally.result())
         return evaluations, differences
 
-    def _field(self, opponent: Any) -> list[Agent]:
-        """The agents for the other seats. Equal names are one agent, which spares seatings."""
-        seats = self.game.num_players - 1
-        if isinstance(opponent, str):
-            opponent = split_lineup(opponent)
-        names = opponent if isinstance(opponent, tuple | list) else (opponent,)
-        if len(names) not in (1, seats):
-            raise InputError(f"Give one opponent for all seats or {seats}, not {len(names)}.")
-        agents = [resolve(name, self.trust).load(self.game, self.seed) for name in names]
-        return [agents[names.index(name)] for name in names] * (seats // len(names))
-
     def _play(
         self, agents: list[Agent], field: list[Agent], recorder: Recorder | None
-    ) -> tuple[list[Tally], Any]:
+    ) -> tuple[list[Tally], Array]:
+        """Let each agent play the same deals against `field`.
+
+        Returns a tally for each agent, and the count of the deals with an axis for each agent's
+        wins in them.
+        """
         # An agent that is among its own opponents needs a seat that can be told from theirs.
         seated = [copy.copy(agent) if agent in field else agent for agent in agents]
         matchups = [Matchup(self.game, [agent, *field]) for agent in seated]
         tallies = [Tally(matchup) for matchup in matchups]
-        seatings, most = len(matchups[0].seatings()), matchups[0].deals_for(self.most)
-        joint = np.zeros((seatings + 1,) * len(agents), np.int64)  # deals, by each agent's wins
-        done, goal = 0, most if self.precision is None else min(most, statistics.FIRST_DEALS)
+        seatings = len(matchups[0].seatings())
+        deals_by_wins = np.zeros((seatings + 1,) * len(agents), np.int64)
+
+        max_deals = matchups[0].deals_for(self.max_games)
+        goal = max_deals if self.precision is None else min(max_deals, statistics.FIRST_DEALS)
+        done = 0
         while done < goal:
             jobs = jobs_for(matchups, self.dice, range(done, goal), recorder is not None)
-            wins: list[Any] = []
-            for job, results in run_jobs(jobs, self.workers):
+            wins: list[Array] = []  # of the agents who have played the current deals
+            for job, results in run_jobs(jobs, self.threads):
                 wins.append(tallies[len(wins)].add(results))
                 if recorder:
                     recorder.write(results.played)
                 if len(wins) == len(agents):
-                    np.add.at(joint, tuple(wins), 1)
-                    done, wins = job.deals.stop, []
+                    np.add.at(deals_by_wins, tuple(wins), 1)
+                    wins = []
+                    done = job.deals.stop
                     if self.progress:
                         self.progress(tallies[0].opponent, done * seatings, goal * seatings)
             if self.precision is not None:
-                goal = min(most, statistics.deals_needed(joint, self.precision))
-        return tallies, joint
+                goal = min(max_deals, statistics.deals_needed(deals_by_wins, self.precision))
+        return tallies, deals_by_wins
+
+
+def _lineups(against: Any, game: Game) -> list[Sequence[AgentLike]]:
+    """For each opponent in `against`: one agent for all the other seats, or one for each."""
+    if against is None:
+        against = list(bot_kinds(game))
+    opponents = against if isinstance(against, list) else [against]
+    if not opponents:
+        raise InputError("Give at least one opponent, or None for every scripted bot.")
+    seats = game.num_players - 1
+    lineups = []
+    for opponent in opponents:
+        lineup: Sequence[AgentLike]
+        if isinstance(opponent, str):
+            lineup = split_lineup(opponent)
+        else:
+            lineup = opponent if isinstance(opponent, tuple | list) else [opponent]
+        if len(lineup) not in (1, seats):
+            raise InputError(f"Give one opponent for all seats or {seats}, not {len(lineup)}.")
+        lineups.append(lineup)
+    return lineups
+
+
+def _checked_precision(precision: object) -> float | None:
+    if precision is None or (isinstance(precision, float) and FINEST_PRECISION <= precision < 1):
+        return precision
+    raise InputError(
+        f"precision is the interval's width as a fraction, from {FINEST_PRECISION} "
+        f"up to 1, such as 0.01; not {brief(precision)}."
+    )

@@ -27,6 +27,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
+from gravity_env.games.stamp import rules_of
 from gravity_env.solver import Solution, load_solution
 from gravity_env.solver.agents import Equilibrium
 
@@ -251,9 +252,7 @@ class _Ledger:
             "agent": agent.name,
             "sha256": agent.digest,
             "observation": agent.observation,
-            "game": game.name,
-            "environment_version": game.version,
-            "options": game.stored_options(),
+            **rules_of(game),
             "seed": seed,
             "opponent": self.opponent.name,
             "games": self.games,

@@ -69,10 +69,10 @@ class Job:
         return np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), seatings)
 
     def __call__(self, threads: int = 1) -> Results:
-        orders, agents = self.matchup.seatings(), self.matchup.agents
-        seatings = np.tile(orders, (len(self.deals), 1))
-        seeds = self.seeds(len(orders))
-        moves: list[list[int]] = [[] for _ in seatings if self.record]
+        agents = self.matchup.agents
+        distinct_seatings = self.matchup.seatings()
+        seatings = np.tile(distinct_seatings, (len(self.deals), 1))  # a row for each game
+        moves: list[list[int]] = [[] for _ in seatings] if self.record else []
 
         def watch(slots: Array, actions: Array) -> None:
             for slot, action in zip(slots.tolist(), actions.tolist(), strict=True):
@@ -81,7 +81,7 @@ class Job:
         batch = Batch(
             self.matchup.game,
             len(seatings),
-            seeds,
+            self.seeds(len(distinct_seatings)),
             seats=agents,
             seatings=seatings,
             observation=None,
@@ -89,19 +89,27 @@ class Job:
             watch=watch if self.record else None,
             threads=threads,
         )
-        batch.reset()
+        batch.reset()  # with an agent in every seat, this plays the games to their ends
         ends = batch.states.array
         winner = np.where(ends["phase"] == WON, seatings[range(len(ends)), ends["winner"]], NOBODY)
         played = [
             Played([agents[index] for index in seating], int(key), actions)
             for actions, seating, key in zip(moves, seatings, batch.dice_keys, strict=False)
         ]
-        by_deal = (x.reshape(-1, len(orders)) for x in (winner, ends["reason"], batch.lengths))
-        openings = Batch(
-            self.matchup.game, len(self.deals), seeds[:: len(orders)], observation=None
+        by_deal = (len(self.deals), len(distinct_seatings))
+        return Results(
+            winner=winner.reshape(by_deal),
+            reason=ends["reason"].reshape(by_deal).copy(),
+            length=batch.lengths.reshape(by_deal),
+            first_mover=self._first_movers(batch.states.mover.reshape(by_deal)[:, 0]),
+            played=played,
         )
-        first_mover = openings.reset().current_player
-        return Results(next(by_deal), next(by_deal).copy(), next(by_deal), first_mover, played)
+
+    def _first_movers(self, last_movers: Array) -> Array:
+        """Who has each deal's first decision. In a deal without one, it is who threw last."""
+        openings = Batch(self.matchup.game, len(self.deals), self.seeds(1), observation=None)
+        first_deciders = openings.reset().current_player
+        return np.where(openings.redeals == 0, first_deciders, last_movers)
 
 
 def jobs_for(matchups: Sequence[Matchup], seed: int, deals: range, record: bool) -> Iterator[Job]:

@@ -12,7 +12,10 @@ from gravity_env.arena import statistics
 from gravity_env.arena.matches import Matchup, Results
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.games.game import Game
+from gravity_env.games.stamp import rules_of
 from gravity_env.solver import optimum
+
+MAX_TRUNCATED_SHARE = 0.005  # with more, the win rate is not comparable with the optimum
 
 
 @dataclass
@@ -34,7 +37,7 @@ class Result:
     pairing_gain: float | None  # how many times as many unpaired games would be as precise
     opponent_sha256: list[str | None]  # for each other seat, if it holds a checkpoint
     optimum: float | None  # the best possible win rate, if the solver has a table for it
-    share_of_optimum: float | None
+    share_of_optimum: float | None  # none if many games were truncated: the optimum has no cap
 
 
 @dataclass
@@ -55,15 +58,13 @@ class Evaluation:
     @classmethod
     def start(cls, agent: Agent, game: Game, seed: int, others: Iterable[Agent] = ()) -> Self:
         """One with no results yet."""
-        rules = (game.name, game.version, game.stored_options())
         return cls(
-            agent.name,
-            agent.digest,
-            agent.observation,
-            *rules,
-            int(seed),
-            [],
-            training_of([agent, *others]),
+            agent=agent.name,
+            sha256=agent.digest,
+            observation=agent.observation,
+            **rules_of(game),
+            seed=int(seed),
+            trained_with=training_of([agent, *others]),
         )
 
     def to_dict(self) -> dict[str, Any]:
@@ -79,7 +80,8 @@ class Tally:
     """Totals for the first agent of a matchup. Its size does not grow with the number of games."""
 
     def __init__(self, matchup: Matchup):
-        self.game, self.field = matchup.game, matchup.agents[1:]
+        self.game = matchup.game
+        self.field = matchup.agents[1:]
         names = [agent.name for agent in self.field]
         self.opponent = names[0] if len(set(names)) == 1 else "+".join(names)
         self.seats = matchup.seatings().argmin(axis=1)
@@ -90,16 +92,16 @@ class Tally:
 
     def add(self, results: Results) -> Array:
         """Count some deals, and return the agent's wins in each."""
-        won, lost = results.winner == 0, (results.winner != 0) & (results.winner != NOBODY)
+        won = results.winner == 0
+        lost = ~won & (results.winner != NOBODY)
         np.add.at(self.deals_by_wins, won.sum(axis=1), 1)
         np.add.at(self.wins_by, results.reason[won], 1)
         np.add.at(self.losses_by, results.reason[lost], 1)
         deals, seatings = won.nonzero()
         seats = self.seats[seatings]
         np.add.at(self.wins_by_seat, seats, 1)
-        np.add.at(
-            self.wins_by_order, (seats - results.first_mover[deals]) % self.game.num_players, 1
-        )
+        places = (seats - results.first_mover[deals]) % self.game.num_players
+        np.add.at(self.wins_by_order, places, 1)
         self.lengths.update(results.length.ravel().tolist())
         return won.sum(axis=1)
 
@@ -112,15 +114,18 @@ class Tally:
         return rate * (1 - rate) / self.lengths.total()
 
     def result(self) -> Result:
-        estimate, games, deals = self.estimate(), self.lengths.total(), self.deals_by_wins.sum()
+        estimate = self.estimate()
+        games = self.lengths.total()
+        truncations = games - int(self.wins_by.sum() + self.losses_by.sum())
         each = games / self.game.num_players  # in a seat, and in a place of the turn order
         lengths, counts = np.array(sorted(self.lengths.items())).T
         alike = all(agent is self.field[0] for agent in self.field)
         best = optimum(self.game, self.field[0]) if alike else None
+        is_comparable = truncations <= MAX_TRUNCATED_SHARE * games
         return Result(
             opponent=self.opponent,
             games=games,
-            deals=int(deals),
+            deals=int(self.deals_by_wins.sum()),
             wins=int(self.wins_by.sum()),
             win_rate=estimate.value,
             interval=estimate.interval,
@@ -128,7 +133,7 @@ class Tally:
             by_turn_order=(self.wins_by_order / each).tolist(),
             wins_by=dict(zip(self.game.ways_to_win, self.wins_by.tolist(), strict=True)),
             losses_by=dict(zip(self.game.ways_to_win, self.losses_by.tolist(), strict=True)),
-            truncations=games - int(self.wins_by.sum() + self.losses_by.sum()),
+            truncations=truncations,
             length={
                 "unit": self.game.length_unit,
                 "mean": float(lengths @ counts / games),
@@ -137,7 +142,7 @@ class Tally:
             pairing_gain=self.unpaired_variance() / estimate.variance or None,
             opponent_sha256=[agent.digest for agent in self.field],
             optimum=best,
-            share_of_optimum=estimate.value / best if best else None,
+            share_of_optimum=estimate.value / best if best and is_comparable else None,
         )
 
 

@@ -22,6 +22,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
+from gravity_env.games.stamp import rules_of
 from gravity_env.records.writing import recording
 
 MAX_AGENTS = 100
@@ -96,9 +97,7 @@ def tournament(
         for index in order
     ]
     return Standings(
-        game=game.name,
-        environment_version=game.version,
-        options=game.stored_options(),
+        **rules_of(game),
         seed=int(seed),
         anchor=anchor,
         tables=len(matchups),

@@ -1,5 +1,7 @@
 """An SB3 model plays on what it was shown in training, or it is refused."""
 
+from contextlib import closing
+
 import gymnasium
 import numpy as np
 import pytest
@@ -7,10 +9,12 @@ import torch
 from gymnasium import wrappers
 from sb3_contrib import MaskablePPO
 from stable_baselines3 import DQN, PPO
-from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import SubprocVecEnv, VecFrameStack, VecNormalize
 
 from gravity_env import InputError, load_game
 from gravity_training import Config, load_agent, make_vec_env, train
+from gravity_training.agents.sb3_models import note_task
+from gravity_training.value_units import ValueUnits
 from tests.conftest import decisions
 from tests.training.own import mine
 
@@ -166,3 +170,24 @@ def test_a_compiled_policy_plays_from_memory_and_from_its_zip(tmp_path):
     model.save(tmp_path / "model.zip")
     for agent in (model, model.policy, tmp_path / "model.zip"):
         assert np.array_equal(load_agent(agent, GAME, trust=True).scores(states), expected)
+
+
+def test_a_zip_that_a_callback_saves_in_our_trainer_needs_only_its_statistics(tmp_path):
+    env = VecNormalize(VecFrameStack(make_vec_env(GAME, 4, 0, observation="features"), 2))
+    model, states = learnt(env), decisions(GAME)
+    note_task(model, GAME, "features", ValueUnits.of_shaping(3))
+    model.save(tmp_path / "model.zip")
+    env.save(tmp_path / "statistics.pkl")
+    with pytest.raises(InputError, match=r"normalize=vecnormalize\.pkl"):
+        load_agent(tmp_path / "model.zip", GAME, trust=True)
+    name = f"{tmp_path}/model.zip:normalize={tmp_path}/statistics.pkl"
+    saved, live = load_agent(name, GAME, trust=True), load_agent(model, GAME)
+    assert saved.scores(states) == pytest.approx(live.scores(states))
+    assert saved.value_units == live.value_units
+    assert saved.value_units.potential_weight == 3
+
+
+def test_wrappers_in_other_processes_are_refused():
+    env = SubprocVecEnv([lambda: wrappers.NormalizeObservation(gym_env())], "fork")
+    with closing(env), pytest.raises(InputError, match="ObservationWrapper inside SubprocVecEnv"):
+        load_agent(PPO("MlpPolicy", env), GAME)

@@ -146,7 +146,8 @@ def test_the_first_release_shaping_is_undone_from_its_config(tmp_path):
 def test_the_first_release_lost_its_normalisers_scale_so_its_values_are_refused():
     game = load_game("gravity_delta", players=3)
     agent = load_agent(DATA / "run_v2_wrapped_ppo", game)
-    with pytest.raises(InputError, match=r"gives no values.*under VecNormalize.*reward_scale"):
+    assert "under VecNormalize" in agent.value_units.why_unknown()
+    with pytest.raises(InputError, match="gives no values: they depend on its memory"):
         agent.values(decisions(game))
 
 

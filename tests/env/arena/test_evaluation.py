@@ -11,10 +11,12 @@ from gravity_env import (
     evaluate,
     load_game,
     make_agent,
+    make_bot,
     read_record,
     tournament,
 )
 from gravity_env.arena import tournaments
+from gravity_env.arena.matches import Job, Matchup
 
 THREE = load_game("gravity_delta", players=3)
 SETS = load_game("gaining_gravity", sets_to_win=1)
@@ -236,3 +238,22 @@ def test_a_game_without_a_solver_has_no_optimum_and_one_without_greedy_another_a
     assert other.interval[1] < 0
     monkeypatch.setattr(type(pig), "bots", {})
     assert tournament([first_legal], pig, games=20).anchor == "random"
+
+
+def test_the_share_of_the_optimum_is_left_out_where_the_cap_has_taken_wins():
+    game = load_game("gravity_delta", players=3)
+    result = evaluate("equilibrium", game, "equilibrium", games=90).results[0]
+    assert result.truncations
+    assert result.optimum == pytest.approx(1 / 3, abs=0.01)
+    assert result.share_of_optimum is None
+
+
+@pytest.mark.filterwarnings("ignore:.*Overriding environment")
+def test_a_deal_with_no_decision_does_not_take_its_turn_order_from_another():
+    """With a goal of 3, four faces in six win at once, and whoever threw that has moved first."""
+    game = load_game("examples.pig:Pig", goal=3)
+    job = Job(Matchup(game, [make_bot("random", game) for _ in range(2)]), 0, range(200), True)
+    results = job()
+    undecided = [not played.actions for played in results.played[::2]]
+    assert 100 < sum(undecided) < 200
+    assert (results.first_mover == results.winner[:, 0])[undecided].all()

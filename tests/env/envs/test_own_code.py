@@ -126,9 +126,9 @@ def test_a_memory_lasts_for_one_seat_of_one_game_wherever_the_agent_plays():
     assert agent.later > 1000
 
 
-def test_an_agent_that_is_asked_without_its_memory_says_so():
+def test_an_agent_that_is_asked_without_its_memory_refuses():
     agent, states = Counting(THREE), decisions(THREE, 3, steps=0)
-    with pytest.warns(UserWarning, match="new_memory"):
+    with pytest.raises(InputError, match="new_memory"):
         agent.act(states[0])
     agent.act_batch(states, memory := agent.new_memory(3))
     assert memory.all()

@@ -99,6 +99,8 @@ class PolicyAgent(Agent, GivesProbabilities):
 
     def why_no_values(self) -> str | None:
         """Why the agent cannot give values in the game's units, if it cannot."""
+        if self.memory_size:
+            return "they depend on its memory of earlier positions"
         return self.value_units.why_unknown()
 
     def choose(self, states: States, keys: Array) -> Array:
@@ -111,7 +113,11 @@ class PolicyAgent(Agent, GivesProbabilities):
         return logits.argmax(axis=1)
 
     def probabilities(self, states: Iterable[State]) -> Array:
-        """For each decision, the chance that the agent plays each action, with an empty memory."""
+        """For each decision, the chance that the agent plays each action."""
+        if self.memory_size:
+            raise InputError(
+                f"The policy of {self.name} depends on its memory of earlier positions."
+            )
         decisions = States.decisions(self.game, states)
         logits = self._logits(decisions, self.new_memory(len(decisions)))
         if self.sample:

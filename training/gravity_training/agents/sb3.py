@@ -51,8 +51,6 @@ class SB3Agent(PolicyAgent):
     def why_no_values(self) -> str | None:
         if isinstance(self.policy, ARSPolicy):
             return "ARS learns none"
-        if isinstance(self.policy, RecurrentActorCriticPolicy):
-            return "a recurrent policy's values depend on its memory"
         return super().why_no_values()
 
     def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

@@ -100,6 +100,7 @@ def _class_name(thing: object) -> str:
     """A class as `module:attribute`. Anything else is a `TypeError`, as `json.dumps` expects."""
     if not isinstance(thing, type) or "<locals>" in thing.__qualname__:
         raise TypeError
-    if vars(torch.nn).get(thing.__name__) is thing:
-        return f"torch.nn:{thing.__name__}"
+    name = thing.__name__
+    if vars(torch.nn).get(name) is thing:
+        return f"torch.nn:{name}"
     return reference_to(thing)

@@ -20,7 +20,7 @@ from pydantic import Field
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.policies import BasePolicy
 from stable_baselines3.common.save_util import load_from_zip_file
-from stable_baselines3.common.vec_env import SubprocVecEnv, VecEnv, VecNormalize
+from stable_baselines3.common.vec_env import VecEnv, VecNormalize
 
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
@@ -121,6 +121,7 @@ def agent_for_zip(
     """
     try:
         attributes: Any
+        weights: Any
         attributes, weights, _ = load_from_zip_file(path, device="cpu")
         with torch.random.fork_rng(devices=[]):
             policy = new_policy(
@@ -178,32 +179,30 @@ def _agent(
     env: VecEnv | None = attributes.get("env")
     note = _Note.parse(attributes[NOTE], f"{name}: {NOTE}") if NOTE in attributes else None
 
-    if note is not None:
-        conditions = _noted_conditions(note, env, game)
-    elif env is not None:
-        conditions = _conditions_in(env, game, name, check=stated.observation is None)
-    else:
-        units = ValueUnits()
-        if _was_under_normaliser(attributes):
-            units = units.with_unknown(NORMALISER)
-        conditions = Conditions("", preprocessing.NONE, units)
+    conditions = _stored_conditions(attributes, note, has_env=env is not None)
+    if env is not None:
+        shaping = note.shaping if note else ValueUnits()
+        conditions = _with_wrappers(conditions, env, game, shaping)
+        if task := wrappers.task_of(env):
+            trained_on, observation = task
+            if stated.observation is None:  # else the user has made up for the wrappers
+                wrappers.check_observations(env, trained_on, observation, name)
+            never_saw_a_score = not trained_on.keeps_score
+            conditions = replace(
+                conditions, observation=observation, never_saw_a_score=never_saw_a_score
+            )
     conditions = _with_statements(conditions, stated, policy, game)
 
     candidates = [conditions.observation] if conditions.observation else list(game.observations)
     observation, takes_mask = inputs_of(policy, game, name, candidates, conditions.preprocessing)
     conditions = replace(conditions, observation=observation)
 
-    if note is not None:
-        steps = conditions.preprocessing
-        normalises = any(step.kind == "normalize" for step in steps.steps)
-        lacks_statistics = normalises and not steps.tensors
-    else:
-        is_unstated = env is None and stated.normalize is None
+    steps = conditions.preprocessing
+    lacks_statistics = any(step.kind == "normalize" for step in steps.steps) and not steps.tensors
+    if note is None and env is None and stated.normalize is None:
         mask_size = game.num_actions if takes_mask else 0
-        lacks_statistics = is_unstated and (
-            _was_shown_other_values(attributes, mask_size)
-            or _has_lost_its_bounds(policy, game, observation)
-        )
+        lacks_statistics |= _was_shown_other_values(attributes, mask_size)
+        lacks_statistics |= _has_lost_its_bounds(policy, game, observation)
     if lacks_statistics:
         raise InputError(
             f"{name} was trained on normalised observations, and does not hold the statistics. "
@@ -214,30 +213,30 @@ def _agent(
     return SB3Agent(policy, game, name, others, seed, conditions)
 
 
-def _noted_conditions(note: _Note, env: VecEnv | None, game: Game) -> Conditions:
-    """The conditions of one of our models. Its environment's statistics are newer than any note."""
-    steps = Preprocessing.read(note.preprocessing, note.tensors)
-    units = note.value_units
-    if wrappers.preprocessing_of(env).steps:
-        steps = wrappers.preprocessing_of(env)
-    if any(isinstance(wrapper, VecNormalize) for wrapper in wrappers.wrappers_of(env)):
-        units = wrappers.value_units_of(env, game, note.shaping)
-    return Conditions(note.observation, steps, units, note.never_saw_a_score)
+def _stored_conditions(
+    attributes: Mapping[str, Any], note: _Note | None, has_env: bool
+) -> Conditions:
+    """What the model itself tells. An observation that is not known has the name ''."""
+    if note is not None:
+        steps = Preprocessing.read(note.preprocessing, note.tensors)
+        return Conditions(note.observation, steps, note.value_units, note.never_saw_a_score)
+    units = ValueUnits()
+    if not has_env and _was_under_normaliser(attributes):
+        units = units.with_unknown(NORMALISER)
+    return Conditions("", preprocessing.NONE, units)
 
 
-def _conditions_in(env: VecEnv, game: Game, name: str, check: bool) -> Conditions:
-    """The conditions that a model's environment shows. An unknown observation has the name ''."""
+def _with_wrappers(
+    conditions: Conditions, env: VecEnv, game: Game, shaping: ValueUnits
+) -> Conditions:
+    """Where `env`'s wrappers do anything, that is newer than what the model has stored."""
     steps = wrappers.preprocessing_of(env)
-    units = wrappers.value_units_of(env, game, ValueUnits())
-    games = wrappers.innermost(env)
-    is_gone = isinstance(games, SubprocVecEnv) and games.closed
-    if is_gone or not (isinstance(games, VecEnv) and games.has_attr("observation_name")):
-        return Conditions("", steps, units)
-    (observation,) = games.get_attr("observation_name", 0)
-    (trained_on,) = games.get_attr("game", 0)
-    if check:
-        wrappers.check_observations(env, trained_on, observation, name)
-    return Conditions(observation, steps, units, never_saw_a_score=not trained_on.keeps_score)
+    if steps.steps:
+        conditions = replace(conditions, preprocessing=steps)
+    units = wrappers.value_units_of(env, game, shaping)
+    if units != shaping:
+        conditions = replace(conditions, value_units=units)
+    return conditions
 
 
 def _with_statements(
@@ -261,7 +260,8 @@ def _with_statements(
     else:
         normaliser = _load_normaliser(Path(stated.normalize).expanduser())
         steps = _stacked_and_normalised(normaliser, frames, axis, policy, game)
-        if NORMALISER in units.unknown_wrappers or units == ValueUnits():
+        is_counted_already = units.reward_scale != 1 and NORMALISER not in units.unknown_wrappers
+        if not is_counted_already:
             units = wrappers.units_after_normaliser(units.with_known(NORMALISER), normaliser, game)
     observation = stated.observation or conditions.observation
     return replace(conditions, observation=observation, preprocessing=steps, value_units=units)

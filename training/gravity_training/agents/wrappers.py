@@ -29,8 +29,8 @@ Wrapper = Any
 """A `VecEnvWrapper`, or a `gymnasium.Wrapper` inside a `DummyVecEnv`."""
 
 
-def innermost(env: VecEnv) -> VecEnv:
-    """The `VecEnv` inside all of `env`'s wrappers."""
+def innermost(env: VecEnv) -> object:
+    """What is inside all of `env`'s wrappers. Under SuperSuit's, that is no `VecEnv`."""
     while isinstance(env, VecEnvWrapper):
         env = env.venv
     return env
@@ -45,6 +45,18 @@ def wrappers_of(env: VecEnv | gymnasium.Env[Any, Any] | None) -> list[Wrapper]:
     if isinstance(env, gymnasium.Wrapper):
         return [*wrappers_of(env.env), env]
     return []
+
+
+def task_of(env: VecEnv) -> tuple[Game, str] | None:
+    """The game and the observation inside `env`'s wrappers, if it is ours and can be asked."""
+    games = innermost(env)
+    if not isinstance(games, VecEnv) or (isinstance(games, SubprocVecEnv) and games.closed):
+        return None
+    if not games.has_attr("observation_name"):
+        return None
+    (game,) = games.get_attr("game", 0)
+    (observation,) = games.get_attr("observation_name", 0)
+    return game, observation
 
 
 def preprocessing_of(env: VecEnv | None) -> Preprocessing:
@@ -128,7 +140,7 @@ def check_observations(env: VecEnv, game: Game, observation: str, name: str) -> 
         if _changes_observations(wrapper, game, observation):
             raise _refusal(name, type(wrapper).__name__)
     games = innermost(env)
-    if isinstance(games, SubprocVecEnv) and not games.closed:
+    if isinstance(games, SubprocVecEnv):
         is_wrapped = games.env_is_wrapped(gymnasium.ObservationWrapper, 0)[0]
         if is_wrapped and not games.env_is_wrapped(FlattenObservation, 0)[0]:
             raise _refusal(name, "an ObservationWrapper inside SubprocVecEnv")
