@@ -89,7 +89,7 @@ A game of your own:
   gravity_env.authoring.BAGS:
   gravity_env.authoring.add_input:
   gravity_env.authoring.end_landing:
-  gravity_env.authoring.Scene: [add, spots]
+  gravity_env.authoring.Scene: [add, spots, prompt, prompts, labels]
   gravity_env.authoring.Box: [fields]
   gravity_env.authoring.Line: [fields]
   gravity_env.authoring.Polygon: [fields]

@@ -5,8 +5,9 @@ from itertools import product
 
 import numpy as np
 
-from gravity_cli.playing.catalogue import LENGTHS, usual_rival
+from gravity_cli.playing.catalogue import LENGTHS
 from gravity_env import Game, load_game, make_agent
+from gravity_env.agents.registry import agent_names
 from gravity_env.games import game_names
 
 SEED = 2028
@@ -39,8 +40,9 @@ if __name__ == "__main__":
     table = {}
     for game in choices():
         is_quick = game.options_dict().get("track_length", 99) < 20
+        strong = "champion" if "champion" in agent_names(game) else "expert"
         table[repr(game)] = {
-            "strong": lengths(game, usual_rival(game), GAMES if is_quick else FEW_GAMES),
+            "strong": lengths(game, strong, GAMES if is_quick else FEW_GAMES),
             "greedy": lengths(game, "greedy", GAMES),
         }
         print(game, table[repr(game)], flush=True)

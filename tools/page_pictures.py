@@ -7,7 +7,17 @@ from pathlib import Path
 from PIL import Image
 from playwright.sync_api import Page, sync_playwright
 
-from tests.cli.test_page import BROWSER, PHONE, begin, is_my_turn, move, press, serving, visiting
+from tests.cli.test_page import (
+    BROWSER,
+    FLAGS,
+    PHONE,
+    begin,
+    is_my_turn,
+    move,
+    press,
+    serving,
+    visiting,
+)
 
 FOLDER = Path(__file__).parents[1] / "docs" / "pictures"
 GAP = 24
@@ -15,7 +25,8 @@ GAP = 24
 
 def shot(page: Page) -> Image.Image:
     page.mouse.move(0, 0)
-    page.evaluate("scrollTo(0, 0); document.activeElement.blur()")
+    page.evaluate("document.activeElement.blur()")
+    page.wait_for_timeout(300)  # the board is fitted to the screen a frame later
     return Image.open(io.BytesIO(page.screenshot())).convert("RGB")
 
 
@@ -50,6 +61,6 @@ if __name__ == "__main__":
         tempfile.TemporaryDirectory() as folder,
         serving(Path(folder)) as address,
         sync_playwright() as playwright,
-        visiting(playwright.chromium.launch(executable_path=BROWSER), address) as page,
+        visiting(playwright.chromium.launch(executable_path=BROWSER, args=FLAGS), address) as page,
     ):
         take(page)

@@ -47,7 +47,7 @@ def play(
     for reference in references:  # on the page, each may be for a game of its own
         reference.load((not terminal and reference.trained_on()) or rules)
     seat = whole_number("--seat", seat, 0, rules.num_players - 1)
-    menu = Menu(rules, agents, seat, trust, own_name(game), None if terminal else Path("runs"))
+    menu = Menu(rules, references, seat, own_name(game), None if terminal else Path("runs"))
 
     if terminal:
         from gravity_cli.playing.session import HUMAN, Session

@@ -64,6 +64,10 @@ class Scene:
     painted: Any = field(default=None, compare=False, repr=False)  # a backdrop keeps its pixels
     prompt: str = ""
     """What to do with the spots, as a sentence for the person who is to move."""
+    prompts: dict[Box, str] = field(default_factory=dict)
+    """What to do next, once a spot that is only a part of a move has been picked."""
+    labels: dict[Box, str] = field(default_factory=dict)
+    """Each spot's name, for a screen reader."""
 
     def overlay(self) -> "Scene":
         """An empty scene with this one as its backdrop."""

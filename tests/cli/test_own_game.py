@@ -112,7 +112,7 @@ def test_a_record_imports_its_game_only_with_trust(gravity):
     for flags in ([], ["--check"], ["--number=1"], ["--gif=game.gif"]):
         status, _, errors = gravity("replay", "games", *flags)
         assert (status, f"would import '{RACE[1]}'" in errors) == (2, True)
-    client = make_app(Menu(None, [], 0, trust=True), 80).test_client()
+    client = make_app(Menu(None, [], 0), 80).test_client()
     answer = client.post("/api/records", data=Path("games").read_bytes())
     assert "would import" in answer.json["error"]
     assert "little_race_v0" not in kinds

@@ -12,13 +12,18 @@ from urllib.parse import urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from gravity_env import read_record
+from gravity_cli.playing.catalogue import opponents
+from gravity_cli.playing.session import Session
+from gravity_env import load_game, read_record
 
 ROOT = Path(__file__).parents[2]
 RECORD = (ROOT / "tests/data/gravity_delta_record_v1.jsonl").read_text()
 NAMES = ("chromium", "chromium-browser", "google-chrome", "chrome")
 BROWSER = next(filter(None, map(shutil.which, NAMES)), None)
-DESKTOP, PHONE = {"width": 1280, "height": 800}, {"width": 390, "height": 844}
+DESKTOP = {"width": 1280, "height": 800}
+PHONE = {"width": 390, "height": 844}
+SMALL_PHONE = {"width": 390, "height": 664}
+FLAGS = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 pytestmark = pytest.mark.skipif(not BROWSER, reason="Chromium is not on PATH: the page is untested")
 expect.set_options(timeout=120_000)  # the first use of a game compiles it
 
@@ -40,7 +45,7 @@ def serving(folder, *words, port=0):
 @pytest.fixture(scope="module")
 def browser():
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=BROWSER)
+        yield playwright.chromium.launch(executable_path=BROWSER, args=FLAGS)
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +138,27 @@ def boxes(page, selector):
     return page.eval_on_selector_all(selector, script)
 
 
+def assert_nothing_is_under_the_dock(page):
+    """The whole board and its controls are on the screen, once it has been laid out."""
+    page.wait_for_function(
+        """() => {
+          const box = (id) => document.getElementById(id).getBoundingClientRect();
+          return box("stage").top >= -1 && box("pause").bottom <= box("dock").top;
+        }""",
+        timeout=5000,
+    )
+
+
+def finish(page):
+    while is_my_turn(page):
+        press(page, "#moves button")
+
+
+def focused(page):
+    script = "({ id, ariaLabel, textContent }) => id || ariaLabel || textContent"
+    return page.locator(":focus").evaluate(script)
+
+
 def assert_fits(page, size):
     assert page.evaluate("document.documentElement.scrollWidth") == size["width"]
     expect(page.locator("#prompt")).to_be_in_viewport(ratio=1)
@@ -140,12 +166,12 @@ def assert_fits(page, size):
     if size == DESKTOP:
         assert max(box["bottom"] for box in controls + boxes(page, "#log, #moves")) <= 800
         return
-    spots, (dock,) = boxes(page, ".spot"), boxes(page, "#dock")
+    assert_nothing_is_under_the_dock(page)
+    least_spot, least_text = (36, 12.9) if size == PHONE else (27, 9.9)
     assert min(min(box["width"], box["height"]) for box in controls) >= 44
-    assert min(min(box["width"], box["height"]) for box in spots) >= 36
-    assert max(box["bottom"] for box in spots) <= dock["top"]
+    assert min(min(box["width"], box["height"]) for box in boxes(page, ".spot")) >= least_spot
     sizes = "all => all.map(one => parseFloat(getComputedStyle(one).fontSize) * one.getCTM().a)"
-    assert min(page.eval_on_selector_all("#board text", sizes)) >= 12.9
+    assert min(page.eval_on_selector_all("#board text", sizes)) >= least_text
 
 
 @pytest.mark.parametrize(
@@ -153,10 +179,11 @@ def assert_fits(page, size):
     [
         (DESKTOP, {"variant": "two_pieces", "sets_to_win": "1"}),
         (PHONE, {"sets_to_win": "1"}),
+        (SMALL_PHONE, {"sets_to_win": "1"}),
         (DESKTOP, {"game": "Gravity Delta", "variant": "gravity_delta", "players": "4"}),
         (PHONE, {"game": "Gravity Delta", "seat0": "greedy", "seat2": "human"}),
     ],
-    ids=["gaining-desktop", "gaining-phone", "delta-desktop", "delta-phone"],
+    ids=["gaining-desktop", "gaining-phone", "gaining-small-phone", "delta-desktop", "delta-phone"],
 )
 def test_a_whole_game_by_clicking_the_board(page, size, choices):
     page.set_viewport_size(size)
@@ -165,6 +192,8 @@ def test_a_whole_game_by_clicking_the_board(page, size, choices):
     assert_fits(page, size)
     clicks = 0
     while is_my_turn(page):
+        if size != DESKTOP:
+            assert_nothing_is_under_the_dock(page)
         spots = boxes(page, ".spot.open:not(.picked)")
         spot = spots[clicks % len(spots)]
         page.mouse.click(spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2)
@@ -178,6 +207,8 @@ def test_a_whole_game_by_clicking_the_board(page, size, choices):
     assert re.fullmatch(rf"{winner} \(\w+\) wins the game", page.inner_text("#prompt"))
     assert len(story(page)) == sum(len(frame.lines) for frame in game.history().frames)
     assert not re.search(r"player[_ ]\d", page.text_content("body"), re.IGNORECASE)
+    for button in ("#actions >> text=Review", "#show-review", "#hint"):
+        assert page.is_visible(button) == (choices.get("variant") != "two_pieces")
 
 
 def test_a_pass_is_shown_and_a_sets_result_stays_until_it_is_dismissed(page):
@@ -188,7 +219,9 @@ def test_a_pass_is_shown_and_a_sets_result_stays_until_it_is_dismissed(page):
         press(page, "#moves button")
     assert any(re.match("Cyan throws .* passes", line) for line in passes)
     result = page.inner_text("#banner")
-    assert re.search("wins the set by (knock|home|tilt)", result)
+    assert re.search("wins the set (by a knock|with all prey home|by tipping the board)", result)
+    assert re.search(r"Sets: Cyan has \d, and Orange has \d", result)  # the order of the cards
+    assert page.is_enabled("#undo")
     page.wait_for_timeout(300)
     page.reload()
     settle(page)
@@ -273,10 +306,12 @@ def test_start_asks_stays_in_its_place_and_keeps_the_old_game_and_the_seats(page
     )
     assert re.search(r"About 1\d rounds among strong players", page.inner_text("#variant-line"))
     offers = page.locator("#offers dt").all_inner_texts()
-    assert offers[:6] == ["equilibrium", "master", "champion", "expert", "mcts", "generalist"]
-    assert offers[6:] == ["maskable_ppo", "lookahead", "random"]  # greedy is the command line's
+    assert offers == [one.name for one in opponents(load_game("short"))]
+    expect(page.locator("#offers-title")).to_have_text("Opponents, strongest first")
     labels = {f"a-long-name-with-lr-{n}-inside/seed-0" for n in (1, 2)}
-    assert set(page.locator("#own dt").all_inner_texts()) == {"greedy", *labels}
+    assert set(page.locator("#own dt").all_inner_texts()) == labels
+    expect(page.locator("#own dd").first).to_be_in_viewport(ratio=1)
+    assert re.match(r"[\d,]+ steps, \d{4}-\d\d-\d\d", page.inner_text("#own dd"))
     page.select_option("[name=seat2]", label=min(labels))
     choose(page, players="4")
     expect(page.locator("#seats-line")).to_contain_text("cannot play these rules")
@@ -286,7 +321,7 @@ def test_start_asks_stays_in_its_place_and_keeps_the_old_game_and_the_seats(page
     expect(page.locator("#names")).to_contain_text("Pink (seed-0)")
     assert re.search(r"seed \d+$", page.inner_text("#about"))
     press(page, "#show-games")
-    press(page, "#saved button")
+    press(page, "#saved .game")
     assert story(page) == before
 
 
@@ -336,6 +371,176 @@ def test_a_review_marks_the_worst_decision_and_plays_on_from_it(page):
     press(page, "text=Play on from here")
     press(page, "#hint")
     assert page.inner_text("#moves button span") == better
+
+
+def test_tab_reaches_every_place_and_control_and_no_other_key_is_cancelled(page):
+    begin(page, game="Gravity Delta")
+    assert is_my_turn(page)
+    dice = page.eval_on_selector_all(".spot", "all => all.map(one => one.ariaLabel)")
+    assert len(set(dice)) == len(dice) > 1
+    assert all(re.fullmatch(r"(Green|Yellow) \d+ \(d\d+\)", label) for label in dice)
+    page.focus("#show-setup")
+    reached = []
+    while "save" not in reached and len(reached) < 30:
+        page.keyboard.press("Tab")
+        reached.append(focused(page))
+    assert reached[: len(dice)] == dice
+    assert {"frame", "pause", "pace", "hint", "save"} <= set(reached)
+
+    page.locator(".spot").first.focus()
+    page.evaluate("addEventListener('keydown', (key) => (window.cancelled = key.defaultPrevented))")
+    for key, is_cancelled in [("F2", False), ("F5", False), ("Space", True)]:
+        page.keyboard.press(key)
+        assert page.evaluate("cancelled") == is_cancelled
+    expect(page.locator("#advice")).to_contain_text("Now pick a yellow die")
+    assert focused(page).startswith("Yellow")
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Enter")  # on the green die, which puts it back
+    expect(page.locator("#advice")).to_contain_text("Pick a green die and a yellow die")
+
+
+def test_in_doubles_with_a_rider_the_banner_says_who_lands_after_each_click(page):
+    session = Session(load_game("short"), [None] * 3, seed=3)
+    while 22 not in session.moves():  # the push
+        session.play(min(session.moves()))
+    upload(page, session.record())
+    press(page, "text=Play on from here")
+    me = ("Orange", "Cyan", "Pink")[session.history.state.current_player]
+    advice = page.locator("#advice")
+    expect(advice).to_contain_text("yourself to go one way and push your riders the other")
+    page.get_by_role("button", name=me, exact=True).click()
+    expect(advice).to_contain_text(re.compile(r"^Pick where you land: .*your riders go to"))
+
+
+def test_with_four_players_the_words_fit_their_cards(page):
+    begin(page, game="Gravity Delta", variant="gravity_delta", players="4")
+    assert is_my_turn(page)
+    cards = boxes(page, "#board rect[height='58.0']")
+    notes = boxes(page, "#board text:has-text('to go')")
+    assert len(cards) == 4
+    assert all(note["right"] < card["right"] - 8 for card, note in zip(cards, notes, strict=True))
+
+
+@pytest.mark.parametrize("size", [PHONE, SMALL_PHONE], ids=["phone", "small-phone"])
+def test_on_a_phone_a_reviews_marks_and_pause_are_in_view(page, size):
+    page.set_viewport_size(size)
+    begin(page, seed="6", variant="miniature")
+    finish(page)
+    press(page, "#actions button")
+    expect(page.locator("#plot")).to_be_in_viewport(ratio=1, timeout=5000)
+    page.click("#mistakes button")
+    expect(page.locator(".mark.better")).to_be_visible()
+    assert_nothing_is_under_the_dock(page)
+    begin(page, variant="gaining_gravity", seat0="greedy")
+    assert_nothing_is_under_the_dock(page)
+    page.click("#to-menu")
+    expect(page.locator("#show-setup")).to_be_in_viewport(ratio=1, timeout=5000)
+
+
+def test_a_review_outlasts_a_reload_and_undo_and_playing_on_leave_its_game_whole(page):
+    begin(page, seed="6", variant="miniature")
+    finish(page)
+    result = page.inner_text("#prompt")
+    press(page, "#actions button")
+    choose(page, **{"review-seat": "1"})
+    press(page, "#mistakes button")
+    assert page.is_disabled("#undo")
+    shown = page.inner_text("aside")
+    page.reload()
+    settle(page)
+    assert page.inner_text("aside") == shown
+
+    press(page, "text=Play on from here")
+    expect(page.locator("#prompt")).to_have_text("Your move, Cyan")
+    page.go_back()
+    expect(page.locator("#review")).to_be_visible()
+    settle(page)
+    assert page.inner_text("aside") == shown
+
+    press(page, "text=To the end")
+    press(page, "#undo")
+    expect(page.locator("#passes")).to_contain_text("The finished game stays under Games")
+    page.go_back()
+    expect(page.locator("#prompt")).to_have_text(result)
+
+
+def test_a_pause_outlasts_a_reload_and_hints_open_on_the_best_move(page):
+    begin(page, seat0="greedy", seed="1")
+    page.wait_for_function("() => document.getElementById('frame').max > 2")
+    page.select_option("#pace", "1800")
+    press(page, "#pause")
+    frames = page.get_attribute("#frame", "max")
+    page.select_option("#pace", "0")
+    page.reload()
+    settle(page)
+    page.wait_for_timeout(300)
+    assert (page.inner_text("#pause"), page.get_attribute("#frame", "max")) == ("Play", frames)
+
+    page.set_viewport_size(DESKTOP | {"height": 560})
+    press(page, "#hint")
+    page.focus("#frame")
+    page.keyboard.press("Home")
+    settle(page)
+    assert page.eval_on_selector("#moves", "list => (list.scrollTop = 999, list.scrollTop)") > 0
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("#ribbon")).to_contain_text("position 2 of")
+    assert page.eval_on_selector("#moves", "list => list.scrollTop") == 0
+    expect(page.locator("#moves button").first).to_have_class("best")
+
+
+def test_a_slow_click_in_a_replay_is_not_lost(page):
+    begin(page, game="Gravity Delta", variant="long", seat0="greedy")
+    expect(page.locator("#prompt")).to_contain_text("wins the game")
+    page.focus("#frame")
+    page.keyboard.press("Home")
+    page.select_option("#pace", "300")
+    press(page, "#pause")
+    page.hover("text=To the end")
+    page.mouse.down()
+    pressed_at = int(page.input_value("#frame"))
+    page.wait_for_function(f"() => document.getElementById('frame').value > {pressed_at}")
+    page.mouse.up()
+    settle(page)
+    assert page.input_value("#frame") == page.get_attribute("#frame", "max")
+
+
+def test_the_form_keeps_its_choices_and_asks_only_about_a_game_that_is_listed(page):
+    begin(page, seed="1", game="Gravity Delta", players="4", seat0="greedy", seat3="human")
+    assert is_my_turn(page)
+    assert int(page.input_value("#frame")) > 0  # only agents have moved
+    press(page, "#show-setup")
+    assert (page.inner_text("#leaving"), page.inner_text("#start")) == ("", "Start")
+    choose(page, variant="gravity_delta")
+    choose(page, game="Gaining Gravity")
+    choose(page, game="Gravity Delta")
+    assert page.input_value("#variant") == "gravity_delta"
+    choose(page, variant="short")
+    assert page.input_value("[name=players]") == "4"
+    choose(page, players="3", seat1="equilibrium")
+    line = page.locator("#seats-line")
+    choose(page, variant="long")
+    expect(line).to_contain_text("stands in")
+    choose(page, variant="short")
+    assert ("stands in" in line.inner_text(), seats(page)[1]) == (False, "equilibrium")
+    choose(page, variant="long", seat1="lookahead")
+    assert "stands in" not in line.inner_text()
+
+
+def test_a_game_is_deleted_only_when_the_person_confirms(page):
+    move(page)
+    address = page.url
+    press(page, "#show-games")
+    rows = page.locator("#saved li").count()
+    page.click("#saved .delete")  # Playwright dismisses the question
+    settle(page)
+    assert page.locator("#saved li").count() == rows
+    page.once("dialog", lambda question: question.accept())
+    with page.expect_navigation():
+        page.click("#saved .delete")
+    assert is_my_turn(page)
+    page.goto(address)
+    expect(page.locator("#error")).to_contain_text("There is no such game")
+    page.click("#dismiss")
 
 
 def test_a_large_record_is_sent_once_and_listed_and_its_names_stay_text(page):

@@ -6,10 +6,11 @@ import socket
 
 import pytest
 
-from gravity_cli.playing.games import MOST_GAMES
 from gravity_cli.playing.menu import Menu
+from gravity_cli.playing.open_games import MOST_OPEN_GAMES
 from gravity_cli.playing.server import MAX_RECORD, make_app
 from gravity_env import load_game, load_solution, make_agent, read_record
+from gravity_env.agents.registry import resolve
 
 DELTA = {"variant": "gravity_delta", "options": {"players": 3}}
 TABLE = ["human", "greedy", "greedy"]
@@ -17,7 +18,7 @@ TABLE = ["human", "greedy", "greedy"]
 
 @pytest.fixture(scope="module")
 def client():
-    return make_app(Menu(None, ["mcts:simulations=2"], 0, False), 80).test_client()
+    return make_app(Menu(None, [resolve("mcts:simulations=2")], 0), 80).test_client()
 
 
 def start(client, rules=DELTA, seats=TABLE):
@@ -27,13 +28,20 @@ def start(client, rules=DELTA, seats=TABLE):
     return view
 
 
+def finish(client, view):
+    while view["mover"] is not None:
+        how = {"action": view["moves"][-1]["action"]} if view["moves"] else {}
+        view = change(client, view, "move" if how else "advance", **how).json
+    return view
+
+
 def change(client, view, verb, **more):
     return client.post(f"/api/games/{view['id']}/{verb}", json={"version": view["version"]} | more)
 
 
 def test_scripts_keep_their_type_where_the_system_calls_them_plain_text():
     mimetypes.add_type("text/plain", ".js")  # as Python does from such a Windows registry
-    client = make_app(Menu(None, [], 0, False), 80).test_client()
+    client = make_app(Menu(None, [], 0), 80).test_client()
     with client.get("/static/page.js") as script:
         assert script.mimetype == "text/javascript"
 
@@ -149,7 +157,7 @@ def test_an_oversized_or_malformed_request_is_refused(client, path, body, status
 
 def test_the_game_that_was_used_longest_ago_is_forgotten(client):
     kept, dropped = (f"/api/games/{start(client)['id']}" for _ in range(2))
-    for _ in range(MOST_GAMES - 1):
+    for _ in range(MOST_OPEN_GAMES - 1):
         client.get(kept)
         start(client)
     assert [client.get(path).status_code for path in (kept, dropped)] == [200, 404]

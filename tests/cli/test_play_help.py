@@ -1,7 +1,10 @@
 """What the play page's server offers beside moves: opponents, hints, reviews and the story."""
 
+import json
+import os
 import shutil
 import sys
+from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +12,15 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
-from gravity_cli.playing import catalogue, judges
+from gravity_cli.playing import catalogue, evaluators, review
 from gravity_cli.playing.menu import Menu
-from gravity_cli.playing.runs import labels
+from gravity_cli.playing.runs import describe_run, labels
 from gravity_cli.playing.server import make_app
+from gravity_cli.playing.session import Session
 from gravity_env import evaluate, load_game, load_solution, make_agent
 from gravity_env.agents.registry import agent_names, resolve
 from gravity_env.games import game_names
-from tests.cli.test_play import change, start
+from tests.cli.test_play import change, finish, start
 from tests.conftest import decisions
 from tools.game_lengths import choices
 
@@ -25,14 +29,7 @@ DATA = Path(__file__).parents[1] / "data"
 
 @pytest.fixture(scope="module")
 def client():
-    return make_app(Menu(None, [], 0, False), 80).test_client()
-
-
-def finish(client, view):
-    while view["mover"] is not None:
-        how = {"action": view["moves"][-1]["action"]} if view["moves"] else {}
-        view = change(client, view, "move" if how else "advance", **how).json
-    return view
+    return make_app(Menu(None, [], 0), 80).test_client()
 
 
 def test_every_shipped_agent_variant_and_choice_is_described():
@@ -40,7 +37,7 @@ def test_every_shipped_agent_variant_and_choice_is_described():
     shipped = [name for name in game_names() if not load_game(name).code]
     assert set(listed.variants) == set(shipped)
     agents = {agent for name in shipped for agent in agent_names(load_game(name))}
-    assert {entry.name for entry in listed.agents} == agents
+    assert set(listed.agents) == agents
     assert all(catalogue.length_in_words(game).startswith("About") for game in choices())
 
 
@@ -49,30 +46,67 @@ def test_champions_finish_the_short_variant_in_about_fifteen_rounds():
     assert 12 <= result.length["median"] <= 18
 
 
-def test_the_list_of_agents_decides_the_order_the_opponent_and_the_judge(monkeypatch):
-    game, listed = load_game("short"), catalogue.catalogue()
-    assert Menu(None, [], 0, False).usual_seats(game) == ["human", "master", "master"]
-    second = catalogue.Entry(name="champion:depth=2", line="Deeper.")
-    agents = [catalogue.Entry(name="mcts", line="Gives no values."), second, *listed.agents]
-    monkeypatch.setattr(
-        catalogue, "catalogue", lambda: listed.model_copy(update={"agents": agents})
-    )
-    monkeypatch.setattr(catalogue, "agent_names", lambda game: [*agent_names(game), second.name])
-    monkeypatch.setattr(judges, "_estimate", judges._estimate.__wrapped__)
-    menu = Menu(None, [], 0, False)
-    assert [offer.name for offer in menu.offers(game)][:3] == ["human", "mcts", second.name]
-    assert menu.usual_seats(game)[1] == "mcts"
-    assert "as champion:depth=2 estimates" in judges.judge_for(game, [], 0).measure
+def test_on_every_board_the_opponents_are_in_the_order_of_their_measured_ratings():
+    measured = json.loads(catalogue.RATINGS.read_bytes())["boards"]
+    for game in choices():
+        ratings = measured[catalogue.board_of(game)]
+        _person, *offers = Menu(None, [], 0).offers(game)
+        assert sorted(offer.name for offer in offers) == sorted(set(agent_names(game)))
+        shown = [offer.rating for offer in offers]
+        assert shown == [ratings[offer.name]["rating"] for offer in offers]
+        assert shown == sorted(shown, reverse=True)
 
 
-def test_evened_estimates_add_up_to_one_over_the_seats_and_keep_the_order_of_moves():
+def test_rules_that_were_not_rated_show_no_ratings():
+    offers = Menu(None, [], 0).offers(load_game("gravity_delta", track_length=21))
+    assert {offer.rating for offer in offers} == {None}
+
+
+def test_the_preferred_agents_decide_the_default_opponent_and_the_evaluator(monkeypatch):
+    game = load_game("short")
+    assert Menu(None, [], 0).usual_seats(game) == ["human", "master", "master"]
+    other = catalogue.catalogue().model_copy(update={"preferred": ["nobody", "mcts", "champion"]})
+    monkeypatch.setattr(catalogue, "catalogue", lambda: other)
+    uncached = evaluators._from_shipped_agent.__wrapped__
+    monkeypatch.setattr(evaluators, "_from_shipped_agent", uncached)
+    assert Menu(None, [], 0).usual_seats(game)[1] == "mcts"
+    assert "as champion estimates" in evaluators.evaluator_for(game, [], 0).measure
+
+
+def test_a_move_that_the_page_would_show_as_equal_is_not_called_worse(monkeypatch):
+    def chances(state):
+        first, *others = state.legal_actions()
+        return {first: 0.3251} | dict.fromkeys(others, 0.3254)
+
+    evaluator = evaluators.MoveEvaluator(False, "chance", chances)
+    monkeypatch.setattr(review, "evaluator_for", lambda *_: evaluator)
+    session = Session(load_game("short"), [None] * 3, seed=0)
+    seat = session.history.state.current_player
+    session.play(min(session.moves()))
+    (decision,) = review.review(session.history, ["human"] * 3, seat)["decisions"]
+    assert (decision["best"], decision["loss"]) == (decision["played"], 0)
+    assert review.best_actions({0: 0.3239, 1: 0.3251, 2: 0.3254}) == [2, 1]
+
+
+def test_a_run_is_described_by_its_steps_its_date_and_its_last_win_rate(tmp_path):
+    run = shutil.copytree(DATA / "run_v1_td_gravity_delta", tmp_path / "run")
+    rows = ["timesteps,evaluation_win_rate,loss", "1000,0.5,1", "2000,0.712,1", "3000,,1", "40"]
+    (run / "progress.csv").write_text("\n".join(rows))
+    for name in ("progress.csv", "best.safetensors"):
+        os.utime(run / name, (0, datetime(2026, 3, 4, 5, 6).timestamp()))
+    assert describe_run(run) == "3,000 steps, 2026-03-04 05:06, last win rate 71.2% against greedy."
+    (run / "progress.csv").unlink()
+    assert describe_run(run) == "32 steps, 2026-03-04 05:06."
+
+
+def test_normalised_estimates_add_up_to_one_over_the_seats_and_keep_the_order_of_moves():
     game = load_game("short")
     states, master = decisions(game, 200, steps=4), make_agent("master", game)
-    judge, by_seat = judges.judge_for(game, [], 0), master.chances(states)
+    evaluator, by_seat = evaluators.evaluator_for(game, [], 0), master.chances(states)
     assert by_seat.sum(axis=1).mean() > 1.1  # what is to be taken out
     for state, seats, values in zip(states, by_seat, master.action_values(states), strict=True):
-        assert judges._evened(seats, seats).sum() == pytest.approx(1)
-        chances = judge.chances(state)
+        assert evaluators.normalise(seats, seats).sum() == pytest.approx(1)
+        chances = evaluator.chances(state)
         assert np.nanargmax(values) == max(chances, key=chances.get)
         assert max(chances.values()) <= np.nanmax(values) + 0.02
 
@@ -80,21 +114,21 @@ def test_evened_estimates_add_up_to_one_over_the_seats_and_keep_the_order_of_mov
 def test_a_review_against_a_table_has_the_solvers_losses(client):
     view = finish(client, start(client, {"variant": "miniature"}, ["human", "greedy"]))
     path, solution = f"/api/games/{view['id']}", load_solution("miniature", "greedy")
-    review = client.get(f"{path}/review").json
+    report = client.get(f"{path}/review").json
     frames = [client.get(f"{path}?frame={n}").json for n in range(view["frames"])]
     mine = [frame for frame in frames if frame["mover"] == 0]
-    assert [one["frame"] for one in review["decisions"]] == [frame["frame"] for frame in mine]
+    assert [one["frame"] for one in report["decisions"]] == [frame["frame"] for frame in mine]
     losses = {}
     for frame in mine:
         values = solution.action_values(frame["position"])
         losses[frame["frame"]] = max(values.values()) - values[frame["legal"][-1]["action"]]
     worst = [n for n in sorted(losses, key=lambda n: -losses[n]) if losses[n] >= 0.005][:5]
     assert worst
-    assert {one["frame"]: one["loss"] for one in review["mistakes"]} == {
+    assert {one["frame"]: one["loss"] for one in report["mistakes"]} == {
         n: losses[n] for n in worst
     }
-    assert review["exact"]
-    assert review["endings"] == [{"frame": view["frame"], "won": view["winner"] == 0}]
+    assert report["exact"]
+    assert report["endings"] == [{"frame": view["frame"], "won": view["winner"] == 0}]
     assert "from 0 to 1" in client.get(f"{path}/review?seat=2").json["error"]
 
 
@@ -129,13 +163,13 @@ def test_runs_are_listed_with_their_reasons_and_none_is_imported(tmp_path, monke
     Path("runs/junk").mkdir()
     Path("runs/junk/best.safetensors").write_text("junk")
     shutil.copytree(DATA / "run_v1_td_gravity_delta", "runs/sweep/other")
-    menu = Menu(None, [], 0, trust=True, runs=Path("runs"))
+    menu = Menu(None, [resolve("greedy", trust=True)], 0, runs=Path("runs"))
     client = make_app(menu, 80).test_client()
     setup = menu.setup(game := resolve("runs/sound").trained_on())
     rules = {"variant": setup["variant"], "options": setup["options"]}
     offers = {one["name"]: one for one in client.post("/api/seats", json=rules).json["offers"]}
     for name, usable, words in [
-        ("sound", True, "Your run"),
+        ("sound", True, "32 steps"),
         ("own_view", False, "gravity play runs/own_view --trust"),
         ("broken", False, "cannot be loaded"),
         ("junk", False, "is damaged"),
@@ -154,7 +188,7 @@ def test_the_rules_of_a_run_join_the_menu(tmp_path):
         metadata = file.metadata() | {"options": '{"players": 3, "track_length": 21}'}
     (tmp_path / "odd").mkdir()
     save_file(load_file(source), tmp_path / "odd/best.safetensors", metadata)
-    menu = Menu(None, [], 0, False, runs=tmp_path)
+    menu = Menu(None, [], 0, runs=tmp_path)
     variant = menu.to_dict()["variants"][-1]
     assert variant["line"] == "Your rules: players 3, track length 21."
     assert menu.game(variant["name"], {}) == load_game("gravity_delta", players=3, track_length=21)

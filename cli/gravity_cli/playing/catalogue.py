@@ -1,26 +1,35 @@
-"""What the page knows of the shipped agents and variants: catalogue.yaml and lengths.json."""
+"""What the page knows of the shipped agents and variants: descriptions, ratings and lengths."""
 
 import json
 from functools import cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from gravity_env import Game
 from gravity_env.agents.registry import agent_names
+from gravity_env.games import as_game
 from gravity_env.schema import Schema
 from gravity_env.storage.documents import read_yaml
 
 LENGTHS = Path(__file__).with_name("lengths.json")  # tools/game_lengths.py writes it
-
-
-class Entry(Schema):
-    name: str
-    line: str
-    usual: bool = True  # whether it may be the default opponent
+RATINGS = Path(__file__).with_name("ratings.json")  # tools/page_ratings.py writes it
 
 
 class Catalogue(Schema):
-    agents: list[Entry]
+    """The contents of catalogue.yaml."""
+
+    preferred: list[str]
+    agents: dict[str, str]
     variants: dict[str, str]
+
+
+class Opponent(NamedTuple):
+    """A bot or a shipped agent, with its Elo rating if one was measured under these rules."""
+
+    name: str
+    description: str
+    rating: int | None = None
+    margin: int | None = None  # half the width of the rating's 95% interval
 
 
 @cache
@@ -29,23 +38,38 @@ def catalogue() -> Catalogue:
     return Catalogue.parse(read_yaml(path), str(path))
 
 
-def ladder(game: Game) -> list[Entry]:
-    """The bots and shipped agents that play `game`, strongest first. A game's own bots lead."""
-    names, listed = agent_names(game), catalogue().agents
-    own = [name for name in names if name not in {entry.name for entry in listed}]
-    unranked = [Entry(name=name, line="Comes with this game.", usual=False) for name in own]
-    return [*unranked, *(entry for entry in listed if entry.name in names)]
+def opponents(game: Game) -> list[Opponent]:
+    """The bots and shipped agents that play `game`: strongest first if rated, else by name."""
+    ratings = _measured(RATINGS)["boards"].get(board_of(game), {})
+    found = []
+    for name in sorted(set(agent_names(game))):
+        description = catalogue().agents.get(name, "Comes with this game.")
+        found.append(Opponent(name, description, **ratings.get(name, {})))
+    return sorted(found, key=lambda one: (one.rating is None, -(one.rating or 0)))
 
 
-def usual_rival(game: Game) -> str:
-    if game.code:  # the ladder was not measured on a game from outside
+def board_of(game: Game) -> str:
+    """Name the rules, leaving out the options that only set an episode's length."""
+    defaults = {key: game.Options.model_fields[key].default for key in game.episode_options}
+    return repr(as_game(game, defaults))
+
+
+def preferred_agents(game: Game) -> list[str]:
+    """The candidates for the default opponent and for giving hints, in order."""
+    names = agent_names(game)
+    return [name for name in catalogue().preferred if name in names]
+
+
+def default_opponent(game: Game) -> str:
+    if game.code:  # a game from outside declares its own
         return game.usual_bot
-    return next(entry.name for entry in ladder(game) if entry.usual)
+    return preferred_agents(game)[0]
 
 
 def length_in_words(game: Game) -> str:
     """How long a game under these rules takes."""
-    if not (measured := _lengths().get(repr(game))):
+    measured = _measured(LENGTHS).get(repr(game))
+    if not measured:
         return "How long these rules take has not been measured."
     strong, greedy = measured["strong"], measured["greedy"]
     tail = f"one game in ten takes over {strong['ninetieth']:,}"
@@ -58,5 +82,5 @@ def length_in_words(game: Game) -> str:
 
 
 @cache
-def _lengths() -> dict[str, dict[str, dict[str, int]]]:
-    return json.loads(LENGTHS.read_bytes())
+def _measured(path: Path) -> dict[str, Any]:
+    return dict(json.loads(path.read_bytes()))

@@ -1,32 +1,22 @@
 # What the page says of the shipped agents and variants.
 
-# Strongest first, against strong rivals. The page offers those that play the chosen rules, seats the
-# first that is not `usual: false`, and takes hints from the first that has `action_values`.
+# The first of these that plays the chosen rules is the default opponent, and the first that has
+# `action_values` gives the hints.
+preferred: [master, champion, expert]
+
+# The page lists those that play the chosen rules, in the order of ratings.json.
 agents:
-  - name: equilibrium
-    line: Plays from a solved table, and expects everyone else to play as well.
-    usual: false
-  - name: master
-    line: The strongest. It is the champion, taught further against strong rivals.
-  - name: champion
-    line: A value network that learned by playing, with a short search.
-  - name: expert
-    line: A search over a fitted formula. About as strong as the champion.
-  - name: mcts
-    line: Tree search, with 1,000 simulations a move. Strong, and wary.
-  - name: optimal
-    line: Perfect against one opponent, which in Gravity Delta is greedy, and not against you.
-    usual: false
-  - name: generalist
-    line: A network that learned on many boards, so it plays yours too.
-  - name: maskable_ppo
-    line: A policy network that learned to beat greedy. It does not search.
-  - name: lookahead
-    line: Like greedy, but it allows for the others' next moves.
-  - name: greedy
-    line: Takes what looks best this turn. A good first opponent.
-  - name: random
-    line: Any legal move. It hardly ever wins.
+  champion: A value network that learned by playing, with a short search.
+  equilibrium: Plays from a solved table, and expects everyone else to play as well.
+  expert: A search over a fitted formula.
+  generalist: A network that learned on many boards, so it plays yours too.
+  greedy: Takes what looks best this turn. A good first opponent.
+  lookahead: Like greedy, but it allows for the others' next moves.
+  maskable_ppo: A policy network that learned to beat greedy. It does not search.
+  master: The champion, taught further against strong rivals.
+  mcts: Tree search, with 1,000 simulations a move.
+  optimal: Perfect against one opponent, which in Gravity Delta is greedy, and not against you.
+  random: Any legal move. It hardly ever wins.
 
 # In the page's order. The first of each game is the one that the page starts it with.
 variants:

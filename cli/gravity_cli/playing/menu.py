@@ -1,16 +1,19 @@
 """`Menu`: all that the page may choose among. A request never names a file or a module."""
 
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from gravity_cli.playing.catalogue import catalogue, ladder, usual_rival
-from gravity_cli.playing.runs import Run, find_runs, why_not
+from gravity_cli.playing.catalogue import catalogue, default_opponent, opponents
+from gravity_cli.playing.runs import FoundRun, describe_run, find_runs, why_not
 from gravity_cli.playing.session import HUMAN
 from gravity_env import Agent, Game, InputError, load_game, make_agent
-from gravity_env.agents.registry import resolve
-from gravity_env.errors import GravityError, one_of
+from gravity_env.agents.references import AgentReference
+from gravity_env.agents.registry import agent_names, resolve
+from gravity_env.errors import GravityError, MissingExtraError, one_of
 from gravity_env.games import as_game, game_names
 
 COMMAND_LINE = "from the command line"
@@ -23,6 +26,8 @@ class Offer(NamedTuple):
     line: str
     usable: bool = True
     own: bool = True  # the user's, and not shipped
+    rating: int | None = None  # Elo, if it was measured under these rules
+    margin: int | None = None  # half the width of the rating's 95% interval
 
 
 class Menu:
@@ -35,9 +40,8 @@ class Menu:
     def __init__(
         self,
         game: Game | None,
-        agents: Sequence[str],
+        agents: Sequence[AgentReference],
         seat: int,
-        trust: bool,
         called: str | None = None,
         runs: Path | None = None,
     ):
@@ -48,13 +52,16 @@ class Menu:
             own = f"{called} (yours)" if called in self._games else called
             self._first = own or next(same, COMMAND_LINE)
             self._games.setdefault(self._first, game)
-        self._named, self._seat, self._trust, self._folder = list(agents), seat, trust, runs
+        self._named = {reference.name: reference for reference in agents}
+        self._rivals = [reference.name for reference in agents]  # one may be named twice
+        self._seat = seat
+        self._folder = runs
         self._load = lru_cache(maxsize=64)(self._make)
-        for name in agents:
-            self._add_rules_of(name, resolve(name, trust).trained_on())
+        for reference in agents:
+            self._add_rules_of(reference.name, reference.trained_on())
 
     def to_dict(self) -> dict[str, Any]:
-        self._runs()
+        self._runs()  # adds their rules to the menu
         lines = catalogue().variants
         variants = [
             {
@@ -89,16 +96,43 @@ class Menu:
         return {"variant": variant, "options": options, "words": ", ".join(words)}
 
     def offers(self, game: Game) -> list[Offer]:
-        """People, the command line's agents, the shipped ones by strength, and the user's runs."""
+        """People, the command line's agents, the user's runs, and the shipped ones by strength."""
+        shipped = opponents(game)
+        fitting = dict.fromkeys(self._fitting(game))
+        named = [name for name in fitting if name not in agent_names(game)]
         return [
             Offer(HUMAN, "You, or somebody beside you.", own=False),
-            *(Offer(name, "From the command line.") for name in self._fitting(game)),
-            *(Offer(e.name, e.line, own=False) for e in ladder(game) if e.name not in self._named),
+            *(Offer(name, _describe_named(name)) for name in named),
             *(self._offer_of(run, game) for run in self._runs()),
+            *(
+                Offer(one.name, one.description, own=False, rating=one.rating, margin=one.margin)
+                for one in shipped
+            ),
         ]
 
+    def find(self, game: Game, name: str, sha256: str | None) -> str | None:
+        """The name under which a stored game's player is on offer, if it is.
+
+        That is the agent with the same weights and parameters, wherever its file now lies, or else
+        the one at the same path, however that is written.
+        """
+        offered = [HUMAN, *self._fitting(game), *agent_names(game)]
+        if name in offered and (sha256 is None or self._sha256(game, name) == sha256):
+            return name
+        offered += [run.name for run in self._runs() if self._offer_of(run, game).usable]
+        try:
+            target, parameters = _identity(name)
+        except (InputError, ValueError):  # a record's names are free text
+            return None
+        alike = [other for other in offered if _identity(other)[1] == parameters]
+        at_same_path = [other for other in alike if _identity(other)[0] == target]
+        for other in [*at_same_path, *alike] if sha256 else ():
+            if self._sha256(game, other) == sha256:
+                return other
+        return next(iter(at_same_path), None)
+
     def usual_seats(self, game: Game) -> list[str]:
-        rivals = self._fitting(game) or [usual_rival(game)]
+        rivals = self._fitting(game) or [default_opponent(game)]
         seats = (rivals * game.num_players)[: game.num_players - 1]
         seats.insert(self._seat, HUMAN)
         return seats
@@ -110,7 +144,7 @@ class Menu:
 
     def agent(self, game: Game, name: str) -> Agent | None:
         """One that is on offer; none for a person."""
-        known = [HUMAN, *self._fitting(game), *(entry.name for entry in ladder(game))]
+        known = [HUMAN, *self._fitting(game), *agent_names(game)]
         if name in known:
             return None if name == HUMAN else self._load(name, game)
         runs = {run.name: run for run in self._runs()}
@@ -119,12 +153,18 @@ class Menu:
             raise InputError(f"{name} cannot take a seat. {offer.line}")
         return self._load(name, game, run.written)
 
+    def _sha256(self, game: Game, name: str) -> str | None:
+        with suppress(MissingExtraError):
+            agent = self.agent(game, name)
+            return agent.digest if agent else None
+        return None
+
     def _make(self, name: str, game: Game, written: float | None = None) -> Agent:
         """`written` is there for the cache: a run that is still training changes."""
-        return make_agent(name, game, trust=self._trust and name in self._named)
+        return make_agent(self._named.get(name, name), game)
 
     def _fitting(self, game: Game) -> list[str]:
-        return [name for name in self._named if self._plays(name, game)]
+        return [name for name in self._rivals if self._plays(name, game)]
 
     def _plays(self, name: str, game: Game) -> bool:
         try:
@@ -133,21 +173,22 @@ class Menu:
             return False
         return True
 
-    def _offer_of(self, run: Run, game: Game) -> Offer:
+    def _offer_of(self, run: FoundRun, game: Game) -> Offer:
         if run.game is None:
             return Offer(run.name, run.problem, False)
         try:
             self._load(run.name, game, run.written)
+            return Offer(run.name, describe_run(Path(run.name)))
         except (GravityError, OSError) as error:
             if _same_board(run.game, game):
                 return Offer(run.name, why_not(run.name, error), False)
             rules = f"{run.game.title}, {self.setup(run.game)['words']}"
             return Offer(run.name, f"It plays other rules: {rules}.", False)
-        return Offer(run.name, "Your run.")
 
-    def _runs(self) -> list[Run]:
+    def _runs(self) -> list[FoundRun]:
         found = find_runs(self._folder) if self._folder else []
-        runs = [run for run in found if run.name not in self._named]
+        named = [_identity(name) for name in self._named]
+        runs = [run for run in found if _identity(run.name) not in named]
         for run in runs:
             self._add_rules_of(run.name, run.game)
         return runs
@@ -165,6 +206,21 @@ class Menu:
         if variant == self._games[variant].name:
             return "standard"
         return variant if variant.startswith("as in ") else variant.replace("_", " ")
+
+
+def _identity(name: str) -> tuple[str, dict[str, str]]:
+    """An agent's target and parameters. All ways to write one path give the same target."""
+    reference = resolve(name)
+    target = reference.target if reference.path is None else os.path.realpath(reference.path)
+    return target, dict(reference.parameters)
+
+
+def _describe_named(name: str) -> str:
+    path = resolve(name).path
+    if path and path.is_dir():
+        with suppress(GravityError, OSError):
+            return f"From the command line: {describe_run(path)}"
+    return "From the command line."
 
 
 def _same_board(one: Game, other: Game) -> bool:

@@ -1,4 +1,4 @@
-"""Games on disk, a small JSON file each, so that they outlast the server."""
+"""Games on disk, a small JSON file each. They outlast the server, and servers share them."""
 
 import json
 import os
@@ -6,33 +6,40 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import NamedTuple
 
+from filelock import FileLock
 from pydantic import Field, StrictInt
 
 from gravity_cli.playing.session import HUMAN
 from gravity_env import Game, InputError
-from gravity_env.games import stored_game
+from gravity_env.games.stamp import GameStamp
 from gravity_env.records.history import History
-from gravity_env.schema import Schema
 from gravity_env.storage.files import writing
+from gravity_env.storage.formats import Contents, Format, LaterReleaseError
 
-MOST_SAVES = 200
+MOST_UNPLAYED = 200  # of the games that no person has played, so many are kept
+LOCK_SECONDS = 10
 _ID = re.compile(r"[A-Za-z0-9_-]{16}")
 
 
-class Save(Schema):
-    format: Literal["gravity-env saved game"] = "gravity-env saved game"
-    version: Literal[1] = 1
-    game: str
-    environment_version: StrictInt
-    options: dict[str, Any]
-    code: str | None
+def _from_version_1(stored: Contents) -> Contents:
+    """Version 1 knew an agent only by its name."""
+    return stored | {"sha256": {}}
+
+
+FORMAT = Format("saved game", migrations=(_from_version_1,))
+
+
+class SavedGame(GameStamp):
+    """The contents of a saved game's file, after its header."""
+
     seats: list[str] = Field(min_length=2, max_length=4)
+    sha256: dict[str, str]  # of each seated agent's file, as it was when the game began
     seed: StrictInt | None = Field(ge=0)  # none for a game from a record
     changes: StrictInt
     moves: list[StrictInt]  # actions and chance outcomes
-    # For the list of games, which then needs no replay.
+    # The rest is for the list of games, which then needs no replay.
     actions: StrictInt
     begun: bool  # whether a person has moved
     finished: bool
@@ -40,12 +47,16 @@ class Save(Schema):
 
     @property
     def is_untouched(self) -> bool:
-        """Whether it was dealt and left, like the game with which the page opens."""
+        """Whether it was dealt to a person who never moved, like the page's opening game."""
         return self.seed is not None and not self.begun and HUMAN in self.seats
+
+    @property
+    def was_played_by_a_person(self) -> bool:
+        return HUMAN in self.seats and not self.is_untouched
 
     def rules(self) -> Game:
         try:
-            return stored_game(self.game, self.environment_version, self.options, self.code, False)
+            return self.load_game()
         except InputError:
             if self.code is None:
                 raise
@@ -62,6 +73,19 @@ class Save(Schema):
         raise InputError("This saved game is damaged: its moves or seats do not fit its rules.")
 
 
+class ListedGame(NamedTuple):
+    """A row of the list of games."""
+
+    id: str
+    written: float | None  # when it was saved; none if it is only in memory
+    saved: SavedGame | None  # none if its file cannot be read
+    problem: InputError | None = None
+
+
+class StaleGameError(Exception):
+    """Another server has changed the game since this one read it."""
+
+
 def usual_folder() -> Path:
     """`$GRAVITY_GAMES`, or else `gravity-env/games` in the user's state folder."""
     state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
@@ -69,46 +93,72 @@ def usual_folder() -> Path:
     return Path(os.path.expanduser(folder))
 
 
-class Saves:
+class SavedGames:
+    """A folder of saved games. Whoever writes or removes one holds the folder's lock."""
+
     def __init__(self, folder: Path):
-        self._folder = folder
+        self.folder = folder
+        self._lock = FileLock(folder / ".lock", timeout=LOCK_SECONDS)
 
-    def write(self, name: str, save: Save) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with writing(self._path(name)) as file:
-            json.dump(save.model_dump(), file)
+    def __contains__(self, game_id: str) -> bool:
+        return bool(_ID.fullmatch(game_id)) and os.path.isfile(self._path(game_id))
 
-    def read(self, name: str) -> Save | None:
-        path = self._path(name)
-        if not (_ID.fullmatch(name) and os.path.isfile(path)):
+    def read(self, game_id: str) -> SavedGame | None:
+        if game_id not in self:
             return None
+        path = self._path(game_id)
         try:
-            return Save.parse(json.loads(path.read_bytes()), str(path))
-        except (ValueError, RecursionError, OSError):
-            raise InputError(
-                f"The saved game {path} is damaged, or is from a later release of gravity-env."
-            ) from None
+            stored = FORMAT.upgraded(json.loads(path.read_bytes()), str(path))
+            fields = {key: stored[key] for key in stored if key not in FORMAT.header}
+            return SavedGame.parse(fields, str(path))
+        except LaterReleaseError:
+            raise
+        except OSError as error:
+            raise InputError(f"The saved game {path} cannot be read: {error.strerror}.") from None
+        except (ValueError, RecursionError):
+            raise InputError(f"The saved game {path} is damaged.") from None
 
-    def latest(self) -> Iterator[tuple[str, float, Save]]:
-        """Those that can be read, newest first, with their ids and times."""
-        for written, name in self._by_age():
-            with suppress(InputError):
-                if save := self.read(name):
-                    yield name, written, save
+    def write(self, game_id: str, game: SavedGame, replacing: SavedGame | None) -> None:
+        """Write `game`, unless its file holds something other than `replacing`."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with self._lock:
+            if self.read(game_id) not in (None, replacing):
+                raise StaleGameError
+            with writing(self._path(game_id)) as file:
+                json.dump(FORMAT.header | game.model_dump(), file)
+
+    def delete(self, game_id: str) -> None:
+        if game_id in self:
+            with self._lock:
+                self._path(game_id).unlink(missing_ok=True)
+
+    def newest_first(self) -> Iterator[ListedGame]:
+        for written, game_id in self._by_age():
+            try:
+                if saved := self.read(game_id):
+                    yield ListedGame(game_id, written, saved)
+            except InputError as error:
+                yield ListedGame(game_id, written, None, error)
 
     def prune(self) -> None:
-        """Remove the oldest, but never one that a person has begun and not finished."""
-        for _, name in self._by_age()[MOST_SAVES:]:
-            with suppress(InputError, OSError):
-                if (save := self.read(name)) and (save.finished or not save.begun):
-                    self._path(name).unlink()
+        """Remove the oldest of the games that were only dealt or watched."""
+        if len(self._by_age()) <= MOST_UNPLAYED:
+            return
+        with suppress(OSError), self._lock:
+            unplayed = [
+                listed.id
+                for listed in self.newest_first()
+                if listed.saved and not listed.saved.was_played_by_a_person
+            ]
+            for game_id in unplayed[MOST_UNPLAYED:]:
+                self._path(game_id).unlink()
 
     def _by_age(self) -> list[tuple[float, str]]:
         found = []
-        for path in self._folder.glob("game-*.json"):
-            with suppress(OSError):
+        for path in self.folder.glob("game-*.json"):
+            with suppress(OSError):  # another server may just have removed it
                 found.append((path.stat().st_mtime, path.stem.removeprefix("game-")))
-        return sorted((one for one in found if _ID.fullmatch(one[1])), reverse=True)
+        return sorted(found, reverse=True)
 
-    def _path(self, name: str) -> Path:
-        return self._folder / f"game-{name}.json"
+    def _path(self, game_id: str) -> Path:
+        return self.folder / f"game-{game_id}.json"

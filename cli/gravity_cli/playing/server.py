@@ -23,10 +23,11 @@ with needs_extra("play", "The play page"):
 from gravity_cli.playing import views
 from gravity_cli.playing.failures import ADDRESS as ADDRESS
 from gravity_cli.playing.failures import guard
-from gravity_cli.playing.games import Held, Shelf
 from gravity_cli.playing.menu import Menu
+from gravity_cli.playing.open_games import OpenGame, OpenGames
 from gravity_cli.playing.review import review
-from gravity_cli.playing.saves import Saves, usual_folder
+from gravity_cli.playing.saves import SavedGames, usual_folder
+from gravity_cli.playing.session import Session
 from gravity_cli.playing.uploads import Upload
 from gravity_env.schema import Schema
 
@@ -62,6 +63,7 @@ class _Move(_Change):
 
 class _Branch(_Change):
     frame: StrictInt
+    seat: StrictInt | None = None
 
 
 def listen(menu: Menu, port: int) -> Any:
@@ -82,13 +84,15 @@ def make_app(menu: Menu, port: int, folder: Path | None = None) -> flask.Flask:
     """Games are saved in `folder`, and without one are only held in memory."""
     for suffix, kind in TYPES.items():
         mimetypes.add_type(kind, suffix)
-    app, shelf = flask.Flask(__name__), Shelf(menu, Saves(folder) if folder else None)
+    app = flask.Flask(__name__)
+    games = OpenGames(menu, SavedGames(folder) if folder else None)
     app.config["MAX_CONTENT_LENGTH"] = MAX_REQUEST
     guard(app, port)
     _menu_routes(app, menu)
-    _game_routes(app, menu, shelf)
-    _judge_routes(app, shelf)
-    _record_routes(app, menu, shelf)
+    _game_routes(app, menu, games)
+    _move_routes(app, menu, games)
+    _evaluation_routes(app, games)
+    _record_routes(app, menu, games)
     return app
 
 
@@ -106,57 +110,72 @@ def _menu_routes(app: flask.Flask, menu: Menu) -> None:
         return views.seats_view(menu, menu.game(**_body(_Rules).model_dump()))
 
 
-def _game_routes(app: flask.Flask, menu: Menu, shelf: Shelf) -> None:
+def _game_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
     @app.get("/api/games")
     def saved() -> Any:
-        return {"games": views.saved_games(menu, shelf)}
+        return {"games": views.games_list(menu, games)}
 
     @app.post("/api/games")
     def start() -> Any:
         asked = _body(_Start)
-        game = menu.game(asked.variant, asked.options)
-        return _view(menu, shelf.start(game, asked.seats, asked.seed))
+        rules = menu.game(asked.variant, asked.options)
+        return _view(menu, games.start(rules, asked.seats, asked.seed))
 
-    @app.get("/api/games/<name>")
-    def view(name: str) -> Any:
-        return _view(menu, shelf[name], _number("frame"))
+    @app.get("/api/games/<game_id>")
+    def view(game_id: str) -> Any:
+        return _view(menu, games[game_id], _number("frame"))
 
-    @app.post("/api/games/<name>/<any(move, advance, undo):verb>")
-    def change(name: str, verb: str) -> Any:
-        held, asked = shelf[name], _body(_Move if verb == "move" else _Change)
-        session = held.in_play(asked.version)
-        if isinstance(asked, _Move):
-            session.play(asked.action)
-        elif verb == "advance":
-            session.advance()
-        else:
-            session.undo()
-        held.version += 1
-        shelf.save(held)
-        return _view(menu, held)
-
-    @app.post("/api/games/<name>/branch")
-    def branch(name: str) -> Any:
-        held, asked = shelf[name], _body(_Branch)
-        held.check(asked.version)
-        return _view(menu, shelf.play_on(held, held.frame(asked.frame)))
+    @app.post("/api/games/<game_id>/delete")
+    def delete(game_id: str) -> Any:
+        games.delete(game_id)
+        return saved()
 
 
-def _judge_routes(app: flask.Flask, shelf: Shelf) -> None:
-    @app.get("/api/games/<name>/hint")
-    def hint(name: str) -> Any:
-        shelf[name].check(_number("version"))
-        return views.hint_view(shelf[name], _number("frame"), bool(_number("even")))
+def _move_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
+    def current(game_id: str, asked: _Change) -> OpenGame:
+        game = games[game_id]
+        game.check(asked.version)
+        return game
 
-    @app.get("/api/games/<name>/review")
-    def judged(name: str) -> Any:
-        held = shelf[name]
-        held.check(_number("version"))
-        seat = whole_number("seat", _number("seat", 0), 0, len(held.names) - 1)
-        return review(held.history, held.names, seat)
+    @app.post("/api/games/<game_id>/move")
+    def move(game_id: str) -> Any:
+        asked = _body(_Move)
+        game = current(game_id, asked)
+        return _view(menu, games.change(game, lambda session: session.play(asked.action)))
+
+    @app.post("/api/games/<game_id>/advance")
+    def advance(game_id: str) -> Any:
+        return _view(menu, games.change(current(game_id, _body(_Change)), Session.advance))
+
+    @app.post("/api/games/<game_id>/undo")
+    def undo(game_id: str) -> Any:
+        return _view(menu, games.undo(current(game_id, _body(_Change))))
+
+    @app.post("/api/games/<game_id>/branch")
+    def branch(game_id: str) -> Any:
+        asked = _body(_Branch)
+        game = current(game_id, asked)
+        if asked.seat is not None:
+            whole_number("seat", asked.seat, 0, len(game.names) - 1)
+        return _view(menu, games.play_on(game, game.frame(asked.frame), asked.seat))
 
 
-def _record_routes(app: flask.Flask, menu: Menu, shelf: Shelf) -> None:
+def _evaluation_routes(app: flask.Flask, games: OpenGames) -> None:
+    @app.get("/api/games/<game_id>/hint")
+    def hint(game_id: str) -> Any:
+        game = games[game_id]
+        game.check(_number("version"))
+        return views.hint_view(game, _number("frame"), normalised=bool(_number("even")))
+
+    @app.get("/api/games/<game_id>/review")
+    def review_seat(game_id: str) -> Any:
+        game = games[game_id]
+        game.check(_number("version"))
+        seat = whole_number("seat", _number("seat", 0), 0, len(game.names) - 1)
+        return review(game.history, game.names, seat)
+
+
+def _record_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
     uploads = deque[Upload](maxlen=MOST_RECORDS)
 
     def receive() -> Upload:
@@ -164,42 +183,43 @@ def _record_routes(app: flask.Flask, menu: Menu, shelf: Shelf) -> None:
         uploads.append(Upload(request.get_data(), request.args.get("name", "The record")))
         return uploads[-1]
 
-    def kept(name: str) -> Upload:
-        if found := next((upload for upload in uploads if upload.id == name), None):
-            return found
+    def find(upload_id: str) -> Upload:
+        for upload in uploads:
+            if upload.id == upload_id:
+                return upload
         raise NotFound("The server no longer holds this record. Choose the file again.")
 
-    def opened(upload: Upload, number: int) -> dict[str, Any]:
-        game = upload.game(number)
-        held = shelf.add(Held(game.history(), [seat.name for seat in game.agents]))
-        return _view(menu, held, 0) | {"games": len(upload.summaries)}
+    def first_view(upload: Upload, number: int) -> dict[str, Any]:
+        game = games.open_recorded(upload.game(number))
+        return _view(menu, game, 0) | {"games": len(upload.summaries)}
 
     @app.post("/api/records")
     def open_record() -> Any:
         number = _number("number")
-        return opened(receive(), 1 if number is None else number)
+        return first_view(receive(), 1 if number is None else number)
 
     @app.post("/api/files")
     def upload() -> Any:
         return receive().listing(1)
 
-    @app.get("/api/files/<name>")
-    def listing(name: str) -> Any:
-        return kept(name).listing(whole_number("first", _number("first", 1), 1))
+    @app.get("/api/files/<upload_id>")
+    def listing(upload_id: str) -> Any:
+        return find(upload_id).listing(whole_number("first", _number("first", 1), 1))
 
-    @app.post("/api/files/<name>/<int:number>")
-    def open_game(name: str, number: int) -> Any:
-        return opened(kept(name), number)
+    @app.post("/api/files/<upload_id>/<int:number>")
+    def open_game(upload_id: str, number: int) -> Any:
+        return first_view(find(upload_id), number)
 
-    @app.get("/api/games/<name>/record")
-    def record(name: str) -> flask.Response:
-        session = shelf[name].in_play()
-        file, saved_as = io.BytesIO(session.record().encode()), f"{session.game.name}.jsonl"
-        return flask.send_file(file, "text/plain", as_attachment=True, download_name=saved_as)
+    @app.get("/api/games/<game_id>/record")
+    def record(game_id: str) -> flask.Response:
+        game = games[game_id]
+        file = io.BytesIO(game.record().encode())
+        name = f"{game.history.game.name}.jsonl"
+        return flask.send_file(file, "text/plain", as_attachment=True, download_name=name)
 
 
-def _view(menu: Menu, held: Held, frame: int | None = None) -> dict[str, Any]:
-    return views.game_view(menu, held, frame, bool(_number("narrow")))
+def _view(menu: Menu, game: OpenGame, frame: int | None = None) -> dict[str, Any]:
+    return views.game_view(menu, game, frame, bool(_number("narrow")))
 
 
 def _body(kind: type[Body]) -> Body:

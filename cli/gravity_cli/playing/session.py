@@ -36,7 +36,8 @@ class Session:
         seed: int | None = None,
         moves: Iterable[int] = (),
     ):
-        self.game, self.history = game, History(game, moves)
+        self.game = game
+        self.history = History(game, moves)
         self.seats = [agent or Person(game, HUMAN) for agent in agents]
         self.seed = secrets.randbelow(10**6) if seed is None else seed
         self._dice = derive_seed(self.seed, "play")
@@ -68,7 +69,8 @@ class Session:
         if self.mover is None or self.waits_for_person:
             raise InputError("No agent is to move.")
         key = np.array([derive_seed(self.seed, f"choice {len(self.history.actions)}")])
-        agent, now = self.mover, self.history.state
+        agent = self.mover
+        now = self.history.state
         # A memory is built up again for each move, so that an undo leaves nothing in it.
         earlier = [frame.state for frame in self.history.frames[:-1] if agent.memory_size]
         memory = agent.new_memory()
@@ -93,14 +95,20 @@ class Session:
         self.history.rewind(self.undo_frame)
 
     def record(self) -> str:
-        recorder = Recorder(file := io.StringIO(), self.game)
-        recorder.write_moves([(a.name, a.digest) for a in self.seats], self.history.moves)
-        recorder.finish()
-        return file.getvalue()
+        return as_record(self.history, [(agent.name, agent.digest) for agent in self.seats])
 
     def _throw(self) -> None:
         while self.history.state.is_chance:
             self.history.add(self.history.state.outcome_for(self._dice))
+
+
+def as_record(history: History, seated: Sequence[tuple[str, str | None]]) -> str:
+    """The text of a record of one game. `seated` has each agent's name and SHA-256."""
+    file = io.StringIO()
+    recorder = Recorder(file, history.game)
+    recorder.write_moves(seated, history.moves)
+    recorder.finish()
+    return file.getvalue()
 
 
 def in_words(state: State) -> dict[int, str]:

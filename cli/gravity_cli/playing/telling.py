@@ -20,11 +20,13 @@ def story(history: History, names: Sequence[str], number: int) -> dict[str, Any]
     """All that led to a frame, the frame of each line, and the lines that a person has not seen."""
     frames = history.frames[: number + 1]
     lines = [(at, named(line)) for at, frame in enumerate(frames) for line in frame.lines]
-    movers = (frames[at].state.current_player for at in reversed(range(number)))
-    since_a_person = (
-        back for back, mover in enumerate(movers) if mover is None or names[mover] == HUMAN
-    )
-    first_new = number - next(since_a_person, number) if HUMAN in names else number
+    first_new = number
+    if HUMAN in names:  # back to a person's last decision, or to the end of the last set
+        while first_new > 0:
+            mover = frames[first_new - 1].state.current_player
+            if mover is None or names[mover] == HUMAN:
+                break
+            first_new -= 1
     return {
         "log": [line for _, line in lines],
         "log_frames": [at for at, _ in lines],
@@ -42,6 +44,15 @@ def result(history: History, number: int) -> dict[str, Any] | None:
     what = ("match" if is_last else "set") if game.keeps_score else "game"
     reason = named(" ".join(line.rstrip(".") + "." for line in frame.lines[-2:]))
     return {"of": what, "winner": frame.state.winner, "reason": reason, "is_last": is_last}
+
+
+def player_labels(names: Sequence[str], labels: Sequence[str], person: str) -> list[str]:
+    """The players for a list. One person is called `person`, and several go by their colours."""
+    is_alone = list(names).count(HUMAN) == 1
+    return [
+        label if name != HUMAN else person if is_alone else NAMES[seat]
+        for seat, (name, label) in enumerate(zip(names, labels, strict=True))
+    ]
 
 
 def outcome(winner: int | None, finished: bool) -> str:

@@ -3,7 +3,7 @@
 import time
 
 from gravity_cli.common import printable
-from gravity_cli.playing.judges import judge_of_mover
+from gravity_cli.playing.evaluators import evaluator_for_mover
 from gravity_cli.playing.session import Session
 from gravity_env import InputError
 from gravity_env.storage.files import reserved, writing
@@ -52,9 +52,9 @@ def _ask(session: Session) -> bool:
                     return True
                 case "h" | "hint":
                     state = session.history.state
-                    judge = judge_of_mover(state, [agent.name for agent in session.seats])
-                    print(judge.claim(f"player_{state.current_player}"))
-                    chances = judge.chances(state)
+                    evaluator = evaluator_for_mover(state, [agent.name for agent in session.seats])
+                    print(evaluator.caption(f"player_{state.current_player}"))
+                    chances = evaluator.chances(state)
                     for number, (action, words) in moves.items():
                         print(f"{number:>3}  {chances[action]:6.1%}  {words}")
                 case "r" | "rules":

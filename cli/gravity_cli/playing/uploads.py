@@ -10,7 +10,8 @@ from typing import Any
 
 from gravity_cli.playing.failures import ExplainedError
 from gravity_cli.playing.runs import labels
-from gravity_cli.playing.telling import outcome
+from gravity_cli.playing.session import HUMAN
+from gravity_cli.playing.telling import outcome, player_labels
 from gravity_env import InputError
 from gravity_env.records.replay import RecordedGame, read_games, read_summaries
 
@@ -19,7 +20,9 @@ PAGE = 50  # games in one part of the list
 
 class Upload:
     def __init__(self, data: bytes, name: str):
-        self.id, self._data, self._name = secrets.token_urlsafe(12), data, name
+        self.id = secrets.token_urlsafe(12)
+        self._data = data
+        self._name = name
         with self._reading() as file:
             self.summaries = read_summaries(file, name)
 
@@ -35,22 +38,42 @@ class Upload:
     def listing(self, first: int) -> dict[str, Any]:
         """Who won how often, and a part of the list, from game number `first`."""
         names = list({seat.name for one in self.summaries for seat in one.agents})
-        label = dict(zip(names, labels(names), strict=True))
-        wins = Counter(
-            label[one.agents[one.winner].name] for one in self.summaries if one.winner is not None
-        )
-        rows = [
-            {
-                "number": number,
-                "players": [label[seat.name] for seat in one.agents],
-                "winner": one.winner,
-                "result": outcome(one.winner, one.finished) + f" ({one.reason})" * bool(one.reason),
-                "finished": one.finished,
-            }
-            for number, one in enumerate(self.summaries[first - 1 : first - 1 + PAGE], first)
+        label_of = dict(zip(names, labels(names), strict=True))
+        rows = []
+        for number, summary in enumerate(self.summaries[first - 1 : first - 1 + PAGE], first):
+            seated = [seat.name for seat in summary.agents]
+            result = outcome(summary.winner, summary.finished)
+            rows.append(
+                {
+                    "number": number,
+                    "players": player_labels(seated, [label_of[name] for name in seated], HUMAN),
+                    "winner": summary.winner,
+                    "result": f"{result} ({summary.reason})" if summary.reason else result,
+                    "finished": summary.finished,
+                }
+            )
+        return {
+            "id": self.id,
+            "name": self._name,
+            "games": len(self.summaries),
+            "shares": self._shares(label_of),
+            "first": first,
+            "page": PAGE,
+            "rows": rows,
+        }
+
+    def _shares(self, label_of: dict[str, str]) -> list[dict[str, Any]]:
+        """Each agent's wins, and the seats that it took in finished games. The best comes first."""
+        seats, wins = Counter[str](), Counter[str]()
+        for summary in self.summaries:
+            if summary.finished:
+                seats.update(seat.name for seat in summary.agents)
+            if summary.winner is not None:
+                wins[summary.agents[summary.winner].name] += 1
+        ranked = sorted(seats, key=lambda name: -wins[name] / seats[name])
+        return [
+            {"agent": label_of[name], "wins": wins[name], "seats": seats[name]} for name in ranked
         ]
-        about = {"id": self.id, "name": self._name, "games": len(self.summaries)}
-        return about | {"wins": wins.most_common(8), "first": first, "page": PAGE, "rows": rows}
 
     @contextmanager
     def _reading(self) -> Iterator[io.BytesIO]:

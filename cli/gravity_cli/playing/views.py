@@ -4,42 +4,50 @@ from typing import Any
 
 from gravity_cli.playing import telling
 from gravity_cli.playing.catalogue import length_in_words
-from gravity_cli.playing.games import Held, Shelf
-from gravity_cli.playing.judges import has_judge, judge_of_mover
+from gravity_cli.playing.evaluators import evaluator_for_mover, has_evaluator
 from gravity_cli.playing.menu import Menu
+from gravity_cli.playing.open_games import OpenGame, OpenGames
+from gravity_cli.playing.review import best_actions
 from gravity_cli.playing.runs import labels
+from gravity_cli.playing.saves import SavedGame
 from gravity_cli.playing.session import in_words
 from gravity_cli.playing.telling import named
 from gravity_env import Game, InputError
 from gravity_env.pictures.look import NAMES
+from gravity_env.pictures.scene import Box, Scene
 from gravity_env.pictures.svg import svg
+from gravity_env.storage.formats import LaterReleaseError
 
 
-def game_view(menu: Menu, held: Held, number: int | None, narrow: bool) -> dict[str, Any]:
-    history, number = held.history, held.frame(number)
-    game, state = history.game, history.frames[number].state
-    scene = history.picture(number, narrow) if game.has_picture else None
+def game_view(menu: Menu, game: OpenGame, number: int | None, narrow: bool) -> dict[str, Any]:
+    """All that the page needs to draw one frame of a game; by default, the latest."""
+    history = game.history
+    rules = history.game
+    number = game.frame(number)
+    state = history.frames[number].state
+    scene = history.picture(number, narrow) if rules.has_picture else None
     spots = scene.spots if scene else {}
-    live = held.session if number == len(history.frames) - 1 else None
+    live = game.session if number == len(history.frames) - 1 else None
     legal = [
-        {"action": action, "words": named(words), "spots": [s[:4] for s in spots.get(action, ())]}
+        {"action": action, "words": named(words), "spots": list(map(_shape, spots.get(action, ())))}
         for action, words in in_words(state).items()
     ]
     return {
-        "id": held.id,
-        "version": held.version,
-        "title": game.title,
-        "setup": menu.setup(game),
-        "seed": held.session and str(held.session.seed),  # JavaScript would round a large one
-        "rules": list(map(named, game.rules_in_brief())),
-        "names": held.names,
-        "labels": labels(held.names),
-        "colours": NAMES[: game.num_players],
-        "note": f"{held.note} {held.warning}".strip(),
+        "id": game.id,
+        "version": game.version,
+        "title": rules.title,
+        "setup": menu.setup(rules),
+        "seed": None if game.seed is None else str(game.seed),  # JavaScript would round a large one
+        "rules": list(map(named, rules.rules_in_brief())),
+        "names": game.names,
+        "labels": labels(game.names),
+        "colours": NAMES[: rules.num_players],
+        "note": f"{game.note} {game.save_failure}".strip(),
         "frame": number,
         "frames": len(history.frames),
         "picture": scene and named(svg(scene)),
         "prompt": scene.prompt if scene else "",
+        "spots": _spots(scene) if scene else [],
         "text": None if scene else named(str(state), keep_width=True),
         "position": state.to_dict(),
         "mover": state.current_player,
@@ -47,48 +55,83 @@ def game_view(menu: Menu, held: Held, number: int | None, narrow: bool) -> dict[
         "result": telling.result(history, number),
         "legal": legal,
         "moves": legal if live and live.waits_for_person else [],
-        **telling.story(history, held.names, number),
-        "is_over": history.state.current_player is None,
-        "in_play": held.session is not None,
+        **telling.story(history, game.names, number),
+        "is_over": game.is_over,
+        "in_play": game.session is not None,
+        "is_listed": game.session is not None and not game.to_saved().is_untouched,
         "agent_is_due": bool(live and live.mover and not live.waits_for_person),
-        "can_undo": bool(held.session and held.session.undo_frame is not None),
+        "can_undo": game.can_undo_at(number),
+        "evaluated_seats": game.evaluated_seats,
     }
 
 
-def hint_view(held: Held, number: int | None, even: bool) -> dict[str, Any]:
-    state = held.history.frames[held.frame(number)].state
-    judge = judge_of_mover(state, held.names, even)
+def _shape(spot: Box) -> list[Any]:
+    return [spot.centre, spot.width, spot.height, spot.rounding]
+
+
+def _spots(scene: Scene) -> list[dict[str, Any]]:
+    """Each place that can be clicked, with its name and the prompt that follows a click on it."""
+    spots = dict.fromkeys(spot for of_action in scene.spots.values() for spot in of_action)
+    return [
+        {
+            "shape": _shape(spot),
+            "label": scene.labels.get(spot, f"Place {number}"),
+            "prompt": scene.prompts.get(spot),
+        }
+        for number, spot in enumerate(spots, 1)
+    ]
+
+
+def hint_view(game: OpenGame, number: int | None, normalised: bool) -> dict[str, Any]:
+    state = game.history.frames[game.frame(number)].state
+    evaluator = evaluator_for_mover(state, game.names, normalised)
+    chances = evaluator.chances(state)
     return {
-        "source": named(judge.claim(f"player_{state.current_player}")),
-        "exact": judge.exact,
-        "chances": judge.chances(state),
+        "source": named(evaluator.caption(f"player_{state.current_player}")),
+        "exact": evaluator.exact,
+        "chances": chances,
+        "best": best_actions(chances),
         "words": {action: named(words) for action, words in in_words(state).items()},
     }
 
 
-def seats_view(menu: Menu, game: Game) -> dict[str, Any]:
-    offers = menu.offers(game)
+def seats_view(menu: Menu, rules: Game) -> dict[str, Any]:
+    offers = menu.offers(rules)
     short = labels([offer.name for offer in offers])
     return {
         "agents": [offer.name for offer in offers if offer.usable],
         "offers": [o._asdict() | {"label": label} for o, label in zip(offers, short, strict=True)],
-        "seats": menu.usual_seats(game),
-        "colours": NAMES[: game.num_players],
-        "length": length_in_words(game),
-        "has_hints": has_judge(game),
+        "seats": menu.usual_seats(rules),
+        "colours": NAMES[: rules.num_players],
+        "length": length_in_words(rules),
+        "has_hints": has_evaluator(rules),
+        "rated_by_sets": rules.keeps_score,
     }
 
 
-def saved_games(menu: Menu, shelf: Shelf) -> list[dict[str, Any]]:
+def games_list(menu: Menu, games: OpenGames) -> list[dict[str, Any]]:
+    """A row for each game, but for those that were only dealt. A damaged one has its problem."""
     rows = []
-    for name, written, save in shelf.latest():
-        if save.is_untouched:
-            continue
-        try:
-            rules = f"{save.rules().title}, {menu.setup(save.rules())['words']}"
-        except InputError:  # opening it says why
-            rules = save.game
-        row = {"id": name, "written": written, "rules": rules, "players": labels(save.seats)}
-        result = telling.outcome(save.winner, save.finished)
-        rows.append(row | {"actions": save.actions, "winner": save.winner, "result": result})
+    for listed in games.newest_first():
+        row = {"id": listed.id, "written": listed.written}
+        if listed.saved is None:
+            result = "Too new" if isinstance(listed.problem, LaterReleaseError) else "Damaged"
+            rows.append(row | {"result": result, "problem": str(listed.problem)})
+        elif not listed.saved.is_untouched:
+            rows.append(row | _summary(menu, listed.saved))
     return rows
+
+
+def _summary(menu: Menu, saved: SavedGame) -> dict[str, Any]:
+    try:
+        rules = saved.rules()
+        words = f"{rules.title}, {menu.setup(rules)['words']}"
+    except InputError:  # opening it says why
+        words = saved.game
+    return {
+        "rules": words,
+        "players": telling.player_labels(saved.seats, labels(saved.seats), "you"),
+        "actions": saved.actions,
+        "winner": saved.winner,
+        "result": telling.outcome(saved.winner, saved.finished),
+    }

@@ -23,6 +23,7 @@ ENDINGS = {
     "home": "has all prey home",
     "tilt": "leaves a moment that the counterweight cannot level",
 }
+WAYS = {"knock": "by a knock", "home": "with all prey home", "tilt": "by tipping the board"}
 
 
 def rules_in_brief(options: Options) -> list[str]:
@@ -80,13 +81,20 @@ def describe_leg(state: State, action: int) -> str:
     if fields["phase"] == WON:
         deeds.append(ENDINGS[after["reason"]])
     told = deeds[0] if len(deeds) == 1 else f"{', '.join(deeds[:-1])}, and {deeds[-1]}"
-    return f"  player_{mover} {told}.{_aftermath(after, fields, all(before['dice']))}"
+    aftermath = _aftermath(after, fields, all(before["dice"]), game.keeps_score)
+    return f"  player_{mover} {told}.{aftermath}"
 
 
-def _aftermath(after: dict[str, Any], fields: Record, was_first_leg: bool) -> str:
+def _aftermath(
+    after: dict[str, Any], fields: Record, was_first_leg: bool, keeps_score: bool
+) -> str:
     if (winner := after["winner"]) is not None:
+        result = f"\nplayer_{winner} wins the set {WAYS[after['reason']]}."
+        if not keeps_score:
+            return result
         score = [sets + (player == winner) for player, sets in enumerate(after["sets"])]
-        return f"\nplayer_{winner} wins the set by {after['reason']}: {score[0]}-{score[1]}."
+        # In the order of the players' cards in the picture.
+        return f"{result} Sets: player_1 has {score[1]}, and player_0 has {score[0]}."
     if any(after["dice"]):
         return ""
     lost = " The other die has no leg." if was_first_leg else ""

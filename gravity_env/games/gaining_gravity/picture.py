@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 from gravity_env.games.gaining_gravity.layout import CELL, LINES, Upright, Wide
+from gravity_env.games.gaining_gravity.narration import WAYS
 from gravity_env.games.gaining_gravity.options import ROWS, Options
 from gravity_env.pictures import look
 from gravity_env.pictures.look import FAINT, GOLD, INK, NAMES, NIGHT, PANEL, PLAYERS, RAISED, mix
@@ -25,7 +26,6 @@ PIPS = {  # a face's pips, each with the one opposite it
     5: [(0, 0), (1, -1), (1, 1)],
     6: [(1, -1), (1, 0), (1, 1)],
 }
-WAYS = {"knock": "by a knock", "home": "with all prey home", "tilt": "by tipping the board"}
 
 
 def draw(
@@ -67,6 +67,8 @@ def _offer(
         places = [own[action // 16], landed] if several else [landed]
         squares = (layout.square(place["line"], place["column"]) for place in places)
         scene.spots[action] = [Box(s.centre, s.width - 2, s.height - 2, 8) for s in squares]
+        for spot, place in zip(scene.spots[action], places, strict=True):
+            scene.labels[spot] = f"Line {place['line']}, column {place['column']}"
     dice = list(dict.fromkeys(str(position["dice"][action % 16 // 8]) for action in landings))
     pick = "a piece, then a lit square" if several else "a lit square"
     leg = "First" if all(position["dice"]) else "Second"

@@ -1,6 +1,7 @@
 """The picture of Gravity Delta: a track that winds from the Black Hole to the Home Ship."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
@@ -46,28 +47,75 @@ def draw(
         scene.add(*look.token(player, track.seat(position, player), track.marker, NAMES[player][0]))
     green, yellow = (_pool(scene, track, position, trail, colour) for colour in DICE)
     if drafting:
-        scene.spots = {4 * g + y: [green[g], yellow[y]] for g in green for y in yellow}
-        scene.prompt = "Pick a green die and a yellow die." + (
-            f" You go green less yellow {PULLS[pull]}." if pull else " Your pull is cancelled."
-        )
+        _offer_dice(scene, position, pull, green, yellow)
     if doubles:
         _offer_doubles(scene, track, position, doubles)
     return scene
 
 
+def _offer_dice(
+    scene: Scene, position: Position, pull: int, green: dict[int, Box], yellow: dict[int, Box]
+) -> None:
+    """A draft is two clicks, on a die of each colour."""
+    scene.spots = {4 * g + y: [green[g], yellow[y]] for g in green for y in yellow}
+    effect = f"You go green less yellow {PULLS[pull]}." if pull else "Your pull is cancelled."
+    scene.prompt = f"Pick a green die and a yellow die. {effect}"
+    for colour, spots, other in (("green", green, "yellow"), ("yellow", yellow, "green")):
+        sizes = DICE[colour][0]
+        for die, spot in spots.items():
+            name = f"{colour.capitalize()} {position[colour][die]}"
+            scene.labels[spot] = f"{name} (d{sizes[die]})"
+            scene.prompts[spot] = f"{name}. Now pick a {other} die. {effect}"
+
+
 def _offer_doubles(
     scene: Scene, track: Track, position: Position, doubles: Mapping[int, Position]
 ) -> None:
+    """A shove or a push is two clicks, in either order: a player, and the space where it lands."""
+    mover = position["mover"]
+    choices = defaultdict[Box, list[str]](list)  # what a second click can do, after each first
     for action, after in doubles.items():
         seats = 0 if action >= FIRST_PUSH else (action - FIRST_SHOVE) // 2 + 1
-        moved = (position["mover"] + seats) % track.options.players
-        marker = circle(track.seat(position, moved), 1.15 * track.marker, None)
-        scene.spots[action] = [
-            track.card(moved) if track.narrow else marker,  # a marker is too small for a finger
-            circle(track.at(after["spaces"][moved]), track.radius + 3, None),
-        ]
-    push = ", or yourself to push your riders" * (FIRST_PUSH in doubles)
-    scene.prompt = f"Doubles: pick whom to shove by {position['doubles']}{push}, then where to."
+        player = (mover + seats) % track.options.players
+        space = after["spaces"][player]
+        marker = circle(track.seat(position, player), 1.15 * track.marker, None)
+        player_spot = track.card(player) if track.narrow else marker  # a finger needs more room
+        space_spot = circle(track.at(space), track.radius + 3, None)
+        scene.spots[action] = [player_spot, space_spot]
+
+        who = "yourself" if player == mover else NAMES[player]
+        where = _space_name(track, space)
+        sequel = _sequel(track, position, after, is_push=player == mover)
+        scene.labels[player_spot] = NAMES[player]
+        scene.labels[space_spot] = where[0].upper() + where[1:]
+        lands = "you land" if player == mover else f"{NAMES[player]} lands"
+        scene.prompts[player_spot] = f"Pick where {lands}"
+        scene.prompts[space_spot] = f"Pick who lands on {where}"
+        choices[player_spot].append(where + sequel)
+        choices[space_spot].append(who + sequel)
+    for spot, options in choices.items():
+        scene.prompts[spot] += f": {' or '.join(options)}."
+    scene.prompt = f"Doubles: pick a player to shove by {position['doubles']}"
+    if FIRST_PUSH in doubles:
+        scene.prompt += ", or yourself to go one way and push your riders the other"
+    scene.prompt += "."
+
+
+def _space_name(track: Track, space: int) -> str:
+    return {0: "the Black Hole", track.home: "the Home Ship"}.get(space, f"space {space}")
+
+
+def _sequel(track: Track, before: Position, after: Position, is_push: bool) -> str:
+    """What else a shove or a push does, in brackets: who wins, or else where the riders land."""
+    if after["winner"] is not None:
+        return f" ({NAMES[after['winner']]} wins)"
+    if not is_push:
+        return ""
+    mover = before["mover"]
+    markers = list(zip(before["spaces"], before["heights"], strict=True))
+    space, height = markers[mover]
+    rider = markers.index((space, height + 1))
+    return f" (your riders go to {_space_name(track, after['spaces'][rider])})"
 
 
 def _is_on(position: Position) -> bool:
@@ -92,10 +140,7 @@ def _card(scene: Scene, track: Track, position: Position, player: int) -> None:
     card, colour = track.card(player), PLAYERS[player]
     (x, y), to_go = card.centre, track.home - position["spaces"][player]
     active = player == (position["mover"] if position["winner"] is None else position["winner"])
-    starts = player == position["starter"] and not track.narrow
-    note = (
-        f"{to_go} {'left' if track.narrow else 'to go'}" + ", starts" * starts if to_go else "home"
-    )
+    note = f"{to_go} {'left' if track.narrow else 'to go'}" if to_go else "home"
     left, (indent, radius) = x - card.width / 2, (29, 10.5) if track.narrow else (48, 13)
     scene.add(
         card._replace(fill=PANEL, edge=colour if active else None),
@@ -103,6 +148,9 @@ def _card(scene: Scene, track: Track, position: Position, player: int) -> None:
         Text((left + indent, y - 10), NAMES[player], 13 if track.narrow else 16, colour, "start"),
         Text((left + indent, y + 12), note, 13, FAINT, "start"),
     )
+    if player == position["starter"] and not track.narrow:
+        tab = (left + card.width - 40, y - card.height / 2)
+        scene.add(Box(tab, 60, 18, 9, RAISED), Text(tab, "starts", 13, INK))
 
 
 @lru_cache(maxsize=4)

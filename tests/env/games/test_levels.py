@@ -224,8 +224,8 @@ def test_a_picture_is_the_plain_games_with_a_caption(name):
 
 @pytest.mark.parametrize("game", [GAINING, DELTA], ids=repr)
 def test_the_page_plays_a_level(game):
-    client = make_app(Menu(game, [], 0, False), 80).test_client()
-    rules = {"variant": Menu(game, [], 0, False).to_dict()["first"], "options": {}}
+    client = make_app(Menu(game, [], 0), 80).test_client()
+    rules = {"variant": Menu(game, [], 0).to_dict()["first"], "options": {}}
     view = client.post(
         "/api/games", json=rules | {"seats": ["human"] * game.num_players, "seed": 3}
     )

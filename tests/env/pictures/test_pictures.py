@@ -62,9 +62,31 @@ def test_under_any_options_all_is_inside_and_each_move_has_spots_of_its_own(narr
         assert len({frozenset(spots) for spots in scene.spots.values()}) == len(legal)
         assert len({len(spots) for spots in scene.spots.values()}) <= 1
         assert bool(scene.prompt) == bool(legal)
+        spots = {spot for of_action in scene.spots.values() for spot in of_action}
+        assert len({scene.labels[spot] for spot in spots}) == len(spots)
         sizes.add((scene.width, scene.height))
     assert len(sizes) == 1
     assert not np.remainder(sizes.pop(), 2).any()
+
+
+@pytest.mark.parametrize("draw", ["picture", "narrow_picture"])
+def test_after_a_click_in_doubles_the_prompt_says_who_lands_where(draw):
+    """Orange has doubles of 3 on space 3, with Cyan riding. Pink is on 9, and home is on 12."""
+    game = load_game("short")
+    state = game.state_from_dict(
+        {"spaces": [3, 3, 9], "heights": [0, 1, 0], "green": [0, 1, 1], "yellow": [0, 2, 2]}
+        | {"starter": 0, "mover": 0, "doubles": 3, "round": 2, "winner": None}
+    )
+    scene = getattr(game, draw)(state)
+    prompts = {scene.labels[spot]: prompt for spot, prompt in scene.prompts.items()}
+    assert prompts["Orange"] == (
+        "Pick where you land: the Black Hole (your riders go to space 6) "
+        "or space 6 (your riders go to the Black Hole)."
+    )
+    assert prompts["Pink"] == "Pick where Pink lands: the Home Ship (Pink wins) or space 6."
+    assert prompts["The Black Hole"] == (
+        "Pick who lands on the Black Hole: Cyan or yourself (your riders go to space 6)."
+    )
 
 
 def test_players_differ_by_shape_as_well_as_by_colour():

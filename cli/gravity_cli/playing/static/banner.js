@@ -17,11 +17,9 @@ function ending(view) {
   const { of, winner, reason, is_last } = view.result;
   const prompt =
     winner === null ? "The game was stopped at its cap" : `${who(view, winner)} wins the ${of}`;
-  const actions = is_last
-    ? ["Review", "New game"]
-    : awaitsNextSet(view)
-      ? ["Next set"]
-      : onward(view);
+  let actions = onward(view);
+  if (awaitsNextSet(view)) actions = ["Next set"];
+  if (is_last) actions = view.evaluated_seats.length ? ["Review", "New game"] : ["New game"];
   return { look: "result", prompt, advice: reason, actions };
 }
 
@@ -32,23 +30,27 @@ function verdict(view, { played, best, loss }) {
   const words = ({ action }) => view.legal.find((move) => move.action === action).words;
   return loss > 0
     ? `The move played left ${percent(played.chance, 1)}. Better, with ${percent(best.chance, 1)}: ${words(best)}`
-    : `The move played was the best, with ${percent(played.chance, 1)}: ${words(played)}`;
+    : `No move was better than the one played, with ${percent(played.chance, 1)}: ${words(played)}`;
 }
 
-function lookingBack(view, judged) {
-  const kind = view.in_play ? "An earlier position" : "A recorded position";
-  const advice = judged ? verdict(view, judged) : `${who(view, view.mover)} was to move.`;
+function lookingBack(view, decision) {
+  let kind = "An earlier position";
+  if (!view.in_play) kind = view.seed === null ? "A recorded position" : "A saved position";
+  const advice = decision ? verdict(view, decision) : `${who(view, view.mover)} was to move.`;
   const actions = [...onward(view), "Play on from here"];
-  return { look: "past", prompt: kind, advice, actions: judged ? actions.reverse() : actions };
+  return { look: "past", prompt: kind, advice, actions: decision ? actions.reverse() : actions };
 }
 
-function situation(view, paused, judged) {
+function openingAdvice(view) {
+  if (!view.moves[0].spots.length) return "Pick a move from the list.";
+  return view.prompt || "Pick the lit places of a move.";
+}
+
+function situation(view, paused, decision) {
   if (view.result) return ending(view);
-  if (!isPresent(view) || !view.in_play) return lookingBack(view, judged);
+  if (!isPresent(view) || !view.in_play) return lookingBack(view, decision);
   if (view.moves.length) {
-    const advice = view.moves[0].spots.length
-      ? view.prompt || "Pick the lit places of a move."
-      : "Pick a move from the list.";
+    const advice = openingAdvice(view);
     return { look: "yours", prompt: `Your move, ${view.colours[view.mover]}`, advice, actions: [] };
   }
   const mover = who(view, view.mover);
@@ -57,18 +59,36 @@ function situation(view, paused, judged) {
     : { look: "theirs", prompt: `${mover} is to move`, advice: "", actions: [] };
 }
 
+// A live region is read out again whenever it is written, so the same text is left alone.
+function say(id, text, view) {
+  if (byId(id).textContent !== text) byId(id).replaceChildren(...coloured(text, view.colours));
+}
+
+// Say what to pick next, in the middle of a move. Without `prompt`, say how a move begins.
+export const advise = (view, prompt) => say("advice", prompt ?? openingAdvice(view), view);
+
+// Buttons that stay are not made again: one that is replaced under the pointer loses its click.
+function drawActions(labels, handlers) {
+  const row = byId("actions");
+  for (const button of [...row.children]) if (!labels.includes(button.textContent)) button.remove();
+  labels.forEach((label, place) => {
+    const button =
+      [...row.children].find((one) => one.textContent === label) ??
+      element("button", { onclick: handlers[label] }, label);
+    button.className = place ? "" : "main";
+    if (row.children[place] !== button) row.insertBefore(button, row.children[place] ?? null);
+  });
+}
+
 // `handlers` has a function for each button's label.
-export function drawBanner(view, { paused, judged, handlers }) {
-  const { look, prompt, advice, actions } = situation(view, paused, judged);
-  const say = (id, text) =>
-    byId(id).textContent === text || byId(id).replaceChildren(...coloured(text, view.colours));
+export function drawBanner(view, { paused, decision, handlers }) {
+  const { look, prompt, advice, actions } = situation(view, paused, decision);
+  const passes = look === "past" ? [] : view.passes.slice(-2);
   byId("banner").className = look;
-  say("prompt", prompt);
-  say("advice", advice);
-  say("passes", [...(look === "past" ? [] : view.passes.slice(-2)), view.note].join(" ").trim());
-  const button = (label, place) =>
-    element("button", { className: place ? "" : "main", onclick: handlers[label] }, label);
-  byId("actions").replaceChildren(...actions.map(button));
+  say("prompt", prompt, view);
+  say("advice", advice, view);
+  say("passes", [...passes, view.note].join(" ").trim(), view);
+  drawActions(actions, handlers);
 
   const isPast = !isPresent(view) && !awaitsNextSet(view);
   const ribbon = `${view.in_play ? "Earlier" : "Record"}: position ${view.frame + 1} of ${view.frames}`;

@@ -1,8 +1,10 @@
 // The picture and the moves on offer. A move is played once each of its spots has been clicked.
 
+import { advise } from "./banner.js";
 import { byId, capital, coloured, element, percent, shape } from "./common.js";
 import { keepingFocus } from "./input.js";
 
+// A spot's key is its shape, as JSON.
 const keysOf = (move) => move.spots.map((spot) => JSON.stringify(spot));
 
 function outline(key, look) {
@@ -15,66 +17,78 @@ function tag(key, text, look) {
   return shape("text", { class: look, x, y: y + height / 2 - 2 }, text);
 }
 
-// `chances` are a hint's, and `judged` is what a review says of this position.
-export function drawBoard(view, { chances, judged, play }, picked = []) {
+// `decision` is what a review says of this position, and `picked` has the spots clicked so far.
+export function drawBoard(view, { hint, decision, play }, picked = []) {
   const picture = view.picture
     ? new DOMParser().parseFromString(view.picture, "image/svg+xml").documentElement
     : element("pre", {}, view.text);
-  const offered = view.moves.length || chances ? view.legal : [];
+  const chances = hint?.chances;
+  const canMove = view.moves.length > 0;
+  const described = new Map(view.spots.map((spot) => [JSON.stringify(spot.shape), spot]));
+  const offered = canMove || chances ? view.legal : [];
   const open = offered.filter((move) => picked.every((key) => keysOf(move).includes(key)));
   if (chances) open.sort((a, b) => chances[b.action] - chances[a.action]);
+  const isBest = (move) => Boolean(chances) && hint.best.includes(move.action);
   const completedBy = (key) =>
     open.find((move) => keysOf(move).every((one) => one === key || picked.includes(one)));
 
   function pick(key) {
-    const fits = open.some((move) => keysOf(move).includes(key));
-    const now = picked.includes(key)
-      ? picked.filter((one) => one !== key)
-      : [...(fits ? picked : []), key];
-    if (completedBy(key)) play(completedBy(key).action);
-    else keepingFocus(() => drawBoard(view, { chances, judged, play }, now));
+    if (completedBy(key)) return play(completedBy(key).action);
+    let now = [key]; // a spot that does not go with the earlier ones starts another move
+    if (picked.includes(key)) now = picked.filter((one) => one !== key);
+    else if (open.some((move) => keysOf(move).includes(key))) now = [...picked, key];
+    advise(view, described.get(now.at(-1))?.prompt);
+    keepingFocus(() => drawBoard(view, { hint, decision, play }, now));
   }
 
   const spots = new Map();
   for (const key of new Set(offered.flatMap(keysOf))) {
     const through = open.filter((move) => keysOf(move).includes(key));
-    const spot = outline(key, view.moves.length ? "spot" : "mark");
+    const completed = completedBy(key);
+    const spot = outline(key, canMove ? "spot" : "mark");
     spot.classList.toggle("open", through.length > 0);
     spot.classList.toggle("picked", picked.includes(key));
-    spot.classList.toggle("best", Boolean(chances) && through[0] === open[0]);
-    if (view.moves.length)
-      makeButton(
-        spot,
-        completedBy(key)?.words ?? `Part of: ${through[0]?.words ?? "another move"}`,
-        () => pick(key),
-      );
+    spot.classList.toggle("best", through.some(isBest));
+    if (canMove) {
+      const { label } = described.get(key);
+      makeButton(spot, completed ? `${label}: ${completed.words}` : label, () => pick(key));
+      if (!completed) spot.setAttribute("aria-pressed", picked.includes(key));
+    }
     spots.set(key, spot);
     picture.append(spot);
     // Half a move has no chance of its own.
-    if (chances && completedBy(key))
-      picture.append(tag(key, percent(chances[completedBy(key).action]), "chance"));
+    if (chances && completed) picture.append(tag(key, percent(chances[completed.action]), "chance"));
   }
-  if (judged) markJudged(picture, view, judged);
+  if (decision) markDecision(picture, view, decision);
   byId("board").replaceChildren(picture);
-  byId("moves").replaceChildren(
-    ...open.map((move) => moveButton(view, move, chances, spots, play)),
-  );
+
+  const buttons = open.map((move) => {
+    const button = moveButton(view, move, chances, spots, play);
+    button.classList.toggle("best", isBest(move));
+    return button;
+  });
+  byId("moves").replaceChildren(...buttons);
+  byId("moves").scrollTop = 0; // the best moves come first
 }
 
 function makeButton(spot, label, press) {
   spot.setAttribute("role", "button");
   spot.setAttribute("aria-label", label);
   spot.tabIndex = 0;
-  spot.onclick = press;
-  spot.onkeydown = (event) =>
-    ["Enter", " "].includes(event.key) && (event.preventDefault(), press());
+  spot.addEventListener("click", press);
+  spot.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" && event.key !== " ") return;
+    event.preventDefault();
+    press();
+  });
 }
 
-function markJudged(picture, view, { played, best, loss }) {
+// Mark the move that was played, and the better one if there was one.
+function markDecision(picture, view, { played, best, loss }) {
   const keys = ({ action }) => keysOf(view.legal.find((move) => move.action === action));
   const better = loss > 0 ? keys(best) : [];
   for (const key of keys(played)) {
-    picture.append(outline(key, loss > 0 ? "mark played" : "mark better"));
+    picture.append(outline(key, loss > 0 ? "mark played" : "mark sound"));
     if (!better.includes(key)) picture.append(tag(key, "played", "chance"));
   }
   for (const key of better) {
@@ -86,18 +100,13 @@ function markJudged(picture, view, { played, best, loss }) {
 }
 
 function moveButton(view, move, chances, spots, play) {
-  const light = (on) => keysOf(move).forEach((key) => spots.get(key).classList.toggle("lit", on));
+  const light = (isLit) =>
+    keysOf(move).forEach((key) => spots.get(key).classList.toggle("lit", isLit));
   const chance = chances ? [element("b", {}, percent(chances[move.action], 1))] : [];
-  const reactions = {
-    disabled: !view.moves.length,
-    onclick: () => play(move.action),
-    onpointerenter: () => light(true),
-    onpointerleave: () => light(false),
-  };
-  return element(
-    "button",
-    reactions,
-    ...chance,
-    element("span", {}, ...coloured(capital(move.words), view.colours)),
-  );
+  const words = element("span", {}, ...coloured(capital(move.words), view.colours));
+  const button = element("button", { disabled: !view.moves.length }, ...chance, words);
+  button.addEventListener("click", () => play(move.action));
+  button.addEventListener("pointerenter", () => light(true));
+  button.addEventListener("pointerleave", () => light(false));
+  return button;
 }

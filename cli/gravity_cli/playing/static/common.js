@@ -2,6 +2,9 @@
 
 export const byId = (id) => document.getElementById(id);
 
+// Unlike a handler such as `onkeydown`, a listener cancels nothing by returning false.
+export const on = (id, type, listener) => byId(id).addEventListener(type, listener);
+
 // Children are appended as nodes or as text, never as markup.
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);

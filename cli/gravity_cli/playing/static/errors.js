@@ -1,6 +1,6 @@
 // The one place for errors: above the prompt, or in the dialog that is open.
 
-import { byId } from "./common.js";
+import { byId, on } from "./common.js";
 
 const box = byId("error");
 
@@ -16,4 +16,4 @@ export function showError({ message, detail }) {
 
 export const clearError = () => (box.hidden = true);
 
-byId("dismiss").onclick = clearError;
+on("dismiss", "click", clearError);

@@ -1,19 +1,42 @@
-// The dialog of games: those that the server has kept, and those of a record.
+// The dialog of games: those that the server has saved, and those of a record.
 
-import { HUMAN, byId, count, element, seated } from "./common.js";
+import { byId, count, element, on, percent, seated } from "./common.js";
 import { ask, inTurn } from "./server.js";
+
+const MOST_SHARES = 8;
 
 let file = null; // the listing of the record that was chosen last
 
-function row(heading, { players, winner, result }, onclick) {
+function gameButton(heading, { players, winner, result }, onclick) {
   const seats = players.map((name, seat) => seated(seat, name));
   const outcome = element("b", {}, winner === null ? result : seated(winner, result));
   const parts = [element("span", {}, heading), outcome, element("small", {}, ...seats)];
-  return element("li", {}, element("button", { onclick }, ...parts));
+  return element("button", { className: "game", onclick }, ...parts);
 }
 
-// `open` is given the view of a game that the person has chosen.
-export function makeLibrary(open) {
+function damagedGame(heading, { result, problem }) {
+  const parts = [element("span", {}, heading), element("b", {}, result)];
+  return element("div", { className: "game damaged" }, ...parts, element("small", {}, problem));
+}
+
+function dateOf({ written }) {
+  if (written === null) return "not saved";
+  return new Date(1000 * written).toLocaleString("en", { dateStyle: "medium", timeStyle: "short" });
+}
+
+// An agent may sit in few games, or in several seats of one, so its wins are counted by the seat.
+function sharesInWords(shares) {
+  if (!shares.length) return "";
+  const words = shares.slice(0, MOST_SHARES).map(({ agent, wins, seats }) => {
+    const counts = `${wins.toLocaleString("en")} of ${seats.toLocaleString("en")}`;
+    return `${agent} ${percent(wins / seats)} (${counts})`;
+  });
+  if (shares.length > MOST_SHARES) words.push(`${shares.length - MOST_SHARES} more`);
+  return `Wins for each seat taken: ${words.join(" · ")}`;
+}
+
+// `open` is given the view of a game that the person has chosen, and `onDeleted` a game's id.
+export function makeLibrary({ open, onDeleted }) {
   async function openGame(asking) {
     const view = await asking;
     byId("games-dialog").close();
@@ -26,20 +49,20 @@ export function makeLibrary(open) {
     return view.is_over ? view : ask(`games/${view.id}`);
   }
 
-  function list(listing) {
+  function listRecord(listing) {
     file = listing;
     byId("file").hidden = false;
     byId("file-title").textContent = `${file.name}: ${count(file.games, "game")}`;
-    byId("file-wins").textContent = file.wins
-      .map(([name, wins]) => `${name}: ${count(wins, "win")}`)
-      .join(" · ");
+    byId("file-wins").textContent = sharesInWords(file.shares);
     byId("file-pages").hidden = file.games <= file.page;
     byId("earlier").disabled = file.first === 1;
     byId("later").disabled = file.first + file.page > file.games;
-    const choose = (number) => () => inTurn(() => openGame(fromRecord(number)));
-    byId("file-games").replaceChildren(
-      ...file.rows.map((one) => row(`Game ${one.number}`, one, choose(one.number))),
-    );
+    const row = (game) => {
+      const choose = () => inTurn(() => openGame(fromRecord(game.number)));
+      return element("li", {}, gameButton(`Game ${game.number}`, game, choose));
+    };
+    byId("file-games").replaceChildren(...file.rows.map(row));
+    byId("file-games").scrollTop = 0;
   }
 
   async function send(chosen) {
@@ -48,38 +71,48 @@ export function makeLibrary(open) {
       const sizes = `${Math.ceil(chosen.size / 1e6)} MB, and the page takes up to ${largest_record / 1e6} MB`;
       throw new Error(`${chosen.name} has ${sizes}. Record fewer games, or use gravity replay.`);
     }
-    list(await ask("files", { body: chosen, name: chosen.name }));
+    listRecord(await ask("files", { body: chosen, name: chosen.name }));
     byId("file").scrollIntoView();
     if (file.games === 1) await openGame(fromRecord(1));
     else if (!byId("games-dialog").open) await show();
   }
 
-  async function show() {
-    const { games } = await ask("games");
-    const rows = games.map((game) => {
-      const when =
-        game.written &&
-        new Date(1000 * game.written).toLocaleString("en", {
-          dateStyle: "medium",
-          timeStyle: "short",
-        });
-      const heading = [game.rules, count(game.actions, "move"), when].filter(Boolean).join(" · ");
-      const players = game.players.map((name) => (name === HUMAN ? "you" : name));
-      return row(heading, { ...game, players }, () =>
-        inTurn(() => openGame(ask(`games/${game.id}`))),
-      );
+  function savedRow(game) {
+    const heading = game.problem
+      ? dateOf(game)
+      : [game.rules, count(game.actions, "move"), dateOf(game)].join(" · ");
+    const choose = () => inTurn(() => openGame(ask(`games/${game.id}`)));
+    const summary = game.problem
+      ? damagedGame(heading, game)
+      : gameButton(heading, game, choose);
+    const remove = element("button", { className: "delete", ariaLabel: `Delete: ${heading}` }, "×");
+    remove.addEventListener("click", () => {
+      if (!confirm(`Delete this game for good?\n${heading}`)) return;
+      inTurn(async () => {
+        listSaved(await ask(`games/${game.id}/delete`, { body: {} }));
+        onDeleted(game.id);
+      });
     });
-    byId("saved").replaceChildren(
-      ...(rows.length ? rows : [element("li", { className: "faint" }, "None yet.")]),
-    );
+    return element("li", {}, summary, remove);
+  }
+
+  function listSaved({ games }) {
+    const none = element("li", { className: "faint" }, "None yet.");
+    byId("saved").replaceChildren(...(games.length ? games.map(savedRow) : [none]));
+  }
+
+  async function show() {
+    listSaved(await ask("games"));
     byId("games-dialog").showModal();
   }
 
-  const turn = (by) => () =>
-    inTurn(async () => list(await ask(`files/${file.id}`, { first: file.first + by * file.page })));
-  byId("earlier").onclick = turn(-1);
-  byId("later").onclick = turn(1);
-  byId("file-pages").onsubmit = (event) => {
+  async function turnPage(by) {
+    listRecord(await ask(`files/${file.id}`, { first: file.first + by * file.page }));
+  }
+
+  on("earlier", "click", () => inTurn(() => turnPage(-1)));
+  on("later", "click", () => inTurn(() => turnPage(1)));
+  on("file-pages", "submit", (event) => {
     event.preventDefault();
     const typed = byId("number").value.trim();
     inTurn(() => {
@@ -87,12 +120,12 @@ export function makeLibrary(open) {
         throw new Error(`“${typed}” is no game number. Type one from 1 to ${file.games}.`);
       return openGame(fromRecord(typed));
     });
-  };
-  byId("choose").onclick = () => byId("record").click();
-  byId("record").onchange = ({ target }) => {
+  });
+  on("choose", "click", () => byId("record").click());
+  on("record", "change", ({ target }) => {
     const [chosen] = target.files;
     target.value = ""; // or the same file could not be chosen again
     if (chosen) inTurn(() => send(chosen));
-  };
-  byId("show-games").onclick = () => inTurn(show);
+  });
+  on("show-games", "click", () => inTurn(show));
 }

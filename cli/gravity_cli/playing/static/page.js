@@ -1,11 +1,13 @@
 // The page shows what the server sends, and sends back what is clicked. It holds no rules.
 
+import { onNavigation, readAddress } from "./address.js";
 import { drawBanner, drawHeading, isPresent } from "./banner.js";
 import { drawBoard } from "./board.js";
-import { HUMAN, byId, coloured, phone, recall, remember } from "./common.js";
+import { HUMAN, byId, coloured, on, phone, recall, remember } from "./common.js";
 import { keepingFocus } from "./input.js";
 import { makeLibrary } from "./library.js";
 import { drawReview } from "./review.js";
+import { revealBoard } from "./screen.js";
 import { ask, inTurn, unasked } from "./server.js";
 import { chosen, openSetup } from "./setup.js";
 import { drawStory } from "./story.js";
@@ -18,6 +20,7 @@ import {
   open,
   playOn,
   reviewSeat,
+  reviewedDecision,
   setHinting,
   showAgain,
   table,
@@ -27,80 +30,106 @@ const ONE_BY_ONE = " Each move has its own chance, so they do not add up to 100%
 let opening = null; // what the command line asked for
 let dragging = false;
 
-// A listener that needs a game on the table. `paused` is set at once, so that no agent moves first.
+// Queue a task that needs a game on the table. `paused`, if given, is also set at once, so that no
+// agent moves first.
 function control(task, paused) {
-  return () => {
+  table.paused = paused ?? table.paused;
+  if (!table.view) return;
+  inTurn(() => {
     table.paused = paused ?? table.paused;
-    if (table.view) inTurn(() => ((table.paused = paused ?? table.paused), task()));
-  };
+    return task();
+  });
 }
 
 // The same, but dropped if the view has been replaced since the click.
-const forThisView = (task, paused) => () => {
+function controlThisView(task, paused) {
   const seen = table.view;
-  control(() => seen === table.view && task(), paused)();
-};
+  control(() => seen === table.view && task(), paused);
+}
 
 async function startReview() {
+  const { names, evaluated_seats: seats } = table.view;
   byId("advice").textContent = "Judging each of the moves…";
-  await reviewSeat(Math.max(0, table.view.names.indexOf(HUMAN)));
+  await reviewSeat(seats.find((seat) => names[seat] === HUMAN) ?? seats[0]);
   byId("choice").scrollIntoView();
 }
 
+// From the position that was shown at the click, though a replay may have gone on since. At a
+// reviewed decision the person takes that seat, or its agent would only make the same move again.
+function playOnFromHere() {
+  const seen = table.view;
+  const seat = reviewedDecision() ? table.review.seat : undefined;
+  control(async () => {
+    if (seen.id !== table.view.id) return;
+    await playOn(seen, seat);
+    revealBoard();
+  });
+}
+
+function showDecision(frame) {
+  control(() => goTo(frame).then(revealBoard), true);
+}
+
 const handlers = {
-  "Next set": forThisView(forward, false),
-  "Go on": control(showAgain, false),
-  "Back to the game": control(() => goTo(Infinity), false),
-  "To the end": control(() => goTo(Infinity)),
-  "Play on from here": forThisView(playOn),
-  Review: control(startReview),
+  "Next set": () => controlThisView(forward, false),
+  "Go on": () => control(showAgain, false),
+  "Back to the game": () => control(() => goTo(Infinity), false),
+  "To the end": () => control(() => goTo(Infinity)),
+  "Play on from here": playOnFromHere,
+  Review: () => control(startReview),
   "New game": () => inTurn(() => openSetup(table.view)),
 };
 
 function drawControls({ view, hint, paused, hinting }) {
   const source = hint ? hint.source + (hint.chances ? ONE_BY_ONE : "") : "";
+  const isEvaluated = view.evaluated_seats.length > 0;
   byId("source").replaceChildren(...coloured(source, view.colours));
   if (!dragging) Object.assign(byId("frame"), { max: view.frames - 1, value: view.frame });
-  Object.assign(byId("save"), { href: `/api/games/${view.id}/record`, hidden: !view.in_play });
-  byId("show-review").hidden = view.in_play && !view.is_over;
+  Object.assign(byId("save"), { href: `/api/games/${view.id}/record`, hidden: false });
+  byId("hint").hidden = !isEvaluated;
+  byId("hint").ariaPressed = hinting;
+  byId("show-review").hidden = !isEvaluated || (view.in_play && !view.is_over);
   byId("undo").disabled = !view.can_undo;
   byId("back").disabled = view.frame === 0;
   byId("forward").disabled = !hasNext(view);
   byId("pause").textContent = paused ? "Play" : "Pause";
-  byId("hint").ariaPressed = hinting;
 }
 
 table.draw = () => {
   const { view, hint, review, paused } = table;
-  const judged = review?.decisions.find(({ frame }) => frame === view.frame);
-  const play = (action) => inTurn(() => view === table.view && change("move", { action }));
-  const look = (frame) => control(() => goTo(frame).then(() => scrollTo(0, 0)), true)();
+  const decision = reviewedDecision();
+  const play = (action) => controlThisView(() => change("move", { action }));
   keepingFocus(() => {
     drawHeading(view);
-    drawBanner(view, { paused, judged, handlers });
-    drawBoard(view, { chances: hint?.chances, judged, play });
+    drawBanner(view, { paused, decision, handlers });
+    drawBoard(view, { hint, decision, play });
     drawStory(view);
-    drawReview(view, review, look);
+    drawReview(view, review, showDecision);
     drawControls(table);
   });
   if (view.in_play && isPresent(view))
     remember("game", view.is_over ? null : { id: view.id, opening });
 };
 
-async function seat(view) {
-  await open(view);
-  scrollTo(0, 0);
+async function putOnTable(view, paused) {
+  await open(view, paused);
+  revealBoard();
 }
 
 // The game in the address, or else the unfinished one from the last such start, or else a new one.
 async function begin() {
+  const { id, frame, paused, review } = readAddress();
   const menu = await ask("menu");
-  const [id, frame] = location.hash.slice(1).split("/");
-  const last = recall("game");
   opening = JSON.stringify([menu.first, menu.seats]);
-  if (id) return open(await fetchGame(id, frame).catch(withoutGame));
-  const kept = last?.opening === opening && (await fetchGame(last.id).catch(() => null));
-  await open(kept || (await ask("games", { body: { variant: menu.first, seats: menu.seats } })));
+  if (id) {
+    await putOnTable(await fetchGame(id, frame).catch(withoutGame), paused);
+    if (table.view.evaluated_seats.includes(review)) await reviewSeat(review);
+    return;
+  }
+  const last = recall("game");
+  const resumed = last?.opening === opening && (await fetchGame(last.id).catch(() => null));
+  const body = { variant: menu.first, seats: menu.seats };
+  await putOnTable(resumed || (await ask("games", { body })));
 }
 
 function fetchGame(id, frame) {
@@ -117,49 +146,57 @@ function withoutGame(error) {
   throw error;
 }
 
-byId("setup").onsubmit = (event) => {
+on("setup", "submit", (event) => {
   event.preventDefault();
   inTurn(async () => {
     if (!byId("setup-dialog").open) return;
     const view = await ask("games", { body: chosen() });
     byId("setup-dialog").close();
     byId("prompt").focus({ preventScroll: true });
-    await seat(view);
+    await putOnTable(view);
   });
-};
-byId("show-setup").onclick = handlers["New game"];
-byId("show-rules").onclick = () => byId("rules-dialog").showModal();
+});
+on("show-setup", "click", handlers["New game"]);
+on("show-rules", "click", () => byId("rules-dialog").showModal());
 for (const button of document.querySelectorAll(".close"))
-  button.onclick = () => button.closest("dialog").close();
-makeLibrary(seat);
+  button.addEventListener("click", () => button.closest("dialog").close());
+makeLibrary({
+  open: putOnTable,
+  onDeleted: (id) => id === table.view?.id && location.assign("/"),
+});
 
-byId("undo").onclick = control(() => change("undo"));
-byId("hint").onclick = control(() => setHinting(!table.hinting));
-byId("show-review").onclick = control(() => (table.review ? reviewSeat(null) : startReview()));
-byId("review-seat").onchange = ({ target }) =>
-  control(reviewSeat.bind(null, Number(target.value)))();
-byId("pause").onclick = () => control(showAgain, !table.paused)();
-byId("back").onclick = control(() => goTo(table.view.frame - 1), true);
-byId("forward").onclick = control(forward, true);
-byId("frame").onpointerdown = () => ((dragging = true), control(showAgain, true)());
-byId("frame").oninput = ({ target }) => {
+on("undo", "click", () => control(() => table.view.can_undo && change("undo")));
+on("hint", "click", () => control(() => setHinting(!table.hinting)));
+on("show-review", "click", () => control(() => (table.review ? reviewSeat(null) : startReview())));
+on("review-seat", "change", ({ target }) => {
+  const seat = Number(target.value);
+  control(() => reviewSeat(seat));
+});
+on("pause", "click", () => control(showAgain, !table.paused));
+on("back", "click", () => control(() => goTo(table.view.frame - 1), true));
+on("forward", "click", () => control(() => hasNext(table.view) && forward(), true));
+on("frame", "pointerdown", () => {
+  dragging = true;
+  control(showAgain, true);
+});
+on("frame", "input", ({ target }) => {
   const frame = target.valueAsNumber;
-  control(() => (!dragging || frame === target.valueAsNumber) && goTo(frame), true)();
-};
-onpointerup = onpointercancel = () => (dragging = false);
+  control(() => (!dragging || frame === target.valueAsNumber) && goTo(frame), true);
+});
+for (const type of ["pointerup", "pointercancel"]) addEventListener(type, () => (dragging = false));
 byId("pace").value = recall("pace") ?? byId("pace").value;
-byId("pace").onchange = ({ target }) => (remember("pace", target.value), control(showAgain)());
+on("pace", "change", ({ target }) => {
+  remember("pace", target.value);
+  control(showAgain);
+});
 
-onkeydown = (event) => {
+addEventListener("keydown", (event) => {
   const button = { ArrowLeft: "back", ArrowRight: "forward" }[event.key];
   if (button && !event.altKey && !event.target.closest("input, select, dialog"))
     byId(button).click();
-};
-onfocus = () => table.view && unasked(() => catchUp().catch(() => null));
-onhashchange = () => inTurn(begin);
-phone.onchange = () => table.view && unasked(() => goTo(table.view.frame));
-new ResizeObserver(() =>
-  document.body.style.setProperty("--dock", `${byId("dock").offsetHeight}px`),
-).observe(byId("dock"));
+});
+addEventListener("focus", () => table.view && unasked(() => catchUp().catch(() => null)));
+phone.addEventListener("change", () => table.view && unasked(() => goTo(table.view.frame)));
+onNavigation(inTurn, begin);
 
 inTurn(begin);

@@ -25,7 +25,10 @@ function plot(view, { decisions, mistakes, endings }, goTo) {
       [frame, best.chance],
       [frame + 0.5, played.chance],
     ]);
-    if (end < Infinity) (points.push([end, Number(won)]), svg.append(upright(end, "rule")));
+    if (end < Infinity) {
+      points.push([end, Number(won)]);
+      svg.append(upright(end, "rule"));
+    }
     const path = points.map(([frame, chance]) => `${x(frame)},${y(chance)}`).join(" ");
     if (path) svg.append(shape("polyline", { class: "chances", points: path }));
     start = end;
@@ -35,7 +38,8 @@ function plot(view, { decisions, mistakes, endings }, goTo) {
     svg.append(shape("circle", { class: "slip", cx: x(frame + 0.5), cy: y(played.chance), r: 9 }));
     svg.append(shape("text", { class: "rank", x: x(frame + 0.5), y: y(played.chance) }, place + 1));
   });
-  svg.onclick = (event) => {
+  // The picture is replaced at each move of a replay, so its frame takes the clicks.
+  byId("plot").onclick = (event) => {
     const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(
       svg.getScreenCTM().inverse(),
     ).x;
@@ -86,8 +90,9 @@ export function drawReview(view, review, goTo) {
     return;
   }
   listed = review;
+  byId("review").scrollTop = 0;
   byId("review-seat").replaceChildren(
-    ...view.names.map((_, seat) => option(seat, view.colours[seat])),
+    ...view.evaluated_seats.map((seat) => option(seat, view.colours[seat])),
   );
   byId("review-seat").value = review.seat;
   byId("judge").textContent = review.exact ? "The judge is exact" : "The judge is not exact";

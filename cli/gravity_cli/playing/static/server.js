@@ -4,7 +4,7 @@ import { phone } from "./common.js";
 import { clearError, showError } from "./errors.js";
 
 const SILENT =
-  "The server does not answer. Your game is kept: start gravity play again, and go on.";
+  "The server does not answer. Start gravity play again, and a saved game goes on where it was.";
 
 export async function ask(path, { body, ...query } = {}) {
   const given = Object.entries({ ...query, narrow: Number(phone.matches) });
@@ -35,4 +35,8 @@ export function unasked(task) {
 }
 
 // Only what the person does next clears an error. An agent's move never does.
-export const inTurn = (task) => unasked(() => (clearError(), task()));
+export const inTurn = (task) =>
+  unasked(() => {
+    clearError();
+    return task();
+  });

@@ -1,11 +1,16 @@
 // The form for a new game. All that it offers comes from the server's menu.
 
-import { HUMAN, byId, capital, element, option, seated } from "./common.js";
+import { HUMAN, byId, capital, element, on, option, seated } from "./common.js";
 import { ask, inTurn } from "./server.js";
 
 let variants = [];
-let wanted = []; // by seat, whom the person has chosen, also where these rules do not offer them
-let wantedOptions = {};
+let offer = null; // who can play the rules that the form shows
+
+// What the form remembers while it is open, also where the rules that it shows do not offer it.
+let wantedSeats = [];
+let wantedOptions = {}; // those that the person has set, which hold for every variant
+let wantedVariants = {}; // by game
+let openingSetup = null; // the variant and the options of the game on the table
 
 const selects = (id) => [...byId(id).querySelectorAll("select")];
 const named = (name) => variants.find((variant) => variant.name === name);
@@ -36,92 +41,104 @@ export function chosen() {
 }
 
 // The seats as they were chosen, as far as these rules allow. A new seat gets the last opponent.
-function seating({ agents, seats: usual }) {
-  const rival = wanted.findLast((name) => name !== HUMAN);
-  const asked = usual.map((name, seat) => wanted[seat] ?? (wanted.length && rival ? rival : name));
-  if (wanted.includes(HUMAN) && !asked.includes(HUMAN)) asked[asked.length - 1] = HUMAN;
-  const standIn = usual.find((name) => name !== HUMAN);
-  const absent = [...new Set(asked.filter((name) => !agents.includes(name)))];
+function seating() {
+  const rival = wantedSeats.findLast((name) => name !== HUMAN);
+  const asked = offer.seats.map((usual, seat) => wantedSeats[seat] ?? rival ?? usual);
+  if (wantedSeats.includes(HUMAN) && !asked.includes(HUMAN)) asked[asked.length - 1] = HUMAN;
+  const standIn = offer.seats.find((name) => name !== HUMAN);
+  const absent = [...new Set(asked.filter((name) => !offer.agents.includes(name)))];
   const line = absent.length
     ? `${absent.join(" and ")} cannot play these rules, so ${standIn} stands in.`
     : "Take any seat, or give them all to agents and watch.";
   return { seats: asked.map((name) => (absent.includes(name) ? standIn : name)), line };
 }
 
+function describeSeats() {
+  byId("seats-line").textContent = seating().line;
+  const people = selects("seats").filter((select) => select.value === HUMAN).length;
+  for (const person of byId("seats").querySelectorAll(`option[value=${HUMAN}]`))
+    person.textContent = people > 1 ? "A person" : "You";
+}
+
+function entry({ name, label, line, usable, rating, margin }) {
+  const path = name === label ? [] : [element("code", {}, name)];
+  const elo = margin ? `${rating} ± ${margin}` : `${rating}`;
+  return element(
+    "div",
+    { className: usable ? "" : "unusable" },
+    element("dt", {}, label),
+    ...(rating === null ? [] : [element("dd", { className: "rating" }, elo.replace("-", "−"))]),
+    element("dd", {}, line, ...path),
+  );
+}
+
+function listOpponents() {
+  const own = offer.offers.filter((one) => one.own).sort((a, b) => b.usable - a.usable);
+  byId("own").replaceChildren(...own.map(entry));
+  byId("own-title").hidden = byId("own").hidden = !own.length;
+
+  const shipped = offer.offers.filter((one) => !one.own && one.name !== HUMAN);
+  const isRated = shipped.some((one) => one.rating !== null);
+  const scale = offer.rated_by_sets ? "Elo ratings in single sets" : "Elo ratings";
+  byId("offers").replaceChildren(...shipped.map(entry));
+  byId("offers-title").textContent = isRated ? "Opponents, strongest first" : "Opponents";
+  byId("offers-line").textContent = isRated
+    ? `${scale}. Those that overlap are about as strong.`
+    : "They have not been rated under these rules.";
+}
+
 async function fillSeats() {
-  const offer = await ask("seats", { body: rules() });
-  const { seats, line } = seating(offer);
-  const options = () =>
-    offer.offers
-      .filter(({ usable }) => usable)
-      .map(({ name, label }) => option(name, name === HUMAN ? "You" : label));
-  const row = (name, seat) =>
-    labelled(seated(seat, offer.colours[seat]), `seat${seat}`, options(), name);
-  byId("seats").replaceChildren(...seats.map(row));
-  byId("seats-line").textContent = line;
+  offer = await ask("seats", { body: rules() });
+  const usable = offer.offers.filter((one) => one.usable);
+  const row = (name, seat) => {
+    const options = usable.map((one) => option(one.name, one.label));
+    return labelled(seated(seat, offer.colours[seat]), `seat${seat}`, options, name);
+  };
+  byId("seats").replaceChildren(...seating().seats.map(row));
+  describeSeats();
   const hints = offer.has_hints ? "Has hints and a review." : "Has no hints or review.";
   byId("variant-line").textContent =
     `${named(byId("variant").value).line} ${offer.length} ${hints}`;
-  const entry = ({ name, label, line, usable }) => {
-    const path = name === label ? [] : [element("code", {}, name)];
-    return element(
-      "div",
-      { className: usable ? "" : "unusable" },
-      element("dt", {}, label),
-      element("dd", {}, line, ...path),
-    );
-  };
-  const own = offer.offers.filter((one) => one.own).sort((a, b) => b.usable - a.usable);
-  byId("offers").replaceChildren(
-    ...offer.offers.filter((one) => !one.own && one.name !== HUMAN).map(entry),
-  );
-  byId("own").replaceChildren(...own.map(entry));
-  byId("own-title").hidden = !own.length;
+  listOpponents();
 }
 
 function fillChoices() {
-  const rows = Object.entries(named(byId("variant").value).choices).map(
-    ([name, { values, default: usual }]) => {
-      const value = values.includes(wantedOptions[name]) ? wantedOptions[name] : usual;
-      return labelled(
-        capital(name.replaceAll("_", " ")),
-        name,
-        values.map((one) => option(one)),
-        value,
-      );
-    },
-  );
+  const variant = named(byId("variant").value);
+  wantedVariants[variant.title] = variant.name;
+  const asOnTable = variant.name === openingSetup?.variant ? openingSetup.options : {};
+  const rows = Object.entries(variant.choices).map(([name, { values, default: usual }]) => {
+    const value = [wantedOptions[name], asOnTable[name], usual].find((one) => values.includes(one));
+    const options = values.map((one) => option(one));
+    return labelled(capital(name.replaceAll("_", " ")), name, options, value);
+  });
   byId("choices").replaceChildren(...rows);
   return fillSeats();
 }
 
-function fillVariants(name) {
-  const own = variants
-    .filter(({ title }) => title === byId("game").value)
-    .sort((a, b) => a.rank - b.rank);
+function fillVariants() {
+  const game = byId("game").value;
+  const own = variants.filter(({ title }) => title === game).sort((a, b) => a.rank - b.rank);
   byId("variant").replaceChildren(...own.map((variant) => option(variant.name, variant.label)));
-  byId("variant").value = name ?? own[0].name;
+  byId("variant").value = wantedVariants[game] ?? own[0].name;
   return fillChoices();
 }
 
-// It opens on the rules and the seats of `view`, the game on the table, if that was played here.
+// The form opens on the rules and the seats of `view`, the game on the table, if it is in play.
 export async function openSetup(view) {
   const menu = await ask("menu");
-  const like = view?.in_play && view.setup.variant ? view : null;
-  const first = like?.setup.variant ?? menu.first;
-  [variants, wanted, wantedOptions] = [
-    menu.variants,
-    [...(like?.names ?? [])],
-    like?.setup.options ?? {},
-  ];
-  byId("game").replaceChildren(
-    ...[...new Set(variants.map(({ title }) => title))].map((title) => option(title)),
-  );
-  byId("game").value = named(first).title;
+  variants = menu.variants;
+  openingSetup = view?.in_play && view.setup.variant ? view.setup : null;
+  const first = named(openingSetup?.variant ?? menu.first);
+  wantedSeats = openingSetup ? [...view.names] : [];
+  wantedOptions = {};
+  wantedVariants = { [first.title]: first.name };
+
+  const games = new Set(variants.map(({ title }) => title));
+  byId("game").replaceChildren(...[...games].map((title) => option(title)));
+  byId("game").value = first.title;
   byId("seed").value = ""; // or every later game would have the same dice
-  await fillVariants(first);
-  wantedOptions = {}; // another variant starts from its own
-  const isUnderWay = view?.in_play && !view.is_over && view.frames > 1;
+  await fillVariants();
+  const isUnderWay = view?.is_listed && !view.is_over;
   byId("leaving").textContent = isUnderWay
     ? "Leave your unfinished game? It stays under Games."
     : "";
@@ -129,16 +146,15 @@ export async function openSetup(view) {
   byId("setup-dialog").showModal();
 }
 
-byId("game").onchange = () => inTurn(() => fillVariants());
-byId("variant").onchange = () => inTurn(fillChoices);
-byId("choices").onchange = ({ target }) => (
-  (wantedOptions[target.name] = Number(target.value)),
-  inTurn(fillSeats)
-);
-byId("seats").onchange = ({ target }) => {
-  const seats = selects("seats");
-  seats.forEach(
-    (select, seat) =>
-      (wanted[seat] = select === target ? select.value : (wanted[seat] ?? select.value)),
-  );
-};
+on("game", "change", () => inTurn(fillVariants));
+on("variant", "change", () => inTurn(fillChoices));
+on("choices", "change", ({ target }) => {
+  wantedOptions[target.name] = Number(target.value);
+  inTurn(fillSeats);
+});
+on("seats", "change", ({ target }) => {
+  selects("seats").forEach((select, seat) => {
+    if (select === target || wantedSeats[seat] === undefined) wantedSeats[seat] = select.value;
+  });
+  describeSeats();
+});

@@ -1,6 +1,6 @@
 // All that has happened, with what is new since the person's last move in front.
 
-import { byId, coloured, element } from "./common.js";
+import { byId, coloured, element, on } from "./common.js";
 
 const log = byId("log");
 const toEnd = () => (log.scrollTop = log.scrollHeight);
@@ -20,5 +20,6 @@ export function drawStory(view) {
 }
 
 new ResizeObserver(toEnd).observe(log);
-byId("expand").onclick = () =>
-  (byId("expand").ariaExpanded = byId("story").classList.toggle("expanded"));
+on("expand", "click", () => {
+  byId("expand").ariaExpanded = byId("story").classList.toggle("expanded");
+});

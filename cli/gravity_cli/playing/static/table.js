@@ -1,5 +1,6 @@
 // The game on the table: which view is shown, and how one leads to the next.
 
+import { writeAddress } from "./address.js";
 import { awaitsNextSet, isPresent } from "./banner.js";
 import { byId, people, recall, remember } from "./common.js";
 import { showError } from "./errors.js";
@@ -21,17 +22,30 @@ let timer = null;
 
 export const hasNext = (view) => view.agent_is_due || !isPresent(view);
 
+// What the review says of the position shown, if it is one of the reviewed seat's decisions.
+export const reviewedDecision = () =>
+  table.review?.decisions.find(({ frame }) => frame === table.view.frame);
+
 async function hintFor(view) {
-  if (!table.hinting || table.review || !view.legal.length || !(view.moves.length || table.paused))
-    return null;
-  return ask(`games/${view.id}/hint`, { frame: view.frame, version: view.version, even: 1 }).catch(
-    (error) => {
-      if (error.status === 409) throw error;
-      return { source: error.message };
-    },
-  );
+  const standsStill = view.moves.length > 0 || table.paused;
+  const isWanted = table.hinting && !table.review && standsStill;
+  if (!isWanted || !view.evaluated_seats.includes(view.mover)) return null;
+  try {
+    return await ask(`games/${view.id}/hint`, { frame: view.frame, version: view.version, even: 1 });
+  } catch (error) {
+    if (error.status === 409) throw error;
+    return { source: error.message };
+  }
 }
 
+function draw() {
+  const { view, paused, review } = table;
+  const frame = isPresent(view) ? null : view.frame;
+  writeAddress({ id: view.id, frame, paused, review: review?.seat ?? null });
+  table.draw();
+}
+
+// Draw `view`, and go on to the next one in time, unless something waits for the person.
 export async function show(view) {
   clearTimeout(timer);
   if (view.id !== table.view?.id || view.version !== table.view.version) table.review = null;
@@ -39,15 +53,16 @@ export async function show(view) {
   if (waits && !awaitsNextSet(view)) table.paused ||= !isPresent(view);
   table.hint = await hintFor(view);
   table.view = view;
-  history.replaceState(null, "", `#${view.id}${isPresent(view) ? "" : `/${view.frame}`}`);
-  table.draw();
+  draw();
   if (table.paused || waits || !hasNext(view)) return;
   const delay = Number(byId("pace").value) * (view.result ? RESULT_PACES : 1);
   timer = setTimeout(() => unasked(() => view === table.view && !table.paused && forward()), delay);
 }
 
-export function open(view) {
-  table.paused = !view.in_play || !(isPresent(view) || awaitsNextSet(view));
+// Put a game on the table. A record and an earlier position always start paused.
+export function open(view, paused = false) {
+  table.paused = paused || !view.in_play || !(isPresent(view) || awaitsNextSet(view));
+  table.review = null;
   return show(view);
 }
 
@@ -55,7 +70,7 @@ export function open(view) {
 export async function catchUp() {
   const now = await ask(`games/${table.view.id}`);
   if (now.version === table.view.version) return false;
-  await open(now);
+  await open(now, table.paused && isPresent(table.view));
   return true;
 }
 
@@ -64,9 +79,12 @@ async function carefully(task, { quietly = false } = {}) {
   try {
     await task();
   } catch (error) {
-    if (await catchUp().catch(() => false)) return quietly || showError({ message: ELSEWHERE });
+    if (await catchUp().catch(() => false)) {
+      if (!quietly) showError({ message: ELSEWHERE });
+      return;
+    }
     table.paused ||= hasNext(table.view);
-    table.draw();
+    draw();
     throw error;
   }
 }
@@ -94,9 +112,11 @@ export const forward = () =>
   table.view.agent_is_due ? change("advance") : goTo(table.view.frame + 1);
 export const showAgain = () => carefully(() => show(table.view));
 
-export function playOn() {
-  const { id, version, frame } = table.view;
-  return carefully(async () => open(await ask(`games/${id}/branch`, { body: { version, frame } })));
+// Start a new game from `view`. The person takes `seat`, if one is given.
+export function playOn({ id, version, frame }, seat) {
+  return carefully(async () =>
+    open(await ask(`games/${id}/branch`, { body: { version, frame, seat } })),
+  );
 }
 
 // With `null`, the review is put away.
@@ -109,7 +129,8 @@ export function reviewSeat(seat) {
 }
 
 export function setHinting(on) {
-  remember("hints", (table.hinting = on));
+  table.hinting = on;
+  remember("hints", on);
   table.review = null;
   return showAgain();
 }

@@ -1,0 +1,110 @@
+"""The source of hints and reviews: a solved table, or else a shipped agent's action values."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import expit, logit
+
+from gravity_cli.playing.catalogue import preferred_agents
+from gravity_env import Game, InputError, State, load_solution, make_agent
+from gravity_env.agents.abilities import GivesActionValues, GivesChances
+from gravity_env.engine.interface import Array
+from gravity_env.errors import MissingExtraError
+
+EPSILON = 1e-9  # keeps a probability's log-odds finite
+
+
+class MoveEvaluator(NamedTuple):
+    """Gives the mover's chance to win after each legal action."""
+
+    exact: bool
+    measure: str  # what its numbers are, in words
+    chances: Callable[[State], dict[int, float]]
+
+    def caption(self, player: str) -> str:
+        return f"{player}'s {self.measure}."
+
+
+def evaluator_for(
+    game: Game, names: Sequence[str], seat: int, normalised: bool = True
+) -> MoveEvaluator:
+    """The best evaluator of one seat's moves. `names` are the players, by seat.
+
+    An agent expects weaker rivals than itself, so it favours whichever seat it is asked about.
+    With `normalised`, its estimates are scaled so that the seats' chances add up to 1.
+    """
+    rivals = {name for other, name in enumerate(names) if other != seat}
+    if len(rivals) == 1:
+        with suppress(InputError):
+            return _from_table(game, rivals.pop())
+    if estimate := _from_shipped_agent(game, normalised):
+        return estimate
+    with suppress(InputError):
+        return _from_table(game, None)
+    raise InputError(
+        f"There is no hint or review for these rules of {game.title}: they are not solved, and no "
+        "shipped agent that gives chances has learned them."
+    )
+
+
+def evaluator_for_mover(
+    state: State, names: Sequence[str], normalised: bool = True
+) -> MoveEvaluator:
+    if state.current_player is None:
+        raise InputError("Nobody is to move, so there is nothing to hint at.")
+    return evaluator_for(state.game, names, state.current_player, normalised)
+
+
+def has_evaluator(game: Game, names: Sequence[str] = (), seat: int = 0) -> bool:
+    """Whether a seat's moves can be evaluated. Without `names`: whoever plays."""
+    try:
+        evaluator_for(game, names, seat)
+    except InputError:
+        return False
+    return True
+
+
+def normalise(values: Array, chances_by_seat: Array) -> Array:
+    """Scale the odds of `values` by the factor that makes the seats' chances add up to 1.
+
+    The shift s solves sum(sigmoid(logit(chances_by_seat) + s)) = 1.
+    """
+    log_odds = logit(np.clip(chances_by_seat, EPSILON, 1 - EPSILON))
+    shift = brentq(lambda shift: expit(log_odds + shift).sum() - 1, -50, 50)
+    return expit(logit(np.clip(values, 0, 1)) + shift)
+
+
+def _from_table(game: Game, against: str | None) -> MoveEvaluator:
+    solution = load_solution(game, against)
+    measure = f"exact chance to win against {solution.against}, with perfect play from then on"
+    if against is None:
+        measure += ". The rivals who sit here may play otherwise"
+    return MoveEvaluator(True, measure, solution.action_values)
+
+
+@lru_cache(maxsize=8)
+def _from_shipped_agent(game: Game, normalised: bool) -> MoveEvaluator | None:
+    for name in preferred_agents(game):
+        with suppress(MissingExtraError):
+            agent = make_agent(name, game)
+            if isinstance(agent, GivesActionValues):
+                return _from_agent(agent, normalised and isinstance(agent, GivesChances))
+    return None
+
+
+def _from_agent(agent: Any, normalised: bool) -> MoveEvaluator:
+    @lru_cache(maxsize=8192)  # a review asks again what the hints did
+    def chances(state: State) -> dict[int, float]:
+        values = agent.action_values([state])[0]
+        if normalised:
+            values = normalise(values, agent.chances([state])[0])
+        return {action: float(values[action]) for action in state.legal_actions()}
+
+    what = "the set" if agent.game.keeps_score else "the game"
+    rivals = "equally strong rivals" if normalised else "the bots that it trained with"
+    measure = f"chance to win {what} as {agent.name} estimates it, against {rivals}"
+    return MoveEvaluator(False, measure, chances)
