@@ -50,9 +50,10 @@ class TwoTowers(nn.Module):
         self.actor = nn.Sequential(nn.Flatten(), nn.LazyLinear(24), nn.ReLU())
         self.scores = nn.Linear(24, spec.num_actions)
         self.critic, self.value = nn.Linear(spec.observation_size, 7), nn.Linear(7, 1)
+        self.activation = torch.relu
 
     def forward(self, observation, action_mask):
-        value = self.value(torch.relu(self.critic(observation.flatten(1))))
+        value = self.value(self.activation(self.critic(observation.flatten(1))))
         return self.scores(self.actor(observation)), value.squeeze(-1)
 
 
@@ -129,6 +130,12 @@ class Odd(Mlp):
                 hidden = hidden.relu()
         out = self.out(hidden)
         return out[:, :-1], out[:, -1]
+
+
+class Switching(Odd):
+    def train(self, mode=True):
+        self.does = "relu" if mode else "nothing"
+        return super().train(mode)
 
 
 def own(kind, **parameters):
@@ -239,6 +246,18 @@ def test_so_does_one_of_ours_that_was_changed(change, reason):
     assert why_not_compiled(network) is None
     change(network)
     assert why_not_compiled(network) == reason
+
+
+def test_so_does_one_that_changes_itself_for_training():
+    network = built(own(Switching, does="nothing"))
+    assert why_not_compiled(network) == "Switching has its own method train"
+
+
+def test_a_game_that_cannot_be_pickled_is_no_reason():
+    class Local(type(FOUR)):
+        pass
+
+    assert why_not_compiled(built(Network(kind="landing"), Local(FOUR.options), "planes")) is None
 
 
 def test_a_refresh_takes_up_new_weights_new_memory_and_a_new_forward():

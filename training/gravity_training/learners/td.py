@@ -3,9 +3,9 @@
 The network gives each player's chance to win, V(s), at an afterstate s. An update has two parts.
 
 1. Play games by a search one afterstate deep over the network, with a share of random actions.
-   The search from s finds the one-step target T(s). Where play went on to s' with no random
-   action, the target is the lambda-return G(s) = T(s) + lambda * (G(s') - V(s')); else it is T(s).
-   That is `gather`, which runs in compiled code.
+   After s the dice are thrown, and the search then finds the one-step target T(s). Where play went
+   on to s' with no random action, the target is G(s) = T(s) + lambda * (G(s') - V(s')); elsewhere
+   it is T(s). That is `gather`, which runs in compiled code.
 2. Fit the network to those targets by cross-entropy.
 """
 
@@ -102,8 +102,6 @@ class TDLearner(Learner):
         With logits z and targets G, each (n, players), and p = softmax(z), for each sample:
 
             loss = -sum(G * log p)      d loss / d z = p * sum(G) - G
-
-        The targets need not add up to 1, since a lambda-return mixes several estimates.
         """
         settings = self._hyperparameters
         indices = np.concatenate([shard.indices for shard in shards])

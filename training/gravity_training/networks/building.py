@@ -48,7 +48,8 @@ def spec_of(network: nn.Module) -> NetworkSpec | None:
 
 def example_batch(spec: NetworkSpec) -> tuple[Array, Array]:
     """The observations and masks of a few openings, or noise where a wrapper changes those."""
-    if spec.game and spec.observation:
+    shown = spec.game.observation(spec.observation) if spec.game and spec.observation else None
+    if spec.observation and shown and shown.shape == spec.observation_shape:
         states = spec.game.batch(_EXAMPLES, seed=0, observation=None).states
         return states.observe(spec.observation), states.action_mask
     noise = np.random.default_rng(0).normal(size=(_EXAMPLES, *spec.observation_shape))

@@ -8,12 +8,14 @@ it traces, and our agents play on several threads.
 """
 
 import copy
+import io
 import math
 import pickle
 import random
 import traceback
 from collections.abc import Callable
 from dataclasses import replace
+from types import FunctionType
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -98,13 +100,14 @@ def _trace(network: nn.Module, run: Callable[..., tuple[Columns, ...]]) -> Trace
 
 
 def _own_attributes(module: nn.Module) -> dict[str, Any]:
-    """Those that may hold a state: not torch's own, and no functions."""
     own = vars(module).keys() - _EVERY_MODULES_ATTRIBUTES
-    return {name: vars(module)[name] for name in sorted(own) if not callable(vars(module)[name])}
+    return {name: vars(module)[name] for name in sorted(own)}
 
 
 def _twin_of(module: nn.Module) -> nn.Module:
     """A module with the same parameters, in whose attributes a trace can do no harm."""
+    if type(module).train is not nn.Module.train:
+        raise Untraceable(f"{type(module).__name__} has its own method train")
     twin = object.__new__(type(module))
     vars(twin).update(vars(module))
     twin._buffers = dict(module._buffers)
@@ -115,13 +118,22 @@ def _twin_of(module: nn.Module) -> nn.Module:
     return twin
 
 
+class _StatePickler(pickle.Pickler):
+    """What has no state is written as its `id`, since it may have no name to be pickled by."""
+
+    def reducer_override(self, thing: Any) -> Any:
+        is_stateless = isinstance(thing, FunctionType) and not thing.__closure__
+        return (int, (id(thing),)) if is_stateless or isinstance(thing, Game) else NotImplemented
+
+
 def _side_effects(twins: dict[int, nn.Module]) -> Any:
     """All that a `forward` might change without torch's knowledge, in a form that compares."""
+    attributes = io.BytesIO()
     try:
-        attributes = pickle.dumps([_own_attributes(twin) for twin in twins.values()])
+        _StatePickler(attributes).dump([_own_attributes(twin) for twin in twins.values()])
     except Exception as error:
         raise Untraceable("it keeps a result, or something else that cannot be copied") from error
-    return attributes, random.getstate(), pickle.dumps(np.random.get_state())
+    return attributes.getvalue(), random.getstate(), pickle.dumps(np.random.get_state())
 
 
 def _reason(error: Exception, names: dict[int, str]) -> str:
