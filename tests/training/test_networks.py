@@ -283,6 +283,18 @@ def test_a_refresh_takes_up_new_weights_new_memory_and_a_new_forward():
         assert_passes_agree(compiled, network, SETS, "board")
 
 
+def test_so_it_does_for_one_of_ours_whose_layers_are_changed():
+    network = built(Network(kind="mlp", trunk=[8]))
+    compiled = CompiledNetwork(network)
+    for place, layer in [(1, nn.Linear(8, 8)), (1, nn.Linear(8, 8)), (1, nn.ReLU())]:
+        network.trunk[place] = layer
+        assert why_not_compiled(network) is None
+        compiled.refresh()
+        assert_passes_agree(compiled, network, SETS, "board")
+    network.trunk[1].forward = torch.tanh
+    assert why_not_compiled(network) == "its layer trunk.1 uses tanh"
+
+
 def test_a_batch_that_does_not_fit_never_reaches_compiled_code():
     compiled, states = CompiledNetwork(built(Network(kind="mlp"))), decisions(SETS)
     seen, masks = states.observe("board"), states.action_mask
@@ -293,6 +305,9 @@ def test_a_batch_that_does_not_fit_never_reaches_compiled_code():
     with pytest.raises(IndexError, match="from 0 to 63"):
         compiled.forward(seen, masks, np.arange(1, 65))
     assert [one.shape for one in compiled.forward(seen[:0], masks[:0])] == [(0, 16), (0,)]
+    logits, values = compiled.forward(seen, masks)
+    with pytest.raises(ValueError, match="the shapes of the last forward's outputs"):
+        compiled.backward(logits[1:], values[1:])
 
 
 def test_a_trace_does_not_disturb_another_threads_network():

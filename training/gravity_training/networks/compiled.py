@@ -6,7 +6,7 @@ gradients. `passes_for` chooses between the two.
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -20,19 +20,32 @@ from gravity_env.nn.operations import Graph
 from gravity_env.nn.passes import Passes
 from gravity_training.networks import NetworkSpec, building
 from gravity_training.networks.layers import MASKED
-from gravity_training.networks.tracing import Trace, Untraceable, trace_policy
+from gravity_training.networks.tracing import (
+    Trace,
+    Untraceable,
+    all_that_a_trace_reads,
+    trace_policy,
+)
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
 _TOLERANCE = 1e-4  # of the largest output, in holding a trace to torch
 
-_latest_traces: WeakKeyDictionary[nn.Module, Trace] = WeakKeyDictionary()
+
+class _Latest(NamedTuple):
+    """The last trace of a network, and what it was made from."""
+
+    trace: Trace
+    sources: list[Any] | None
+
+
+_latest: WeakKeyDictionary[nn.Module, _Latest] = WeakKeyDictionary()
 _held_to_torch: set[tuple[type, Graph]] = set()
 
 
 def why_not_compiled(network: nn.Module) -> str | None:
     """A clause that says why a policy network must run in torch, or None if it can be compiled.
 
-    It traces the network as it is now, which takes about a millisecond.
+    It answers for the network as it is now, so a trainer can ask before every rollout.
     """
     try:
         checked_trace(network)
@@ -55,13 +68,18 @@ def checked_trace(network: nn.Module) -> Trace:
     spec = building.spec_of(network)
     if spec is None:
         raise Untraceable("it was not built from a config, which says what its inputs are")
+    latest = _latest.get(network)
+    sources = all_that_a_trace_reads(network)
+    if latest and sources and sources == latest.sources:
+        return latest.trace
     trace = trace_policy(network, spec.observation_shape, spec.num_actions)
     if (type(network), trace.graph) not in _held_to_torch:
         _hold_to_torch(network, trace, spec)
         _held_to_torch.add((type(network), trace.graph))
-    if _latest_traces.get(network) != trace:
-        _latest_traces[network] = trace
-    return _latest_traces[network]
+    if latest and trace == latest.trace:
+        trace = latest.trace  # `refresh` compares by identity
+    _latest[network] = _Latest(trace, sources)
+    return trace
 
 
 def refuse_what_only_torch_does(network: nn.Module) -> None:
@@ -117,6 +135,7 @@ class CompiledModule:
 
     def _take_up(self, trace: Trace) -> None:
         self._trace = trace
+        self._output_shapes: list[tuple[int, ...]] = []
         self._passes = Passes(trace.graph, arrays_of(self._module))
         # Where each parameter that the graph reads is kept, since it may be replaced there.
         self._places: dict[str, tuple[Any, str]] = {}
@@ -131,7 +150,13 @@ class CompiledModule:
     def _addresses(self) -> list[int]:
         return [parameter.data_ptr() for parameter in self._parameters().values()]
 
+    def _forward(self, outputs: Sequence[Array]) -> None:
+        self._passes.forward(outputs)
+        self._output_shapes = [output.shape for output in outputs]
+
     def _backward(self, grad_outputs: Sequence[Array]) -> None:
+        if [grad.shape for grad in grad_outputs] != self._output_shapes:
+            raise ValueError("The gradients must have the shapes of the last forward's outputs.")
         grads = {}
         for name, parameter in self._parameters().items():
             if parameter.grad is None:
@@ -165,21 +190,21 @@ class CompiledNetwork(CompiledModule):
         rows = np.arange(len(masks)) if rows is None else rows
         observations = _flat(observations)
         self._refuse_misfit(observations, masks, rows)
-        self._legal = self._passes.set_observations(observations, rows, masks)
+        self._passes.set_observations(observations, rows, masks)
         if self._reader:
             self._passes.set_landings(self._reader.read(observations, rows, masks))
-        legal_logits, values = self._passes.forward()
-        logits = np.full(masks.size, MASKED, np.float32)
-        logits[self._legal] = legal_logits[:, 0]
-        return logits.reshape(masks.shape), values[:, 0].copy()
+        logits = np.full(masks.shape, MASKED, np.float32)
+        values = np.empty((len(masks), 1), np.float32)
+        self._forward([logits, values])
+        return logits, values[:, 0]
 
     def backward(self, grad_logits: Array, grad_values: Array) -> None:
         """Set each parameter's `grad`, from the gradients by the outputs of the last `forward`."""
-        self._backward([grad_logits.take(self._legal), grad_values])
+        self._backward([grad_logits, grad_values.reshape(-1, 1)])
 
     def refresh(self) -> None:
         """Take up the network's weights, and any other change that `why_not_compiled` has seen."""
-        latest = _latest_traces.get(self._module, self._trace)
+        latest = _latest[self._module].trace
         if latest is self._trace:
             super().refresh()
         else:
@@ -196,8 +221,6 @@ class CompiledNetwork(CompiledModule):
             raise ValueError(f"The network takes rows of {size} entries, not {observations.shape}.")
         if masks.shape != (len(rows), actions):
             raise ValueError(f"The masks must be of {(len(rows), actions)}, not {masks.shape}.")
-        if len(rows) and not 0 <= rows.min() <= rows.max() < len(observations):
-            raise IndexError(f"The rows must be from 0 to {len(observations) - 1}.")
 
 
 class TorchNetwork:

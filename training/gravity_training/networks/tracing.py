@@ -27,10 +27,11 @@ from gravity_env import Game
 from gravity_env.nn import operations as ops
 from gravity_env.nn.memory import ACTIONS, LANDINGS, SAMPLES
 from gravity_env.nn.operations import Columns, Graph
-from gravity_training.networks import layers
+from gravity_training.networks import NetworkSpec, layers
 
 _OBSERVATION = -1  # in place of the source of some columns
 _EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
+_PLAIN = (int, Game, NetworkSpec)  # what our networks keep in their attributes
 
 
 class Untraceable(Exception):
@@ -67,6 +68,25 @@ def trace_sparse(network: nn.Module, inputs: int) -> Trace:
         return (tracer.columns(forward(_Bags(tracer, SAMPLES, inputs)), SAMPLES, axes=2),)
 
     return _trace(network, run)
+
+
+def all_that_a_trace_reads(network: nn.Module) -> list[Any] | None:
+    """A value that changes whenever the network's trace could, and is much quicker to get.
+
+    It is None if a user's code takes part, since that may also read a global variable.
+    """
+    found: list[Any] = []
+    for name, module in network.named_modules(remove_duplicate=False):
+        forward = type(module).forward
+        attributes = _own_attributes(module)
+        is_ours = forward.__module__.startswith(("torch.nn.", "gravity_training.networks."))
+        if not (is_ours and all(isinstance(one, _PLAIN) for one in attributes.values())):
+            return None
+        parameters = [
+            (id(one), one.shape) for one in module._parameters.values() if one is not None
+        ]
+        found.append((name, type(module), forward, attributes, parameters))
+    return found
 
 
 def _trace(network: nn.Module, run: Callable[..., tuple[Columns, ...]]) -> Trace:

@@ -6,6 +6,7 @@ A search does not run these passes. It asks for one position at a time, and has 
 
 from collections.abc import Sequence
 
+import numpy as np
 import torch
 from torch import nn
 
@@ -38,7 +39,9 @@ class CompiledValueNetwork(CompiledModule):
     def forward(self, inputs: Bags) -> Array:
         """The logits, (n, players)."""
         self._passes.set_bags(inputs)
-        return self._passes.forward()[0].copy()
+        logits = np.empty((len(inputs.ends), self._trace.graph.outputs[0].width), np.float32)
+        self._forward([logits])
+        return logits
 
     def backward(self, grad_logits: Array) -> None:
         """Set each parameter's `grad`, from the gradient by the logits of the last `forward`."""
