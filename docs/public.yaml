@@ -115,6 +115,7 @@ An algorithm or a network of your own:
   gravity_training.Learner: [
     Hyperparameters, config, game, device, network, timesteps, progress, unsaved, make_env,
     make_network, settings, advance, agent, state_dict, load_state_dict]
+  gravity_training.MaskablePPO: [loss]
   gravity_training.Hyperparameters: []
   gravity_training.Trial: [game, observation, opponents, seed, parameters, progress, simulated, folder]
   gravity_training.NetworkSpec: [game, observation_shape, num_actions]

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,7 +24,15 @@ def train(
         Path | None, Option(help="The run folder. By default a new one under runs/.")
     ] = None,
     resume: Annotated[
-        bool, Option("--resume", help="Continue the run in --out, or else this config's latest.")
+        bool,
+        Option(
+            "--resume",
+            help="Continue the run in --out, or else this config's latest. With none, begin one.",
+        ),
+    ] = False,
+    allow_edited_code: Annotated[
+        bool,
+        Option("--allow-edited-code", help="Resume although your code has changed since the save."),
     ] = False,
     trust: common.TrustOption = False,
 ) -> None:
@@ -34,18 +43,24 @@ def train(
 
     settings = gravity_training.load_config(config, overrides or ())
     folder = out or _default_folder(config, resume)
-    output, tenths = common.console(stderr=True), -1
+    output = common.console(stderr=True)
+    tenths_shown = -1
+    execution_shown = None
     with common.progress_bar() as bar:
 
         def show(status: "Status") -> None:
-            nonlocal tenths
-            bar(_summary(status), status.timesteps, status.total)
-            if not output.is_terminal and tenths < (
-                tenths := 10 * status.timesteps // status.total
-            ):
-                output.print(f"{min(tenths, 10) / 10:4.0%} {_summary(status)}")
+            nonlocal tenths_shown, execution_shown
+            tenths = min(10, 10 * status.timesteps // status.total)
+            with suppress(OSError):  # a terminal that has closed must not keep the run from saving
+                if status.execution != execution_shown:
+                    output.print(status.execution)
+                bar(_summary(status), status.timesteps, status.total)
+                if not output.is_terminal and tenths > tenths_shown:
+                    output.print(f"{tenths / 10:4.0%} {_summary(status)}")
+            tenths_shown = tenths
+            execution_shown = status.execution
 
-        run = gravity_training.train(settings, folder, resume, show, trust)
+        run = gravity_training.train(settings, folder, resume, show, trust, allow_edited_code)
 
     verb = "Trained" if run.finished else "Stopped after"
     print(f"{verb} {run.timesteps:,} steps in {run.seconds:.0f} s; saved in {run.folder}")

@@ -1,6 +1,8 @@
 import pytest
 
 import gravity_training
+from gravity_training.run.budget import Budget
+from gravity_training.run.driving import drive
 
 TINY = ["total_timesteps=2048", "num_envs=64", "hyperparameters.n_steps=8", "evaluation.games=20"]
 TINY += ["evaluation.every=1024"]
@@ -16,6 +18,26 @@ def tiny(algorithm="maskable_ppo", *overrides, name="quickstart"):
         small = {"buffer_size": 768, "learning_starts": 256, "target_update_interval": 384}
         settings += [f"hyperparameters.{key}={value}" for key, value in small.items()]
     return gravity_training.load_config(name, [*settings, *overrides])
+
+
+class _Updates:
+    """A run that keeps no files, and ends after so many updates."""
+
+    def __init__(self, learner, count):
+        self.learner, self.left = learner, count
+        self.budget = Budget(steps=learner.config.total_timesteps + learner.timesteps)
+
+    def before_update(self):
+        self.learner.before_update()
+
+    def after_update(self, update, has_stopped):
+        self.left -= 1
+        return self.left > 0
+
+
+def learn(learner, updates=1):
+    """Make some updates of a learner, outside any run folder."""
+    drive(learner, [], _Updates(learner, updates))
 
 
 @pytest.fixture(scope="session")

@@ -12,10 +12,10 @@ from gravity_env.solver.problems import problem_of
 from gravity_training import load_agent, load_config, train
 from gravity_training.agents.searching import Search
 from gravity_training.learners.alphazero import Replay, backpropagate_loss
-from gravity_training.learners.learner import new_learner
 from gravity_training.networks.compiled import CompiledNetwork
+from gravity_training.run.starting import new_learner
 from tests.conftest import decisions
-from tests.training.conftest import tiny
+from tests.training.conftest import learn, tiny
 from tests.training.test_runs import logged, stop_at, weights
 
 SMALL = "hyperparameters={n_steps: 8, buffer_size: 1500, batch_size: 64, gradient_steps: 2, "
@@ -61,7 +61,7 @@ def test_each_seat_learns_its_own_value():
     learner = new_learner(
         tiny("alphazero", SMALL, "options.track_length=6", name="gravity_delta_3")
     )
-    learner.update()
+    learn(learner)
     drawn = learner.replay.state_dict()["arrays"]
     assert learner.simulated == 3 * learner.timesteps
     moves = drawn["masks"].any(1)
@@ -123,7 +123,7 @@ def test_an_agent_with_a_memory_is_not_searched(tmp_path):
 @pytest.mark.parametrize("observation", ["features", "board", "planes"])
 def test_a_compiled_step_is_that_of_the_loss_in_torch(observation):
     learner = new_learner(tiny("alphazero", SMALL, f"observation={observation}"))
-    learner.update()
+    learn(learner)
     (samples, picks), shape = learner.replay.draw(200), learner.network_spec().observation_shape
     given = {name: torch.from_numpy(array[picks]) for name, array in samples.items()}
     twin, masks = copy.deepcopy(learner.network), given["masks"]

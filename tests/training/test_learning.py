@@ -5,13 +5,13 @@ from hypothesis import given, settings
 from gravity_env import evaluate, load_game
 from gravity_env.engine.sparse_network import MAX_UNITS
 from gravity_training import load_agent, load_config, train
-from gravity_training.learners.learner import new_learner
 from gravity_training.networks.building import weights_of
 from gravity_training.networks.flat import MASKED
+from gravity_training.run.starting import new_learner
 from gravity_training.storage import state_file
 from tests.conftest import decisions
 from tests.strategies import any_game
-from tests.training.conftest import tiny
+from tests.training.conftest import learn, tiny
 from tests.training.plain_search import PlainSearch, encoding
 
 
@@ -27,14 +27,14 @@ def test_each_algorithm_learns(algorithm, tmp_path):
 @pytest.mark.parametrize(
     ("algorithm", "masked"), [("maskable_ppo", True), ("a2c", True), ("dqn", True), ("ppo", False)]
 )
-def test_all_but_stock_ppo_keep_to_the_masks(algorithm, masked):
-    config = tiny(algorithm, "observation=board")
+@pytest.mark.parametrize("network", ["network=mlp", "hyperparameters.policy_kwargs.net_arch=[8]"])
+def test_all_but_stock_ppo_keep_to_the_masks(algorithm, masked, network):
+    config = tiny(algorithm, "observation=board", network)
     learner = new_learner(config)
-    batch, illegal = learner.get_env().vector.batch, []
+    batch, illegal = learner.get_env().env.batch, []
     step = batch.step
     batch.step = lambda actions: (step(actions), illegal.append(batch.illegal.any()))[0]
-    for _ in range(3):
-        learner.update()
+    learn(learner, 3)
     assert len(illegal) == 24
     assert any(illegal) != masked
 
@@ -42,9 +42,11 @@ def test_all_but_stock_ppo_keep_to_the_masks(algorithm, masked):
 def test_dqns_target_never_takes_its_maximum_over_an_illegal_action():
     config = tiny("dqn", "observation=board")
     learner = new_learner(config)
-    learner.update()
-    following = learner.model.replay_buffer.sample(200).next_observations
-    values, legal = learner.model.q_net_target(following), following[:, -16:] == 1
+    learn(learner)
+    batch = learner.model.replay_buffer.sample(200)
+    legal = batch.next_action_masks
+    values = learner.model.q_net_target(batch.next_observations, legal)
+    assert not legal.all()
     assert (values[~legal] < MASKED / 2).all()
     assert legal.gather(1, values.argmax(1, keepdim=True)).all()
 
@@ -54,7 +56,7 @@ def test_shaping_adds_nothing_to_a_games_return_but_a_constant():
     env = new_learner(config).get_env()
     start, total, playing, shaped = env.reset()[:, 0], np.zeros(64), np.ones(64, bool), False
     while playing.any():
-        _, rewards, done, _ = env.step(env.vector.action_masks().argmax(1))
+        _, rewards, done, _ = env.step(env.env.action_masks().argmax(1))
         total, playing = total + rewards * playing, playing & ~done
         shaped |= rewards[~done].any()
     assert shaped
@@ -84,9 +86,8 @@ def test_snapshots_reach_the_games_and_do_not_learn_on(name):
         "maskable_ppo", "opponents=self", "league={size: 2, snapshot_every: 1024}", name=name
     )
     learner = new_learner(config)
-    batch, frozen = learner.get_env().vector.batch, weights_of(learner.network)
-    for _ in range(4):
-        learner.update()
+    batch, frozen = learner.get_env().env.batch, weights_of(learner.network)
+    learn(learner, 4)
     first, second = (weights_of(agent.network)["out.weight"] for agent in batch.seats[1].agents)
     assert (first == frozen["out.weight"]).all()
     assert (first != second).any()

@@ -8,7 +8,7 @@ import torch
 
 from gravity_env import InputError, States, evaluate, grade, load_game, tournament
 from gravity_training import Checkpoint, load_agent, load_config, train
-from gravity_training.learners.learner import new_learner
+from gravity_training.run.starting import new_learner
 from tests.conftest import decisions
 from tests.training.conftest import tiny
 

@@ -4,17 +4,21 @@ import multiprocessing
 import os
 import shutil
 import signal
+import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from stable_baselines3.common.buffers import RolloutBuffer
+from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.torch_layers import FlattenExtractor
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from gravity_training import load_config, train
 from gravity_training.checkpoint import Checkpoint
-from gravity_training.learners.learner import new_learner
 from gravity_training.run.loop import TrainingError
+from gravity_training.run.starting import new_learner
 from tests.training.conftest import tiny
 
 LEAGUE = ["opponents=[self, greedy]", "league={size: 2, snapshot_every: 512}"]
@@ -62,7 +66,7 @@ def test_runs_with_neighbouring_seeds_share_no_dice():
     for config in (tiny("ppo", "seed=0"), tiny("ppo", "seed=1")):
         env = new_learner(config).get_env()
         env.reset()
-        keys += env.vector.batch.dice_keys.tolist()
+        keys += env.env.batch.dice_keys.tolist()
     assert len(set(keys)) == 128
 
 
@@ -214,3 +218,111 @@ def test_bad_settings_are_found_before_anything_is_written(algorithm, override, 
     with pytest.raises(ValueError, match=message):
         train(tiny(algorithm, override), tmp_path / "run")
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGUSR1, signal.SIGHUP], ids=lambda one: one.name)
+def test_a_schedulers_signal_saves_and_the_same_command_goes_on(number, run, tmp_path, capfd):
+    def signal_twice(status):
+        for _ in range(2):
+            stop_at(512, number)(status)
+
+    before = signal.signal(number, signal.SIG_DFL)
+    try:
+        assert train(tiny(), tmp_path, resume=True, progress=signal_twice).timesteps == 512
+    finally:
+        assert signal.signal(number, before) is signal.SIG_DFL
+    assert capfd.readouterr().err.count("Finishing this update, then saving") == 1
+    assert train(tiny(), tmp_path, resume=True).finished
+    assert weights(tmp_path) == weights(run)
+
+
+def test_a_hang_up_that_is_ignored_stays_ignored(tmp_path):
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert train(tiny(), tmp_path, progress=stop_at(512, signal.SIGHUP)).finished
+    finally:
+        signal.signal(signal.SIGHUP, before)
+
+
+def test_ctrl_c_says_how_to_stop_at_once(tmp_path, capfd):
+    train(tiny(), tmp_path, progress=stop_at(512, signal.SIGINT))
+    assert "Press Ctrl-C again" in capfd.readouterr().err
+
+
+def test_self_play_that_could_never_meet_its_trained_self_is_refused(tmp_path):
+    with pytest.raises(ValueError, match="snapshot_every, 2,048, is not below total_timesteps"):
+        train(tiny("a2c", "opponents=self", "league.snapshot_every=2048"), tmp_path)
+
+
+class Tracker(BaseCallback):
+    def __init__(self, token, until=10**9):
+        super().__init__()
+        self.until = until
+
+    def _on_step(self):
+        return self.num_timesteps < self.until
+
+
+def test_a_callbacks_keywords_are_in_no_file_that_is_made_to_be_shared(tmp_path):
+    train(tiny("a2c", "callbacks={'tests.training.test_runs:Tracker': {token: s3cret}}"), tmp_path)
+    holders = {path.name for path, content in contents(tmp_path).items() if b"s3cret" in content}
+    assert holders == {"config.yaml", "resume.safetensors"}
+    assert b"s3cret" not in zipfile.ZipFile(tmp_path / "final.zip").read("data")
+
+
+def test_a_run_that_a_callback_has_ended_stays_ended(tmp_path):
+    ending = "callbacks={'tests.training.test_runs:Tracker': {token: '', until: 1024}}"
+    for _ in range(2):
+        status = train(tiny("a2c", ending), tmp_path, resume=True)
+        assert (status.timesteps, status.finished) == (1024, True)
+
+
+@pytest.mark.parametrize(
+    "allocate",
+    [lambda: np.empty(2**60, np.uint8), lambda: torch.empty(2**60, dtype=torch.uint8)],
+    ids=["NumPy", "torch"],
+)
+def test_running_out_of_memory_names_the_settings_to_lower(allocate, tmp_path, monkeypatch):
+    config = tiny("alphazero", "game=miniature", "options={}")
+    monkeypatch.setattr(type(new_learner(config)), "advance", lambda _: allocate())
+    with pytest.raises(TrainingError, match=r"^[^\n]*out of memory.*num_envs.*simulations[^\n]*$"):
+        train(config, tmp_path)
+
+
+class Projecting(torch.nn.Module):
+    def __init__(self, spec, registered):
+        super().__init__()
+        projection = torch.randn(spec.observation_shape[0], 8)
+        if registered:
+            self.register_buffer("projection", projection)
+        else:
+            self.projection = projection
+        self.out = torch.nn.Linear(8, spec.num_actions + 1)
+
+    def forward(self, observation, action_mask):
+        out = self.out(observation @ self.projection)
+        return out[:, 1:], out[:, 0]
+
+
+class RandomFeatures(FlattenExtractor):
+    def __init__(self, space):
+        super().__init__(space)
+        self.noise = torch.randn(self.features_dim)
+
+    def forward(self, observations):
+        return super().forward(observations) + self.noise
+
+
+@pytest.mark.parametrize(
+    "network",
+    [
+        "{kind: 'HERE:Projecting', parameters: {registered: false}}",
+        "{kind: MlpPolicy, parameters: {features_extractor_class: 'HERE:RandomFeatures'}}",
+    ],
+)
+def test_a_network_that_its_weights_do_not_rebuild_is_refused(network, tmp_path):
+    with pytest.raises(ValueError, match=r"use self\.register_buffer"):
+        train(tiny("a2c", f"network={network.replace('HERE', __name__)}"), tmp_path / "a")
+    assert not (tmp_path / "a" / "config.yaml").exists()
+    sound = f"network={{kind: '{__name__}:Projecting', parameters: {{registered: true}}}}"
+    assert train(tiny("a2c", sound, "total_timesteps=1"), tmp_path / "b").finished

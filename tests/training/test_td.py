@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from gravity_env.nn.bags import Bags
-from gravity_training.learners.learner import new_learner
 from gravity_training.policies import adam
+from gravity_training.run.starting import new_learner
 from tests.training.conftest import tiny
 
 

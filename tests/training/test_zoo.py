@@ -3,7 +3,8 @@ import pytest
 from gravity_env import InputError
 from gravity_env.storage.documents import read_yaml
 from gravity_training import load_agent, load_config, train
-from gravity_training.learners.learner import new_learner
+from gravity_training.run.starting import new_learner
+from tests.training.conftest import learn
 from tests.training.test_runs import logged
 
 ENTRY = """\
@@ -41,7 +42,9 @@ def test_an_entry_trains_and_is_stored_in_our_form(load, tmp_path):
     }
     assert load_config(run).resolved() == stored
     rates = [float(row["learning_rate"]) for row in logged(run)]
-    assert rates == pytest.approx([0.001 * (1 - step / 1e4) for step in range(0, 10_000, 256)])
+    assert rates == pytest.approx(
+        [max(0, 0.001 * (1 - step / 1e4)) for step in range(256, 10_256, 256)]
+    )
     assert load_agent(run, load_config(run).load_game()).policy.net_arch["pi"] == [64, 64]
 
 
@@ -62,11 +65,10 @@ def test_a_dqn_entry_means_what_it_does_to_sb3(load, algorithm):
     entry = "train_freq: 16\nexploration_fraction: 0.5\nbuffer_size: !!float 1e4\nnormalize: true\n"
     entry += f"frame_stack: 2\nalgorithm: {algorithm}\n"
     learner = new_learner(load(ENTRY.replace("n_steps: 32\n", entry)))
-    learner.progress = 0.25
-    learner.update()
+    learn(learner)
     model = learner.model
     assert (model.train_freq.frequency, model.buffer_size, model.batch_size) == (16, 10_000, 32)
-    assert model.exploration_rate == pytest.approx((1 + 0.05) / 2)
+    assert model.exploration_rate == pytest.approx(1 - 0.95 * learner.timesteps / 5000)
 
 
 def test_an_override_can_be_written_either_way(load):

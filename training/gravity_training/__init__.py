@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from gravity_training.learners.trial import Trial
     from gravity_training.networks import NetworkSpec, register_network
     from gravity_training.run.loop import TrainingError, train
+    from gravity_training.sb3.maskable_ppo import MaskablePPO
     from gravity_training.sb3.vec_env import make_vec_env
 
 __all__ = [
@@ -25,6 +26,7 @@ __all__ = [
     "Config",
     "Hyperparameters",
     "Learner",
+    "MaskablePPO",
     "NetworkSpec",
     "TrainingError",
     "Trial",
@@ -43,6 +45,7 @@ _MODULES = {
     "Config": "config.schema",
     "Hyperparameters": "config.hyperparameters",
     "Learner": "learners.learner",
+    "MaskablePPO": "sb3.maskable_ppo",
     "NetworkSpec": "networks",
     "TrainingError": "run.loop",
     "Trial": "learners.trial",

@@ -1,58 +1,77 @@
 """Policy networks as SB3 policies. Their `shape` is plain data, so that a `.zip` can hold it.
 
 Exported models name these classes by their path, which therefore stays.
+
+A policy finds the legal actions in the first of these places that has them:
+
+1. the argument `action_masks`;
+2. the end of its input, if that is a flat observation followed by the mask;
+3. the first entry of each action's row, in an observation such as `features`.
+
+With none of those, every action counts as legal.
 """
 
 import math
 from typing import Any
 
-import numpy as np
 import torch
-from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
-from stable_baselines3 import DQN
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
 from gravity_env import load_game
-from gravity_env.engine.interface import Array
 from gravity_training.networks import NetworkSpec, building
 from gravity_training.networks.architecture import Network
-from gravity_training.networks.flat import MASKED
+from gravity_training.networks.layers import MASKED
 
 
 def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> dict[str, Any]:
-    """A policy's `shape`. One that does not obey the mask still shows it to its network."""
-    board = math.prod(spec.observation_shape) - spec.num_actions * spec.row_size
-    sizes = {"board": board, "actions": spec.num_actions, "row": spec.row_size}
-    game = {"game": spec.game.reference, "options": spec.game.stored_options()}
-    inputs = {
+    """A policy's `shape`. A policy that does not obey the mask still shows it to its network."""
+    return {
+        "network": network.model_dump(mode="json"),
+        "board": math.prod(spec.observation_shape) - spec.num_actions * spec.row_size,
+        "actions": spec.num_actions,
+        "row": spec.row_size,
+        "game": spec.game.reference,
+        "options": spec.game.stored_options(),
         "observation": list(spec.observation_shape),
         "shown": spec.observation,
         "obeys_mask": obeys_mask,
     }
-    return {"network": network.model_dump(mode="json")} | sizes | game | inputs
 
 
-def _observation_shape(shape: dict[str, Any]) -> tuple[int, ...]:
-    return tuple(shape.get("observation", [shape["board"] + shape["actions"] * shape["row"]]))
+def _migrated(shape: dict[str, Any]) -> dict[str, Any]:
+    """The first exports had flat observations as the game gives them, and named no game."""
+    first_form = {
+        "game": None,
+        "observation": [shape["board"] + shape["actions"] * shape["row"]],
+        "shown": "features" if shape["row"] else "board",
+        "obeys_mask": True,
+    }
+    return first_form | shape
 
 
 def _network(shape: dict[str, Any]) -> nn.Module:
-    # Release 0.1.0 wrote no game, and its networks ask for none.
-    game: Any = load_game(shape["game"], **shape["options"]) if "game" in shape else None
-    spec = NetworkSpec(
-        game, _observation_shape(shape), shape["actions"], shape["row"], shape.get("shown")
-    )
+    game: Any = shape["game"] and load_game(shape["game"], **shape["options"])
+    observation_shape = tuple(shape["observation"])
+    spec = NetworkSpec(game, observation_shape, shape["actions"], shape["row"], shape["shown"])
     return building.build(Network(**shape["network"]), spec)
 
 
-def _split(given: Tensor, shape: dict[str, Any]) -> tuple[Tensor, Tensor | None]:
-    """The observation, and the mask if one follows it."""
-    flat, size = given.float().flatten(1), shape["board"] + shape["actions"] * shape["row"]
-    observation = flat[:, :size].unflatten(1, _observation_shape(shape))
-    return observation, flat[:, size:] != 0 if flat.shape[1] > size else None
+def _network_inputs(obs: Tensor, action_masks: Any, shape: dict[str, Any]) -> tuple[Tensor, Tensor]:
+    """The observations in the network's shape, and the legal actions as booleans."""
+    flat = obs.float().flatten(1)
+    size = shape["board"] + shape["actions"] * shape["row"]
+    if action_masks is not None:
+        masks = torch.as_tensor(action_masks, device=flat.device).reshape(-1, shape["actions"])
+    elif flat.shape[1] > size:
+        masks = flat[:, size:]
+    elif shape["row"] and shape["shown"]:
+        masks = flat[:, shape["board"] :: shape["row"]]
+    else:
+        masks = flat.new_ones(len(flat), shape["actions"])
+    return flat[:, :size].unflatten(1, shape["observation"]), masks.bool()
 
 
 def adam(network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
@@ -60,10 +79,10 @@ def adam(network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
 
 
 def _optimizer(policy: Any, network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
-    """Fused Adam, unless `policy_kwargs` ask for another."""
-    kind, keywords = policy.optimizer_class, policy.optimizer_kwargs
-    usual = {"eps": 1e-5, "fused": True} if kind is torch.optim.Adam else {}
-    return kind(network.parameters(), lr=learning_rate, **usual | keywords)
+    """Fused Adam, unless `policy_kwargs` ask for another optimiser."""
+    kind = policy.optimizer_class
+    defaults = {"eps": 1e-5, "fused": True} if kind is torch.optim.Adam else {}
+    return kind(network.parameters(), lr=learning_rate, **defaults | policy.optimizer_kwargs)
 
 
 class _ActorCritic:
@@ -74,88 +93,91 @@ class _ActorCritic:
     action_dist: Any
 
     def __init__(self, *arguments: Any, shape: dict[str, Any], **settings: Any):
-        self.shape = shape
+        self.shape = _migrated(shape)
+        settings.pop("use_sde", None)  # A2C and PPO pass it, but it is for continuous actions
         super().__init__(*arguments, **settings)
 
     def _build(self, lr_schedule: Any) -> None:
         self.network = _network(self.shape)
         self.optimizer = _optimizer(self, self.network, lr_schedule(1))
-        self._needs_mask = building.needs_mask(Network(**self.shape["network"]))
 
-    def outputs(self, given: Tensor, legal: Tensor) -> tuple[Tensor, Tensor]:
-        """The network's scores and values."""
-        return self.network(_split(given, self.shape)[0], legal)
+    def logits_and_values(self, obs: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor]:
+        """The masked logits, of shape (n, actions), and the values, of shape (n,)."""
+        observations, legal = _network_inputs(obs, action_masks, self.shape)
+        logits, values = self.network(observations, legal)
+        if self.shape["obeys_mask"]:
+            logits = logits.masked_fill(~legal, MASKED)
+        return logits, values
 
-    def log_chances(self, given: Tensor, masks: Any = None) -> tuple[Tensor, Tensor]:
-        """The logarithm of each action's probability, and the value as a column."""
-        observation, legal = _split(given, self.shape)
-        size = (observation.shape[0], self.shape["actions"])
-        if masks is not None:
-            legal = torch.as_tensor(masks, device=observation.device).reshape(size).bool()
-        elif legal is None and self._needs_mask:
-            legal = observation.new_ones(size, dtype=torch.bool)
-        scores, values = self.network(observation, legal)
-        if legal is not None and self.shape.get("obeys_mask", True):
-            scores = scores.masked_fill(~legal, MASKED)
-        return scores.log_softmax(1), values[:, None]
+    def log_chances(self, obs: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor]:
+        """The logarithm of each action's probability, and the values as a column."""
+        logits, values = self.logits_and_values(obs, action_masks)
+        return logits.log_softmax(1), values[:, None]
 
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        logs, values = self.log_chances(obs, action_masks)
-        # The Gumbel-max trick: the largest log plus noise is a draw from the distribution.
-        noise = 0 if deterministic else -(-torch.rand_like(logs).clamp_(1e-20).log()).log()
-        actions = (logs + noise).argmax(1)
-        return actions, values, logs.gather(1, actions[:, None])[:, 0]
+        log_probs, values = self.log_chances(obs, action_masks)
+        if deterministic:
+            actions = log_probs.argmax(1)
+        else:
+            # The Gumbel-max trick: the largest sum is a draw from the distribution.
+            uniforms = torch.rand_like(log_probs).clamp_(1e-20)
+            actions = (log_probs - (-uniforms.log()).log()).argmax(1)
+        return actions, values, log_probs.gather(1, actions[:, None])[:, 0]
 
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        logs, values = self.log_chances(obs, action_masks)
-        return values, logs.gather(1, actions[:, None])[:, 0], -(logs.softmax(1) * logs).sum(1)
+        log_probs, values = self.log_chances(obs, action_masks)
+        entropy = -(log_probs.softmax(1) * log_probs).sum(1)
+        return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
 
     def get_distribution(self, obs: Tensor, action_masks: Any = None) -> Any:
         return self.action_dist.proba_distribution(self.log_chances(obs, action_masks)[0])
 
-    def predict_values(self, obs: Tensor) -> Tensor:
-        return self.log_chances(obs)[1]
+    def predict_values(self, obs: Tensor, action_masks: Any = None) -> Tensor:
+        return self.logits_and_values(obs, action_masks)[1][:, None]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"shape": self.shape}  # type: ignore[misc]
 
 
 class MaskablePolicy(_ActorCritic, MaskableActorCriticPolicy):  # type: ignore[misc]
-    """For MaskablePPO."""
+    """For the algorithms that pass masks: MaskablePPO and MaskableA2C."""
 
 
 class Policy(_ActorCritic, ActorCriticPolicy):  # type: ignore[misc]
-    """For PPO, A2C and their like. It obeys a mask that follows the observation."""
+    """For PPO, A2C and their like, which pass no masks."""
 
 
-class _QNetwork(QNetwork):
-    """Duelling action values, with illegal ones so low that no maximum picks them."""
+class DuellingQNetwork(QNetwork):
+    """Action values, with the illegal ones so low that no maximum picks them.
+
+    Q(s, a) = value(s) + logit(s, a) - max over legal b of logit(s, b)
+    """
 
     def __init__(self, shape: dict[str, Any], **settings: Any):
         super().__init__(**settings)
         del self.q_net
-        self.shape, self.network = shape, _network(shape)
+        self.shape = shape
+        self.network = _network(shape)
 
-    def forward(self, obs: Any) -> Tensor:
-        observation, legal = _split(obs, self.shape)
-        assert legal is not None
-        scores, values = self.network(observation, legal)
-        scores = scores.masked_fill(~legal, MASKED)
-        return scores - scores.amax(1, keepdim=True) + values[:, None]
+    def forward(self, obs: Any, action_masks: Any = None) -> Tensor:
+        observations, legal = _network_inputs(obs, action_masks, self.shape)
+        logits, values = self.network(observations, legal)
+        logits = logits.masked_fill(~legal, MASKED)
+        return values[:, None] + (logits - logits.amax(1, keepdim=True))
 
 
 class QPolicy(DQNPolicy):
-    """For DQN. The mask follows the observation.
+    """For DQN.
 
-    An exported one explores by itself, since SB3's `DQN` would draw from all the actions.
+    An exported policy explores by itself, since SB3's `DQN` would draw from all the actions.
     """
 
     def __init__(self, *arguments: Any, shape: dict[str, Any], **settings: Any):
-        self.shape = shape
+        self.shape = _migrated(shape)
         super().__init__(*arguments, **settings)
         self.optimizer = _optimizer(self, self.q_net, self.optimizer.defaults["lr"])
 
@@ -164,45 +186,18 @@ class QPolicy(DQNPolicy):
         return self.q_net.network
 
     def make_q_net(self) -> QNetwork:
-        return _QNetwork(self.shape, **self._update_features_extractor(self.net_args)).to(
-            self.device
-        )
+        settings = self._update_features_extractor(self.net_args)
+        return DuellingQNetwork(self.shape, **settings).to(self.device)
 
     def _predict(self, obs: Any, deterministic: bool = True) -> Tensor:
-        best, rate = super()._predict(obs), self.shape.get("exploration")
-        if deterministic or not rate:
+        best = super()._predict(obs)
+        exploration_rate = self.shape.get("exploration")
+        if deterministic or not exploration_rate:
             return best
-        drawn = obs[:, -self.shape["actions"] :].float().multinomial(1)[:, 0]
-        return drawn.where(torch.rand(len(best), device=best.device) < rate, best)
+        legal = _network_inputs(obs, None, self.shape)[1]
+        drawn = legal.float().multinomial(1)[:, 0]
+        explores = torch.rand(len(best), device=best.device) < exploration_rate
+        return drawn.where(explores, best)
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"shape": self.shape}
-
-
-class MaskedDQN(DQN):
-    """DQN that explores among the legal actions only, and in each slot separately."""
-
-    def predict(
-        self,
-        observation: Any,
-        state: Any = None,
-        episode_start: Any = None,
-        deterministic: bool = False,
-    ) -> tuple[Array, Any]:
-        actions, state = self.policy.predict(observation, state, episode_start, deterministic)
-        if deterministic:
-            return actions, state
-        explores = np.random.random(actions.shape) < self.exploration_rate
-        return np.where(explores, self._random_legal(observation), actions), state
-
-    def _sample_action(self, learning_starts: int, *_: Any, **__: Any) -> tuple[Array, Array]:
-        warming_up = self.num_timesteps < learning_starts
-        actions = (
-            self._random_legal(self._last_obs) if warming_up else self.predict(self._last_obs)[0]
-        )
-        return actions, actions
-
-    def _random_legal(self, observation: Any) -> Array:
-        assert isinstance(self.action_space, spaces.Discrete)
-        masks = observation[..., -self.action_space.n :]
-        return (masks + np.random.random(masks.shape) / 2).argmax(-1)

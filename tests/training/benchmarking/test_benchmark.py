@@ -17,7 +17,7 @@ import pytest
 from gravity_env import InputError, evaluate, tournament
 from gravity_env.arena.executors import Threads
 from gravity_env.storage.documents import shipped, write_yaml
-from gravity_training import Learner, benchmark, load_config, train
+from gravity_training import benchmark, load_config, train
 from gravity_training.benchmarking import store
 from gravity_training.benchmarking.job import outcome_of
 from gravity_training.benchmarking.results import RunKey
@@ -197,12 +197,13 @@ def test_a_curve_has_its_points_and_a_budget_in_seconds_leaves_evaluation_out():
     assert 0 < end.steps <= 50
 
 
-def test_schedules_follow_a_budget_in_seconds(monkeypatch):
-    seen, update = [], Learner.update
-    monkeypatch.setattr(Learner, "update", lambda one: (seen.append(one.progress), update(one))[1])
-    assert not only_run({"algorithm": "a2c", **SMALL}, budget={"seconds": 0.5})()[0].error
-    assert seen == sorted(seen)
-    assert seen[0] == 0 < seen[-1] < 1
+def test_schedules_follow_a_budget_in_seconds():
+    result, files = only_run({"algorithm": "a2c", **SMALL}, budget={"seconds": 0.5})()
+    assert not result.error
+    rows = csv.DictReader(files["progress.csv"].decode().splitlines())
+    rates = [float(row["learning_rate"]) for row in rows]
+    assert rates == sorted(rates, reverse=True)
+    assert rates[0] == 3e-3 > rates[-1] > 2e-4
 
 
 @pytest.mark.parametrize(("name", "why"), [("lazy", "stopped before"), ("stuck", "at least 1")])
@@ -231,7 +232,7 @@ def test_the_example_algorithm_learns(monkeypatch):
     runs = load_suite(ROOT / "examples" / "own_algorithm.yaml", ["evaluation.points=1"])[0].runs()
     result, files = runs[RunKey("miniature", "reinforce", 0)]()
     assert result.curve[0].win_rate < 0.4 < 0.5 < result.score
-    assert list(files) == ["weights.npy"]
+    assert {"weights.npy", "progress.csv"} <= files.keys()
 
 
 def test_scores_are_the_same_locally_after_a_kill_and_on_a_cluster_that_loses_a_worker(

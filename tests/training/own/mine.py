@@ -107,7 +107,7 @@ EVENTS = []
 
 class Output(KVWriter):
     def write(self, key_values, key_excluded, step=0):
-        EVENTS.append((step, key_values))
+        EVENTS.append((step, dict(key_values)))
 
 
 class Log(BaseCallback):

@@ -25,5 +25,5 @@ def test_a_config_trains(config, tmp_path, monkeypatch):
     sys.modules.pop("mine", None)
     if "Track" in config:
         names = [call[0] for call in mlflow.method_calls]
-        assert names == ["start_run", "log_params", "log_metrics", "end_run"]
+        assert names == ["start_run", "log_params", "log_metrics", "log_metrics", "end_run"]
         assert "evaluation_win_rate" in mlflow.log_metrics.call_args[0][0]

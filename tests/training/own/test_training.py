@@ -26,8 +26,9 @@ from gravity_training import (
     register_network,
     train,
 )
-from gravity_training.learners.learner import new_learner
+from gravity_training.run.starting import new_learner
 from tests.conftest import decisions
+from tests.training.conftest import learn
 from tests.training.own import mine
 from tests.training.test_runs import contents, logged, stop_at, weights
 
@@ -78,7 +79,7 @@ CASES = {
         "wrappers": [NORMALIZE],
     },
     "TRPO": {"algorithm": "sb3_contrib:TRPO", "hyperparameters": STEPS, "network": "mlp"},
-    "ARS": {"algorithm": "sb3_contrib:ARS", "hyperparameters": {"n_delta": 2}},
+    "ARS": {"algorithm": "sb3_contrib:ARS", "hyperparameters": {"n_delta": 1}, "num_envs": 8},
     "MaskablePPO": {
         "algorithm": "sb3_contrib:MaskablePPO",
         "hyperparameters": STEPS,
@@ -119,11 +120,11 @@ def first_of(run):
 )
 def test_a_checkpoint_is_shown_what_its_network_saw_in_training(case):
     learner = new_learner(small(**CASES[case]))
-    learner.update()
+    learn(learner)
     env, model, agent = learner.model.env, learner.model, learner.agent()
     if normaliser := unwrap_vec_normalize(env):
         normaliser.training = False
-    batch, seen = env.vector.batch, env.reset()
+    batch, seen = env.env.batch, env.reset()
     memory, state, starts, endings = agent.new_memory(32), None, np.ones(32, bool), 0
     for _ in range(25):
         with torch.no_grad():
@@ -134,7 +135,7 @@ def test_a_checkpoint_is_shown_what_its_network_saw_in_training(case):
                 )
                 expected = chances.distribution.logits
             elif case == "frames in dqn":
-                expected = model.q_net(torch.tensor(seen))
+                expected = model.q_net(torch.tensor(seen), env.action_masks())
             else:
                 expected = model.policy.log_chances(torch.tensor(seen), env.action_masks())[0]
         mask, scores = batch.states.action_mask, agent.scores(batch.states, memory)
@@ -227,7 +228,7 @@ def faulty(fault):
         ({"hyperparameters": {"learning_rate": MINE + "see"}}, "schedule .*see' failed"),
         ({"wrappers": [MINE + "Doubling"]}, "Doubling' changes the observations.*training_only"),
         ({"wrappers": [MINE + "Noisy"]}, "wrapper .*Noisy' failed.*'scale'"),
-        ({"wrappers": [MINE + "Breaking"]}, r"(?s)Breaking' failed in step_wait.*mine.py"),
+        ({"wrappers": [MINE + "Breaking"]}, r"(?s)Breaking' failed.*mine.py.*in step_wait"),
         ({"wrappers": ["VecNormalize"]}, "wrappers: write each as module:Class"),
         ({"wrappers": [STACK], "network": "shared_head"}, "stacked frames"),
         ({"callbacks": [MINE + "Forgetful"]}, "Forgetful' returned None"),
@@ -266,18 +267,19 @@ def test_a_callback_starts_once_gets_every_row_and_can_end_the_run(algorithm, tm
     keys = {"algorithm": algorithm, "hyperparameters": STEPS}
     status = train(small(**keys, callbacks=[{MINE + "Log": {"until": 2048}}]), tmp_path)
     assert (status.timesteps, status.finished) == (2048, True)
-    assert [event[0] for event in mine.EVENTS] == ["start", 1024, 2048, "end"]
-    assert mine.EVENTS[0][1] == 3072
-    assert mine.EVENTS[1][1].keys() >= {"loss", "evaluation_win_rate", "=calls"}
+    events = [event for event in mine.EVENTS if "time/fps" not in str(event)]  # SB3's own dumps
+    assert [event[0] for event in events] == ["start", 1024, 2048, "end"]
+    assert events[0][1] == 3072
+    assert events[1][1].keys() >= {"loss", "evaluation_win_rate", "=calls"}
     assert logged(tmp_path)[-1]["'=calls"] == ("2" if algorithm == "td" else "64")
 
 
 def test_a_schedule_is_a_function_of_the_share_that_remains(tmp_path):
     train(small(**CASES["arguments"]), tmp_path)
     rows = logged(tmp_path)
-    expected = [mine.cosine(share) for share in (1, 2 / 3, 1 / 3)]
+    expected = [mine.cosine(share) for share in (2 / 3, 1 / 3, 0)]  # after each rollout
     assert [float(row["learning_rate"]) for row in rows] == pytest.approx(expected, rel=1e-4)
-    assert [row["clip_range_vf"] for row in rows] == ["0.3", "0.2", "0.1"]
+    assert [row["clip_range_vf"] for row in rows] == ["0.2", "0.1", "0"]
 
 
 def test_each_judge_has_a_curve_and_their_mean_chooses_the_best(tmp_path):

@@ -9,15 +9,15 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Lock
+from threading import Event, Lock
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field
 
 from gravity_env import Agent, InputError, make_agent
 from gravity_env.agents.registry import resolve
 from gravity_env.envs.seeding import derive_seed
-from gravity_env.schema import Real, Schema, Whole
+from gravity_env.schema import Schema, Whole
 from gravity_env.storage.documents import write_yaml
 from gravity_env.storage.temporary_files import temporary
 from gravity_training.agents.references import starting_checkpoint
@@ -31,6 +31,7 @@ from gravity_training.benchmarking.scoring import Scoring, moved_to
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import Config
 from gravity_training.run import inputs
+from gravity_training.run.budget import Budget
 from gravity_training.run_folder import RunFolder
 
 if TYPE_CHECKING:
@@ -38,23 +39,6 @@ if TYPE_CHECKING:
 
 _warmed_up: set[str] = set()
 _ONE_AT_A_TIME = Lock()  # the learners seed global generators, and a Dask worker may have threads
-
-
-class Budget(Schema):
-    steps: Whole | None = Field(default=None, ge=1, le=10**13)
-    seconds: Real | None = Field(default=None, gt=0, le=10**8)
-
-    @model_validator(mode="after")
-    def _one(self) -> Self:
-        if (self.steps is None) == (self.seconds is None):
-            raise ValueError("give either steps or seconds.")
-        return self
-
-    def share(self, steps: int, seconds: float) -> float:
-        return steps / self.steps if self.steps else seconds / (self.seconds or 1)
-
-    def __str__(self) -> str:
-        return f"{self.steps:,} steps" if self.steps else f"{self.seconds:,g} seconds"
 
 
 class CurveSettings(Schema):
@@ -145,8 +129,8 @@ class RunJob:
 
     def _learn(self, config: Config, folder: RunFolder, curve: list[CurvePoint]) -> dict[str, Any]:
         """Learn as `train` would. Returns some fields of the result."""
-        from gravity_training.learners.learner import new_learner
-        from gravity_training.run.guards import torch_threads
+        from gravity_training.run import loop
+        from gravity_training.run.evaluation import SCORE, Evaluator, Spent
 
         running = inputs.running_code_digests(config)
         if stale := [name for name in self.code if self.code[name] != running.get(name)]:
@@ -154,40 +138,44 @@ class RunJob:
                 f"The worker runs another version of the module {stale[0]} than the one that was "
                 "asked for. Give it the same file, and start it again."
             )
-        with torch_threads(config.threads):
-            # One update is thrown away, or a process's first run would be timed while compiling.
-            kind = config.model_dump_json(exclude={"seed", "hyperparameters"})
-            if kind not in _warmed_up and not ALGORITHMS[config.algorithm].generator:
-                new_learner(config.model_copy(update={"callbacks": ()}), self.trust).update()
-                _warmed_up.add(kind)
-            learner = new_learner(config, self.trust)
-            with learner.running(folder.path):
-                agent = self._spend_budget(learner, config, curve)
-                described = {"timesteps": learner.timesteps, "config": self.config.resolved()}
-                if checkpoint := learner.checkpoint(described):
-                    checkpoint.save(folder.final)
-                    write_yaml(self.config.resolved(), folder.config)
-        return {"stopped": learner.stopped, "observation": agent.observation}
+        game, job = self.scoring.test_game(config.load_game()), self
 
-    def _spend_budget(self, learner: "Learner", config: Config, curve: list[CurvePoint]) -> Agent:
-        """Returns its last agent."""
-        stretch, game = -1, self.scoring.test_game(config.load_game())
-        while True:
-            steps, seconds = learner.timesteps, learner.seconds
-            learner.progress = (
-                1.0 if learner.stopped else min(1.0, self.budget.share(steps, seconds))
-            )
-            if stretch < (stretch := int(learner.progress * self.measuring.points)):
-                agent = make_agent(moved_to(learner.agent(), game), game)
-                found = self._measure(agent, config, final=learner.progress == 1)
-                curve.append(
-                    CurvePoint(steps=steps, seconds=seconds, simulated=learner.simulated, **found)
-                )
-                learner.logger.publish(steps, {"evaluation_win_rate": found["win_rate"]})
-                if learner.progress == 1 or (self.gives_up and self.gives_up(curve)):
-                    return agent
-            metrics = learner.update()[2]
-            learner.logger.publish(learner.timesteps, metrics)
+        class Curve(Evaluator):
+            def start(self, learner: "Learner", spent: Spent) -> None:
+                if spent.share < 1:
+                    self.evaluate(learner, spent)
+
+            def is_due(self, before: Spent, now: Spent) -> bool:
+                points = job.measuring.points
+                return int(now.share * points) > int(before.share * points)
+
+            def evaluate(self, learner: "Learner", spent: Spent) -> dict[str, float]:
+                self.agent = make_agent(moved_to(learner.agent(), game), game)
+                found = job._measure(self.agent, config, final=spent.share == 1)
+                effort: dict[str, Any] = {"steps": spent.steps, "seconds": spent.seconds}
+                curve.append(CurvePoint(**effort, simulated=learner.simulated, **found))
+                self.gives_up = bool(spent.share < 1 and job.gives_up and job.gives_up(curve))
+                return {SCORE: found["win_rate"]}
+
+        # One update is thrown away, or a process's first run would be timed while compiling.
+        kind = config.model_dump_json(exclude={"seed", "hyperparameters"})
+        if kind not in _warmed_up and not ALGORITHMS[config.algorithm].generator:
+            (stop := Event()).set()
+            quiet = {
+                "callbacks": (),
+                "evaluation": config.evaluation.model_copy(update={"games": 1}),
+            }
+            with tempfile.TemporaryDirectory() as scratch:
+                plain = config.model_copy(update=quiet)
+                loop.Run(plain, scratch, is_light=True, trust=self.trust).go(stop)
+            _warmed_up.add(kind)
+        evaluator = Curve()
+        how: dict[str, Any] = {"budget": self.budget, "evaluator": evaluator, "trust": self.trust}
+        loop.Run(config, folder.path, is_light=True, **how).go()
+        write_yaml(self.config.resolved(), folder.config)  # with its agents' own names
+        last = curve[-1]
+        stopped = not evaluator.gives_up and self.budget.share(last.steps, last.seconds) < 1
+        return {"stopped": stopped, "observation": evaluator.agent.observation}
 
     def _measure(self, agent: Agent, config: Config, final: bool) -> dict[str, Any]:
         games = self.measuring.final_games if final else self.measuring.games

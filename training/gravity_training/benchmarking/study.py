@@ -17,13 +17,14 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.errors import brief, unknown
 from gravity_env.storage.documents import with_values
 from gravity_training.benchmarking import sampling
-from gravity_training.benchmarking.job import Budget, CurveSettings, RunJob
+from gravity_training.benchmarking.job import CurveSettings, RunJob
 from gravity_training.benchmarking.results import CurvePoint, RunResult
 from gravity_training.benchmarking.suite import SETTINGS
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schedules import Schedule
 from gravity_training.config.schema import Config
 from gravity_training.run import inputs
+from gravity_training.run.budget import Budget
 
 FILE, VERSION = "study.sqlite3", 1
 POINTS = 5  # a trial can be pruned after each but the first two

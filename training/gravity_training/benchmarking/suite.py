@@ -21,7 +21,7 @@ from gravity_env.storage.documents import (
     shipped,
     with_values,
 )
-from gravity_training.benchmarking.job import Budget, CurveSettings, FixedAgentJob, RunJob
+from gravity_training.benchmarking.job import CurveSettings, FixedAgentJob, RunJob
 from gravity_training.benchmarking.results import Name, RunKey
 from gravity_training.benchmarking.scoring import Scoring
 from gravity_training.config import defaults
@@ -33,6 +33,7 @@ from gravity_training.config.schema import (
     load_config,
     with_variant_beside,
 )
+from gravity_training.run.budget import Budget
 
 MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
 SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gravity_env import InputError
@@ -111,6 +111,9 @@ def _adapt(name: str, thing: Any) -> Algorithm:
     parents = getattr(thing, "__mro__", ())
     sb3 = sys.modules.get("stable_baselines3.common.base_class")
     ours = sys.modules.get(f"{_LEARNERS}.learner")
+    ppo = sys.modules.get("gravity_training.sb3.maskable_ppo")
+    if ppo and ppo.MaskablePPO in parents:
+        return replace(ALGORITHMS["maskable_ppo"], model=thing)
     if sb3 and sb3.BaseAlgorithm in parents:
         # SB3's defaults are meant for its own networks, and for a few games at once.
         policy, learner = next(iter(thing.policy_aliases), None), f"{_LEARNERS}.sb3:SB3Learner"
@@ -155,7 +158,7 @@ register_algorithm(
     Algorithm(
         f"{_LEARNERS}.sb3:MaskablePPOLearner",
         hyperparameters.PPO,
-        "sb3_contrib:MaskablePPO",
+        "gravity_training:MaskablePPO",
         tuned=_tuned(
             7e-3, 1e-4, gae_lambda=0.5, ent_coef=0.005, batch_size=512, n_steps=8, n_epochs=1
         ),
@@ -177,7 +180,7 @@ register_algorithm(
     Algorithm(
         f"{_LEARNERS}.sb3:A2CLearner",
         hyperparameters.A2C,
-        "stable_baselines3:A2C",
+        "gravity_training.sb3.maskable_a2c:MaskableA2C",
         tuned=_tuned(0.00739, 2e-4, gae_lambda=0.558, ent_coef=0.0278, n_steps=2),
         space=_ACTOR_CRITIC | {"hyperparameters.n_steps": Span(choices=[2, 4, 8])},
     ),
@@ -187,7 +190,7 @@ register_algorithm(
     Algorithm(
         f"{_LEARNERS}.sb3:DQNLearner",
         hyperparameters.DQN,
-        "stable_baselines3:DQN",
+        "gravity_training.sb3.maskable_dqn:MaskableDQN",
         tuned=_tuned(
             0.00241, 2e-4, gamma=0.956, exploration={"start": 1, "end": 0.0435, "until": 0.2}
         ),

@@ -1,7 +1,6 @@
 """An algorithm that is written as a generator: what it is given, and how it is run as a learner."""
 
 import random
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -14,6 +13,7 @@ from stable_baselines3.common.base_class import BaseAlgorithm
 from gravity_env import Game, InputError
 from gravity_env.agents.registry import AgentLike
 from gravity_env.errors import brief, whole_number
+from gravity_env.registry import users_code
 from gravity_training.agents.sb3_checkpoints import checkpoint_of
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
@@ -34,15 +34,15 @@ class GeneratorLearner(Learner):
 
     @contextmanager
     def running(self, folder: Path) -> Iterator[None]:
-        """The clock starts after a first yield with 0 steps."""
-        config, start = self.config, time.perf_counter()
+        """Start the generator and take its first yield, and close it at the end."""
+        config = self.config
         task = (self.game, config.observation, dict(config.opponents))
         self._trial = Trial(
             *task, trial_seed(config.seed), config.hyperparameters.model_dump(), folder
         )
         random.seed(config.seed)
         np.random.seed(config.seed % 2**32)
-        with self._blaming_own_code():
+        with users_code(f"The algorithm {self.config.algorithm!r} failed"):
             self._yields = self._function(self._trial)
             if not isinstance(self._yields, Iterator):
                 raise InputError(
@@ -50,12 +50,10 @@ class GeneratorLearner(Learner):
                     f"Trial, and it returned {brief(self._yields)}."
                 )
             self._take(least=0)
-        self.seconds += time.perf_counter() - start if self.timesteps else 0
         try:
-            with super().running(folder):
-                yield
+            yield
         finally:
-            with self._blaming_own_code():
+            with users_code(f"The algorithm {self.config.algorithm!r} failed"):
                 getattr(self._yields, "close", lambda: None)()
 
     def advance(self) -> Update:
@@ -80,6 +78,3 @@ class GeneratorLearner(Learner):
             raise InputError("An algorithm must yield pairs of its steps so far and its agent.")
         self.timesteps = whole_number("The steps that an algorithm yields", given[0], least)
         self._agent, self.simulated = given[1], whole_number("simulated", self._trial.simulated, 0)
-
-    def _reseed(self) -> None:
-        """It is seeded once."""

@@ -1,115 +1,135 @@
-"""The `VecEnv` wrappers around a learner's games."""
+"""The `VecEnv` wrappers around a learner's games, and the checks that its agent can do without.
+
+A checkpoint normalises and stacks its observations as `VecNormalize` and `VecFrameStack` did. It
+could not repeat what any other wrapper does to them, so such a change is refused.
+"""
 
 import copy
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
-from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper, VecFrameStack, VecNormalize
+from stable_baselines3.common.vec_env import (
+    VecEnv,
+    VecEnvWrapper,
+    VecFrameStack,
+    VecMonitor,
+    VecNormalize,
+)
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvStepReturn
 
 from gravity_env import InputError
-from gravity_env.engine.interface import Array
 from gravity_env.errors import brief
-from gravity_env.registry import imported, users_code
+from gravity_env.registry import imported, reference_to, users_code
+from gravity_training.agents.wrappers import wrappers_of
 from gravity_training.config.sections import Part, with_keywords
+from gravity_training.sb3.masks import AppendMask
+
+_KNOWN = (VecNormalize, VecFrameStack, VecMonitor, AppendMask)
 
 
 def wrapped(env: VecEnv, parts: Iterable[Part]) -> VecEnv:
     """`env` inside a config's `wrappers`, the first of them innermost."""
     for name, keywords in with_keywords(parts):
-        inside, kind = _Tap(env), imported("wrapper", name)
+        kind = imported("wrapper", name)
         with users_code(f"The wrapper {name!r} failed when built as Class(venv, **keywords)"):
-            wrapper = kind(inside, **copy.deepcopy(keywords))
+            wrapper = kind(env, **copy.deepcopy(keywords))
         if not isinstance(wrapper, VecEnvWrapper):
             raise InputError(f"The wrapper {name!r} must be a VecEnvWrapper, not {brief(wrapper)}.")
-        env = _Checked(wrapper, name, inside)
+        if wrapper.action_space != env.action_space:
+            raise InputError(f"The wrapper {name!r} changes the actions, which must be the game's.")
+        has_same_shape = wrapper.observation_space.shape == env.observation_space.shape
+        if not has_same_shape and kind is not VecFrameStack:
+            raise _refusal([wrapper])
+        env = wrapper
     return env
 
 
-class _Tap(VecEnvWrapper):
-    """Remembers the observations that went into a wrapper."""
+def stacking_first(parts: Iterable[Part]) -> list[Part]:
+    """The same wrappers, with any `VecFrameStack` moved inside `VecNormalize`.
 
-    unsaved = ("passed",)
-    passed: Any = None
+    SB3's replay buffers take their raw observations from `VecNormalize`, and fail unless those have
+    the shape of the stacked frames.
+    """
+    ordered: list[Part] = []
+    normalizer_at = None
+    for part in parts:
+        ((name, _),) = with_keywords([part])
+        kind = imported("wrapper", name)
+        if kind is VecFrameStack and normalizer_at is not None:
+            ordered.insert(normalizer_at, part)
+            continue
+        if kind is VecNormalize and normalizer_at is None:
+            normalizer_at = len(ordered)
+        ordered.append(part)
+    return ordered
+
+
+def has_own_wrappers(env: VecEnv | None) -> bool:
+    return any(type(wrapper) not in _KNOWN for wrapper in wrappers_of(env))
+
+
+def check_outputs(env: Any, observations: Any, rewards: Any = None) -> None:
+    """Refuse what a stack of wrappers has just returned, if a checkpoint could not do the same.
+
+    The observations are followed outward from the games. `VecNormalize` and `VecFrameStack` keep
+    what they were given, so each stretch of other wrappers can be checked on its own.
+    """
+    own = [wrapper for wrapper in wrappers_of(env) if type(wrapper) not in _KNOWN]
+    has_a_reward_each = np.shape(rewards) == (env.num_envs,)
+    if rewards is not None and not (has_a_reward_each and np.isfinite(rewards).all()):
+        raise InputError(f"{_named(own)} must give a finite reward for each slot.")
+    if not np.isfinite(observations).all():
+        raise InputError(f"{_named(own)} gave an observation with NaN or an infinity in it.")
+
+    expected = env.unwrapped.observations
+    stretch: list[VecEnvWrapper] = []
+    for wrapper in wrappers_of(env):
+        if type(wrapper) is VecNormalize:
+            _check_stretch(stretch, expected, wrapper.old_obs)
+            expected = wrapper.normalize_obs(wrapper.old_obs)
+            stretch = []
+        elif type(wrapper) is VecFrameStack:
+            stack: Any = wrapper.stacked_obs
+            frames = np.split(stack.stacked_obs, stack.n_stack, stack.stack_dimension)
+            _check_stretch(stretch, expected, frames[-1])
+            expected = stack.stacked_obs
+            stretch = []
+        elif type(wrapper) is AppendMask:
+            observations = observations[:, : expected[0].size].reshape(expected.shape)
+        elif type(wrapper) not in _KNOWN:
+            stretch.append(wrapper)
+    _check_stretch(stretch, expected, observations)
+
+
+class Checked(VecEnvWrapper):
+    """Checks each step of a `Learner`'s wrappers. An SB3 model has a callback for that."""
 
     def reset(self) -> Any:
-        self.passed = np.array(observation := self.venv.reset())
-        return observation
+        observations = self.venv.reset()
+        check_outputs(self.venv, observations)
+        return observations
 
     def step_wait(self) -> VecEnvStepReturn:
-        stepped = self.venv.step_wait()
-        self.passed = np.array(stepped[0])
-        return stepped
+        observations, rewards, dones, infos = self.venv.step_wait()
+        check_outputs(self.venv, observations, rewards)
+        return np.asarray(observations, np.float32), rewards, dones, infos
 
 
-class _Checked(VecEnvWrapper):
-    """Names a wrapper that fails, and refuses one whose observations a checkpoint would lack."""
-
-    def __init__(self, wrapper: VecEnvWrapper, name: str, inside: _Tap):
-        super().__init__(wrapper)
-        self._what, self._inside = f"The wrapper {name!r}", inside
-        self._is_kept = type(wrapper) in (VecNormalize, VecFrameStack)
-        self._may_change = self._is_kept or getattr(type(wrapper), "training_only", False)
-        if wrapper.action_space != inside.action_space:
-            raise InputError(f"{self._what} changes the actions, which an agent's are not free to.")
-        if not self._is_kept and wrapper.observation_space.shape != inside.observation_space.shape:
-            raise self._refusal()
-
-    def reset(self) -> Any:
-        with users_code(f"{self._what} failed in reset"):
-            return self._checked(self.venv.reset())
-
-    def step_async(self, actions: Array) -> None:
-        with users_code(f"{self._what} failed in step_async"):
-            self.venv.step_async(actions)
-
-    def step_wait(self) -> VecEnvStepReturn:
-        with users_code(f"{self._what} failed in step_wait"):
-            observation, rewards, done, infos = self.venv.step_wait()
-            if np.shape(rewards) != (self.num_envs,) or not np.isfinite(rewards).all():
-                raise InputError(f"{self._what} must give a finite reward for each slot.")
-            return self._checked(observation), rewards, done, infos
-
-    def _checked(self, observation: Any) -> Array:
-        if np.shape(observation)[1:] != self.observation_space.shape:
-            raise self._refusal()
-        if not np.isfinite(observation).all():
-            raise InputError(f"{self._what} gave an observation with NaN or an infinity in it.")
-        if not (self._may_change or np.array_equal(observation, self._inside.passed)):
-            raise self._refusal()
-        return np.asarray(observation, np.float32)
-
-    def _refusal(self) -> InputError:
-        return InputError(
-            f"{self._what} changes the observations, and a checkpoint could not do the same where "
-            "it plays; it can for VecNormalize and VecFrameStack. Make the change in a function of "
-            "your own, as `observation: module:attribute`. If it is only noise, which the agent "
-            "should play without, give the class `training_only = True`."
-        )
+def _check_stretch(wrappers: list[VecEnvWrapper], given: Any, returned: Any) -> None:
+    may_change = any(getattr(type(wrapper), "training_only", False) for wrapper in wrappers)
+    if wrappers and not may_change and not np.array_equal(given, returned):
+        raise _refusal(wrappers)
 
 
-class AppendMask(VecEnvWrapper):
-    """Puts the mask after the flattened observation, for the algorithms that pass no masks."""
+def _named(wrappers: list[VecEnvWrapper]) -> str:
+    return "The wrapper " + " or ".join(repr(reference_to(type(one))) for one in wrappers)
 
-    def __init__(self, env: VecEnv):
-        inner: Any = env.observation_space
-        size, bound = math.prod(inner.shape) + env.action_space.n, inner.high.max()  # type: ignore[attr-defined]
-        super().__init__(env, spaces.Box(-bound, bound, (int(size),)))
 
-    def reset(self) -> Array:
-        return self._with_mask(self.venv.reset())
-
-    def step_wait(self) -> VecEnvStepReturn:
-        observation, rewards, done, infos = self.venv.step_wait()
-        shown = self._with_mask(observation)
-        for slot in np.flatnonzero(done) if infos[0] else ():
-            if (last := infos[slot].get("terminal_observation")) is not None:
-                infos[slot]["terminal_observation"] = np.append(last, shown[slot, last.size :])
-        return shown, rewards, done, infos
-
-    def _with_mask(self, observation: Any) -> Array:
-        masks = self.unwrapped.action_masks()  # type: ignore[attr-defined]
-        return np.hstack([observation.reshape(self.num_envs, -1), masks])
+def _refusal(wrappers: list[VecEnvWrapper]) -> InputError:
+    return InputError(
+        f"{_named(wrappers)} changes the observations, and a checkpoint could not do the same "
+        "where it plays; it can for VecNormalize and VecFrameStack. Make the change in a function "
+        "of your own, as `observation: module:attribute`. If it is only noise, which the agent "
+        "should play without, give the class `training_only = True`."
+    )

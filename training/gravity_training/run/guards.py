@@ -1,11 +1,12 @@
 """What surrounds a run: its folder, its threads and device, and the signals that stop it."""
 
+import os
 import shlex
 import signal
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 
@@ -16,9 +17,13 @@ from gravity_env.storage.files import remove_drafts, replacing
 from gravity_training.config.schema import Config
 from gravity_training.run_folder import RunFolder, numbered
 
+_REQUESTS = (signal.SIGINT, signal.SIGTERM)
+_WARNINGS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+_TAKE_MEMORY = ("simulations", "buffer_size", "batch_size", "n_steps")
+
 
 def check_folder(folder: RunFolder, resume: bool) -> None:
-    """Refuse to write over a run, or to resume where there is none."""
+    """Refuse to write over a run, or to resume one that has lost its config."""
     if folder.path.exists() and not folder.path.is_dir():
         raise InputError(f"{folder.path} is a file, and a run needs a folder.")
     if not resume and folder.holds_a_run():
@@ -26,7 +31,7 @@ def check_folder(folder: RunFolder, resume: bool) -> None:
             f"{folder.path} already holds a run. Continue it with --resume, or choose another "
             f"folder, such as --out {numbered(folder.path.absolute())[1]}"
         )
-    if resume and not folder.config.is_file():
+    if resume and folder.holds_a_run() and not folder.config.is_file():
         raise InputError(f"{folder.path} holds no run to resume: it has no {folder.config.name}.")
 
 
@@ -69,22 +74,48 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def stop_requests() -> Iterator[threading.Event]:
-    """An event that the first Ctrl-C or SIGTERM sets. A second one acts as it would have."""
+    """An event that is set by a signal which would otherwise end the process unsaved.
+
+    A second Ctrl-C or SIGTERM acts as it would have. The signals of schedulers and of closed
+    terminals are left alone if the program handles or ignores them, as under `nohup`.
+    """
     requested = threading.Event()
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    before = {n: signal.getsignal(n) for n in (signal.SIGINT, signal.SIGTERM) if on_main_thread}
+    before = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.Signals:
+            is_unhandled = number.name in _WARNINGS and signal.getsignal(number) is signal.SIG_DFL
+            if number in _REQUESTS or is_unhandled:
+                before[number] = signal.getsignal(number)
 
-    def put_back() -> None:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-    def request(*_: object) -> None:
+    def request(number: int, _frame: object) -> None:
+        if number in _REQUESTS:
+            signal.signal(number, before[signal.Signals(number)])
+        if not requested.is_set():
+            how = "Press Ctrl-C again" if number == signal.SIGINT else "Send SIGKILL"
+            message = f"Finishing this update, then saving. {how} to stop at once, unsaved.\n"
+            with suppress(OSError):  # the terminal may be gone
+                os.write(2, message.encode())  # `print` may have been interrupted itself
         requested.set()
-        put_back()
 
     for number in before:
         signal.signal(number, request)
     try:
         yield requested
     finally:
-        put_back()
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+def is_out_of_memory(error: BaseException | None) -> bool:
+    """Whether an error, or one that caused it, is NumPy's or torch's failure to get memory."""
+    if error is None:
+        return False
+    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    is_own = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return on_cpu or is_own or is_out_of_memory(error.__cause__)
+
+
+def memory_advice(config: Config) -> str:
+    given = config.hyperparameters.model_dump()
+    keys = [f"hyperparameters.{key}" for key in _TAKE_MEMORY if key in given]
+    return f"The run is out of memory. Lower {' or '.join(['num_envs', *keys])}"

@@ -1,181 +1,206 @@
-"""MaskablePPO with a leaner collection and update, for the CPU. An update is the library's."""
+"""PPO with action masks (Schulman et al., 2017; Huang and Ontañón, 2020), from top to bottom.
 
-from collections.abc import Callable
-from functools import partial
+SB3's `learn` takes turns between two methods. `collect_rollouts` plays `n_steps` steps in each game
+and estimates the advantages. `train` descends `loss` on minibatches of those steps.
+
+`compiled_ppo.py` does the same arithmetic faster. It is used only where nothing could tell the
+difference, and the tests hold it to this file and to the library.
+"""
+
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
+import sb3_contrib
 import torch
-from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer
+from sb3_contrib.common.maskable.buffers import MaskableRolloutBufferSamples
+from stable_baselines3.common.callbacks import BaseCallback
 from stable_baselines3.common.utils import explained_variance
+from stable_baselines3.common.vec_env import VecEnv
+from torch import Tensor
 
-from gravity_env.engine.interface import Array
-from gravity_training.lean import ppo_loss
-from gravity_training.networks import adam
-from gravity_training.networks.compiled import CompiledNetwork, TorchNetwork, passes_for
-
-Packed = tuple[Array, Array, Array]
-
-
-class _Buffer(MaskableRolloutBuffer):
-    """It is written in place, and keeps its arrays from one rollout to the next."""
-
-    def reset(self) -> None:
-        if not hasattr(self, "action_masks") or self.generator_ready:  # `get` has reshaped them
-            super().reset()
-            self.action_masks = self.action_masks.astype(bool)
-        self.pos, self.full = 0, False
+from gravity_training.networks.layers import MASKED
+from gravity_training.policies import MaskablePolicy
+from gravity_training.sb3 import compiled_ppo
+from gravity_training.sb3.masks import collect_masked_rollouts
 
 
-class LeanPPO(MaskablePPO):
-    """It is saved as a plain MaskablePPO, whose arguments and callbacks it takes."""
+class MaskablePPO(sb3_contrib.MaskablePPO):
+    """The algorithm `maskable_ppo`: sb3-contrib's MaskablePPO, with a `loss` to override.
+
+    A subclass that a config names as its `algorithm` has the defaults and the networks of
+    `maskable_ppo`. The further arguments of its `__init__` are hyperparameters.
+
+    ```python
+    class SmallValues(gravity_training.MaskablePPO):
+        def loss(self, batch, logits, values):
+            return super().loss(batch, logits, values) + 0.01 * values.square().mean()
+    ```
+    """
 
     policy: Any
-    unsaved = ("_weights_at",)
-    _weights_at: list[int] = []
-    _pass: CompiledNetwork | TorchNetwork
-
-    def _setup_model(self) -> None:
-        self.rollout_buffer_class = _Buffer
-        super()._setup_model()
-        self.rollout_buffer_class = MaskableRolloutBuffer
-
-    def _excluded_save_params(self) -> list[str]:
-        return [*super()._excluded_save_params(), "_pass", "_weights_at"]
-
-    def _take_up_network(self) -> None:
-        """A callback may have frozen a parameter, or given it other memory."""
-        network, before = self.policy.network, self._weights_at
-        self._weights_at = [one.requires_grad and one.data_ptr() for one in network.parameters()]
-        if self._weights_at != before:
-            self._pass = passes_for(network)
-        self._pass.refresh()
+    unsaved = ("compiled", "why_not_compiled", "loss_terms")
+    compiled: compiled_ppo.CompiledPPO | None = None
+    why_not_compiled: str | None = "it has collected no rollout"
+    loss_terms: dict[str, float]  # of the latest minibatch, for the logs
 
     def collect_rollouts(
-        self, env: Any, callback: Any, rollout_buffer: Any, n_rollout_steps: int, *_: Any
+        self,
+        env: VecEnv,
+        callback: BaseCallback,
+        rollout_buffer: Any,
+        n_rollout_steps: int,
+        use_masking: bool = True,
     ) -> bool:
-        """Its variables have the library's names, since callbacks read them."""
-        self.policy.set_training_mode(False)
-        self._take_up_network()
-        rollout_buffer.reset()
-        masks_now = env.unwrapped.action_masks
-        callback.on_rollout_start()
-        for n_steps in range(n_rollout_steps):
-            rollout_buffer.observations[n_steps] = self._last_obs
-            rollout_buffer.action_masks[n_steps] = action_masks = masks_now()
-            actions, values, log_probs = self._act(self._last_obs, action_masks)
-            new_obs, rewards, dones, infos = env.step(actions)
-            self.num_timesteps += env.num_envs
-            callback.update_locals(locals())
-            if not callback.on_step():
-                return False
-            if infos[0]:  # they are empty unless a wrapper or a callback may read them
-                self._update_info_buffer(infos, dones)
-                self._bootstrap(rewards, dones, infos)
-            rollout_buffer.actions[n_steps, :, 0] = actions
-            rollout_buffer.rewards[n_steps] = rewards
-            rollout_buffer.episode_starts[n_steps] = self._last_episode_starts
-            rollout_buffer.values[n_steps], rollout_buffer.log_probs[n_steps] = values, log_probs
-            self._last_obs, self._last_episode_starts = new_obs, dones
-        rollout_buffer.pos, rollout_buffer.full = n_rollout_steps, True
-        rollout_buffer.compute_returns_and_advantage(self._act(new_obs, masks_now())[1], dones)
-        callback.on_rollout_end()
-        return True
+        """Fill the buffer with steps and their advantages. Returns whether to go on learning."""
+        # Within one `learn`, only a callback or a subclass could change the answer.
+        is_subclass = type(self) is not MaskablePPO
+        is_first = self.num_timesteps == self._num_timesteps_at_start
+        if is_first or is_subclass or not compiled_ppo.is_unwatched(callback):
+            self.why_not_compiled = compiled_ppo.why_not_compiled(self, callback, use_masking)
+        if self.why_not_compiled:
+            self.compiled = None
+            return collect_masked_rollouts(
+                self, env, callback, rollout_buffer, n_rollout_steps, use_masking
+            )
+        if self.compiled is None:
+            # A subclass might keep an earlier rollout's arrays.
+            self.compiled = compiled_ppo.CompiledPPO(self, reuses_memory=not is_subclass)
+        return self.compiled.collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
+
+    def loss(self, batch: MaskableRolloutBufferSamples, logits: Tensor, values: Tensor) -> Tensor:
+        """The loss of one minibatch of n steps, as a tensor of one number.
+
+        Args:
+            batch: SB3's samples, with the fields `observations`, `actions`, `action_masks`,
+                `old_log_prob`, `old_values`, `advantages` and `returns`.
+            logits: of shape (n, actions). That of an illegal action is -1e9.
+            values: of shape (n,).
+        """
+        log_probs = logits.log_softmax(dim=1)
+        log_prob = log_probs.gather(1, batch.actions.long().view(-1, 1)).view(-1)
+        log_ratio = log_prob - batch.old_log_prob
+        ratio = log_ratio.exp()
+
+        advantages = batch.advantages
+        if self.normalize_advantage:
+            advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
+
+        clip_range, clip_range_vf = self.clip_ranges()
+        clipped_ratio = ratio.clamp(1 - clip_range, 1 + clip_range)
+        pg_loss = -torch.minimum(ratio * advantages, clipped_ratio * advantages).mean()
+
+        if clip_range_vf is not None:
+            change = (values - batch.old_values).clamp(-clip_range_vf, clip_range_vf)
+            values = batch.old_values + change
+        value_loss = (values - batch.returns).square().mean()
+
+        entropy = -(log_probs.exp() * log_probs).sum(dim=1).mean()
+
+        self.loss_terms = {
+            "policy_gradient_loss": pg_loss.item(),
+            "value_loss": value_loss.item(),
+            "entropy_loss": -entropy.item(),
+        }
+        return pg_loss + self.vf_coef * value_loss - self.ent_coef * entropy
 
     def train(self) -> None:
+        """Make `n_epochs` passes over the rollout, with a step of descent for each minibatch."""
+        descent: _Descent | compiled_ppo.CompiledDescent
+        if self.has_own_loss():
+            descent = _Descent(self)
+        elif self.compiled:
+            descent = self.compiled.descent()
+        else:
+            super().train()  # the same steps, as the library writes them
+            return
+
         self.policy.set_training_mode(True)
         self._update_learning_rate(self.policy.optimizer)
-        buffer: Any = self.rollout_buffer
-        settings, size = self._loss_settings(), buffer.buffer_size * buffer.n_envs
-        order = np.arange(size)
-        if not buffer.generator_ready:  # the library counts slot by slot
-            order = order.reshape(buffer.buffer_size, buffer.n_envs).T.ravel()
-        observations = buffer.observations.reshape(size, -1)
-        masks, actions = buffer.action_masks.reshape(size, -1), buffer.actions.ravel().astype(int)
-        old = np.array([buffer.log_probs, buffer.values, buffer.advantages, buffer.returns], "f4")
-        old, terms, stopped, descend = old.reshape(4, size), list[Array](), False, None
-        self._take_up_network()
+        history: dict[str, list[float]] = defaultdict(list)
+        has_strayed = False
         for _ in range(self.n_epochs):
-            shuffled, batch_size = order[np.random.permutation(size)], self.batch_size or size
-            latest = len(terms)
-            for picks in np.split(shuffled, range(batch_size, size, batch_size)):
-                outputs = self._packed(observations, picks, legal := masks.take(picks, 0))
-                slopes, means = self._slopes(
-                    outputs, legal, actions[picks], old.take(picks, 1), settings
-                )
-                terms.append(means)
-                if stopped := self.target_kl is not None and means[3] > 1.5 * self.target_kl:
+            history["approx_kl"].clear()  # the library logs that of the last epoch alone
+            for batch in descent.minibatches():
+                statistics = descent.forward(batch)
+                for name, value in statistics.items():
+                    history[name].append(value)
+                if self.target_kl is not None and statistics["approx_kl"] > 1.5 * self.target_kl:
+                    has_strayed = True
                     break
-                grad_logits = np.zeros(legal.shape, np.float32)
-                grad_logits[legal] = slopes[0]
-                self._pass.backward(grad_logits, slopes[2])
-                descend = descend or self._descent()
-                descend(self.max_grad_norm)
-                self._pass.refresh()
+                descent.step()
             self._n_updates += 1
-            if stopped:
+            if has_strayed:
                 break
-        self._record(np.array(terms), latest, settings)
+        self._record(history)
 
-    def _packed(self, observations: Array, picks: Array, masks: Array) -> Packed:
-        logits, values = self._pass.forward(observations, masks, picks)
-        scores = logits[masks]
-        return scores, np.zeros_like(scores), values
-
-    @torch.no_grad()
-    def _act(self, observation: Any, masks: Array) -> tuple[Array, torch.Tensor, torch.Tensor]:
-        count = len(masks)
-        flat = np.ascontiguousarray(observation).reshape(count, -1)
-        scores, worths, values = self._packed(flat, np.arange(count), masks)
-        actions, logs = np.zeros(count, np.int64), np.zeros(count, np.float32)
-        uniforms = np.random.random(count)
-        ppo_loss.draw(scores, worths, values, masks, uniforms, np.empty_like(scores), actions, logs)
-        return actions, torch.from_numpy(values), torch.from_numpy(logs)
-
-    def _bootstrap(self, rewards: Array, dones: Array, infos: list[dict[str, Any]]) -> None:
-        for slot in np.flatnonzero(dones):
-            last = infos[slot].get("terminal_observation")
-            if last is not None and infos[slot].get("TimeLimit.truncated"):
-                with torch.no_grad():
-                    value = self.policy.predict_values(self.policy.obs_to_tensor(last)[0])
-                rewards[slot] += self.gamma * value.item()
-
-    def _loss_settings(self) -> Array:
+    def clip_ranges(self) -> tuple[float, float | None]:
+        """How far the ratio, and the value if that is clipped, may move in this update."""
         schedules: Any = (self.clip_range, self.clip_range_vf)
-        clips = (one(self._current_progress_remaining) if one else np.inf for one in schedules)
-        return np.array([(*clips, self.ent_coef, self.vf_coef)], ppo_loss.SETTINGS)
+        remaining = self._current_progress_remaining
+        return schedules[0](remaining), schedules[1] and schedules[1](remaining)
 
-    def _slopes(
-        self, outputs: Packed, masks: Array, actions: Array, old: Array, settings: Array
-    ) -> tuple[Packed, Array]:
-        """The gradient of the loss by each output, and the loss's terms."""
-        if self.normalize_advantage:
-            old[2] = (old[2] - old[2].mean()) / (old[2].std(ddof=1) + 1e-8)
-        slopes, sums = (
-            (np.empty_like(outputs[0]), np.empty_like(outputs[1]), np.empty_like(outputs[2])),
-            np.zeros(len(ppo_loss.SUMS)),
-        )
-        ppo_loss.gradients(*outputs, masks, actions, old, settings, *slopes, sums)
-        return slopes, sums / len(masks)
+    def has_own_loss(self) -> bool:
+        return getattr(self.loss, "__func__", None) is not MaskablePPO.loss
 
-    def _descent(self) -> Callable[[float], None]:
-        optimizer = self.policy.optimizer
-        if not isinstance(self._pass, TorchNetwork) and adam.is_plain_adam(optimizer):
-            return adam.CompiledAdam(optimizer).step
-        return partial(adam.clip_and_step, optimizer)
+    def _record(self, history: dict[str, list[float]]) -> None:
+        """Log what the library logs."""
+        record = self.logger.record
+        record("train/loss", history.pop("loss")[-1])
+        for name, values in history.items():
+            record(f"train/{name}", np.mean(values))
+        predicted = self.rollout_buffer.values.ravel()
+        returns = self.rollout_buffer.returns.ravel()
+        record("train/explained_variance", explained_variance(predicted, returns))
+        record("train/n_updates", self._n_updates, exclude="tensorboard")
+        clip_range, clip_range_vf = self.clip_ranges()
+        record("train/clip_range", clip_range)
+        if clip_range_vf is not None:
+            record("train/clip_range_vf", clip_range_vf)
 
-    def _record(self, terms: Array, latest: int, settings: Array) -> None:
-        """As the library does: means over the update, but the divergence of its last epoch."""
-        buffer, logged = self.rollout_buffer, dict(zip(ppo_loss.SUMS, terms.mean(0), strict=True))
-        logged |= {
-            "approx_kl": terms[latest:, 3].mean(),
-            "loss": terms[-1, :3] @ [1, self.vf_coef, self.ent_coef],
-            "explained_variance": explained_variance(buffer.values.ravel(), buffer.returns.ravel()),
-            "n_updates": self._n_updates,
-            "clip_range": settings["clip"][0],
+    def _excluded_save_params(self) -> list[str]:
+        return [*super()._excluded_save_params(), *MaskablePPO.unsaved]
+
+
+class _Descent:
+    """Gradient descent on a model's `loss`, in torch."""
+
+    def __init__(self, model: MaskablePPO):
+        self._model = model
+
+    def minibatches(self) -> Any:
+        return self._model.rollout_buffer.get(self._model.batch_size)
+
+    def forward(self, batch: Any) -> dict[str, float]:
+        """Compute a minibatch's loss. Returns the numbers to log."""
+        model = self._model
+        logits, values = _logits_and_values(model.policy, batch)
+        model.loss_terms = {}
+        self._loss = model.loss(batch, logits, values)
+
+        with torch.no_grad():
+            log_prob = logits.log_softmax(dim=1).gather(1, batch.actions.long().view(-1, 1))
+            log_ratio = log_prob.view(-1) - batch.old_log_prob
+            ratio = log_ratio.exp()
+        is_clipped = (ratio - 1).abs() > model.clip_ranges()[0]
+        return model.loss_terms | {
+            "loss": self._loss.item(),
+            "approx_kl": (ratio - 1 - log_ratio).mean().item(),
+            "clip_fraction": is_clipped.float().mean().item(),
         }
-        if self.clip_range_vf:
-            logged["clip_range_vf"] = settings["clip_value"][0]
-        for name, value in logged.items():
-            self.logger.record(f"train/{name}", value)
+
+    def step(self) -> None:
+        """Take one step down the gradient of the latest loss."""
+        policy = self._model.policy
+        policy.optimizer.zero_grad()
+        self._loss.backward()
+        torch.nn.utils.clip_grad_norm_(policy.parameters(), self._model.max_grad_norm)
+        policy.optimizer.step()
+
+
+def _logits_and_values(policy: Any, batch: Any) -> tuple[Tensor, Tensor]:
+    if isinstance(policy, MaskablePolicy):
+        return policy.logits_and_values(batch.observations, batch.action_masks)
+    logits = policy.get_distribution(batch.observations).distribution.logits
+    values = policy.predict_values(batch.observations).view(-1)
+    return logits.masked_fill(batch.action_masks == 0, MASKED), values

@@ -29,9 +29,13 @@ from gravity_env.errors import GravityWarning
 _INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
 _FIXED = (Agent, BaseModel, Game, Logger, RolloutBuffer, enum.Enum)
 _NOT_STATE = {
+    ReplayBuffer: (),
     BaseCallback: ("model", "parent", "locals", "globals"),
     VecEnv: ("class_attributes", "metadata", "reset_infos", "_options", "_seeds"),
-    BaseAlgorithm: ("policy_kwargs", "start_time", "_custom_logger"),
+    BaseAlgorithm: (
+        *("policy_kwargs", "_custom_logger"),
+        *("start_time", "_num_timesteps_at_start", "_total_timesteps"),  # of one call of `learn`
+    ),
 }
 
 

@@ -123,4 +123,27 @@ def _from_version_1(metadata: Contents) -> Contents:
     return {"state": {"learner": learner, "counters": json.loads(metadata["counters"])}}
 
 
-FORMAT = Format("run state", migrations=(_from_version_1,), version_key="format_version")
+def _from_version_2(contents: Contents) -> Contents:
+    """The learner held the callbacks, and each wrapper lay between two of the trainer's own.
+
+    `run/migration.py` does the rest, once there is a learner.
+    """
+    state = contents["state"]
+    counters = state["counters"]
+    counters["events_size"] = counters.pop("log_sizes")[1]
+    learner = state.get("learner", {})
+    callbacks = learner.pop("_callbacks", {}).get("members", [])
+    learner.get("model", {}).pop("env", None)
+    holder, key = learner, "_wrapped"
+    while key in holder:
+        wrapper = holder[key] = holder[key]["venv"]
+        inside = wrapper.pop("venv", {})
+        if "venv" in inside:
+            wrapper["venv"] = inside["venv"]
+        holder, key = wrapper, "venv"
+    return {"state": state | {"callbacks": callbacks, "is_older": True}}
+
+
+FORMAT = Format(
+    "run state", migrations=(_from_version_1, _from_version_2), version_key="format_version"
+)

@@ -1,1 +1,0 @@
-"""The compiled loss of `maskable_ppo`."""
