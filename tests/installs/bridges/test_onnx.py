@@ -165,6 +165,23 @@ def test_what_a_run_saves_exports(algorithm, settings, files, tmp_path):
         assert_plays_as(load_agent(tmp_path / name, SETS, trust=True), path)
 
 
+def test_the_value_is_in_the_games_units_or_left_out(tmp_path):
+    checkpoint = Checkpoint.load(DATA / "checkpoint_v2" / "final.safetensors")  # shaped and scaled
+    agent = load_agent(checkpoint, checkpoint.game)
+    assert not agent.why_no_values()
+    assert_plays_as(agent, export_agent(agent, tmp_path / "with.onnx"))
+
+    unknown = replace(checkpoint, value_units=checkpoint.value_units.with_unknown("Mine"))
+    path = export_agent(unknown, tmp_path / "without.onnx", checkpoint.game)
+    assert [output.name for output in onnx.load(path).graph.output] == ["scores"]
+
+
+def test_an_own_observation_of_single_sets_does_not_export_for_a_match(tmp_path):
+    train(tiny("maskable_ppo", "network=mlp", "observation=tests.training.own.mine:see"), tmp_path)
+    with pytest.raises(InputError, match=r"learnt single sets.*sets_to_win=1"):
+        export_agent(tmp_path, tmp_path / "agent.onnx", load_game("gaining_gravity"), trust=True)
+
+
 def test_landing_exports_for_gravity_delta_on_another_track(tmp_path):
     train(tiny("ppo", "observation=planes", name="gravity_delta_4"), tmp_path)
     game = load_game("gravity_delta", track_length=12)
