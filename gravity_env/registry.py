@@ -55,7 +55,8 @@ class Registry(Generic[Thing]):
     """The things of one kind. `adapt` checks each, and gives it the kind's one interface."""
 
     def __init__(self, kind: str, adapt: Callable[[str, Any], Thing]):
-        self._kind, self._adapt = kind, adapt
+        self._kind = kind
+        self._adapt = adapt
         self._registered: dict[str, Any] = {}
 
     def register(self, name: str, thing: Any) -> None:
@@ -79,7 +80,7 @@ class Registry(Generic[Thing]):
     def portable(self, name: str) -> str:
         """The name by which another process finds the same: ours, or else `module:attribute`."""
         if name not in self._registered:
-            self[name]
+            self[name]  # refuses a name that stands for nothing
         thing = self._registered.get(name, name)
         reference = thing if isinstance(thing, str) else reference_to(thing)
         return reference if is_reference(reference) and not _is_ours(reference) else name

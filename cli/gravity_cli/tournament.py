@@ -34,8 +34,8 @@ def tournament(
     from gravity_env.arena.standings import figure_for
     from gravity_env.storage.files import new_file, reserved
 
-    csv, plot, record = outputs = [path and new_file(path) for path in (csv, plot, record)]
-    named = [path.resolve() for path in outputs if path]
+    csv, plot, record = (path and new_file(path) for path in (csv, plot, record))
+    named = [path.resolve() for path in (csv, plot, record) if path]
     if len(set(named)) < len(named):
         raise gravity_env.InputError("Give --csv, --plot and --record a file each.")
     if plot:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from gravity_env.agents.abilities import Acts
 from gravity_env.agents.agent import Agent
 from gravity_env.engine.interface import Array
 from gravity_env.games.game import Game
@@ -38,14 +39,18 @@ class FunctionAgent(_OneAtATime):
         self.observation: str = observation
 
     def choose(self, states: States, keys: Array) -> Array:
-        seen = zip(states, states.observe(self.observation), states.action_mask, strict=True)
-        return np.array([self._checked(state, self.function, *view) for state, *view in seen], int)
+        decisions = zip(states, states.observe(self.observation), states.action_mask, strict=True)
+        actions = [
+            self._checked(state, self.function, observation, mask)
+            for state, observation, mask in decisions
+        ]
+        return np.array(actions, int)
 
 
 class Actor(_OneAtATime):
     """Any object with a method `act(state)`."""
 
-    def __init__(self, game: Game, actor: Any, name: str | None = None):
+    def __init__(self, game: Game, actor: Acts, name: str | None = None):
         super().__init__(game, name or type(actor).__name__)
         self.actor = actor
 

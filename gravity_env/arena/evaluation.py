@@ -196,7 +196,7 @@ def _lineups(against: Any, game: Game) -> list[Sequence[AgentLike]]:
     if not opponents:
         raise InputError("Give at least one opponent, or None for every scripted bot.")
     seats = game.num_players - 1
-    lineups = []
+    lineups: list[Sequence[AgentLike]] = []
     for opponent in opponents:
         lineup: Sequence[AgentLike]
         if isinstance(opponent, str):

@@ -216,15 +216,21 @@ class _Ledger:
     """Running totals, whose size does not grow with the number of games."""
 
     def __init__(self, judge: Judge, opponent: Agent, blunders: int):
-        self.judge, self.opponent, self.blunders = judge, opponent, blunders
+        self.judge = judge
+        self.opponent = opponent
+        self.blunders = blunders
         self.seats = judge.game.num_players
-        self.decisions, self.regrets = np.zeros((2, len(judge.kinds)))
+        self.decisions = np.zeros(len(judge.kinds))  # by kind of decision, as is the next
+        self.regrets = np.zeros(len(judge.kinds))
         self.deals_by_wins = np.zeros(self.seats + 1, np.int64)
-        self.games, self.lost_to_cap, self.squares = 0, 0.0, 0.0
+        self.games = 0
+        self.lost_to_cap = 0.0
+        self.squares = 0.0  # the sum of the squares of each deal's mean loss
         self.worst: list[Mistake] = []
 
     def add(self, played: Regrets) -> None:
-        choices, games = played.choices, len(played.won)
+        choices = played.choices
+        games = len(played.won)
         np.add.at(self.decisions, choices["kind"], 1)
         np.add.at(self.regrets, choices["kind"], choices["regret"])
         np.add.at(self.deals_by_wins, played.won.reshape(-1, self.seats).sum(axis=1), 1)
@@ -235,7 +241,7 @@ class _Ledger:
         self.worst = worst_of(self.worst + played.worst, self.blunders)
 
     def loss(self) -> tuple[float, float, float]:
-        """What a game loses, the variance of that mean, and the reach of Student's interval."""
+        """A game's mean loss, the variance of that mean, and half the width of its t interval."""
         deals = self.games // self.seats
         lost = (float(self.regrets.sum()) + self.lost_to_cap) / self.games
         if deals == 1:
@@ -246,7 +252,8 @@ class _Ledger:
 
     def findings(self, agent: Agent, seed: int) -> dict[str, Any]:
         """The fields that both kinds of grade have."""
-        game, counted = self.judge.game, statistics.win_rate(self.deals_by_wins)
+        game = self.judge.game
+        counted = statistics.win_rate(self.deals_by_wins)
         by_kind = map(self._regret, self.decisions, self.regrets)
         return {
             "agent": agent.name,
@@ -275,12 +282,16 @@ class _ExactLedger(_Ledger):
         self.solution = solution
 
     def grade(self, agent: Agent, seed: int) -> Grade:
-        """Its interval is widened by what the table leaves open."""
-        (lost, variance, reach), optimum = self.loss(), self.solution.value
-        rate, reach = optimum - lost, reach + self.solution.table.gap / 2
+        """The exact grade. Its interval is widened by the gap between the table's bounds."""
+        lost, variance, half_width = self.loss()
+        optimum = self.solution.value
+        rate = optimum - lost
+        half_width += self.solution.table.gap / 2
         # Deals without regret have no spread. By the rule of three, a few might have lost it all.
         unseen = 0.0 if lost else 3 / (self.games // self.seats) * optimum
-        value, low, high = np.clip([rate, rate - reach - unseen, rate + reach], 0, 1).tolist()
+        value, low, high = np.clip(
+            [rate, rate - half_width - unseen, rate + half_width], 0, 1
+        ).tolist()
         counted = statistics.win_rate(self.deals_by_wins)
         return Grade(
             **self.findings(agent, seed),
@@ -299,13 +310,13 @@ class _EstimatedLedger(_Ledger):
         self.judging = judge
 
     def grade(self, agent: Agent, seed: int) -> EstimatedGrade:
-        lost, variance, reach = self.loss()
+        lost, variance, half_width = self.loss()
         return EstimatedGrade(
             **self.findings(agent, seed),
             trained_with=training_of([agent, self.opponent, self.judging]),
             judge=self.judging.name,
             judge_sha256=self.judging.digest,
-            regret_interval=(max(0.0, lost - reach), lost + reach) if variance else None,
+            regret_interval=(max(0.0, lost - half_width), lost + half_width) if variance else None,
         )
 
 

@@ -20,14 +20,20 @@ ROUNDING = 1e-6  # how far outside 0 to 1 a chance may lie
 
 
 class Judge(ABC):
-    """The kinds of decision are those of the game's solver. Without one, there is a single kind."""
+    """Gives each action's chance to win, and sorts decisions into the kinds of the game's solver.
 
-    thread_safe, slow = True, False
+    A game without a solver has a single kind of decision.
+    """
+
+    thread_safe = True
+    slow = False
 
     def __init__(self, game: Game):
         solver = solver_of(game)
-        self.game, self._problem = game, solver(game) if solver else None
-        self.kinds, self.late = (solver.kinds, solver.late) if solver else (("any",), 0)
+        self.game = game
+        self._problem = solver(game) if solver else None
+        self.kinds = solver.kinds if solver else ("any",)
+        self.late = solver.late if solver else 0
 
     def classify(self, states: States) -> tuple[Array, Array]:
         """For each state, its kind of decision, and the number of its round or turn."""
@@ -67,7 +73,8 @@ class AgentJudge(Judge):
             )
         super().__init__(agent.game)
         self.agent: Any = agent
-        self.thread_safe, self.slow = agent.thread_safe, agent.slow
+        self.thread_safe = agent.thread_safe
+        self.slow = agent.slow
 
     def action_values(self, states: States) -> Array:
         legal = states.action_mask.astype(bool)
@@ -80,7 +87,9 @@ class AgentJudge(Judge):
         if values.shape != legal.shape:
             what = f"gave action_values of the shape {values.shape}, not {legal.shape},"
             raise self.agent.fault(what, states[0])
-        if (unsound := (legal & ~(abs(values - 0.5) <= 0.5 + ROUNDING)).any(axis=1)).any():
+        is_chance = (values >= -ROUNDING) & (values <= 1 + ROUNDING)
+        unsound = (legal & ~is_chance).any(axis=1)
+        if unsound.any():
             what = "gave a legal action a value that is no chance from 0 to 1"
             raise self.agent.fault(what, states[int(unsound.argmax())])
         return np.where(legal, values, np.nan)

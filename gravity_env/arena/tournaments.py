@@ -61,10 +61,12 @@ def tournament(
     matchups = [Matchup(game, [entrants[index] for index in lineup]) for lineup in lineups]
     games = whole_number("games", games, 1, MAX_GAMES)
     deals = max(MIN_DEALS, *(matchup.deals_for(games) for matchup in matchups))
-    total, played = deals * sum(len(matchup.seatings()) for matchup in matchups), 0
+    total = deals * sum(len(matchup.seatings()) for matchup in matchups)
+    played = 0
 
     numbers = {id(matchup): number for number, matchup in enumerate(matchups)}
-    dice, groups = derive_seed(seed, "tournament"), min(deals, MAX_GROUPS)
+    dice = derive_seed(seed, "tournament")
+    groups = min(deals, MAX_GROUPS)
     counts = np.zeros((groups, len(matchups), game.num_players + 1))  # wins by place; truncations
     executor = _executor(references, entrants, scheduler, checked_threads(threads))
     with executor, recording(record, game) as recorder:
@@ -83,7 +85,8 @@ def tournament(
 
     zero = [agent.name for agent in entrants].index(anchor)
     elo, intervals = rate(lineups, counts[..., :-1], zero, derive_seed(seed, "bootstrap"))
-    totals, order = counts.sum(axis=0), np.argsort(-elo, kind="stable")
+    totals = counts.sum(axis=0)
+    order = np.argsort(-elo, kind="stable")
     ratings = [
         Rating(
             agent=entrants[index].name,
@@ -113,8 +116,10 @@ def tournament(
 def _executor(
     references: list[AgentReference], entrants: list[Agent], scheduler: str | None, workers: int
 ) -> Executor:
-    """Local processes, unless threads do as well with no seconds to start, or a caller's own
-    objects, which may not survive being copied, have to stay here.
+    """What plays the games: a scheduler's workers, local processes or threads.
+
+    Threads start at once, so they are preferred where every agent allows them. A caller's own
+    objects stay in this process too, since they may not survive being copied.
     """
     safe = all(agent.thread_safe for agent in entrants)
     named = all(reference.kind is not Kind.OBJECT for reference in references)

@@ -15,7 +15,7 @@ def test_a_grade_shows_the_optimum_the_regrets_and_the_blunders(gravity):
         assert f"{figure:.2%}" in output
     positions = [json.loads(line) for line in output.splitlines() if line.startswith("{")]
     assert positions == [blunder["position"] for blunder in report["blunders"][:2]]
-    assert load_game("gravity_delta", players=3).state_to_play(positions[0])
+    assert load_game("gravity_delta", players=3).state_from_dict(positions[0]).legal_actions()
 
 
 def test_exploitability_is_given_on_request(gravity, tmp_path, monkeypatch):

@@ -9,6 +9,7 @@ import copy
 import hashlib
 import pickle
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -157,7 +158,9 @@ def _upgrade_note(attributes: dict[str, Any], path: Path) -> None:
     if note["tensors"] or _was_under_normaliser(attributes):
         note["value_units"] = ValueUnits().with_unknown(NORMALISER)
     run = RunFolder(path.parent)
-    if path.name == run.export.name and run.final.is_file():
+    if path.name != run.export.name:
+        return
+    with suppress(InputError):  # a checkpoint that is gone or damaged must not cost the model
         checkpoint = Checkpoint.describe(run.final, trust=True)  # the `.zip` is trusted already
         if checkpoint.training.get("timesteps") == attributes["num_timesteps"]:
             note["value_units"] = checkpoint.value_units
