@@ -50,7 +50,7 @@ def test_a_search_makes_the_same_moves_in_a_match(keys, parameters, tmp_path):
         assert (load_agent(name, MATCH).act_batch(in_a_match(states, sets)) == moves).all()
 
 
-@pytest.mark.parametrize("observation", ["planes", "tests.training.own.mine:see"])
+@pytest.mark.parametrize("observation", ["board", "tests.training.own.mine:see"])
 @pytest.mark.parametrize("file", ["final.safetensors", "final.zip"])
 def test_any_observation_shows_it_no_score(observation, file, tmp_path):
     train(Config.parse(TINY | STEPS | {"observation": observation}, "the test's config"), tmp_path)
