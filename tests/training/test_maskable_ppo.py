@@ -135,7 +135,9 @@ def test_actions_are_drawn_by_their_probabilities():
     states = decisions(learner.game)
     widest = states[np.full(20_000, states.action_mask.sum(1).argmax())]
     seen, masks = widest.observe("features"), widest.action_mask
-    chances = learner.model.policy.log_chances(torch.tensor(seen[:1]), masks[:1])[0].exp()[0]
+    chances = learner.model.policy.log_probs_and_values(torch.tensor(seen[:1]), masks[:1])[0].exp()[
+        0
+    ]
     shares = np.bincount(learner.model.compiled.act(seen, masks)[0], minlength=16) / 20_000
     assert shares == pytest.approx(chances.detach().numpy(), abs=0.012)
     assert chances.max() > 1.3 * chances[masks[0]].min()

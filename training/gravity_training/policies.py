@@ -109,7 +109,7 @@ class _ActorCritic:
             logits = logits.masked_fill(~legal, MASKED)
         return logits, values
 
-    def log_chances(self, obs: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor]:
+    def log_probs_and_values(self, obs: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor]:
         """The logarithm of each action's probability, and the values as a column."""
         logits, values = self.logits_and_values(obs, action_masks)
         return logits.log_softmax(1), values[:, None]
@@ -117,7 +117,7 @@ class _ActorCritic:
     def forward(
         self, obs: Tensor, deterministic: bool = False, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probs, values = self.log_chances(obs, action_masks)
+        log_probs, values = self.log_probs_and_values(obs, action_masks)
         if deterministic:
             actions = log_probs.argmax(1)
         else:
@@ -129,12 +129,12 @@ class _ActorCritic:
     def evaluate_actions(
         self, obs: Tensor, actions: Tensor, action_masks: Any = None
     ) -> tuple[Tensor, Tensor, Tensor]:
-        log_probs, values = self.log_chances(obs, action_masks)
+        log_probs, values = self.log_probs_and_values(obs, action_masks)
         entropy = -(log_probs.softmax(1) * log_probs).sum(1)
         return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
 
     def get_distribution(self, obs: Tensor, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self.log_chances(obs, action_masks)[0])
+        return self.action_dist.proba_distribution(self.log_probs_and_values(obs, action_masks)[0])
 
     def predict_values(self, obs: Tensor, action_masks: Any = None) -> Tensor:
         return self.logits_and_values(obs, action_masks)[1][:, None]

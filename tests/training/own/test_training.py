@@ -137,7 +137,9 @@ def test_a_checkpoint_is_shown_what_its_network_saw_in_training(case):
             elif case == "frames in dqn":
                 expected = model.q_net(torch.tensor(seen), env.action_masks())
             else:
-                expected = model.policy.log_chances(torch.tensor(seen), env.action_masks())[0]
+                expected = model.policy.log_probs_and_values(
+                    torch.tensor(seen), env.action_masks()
+                )[0]
         mask, scores = batch.states.action_mask, agent.scores(batch.states, memory)
         ours, theirs = (np.where(mask, one, -1e9) for one in (scores, expected.numpy()))
         relative = [(one - one.max(1, keepdims=True))[mask] for one in (ours, theirs)]

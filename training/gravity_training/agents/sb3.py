@@ -56,7 +56,7 @@ class SB3Agent(PolicyAgent):
     def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
         policy = self.policy
         if isinstance(policy, _OURS):
-            scores, values = policy.log_chances(self._as_input(observation, mask), mask)
+            scores, values = policy.log_probs_and_values(self._as_input(observation, mask), mask)
             return scores, values[:, 0]
         scores = self._scores(observation, mask, _NO_MEMORY)
         if isinstance(policy, ARSPolicy):
@@ -70,7 +70,7 @@ class SB3Agent(PolicyAgent):
         policy = self.policy
         inputs = self._as_input(observation, mask)
         if isinstance(policy, _OURS):
-            scores, _values = policy.log_chances(inputs, mask)
+            scores, _values = policy.log_probs_and_values(inputs, mask)
             return scores
         if isinstance(policy, DQNPolicy):
             return policy.q_net(inputs)
