@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from numba import float32, int32, int64
 
 from gravity_env.engine.compiler import compiled, inlined
+from gravity_env.engine.intrinsics import prefetch
 from gravity_env.nn.lanes import (
     LANES,
     load,
@@ -101,6 +102,14 @@ def clear(matrix: Matrix) -> None:
     """Fill a matrix with zeros, and the room between its rows too."""
     for offset in range(0, matrix.rows * matrix.row_step, LANES):
         store(matrix.address, offset, zeros())
+
+
+@inlined
+def prefetch_row(matrix: Matrix, row: int, first: int, count: int) -> None:
+    """Start to fetch `count` columns of a row from memory, for a `copy_row` that will follow."""
+    address = matrix.address + 4 * (row * matrix.row_step + first)
+    for column in range(0, count + LANES - 1, LANES):
+        prefetch(address + 4 * column)
 
 
 @inlined

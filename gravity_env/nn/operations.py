@@ -35,6 +35,7 @@ from gravity_env.nn.matrices import (
     multiply,
     multiply_sparse,
     own_rows,
+    prefetch_row,
     put,
     some_rows,
     sum_of_rows,
@@ -89,12 +90,16 @@ class Graph(NamedTuple):
 
 # Reading the observations
 
+_AHEAD = 12  # rows. A minibatch lies scattered over a buffer that is too large for the cache
+
 
 @routine(STEP, BATCH)
 def _observed_forward(step: Record, batch: Record) -> int:
     observations, picks = observations_of(batch), integers(batch.picks)
     out = value_of(batch, step.output)
     for sample in range(out.rows):
+        later = min(sample + _AHEAD, out.rows - 1)
+        prefetch_row(observations, picks[later], step.first_entry, out.columns)
         copy_row(observations, picks[sample], step.first_entry, out, sample)
     return 0
 
@@ -114,6 +119,9 @@ def _action_rows_forward(step: Record, batch: Record) -> int:
     samples, actions = integers(batch.rows[ACTIONS].samples), integers(batch.rows[ACTIONS].actions)
     out = value_of(batch, step.output)
     for row in range(out.rows):
+        later = min(row + _AHEAD, out.rows - 1)
+        first = step.first_entry + actions[later] * out.columns
+        prefetch_row(observations, picks[samples[later]], first, out.columns)
         first = step.first_entry + actions[row] * out.columns
         copy_row(observations, picks[samples[row]], first, out, row)
     return 0
