@@ -57,6 +57,15 @@ def test_it_learns_by_self_play_and_plays_better_with_its_search(tmp_path):
     assert searching.interval[0] > alone.interval[1] > alone.interval[0] > 0.55
 
 
+@pytest.mark.parametrize(
+    ("network", "how"),
+    [("mlp", "compiled code"), ("cnn", "torch, since its forward uses shape")],
+)
+def test_it_says_how_its_network_runs(network, how):
+    learner = new_learner(tiny("alphazero", SMALL, "observation=planes", f"network={network}"))
+    assert learner.describe_execution() == f"AlphaZero's network runs in {how}."
+
+
 def test_each_seat_learns_its_own_value():
     learner = new_learner(
         tiny("alphazero", SMALL, "options.track_length=6", name="gravity_delta_3")

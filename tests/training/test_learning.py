@@ -6,7 +6,7 @@ from gravity_env import evaluate, load_game
 from gravity_env.engine.sparse_network import MAX_UNITS
 from gravity_training import load_agent, load_config, train
 from gravity_training.networks.building import weights_of
-from gravity_training.networks.flat import MASKED
+from gravity_training.networks.layers import MASKED
 from gravity_training.run.starting import new_learner
 from gravity_training.storage import state_file
 from tests.conftest import decisions

@@ -32,6 +32,8 @@ def test_its_steps_are_those_of_torchs_cross_entropy(trunk, is_compiled):
         torch.nn.utils.clip_grad_norm_(twin.parameters(), 0.05)
         optimizer.step()
         assert learner._fit(shards) == pytest.approx(loss.item(), rel=1e-5)
+    how = "compiled code" if is_compiled else "torch, since a hook is registered on it"
+    assert learner.describe_execution() == f"td's network learns in {how}."
     assert len(hook_calls) == (0 if is_compiled else 3)
     networks = (first, twin, learner.network)
     for old, theirs, ours in zip(*(one.parameters() for one in networks), strict=True):

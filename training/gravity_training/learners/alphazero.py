@@ -25,7 +25,12 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
 from gravity_training.learners.learner import Learner, Update, check_buffer
 from gravity_training.networks.adam import step_function
-from gravity_training.networks.compiled import CompiledNetwork, TorchNetwork, passes_for
+from gravity_training.networks.compiled import (
+    CompiledNetwork,
+    TorchNetwork,
+    passes_for,
+    why_not_compiled,
+)
 from gravity_training.policies import adam
 
 Samples = dict[str, Array]
@@ -197,6 +202,11 @@ class AlphaZeroLearner(Learner):
     def _keep(self, unvalued: Unvalued, values: Array) -> None:
         """Add samples to the replay buffer. `values` is (slots, players)."""
         self.replay.add(unvalued.samples | {"values": values[unvalued.slots, unvalued.seats]})
+
+    def describe_execution(self) -> str:
+        if reason := why_not_compiled(self.network):
+            return f"AlphaZero's network runs in torch, since {reason}."
+        return "AlphaZero's network runs in compiled code."
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         checkpoint = super().checkpoint(training)

@@ -30,7 +30,11 @@ from gravity_training.config.hyperparameters import TD
 from gravity_training.config.schema import SELF, Config
 from gravity_training.learners.learner import Learner, Update, check_buffer
 from gravity_training.networks.adam import step_function
-from gravity_training.networks.value import ValueNetwork, value_passes_for
+from gravity_training.networks.value import (
+    ValueNetwork,
+    value_passes_for,
+    why_value_network_is_not_compiled,
+)
 from gravity_training.policies import adam
 
 SHARDS = 4  # an update's games are played in so many parts, whatever the number of threads
@@ -123,6 +127,11 @@ class TDLearner(Learner):
                 step(settings.max_grad_norm)
                 passes.refresh()
         return float(np.mean(losses))
+
+    def describe_execution(self) -> str:
+        if reason := why_value_network_is_not_compiled(self.network):
+            return f"td's network learns in torch, since {reason}."
+        return "td's network learns in compiled code."
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint:
         checkpoint = super().checkpoint(training)

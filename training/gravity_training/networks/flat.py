@@ -7,7 +7,6 @@ from torch import Tensor, nn
 
 from gravity_env import InputError
 from gravity_training.networks import NetworkSpec
-from gravity_training.networks.layers import MASKED as MASKED
 from gravity_training.networks.layers import (
     action_rows,
     add_context,

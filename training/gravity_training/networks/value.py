@@ -18,7 +18,7 @@ from gravity_training.networks.compiled import (
     refuse_what_only_torch_does,
 )
 from gravity_training.networks.layers import relu_layers
-from gravity_training.networks.tracing import Untraceable, trace_sparse
+from gravity_training.networks.tracing import Trace, Untraceable, trace_sparse
 
 
 class ValueNetwork(nn.Sequential):
@@ -33,8 +33,7 @@ class CompiledValueNetwork(CompiledModule):
     """Its first layer reads only the inputs that are not 0."""
 
     def __init__(self, network: ValueNetwork):
-        refuse_what_only_torch_does(network)
-        super().__init__(network, trace_sparse(network, network.inputs))
+        super().__init__(network, _checked_trace(network))
 
     def forward(self, inputs: Bags) -> Array:
         """The logits, (n, players)."""
@@ -68,8 +67,22 @@ class TorchValueNetwork:
         """It has no copy of the weights."""
 
 
+def why_value_network_is_not_compiled(network: ValueNetwork) -> str | None:
+    """A clause that says why it must learn in torch, or None."""
+    try:
+        _checked_trace(network)
+    except Untraceable as reason:
+        return str(reason)
+    return None
+
+
 def value_passes_for(network: ValueNetwork) -> CompiledValueNetwork | TorchValueNetwork:
     try:
         return CompiledValueNetwork(network)
     except Untraceable:
         return TorchValueNetwork(network)
+
+
+def _checked_trace(network: ValueNetwork) -> Trace:
+    refuse_what_only_torch_does(network)
+    return trace_sparse(network, network.inputs)
