@@ -146,5 +146,6 @@ What the functions return:
   gravity_env.arena.grading.Regret: [fields]
   gravity_env.arena.grading.Blunder: [fields]
   gravity_env.solver.exploiting.Exploitability: [fields, to_dict]
-  gravity_env.records.replay.RecordedGame: [number, agents, moves, states]
+  gravity_env.records.replay.RecordedGame: [number, agents, moves, states, history]
+  gravity_env.records.history.History: [write_gif]
   gravity_env.checking.conformance.Checked: [fields]

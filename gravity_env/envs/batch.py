@@ -164,6 +164,11 @@ class Batch:
         return States.unchecked(self.game, self._states.take(self._everywhere))
 
     @property
+    def is_dealt(self) -> bool:
+        """Whether it has games yet. Asking for its `states` or for a step would deal them."""
+        return self._dealt
+
+    @property
     def seats(self) -> tuple[Agent | Pool | None, ...]:
         """Who plays. Assign to swap agents or a pool's weights, in the games in progress too."""
         return self._seats.players

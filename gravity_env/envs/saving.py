@@ -9,7 +9,7 @@ from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.envs import loop
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
-from gravity_env.games.state import States, state_to_play
+from gravity_env.games.state import States
 from gravity_env.schema import Schema
 
 _Bits = Annotated[int, Field(ge=-(2**63), lt=2**63)]
@@ -31,8 +31,6 @@ _NUMBERS = [name for name in _Slot.model_fields if name not in ("roles", "positi
 
 
 def save(game: Game, slots: Array, states: States) -> list[dict[str, Any]]:
-    if (states.current_player < 0).any():
-        raise InputError("Only games in progress can be saved: reset the finished slots first.")
     numbers, roles = slots[_NUMBERS].tolist(), slots["roles"][:, : game.num_players].tolist()
     records = np.ndarray(len(states), game.state_dtype, states.array, strides=states.array.strides)
     return [
@@ -46,17 +44,18 @@ def restore(game: Game, saved: Any, slots: Array, config: Array) -> tuple[Array,
     if not isinstance(saved, list) or len(saved) != len(slots):
         raise InputError(f"The saved games do not fit a batch of {len(slots)} slots.")
     parsed = [_Slot.parse(slot, "A saved game") for slot in saved]
-    states = States.of(game, (state_to_play(game, slot.position) for slot in parsed))
+    states = States.of(game, (game.state_from_dict(slot.position) for slot in parsed))
     answered_by = config["answered_by"][0]
     known = set(np.flatnonzero(answered_by != loop.CALLER)) | set(range(game.num_players))
     for slot, mover in zip(parsed, states.current_player, strict=True):
         seated = len(slot.roles) == game.num_players and known.issuperset(slot.roles)
         kinds = answered_by[slot.roles] if seated else [loop.POOL]
-        if loop.POOL in kinds or kinds[mover] != loop.CALLER:
+        if loop.POOL in kinds or (mover >= 0 and kinds[mover] != loop.CALLER):
             raise InputError("The saved games were played with other seats than this batch has.")
     slots = slots.take(range(len(slots)))
     for name in _NUMBERS:
         slots[name] = [getattr(slot, name) for slot in parsed]
     slots["roles"][:, : game.num_players] = [slot.roles for slot in parsed]
-    slots["observer"], slots["waiting"] = states.current_player, NOBODY
+    slots["observer"] = np.maximum(states.current_player, 0)  # a finished game has no mover
+    slots["waiting"] = NOBODY
     return slots, states.array

@@ -128,6 +128,21 @@ def test_saved_games_go_on_as_if_nothing_had_happened(game):
         game.batch(9).restore(batch.save())
 
 
+@pytest.mark.parametrize("autoreset", ["next_step", "disabled"])
+def test_finished_games_are_saved_too(autoreset):
+    game = load_game("gaining_gravity", max_turns=10)
+    batch, other = (game.batch(64, seed, autoreset=autoreset) for seed in (0, 99))
+    step = batch.reset()
+    while not batch.states.is_truncated.any():
+        step = batch.step(step.action_mask.argmax(axis=1))
+    other.restore(json.loads(json.dumps(batch.save())))
+    assert list(other.states) == list(batch.states)
+    for one in (batch, other):
+        one.step(step.action_mask.argmax(axis=1))
+    assert list(other.states) == list(batch.states)
+    assert (other.reset().observation == batch.reset().observation).all()
+
+
 def test_after_an_agents_error_only_reset_goes_on():
     batch = load_game("gravity_delta", players=3).batch(8, 0, seats=[None, lambda *_: 23, "greedy"])
     with pytest.raises(gravity_env.AgentError):

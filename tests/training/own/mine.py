@@ -1,10 +1,16 @@
 """A researcher's own code, sound and unsound."""
 
+import os
+from collections import defaultdict, deque
+from dataclasses import dataclass
+
+import gymnasium
 import numpy as np
 import torch
 from stable_baselines3 import PPO
-from stable_baselines3.common.callbacks import BaseCallback
+from stable_baselines3.common.callbacks import BaseCallback, EvalCallback
 from stable_baselines3.common.logger import KVWriter
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnvWrapper
 from torch import nn
 
@@ -170,3 +176,55 @@ class Idle(gravity_training.Learner):
 
     def advance(self):
         return 0, 0, {}
+
+
+@dataclass
+class Visit:
+    key: bytes
+    bonus: float
+
+
+class Novelty(VecEnvWrapper):
+    """A bonus for rare observations, from counts that have bytes for keys."""
+
+    def __init__(self, venv):
+        super().__init__(venv)
+        self.counts = defaultdict(int)
+        self.file = open(os.devnull, "w")  # noqa: SIM115
+
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, rewards, dones, infos = self.venv.step_wait()
+        self.recent = getattr(self, "recent", deque(maxlen=50))
+        for slot, observation in enumerate(observations):
+            self.counts[key := observation.tobytes()] += 1
+            self.recent.append(Visit(key, self.counts[key] ** -0.5))
+            rewards[slot] += self.recent[-1].bonus - self.recent[0].bonus
+        print(len(self.counts), file=self.file)
+        return observations, rewards, dones, infos
+
+
+class Evaluating(EvalCallback):
+    """The entropy bonus follows the score in an environment of its own."""
+
+    def __init__(self):
+        env = Monitor(gymnasium.make("gravity_env/GainingGravity-v0", game="miniature"))
+        env.reset(seed=0)
+        super().__init__(env, n_eval_episodes=5, eval_freq=4, verbose=0)
+
+    def _on_step(self):
+        super()._on_step()
+        lengths = self.eval_env.envs[0].get_episode_lengths()
+        self.model.ent_coef = sum(lengths) % 10 / 100
+        return True
+
+
+class Counting(BaseCallback):
+    def __init__(self):
+        super().__init__()
+        self.numbers = (number for number in range(10**9))
+
+    def _on_step(self):
+        return next(self.numbers) >= 0

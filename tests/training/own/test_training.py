@@ -61,6 +61,8 @@ CASES = {
         "hyperparameters": REPLAY,
         "wrappers": [STACK, NORMALIZE],
     },
+    "own state": {"wrappers": [MINE + "Novelty", "stable_baselines3.common.vec_env:VecMonitor"]},
+    "own environment": {"observation": "board", "callbacks": [MINE + "Evaluating"]},
     "callback": {"callbacks": [MINE + "Log"]},
     "potential": {"reward_shaping": {"potential": MINE + "lead", "weight": 0.5}},
     "arguments": {
@@ -109,6 +111,17 @@ def test_it_trains_in_a_league_and_resumes_to_the_very_same_weights(keys, tmp_pa
         files = (whole / "final.safetensors", whole / "final.zip")
         one, other = (evaluate(file, GAME, "greedy", games=200, trust=True) for file in files)
         assert one.results == other.results
+
+
+def test_a_run_that_cannot_be_resumed_says_so_once_and_is_refused(tmp_path):
+    config = small(callbacks=[MINE + "Counting"])
+    with pytest.warns(GravityWarning, match=r"cannot be resumed: Counting\.numbers") as warned:
+        train(config, tmp_path, progress=stop_at(2048, signal.SIGTERM))
+    assert len([one for one in warned if one.category is GravityWarning]) == 1
+    state = (tmp_path / "resume.safetensors").read_bytes()
+    with pytest.raises(InputError, match=r"Counting\.numbers \(of the type generator\) changed"):
+        train(config, tmp_path, resume=True)
+    assert (tmp_path / "resume.safetensors").read_bytes() == state
 
 
 def first_of(run):

@@ -28,7 +28,9 @@ from gravity_training.learners.training_env import TrainingEnv
 from gravity_training.learners.wrappers import Checked, has_own_wrappers, wrapped
 from gravity_training.networks import NetworkSpec, building
 from gravity_training.preprocessing import Preprocessing
-from gravity_training.storage.capture import attributes_of, restore_attributes
+from gravity_training.storage.capture import attributes_of
+from gravity_training.storage.inventory import Inventory
+from gravity_training.storage.restoring import restore_attributes
 from gravity_training.value_units import ValueUnits
 
 MAX_BUFFER_BYTES = 8 * 2**30
@@ -73,6 +75,7 @@ class Learner:
         self.device = get_device(config.device)
         self.architecture = config.network
         self.logger = Recorder()
+        self.setup_inventory = Inventory()  # which the run takes
         self._games: TrainingEnv | None = None
         self._wrapped: VecEnv | None = None
 
@@ -174,14 +177,12 @@ class Learner:
         return None
 
     def state_dict(self) -> dict[str, Any]:
-        """All that changes as it learns. By default that is what its attributes hold: numbers,
-        arrays, tensors, random generators, games and whatever has a `state_dict` itself.
-        """
-        return attributes_of(self)
+        """All that changes as it learns. By default that is what its attributes hold."""
+        return attributes_of(self, self.setup_inventory)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Make a new learner go on from what `state_dict` gave."""
-        restore_attributes(self, state)
+        restore_attributes(self, state, self.setup_inventory)
 
     # What the run calls.
 

@@ -13,7 +13,7 @@ from gravity_training.config.schema import Config
 from gravity_training.config.sections import Shaping
 from gravity_training.learners.league import League
 from gravity_training.sb3.vec_env import GravityVecEnv
-from gravity_training.storage.capture import games_of, restore_games
+from gravity_training.storage.games import games_of, restore_games
 
 
 class TrainingEnv(GravityVecEnv):

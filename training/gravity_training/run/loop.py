@@ -32,7 +32,8 @@ from gravity_training.run.migration import load_older_state
 from gravity_training.run.resuming import Origin
 from gravity_training.run_folder import RunFolder, claimed
 from gravity_training.storage import state_file
-from gravity_training.storage.capture import attributes_of, restore_attributes
+from gravity_training.storage.capture import attributes_of
+from gravity_training.storage.restoring import restore_attributes
 
 SAVE_EVERY_SECONDS = 60
 RECENT_GAMES = 2000  # about so many of the latest make the current win rate
@@ -135,6 +136,7 @@ class Run:
         self._agent_files: dict[str, bytes] = {}
         self._logs: Logs | None = None
         self._saved_steps = 0
+        self._state_warning: str | None = None
 
         guards.check_folder(folder, resume)
         self._state_stamp = folder.state_stamp()
@@ -157,6 +159,7 @@ class Run:
         self._keeps_state = self.learner.resumable and not is_light
         self._blaming = starting.blame_for(config)
         self._generators = state.get("generators")
+        self._take_inventory()
         if self._saved_steps:
             self._restore(state)
         self._logged = self._spent()
@@ -195,8 +198,10 @@ class Run:
         return Status(self.folder.path, steps, total, counters.seconds, rate, execution)
 
     def before_update(self) -> None:
-        if self._saved_steps and self._logs is None:
-            self._take_up_saved_state()
+        if self._logs is None:  # the callbacks have just started
+            self._take_inventory()
+            if self._saved_steps:
+                self._take_up_saved_state()
         self._update_began = time.perf_counter()
         self.learner.progress = self._spent().share
         with self._blaming():
@@ -339,6 +344,11 @@ class Run:
         }
         return self.learner.checkpoint(training)
 
+    def _take_inventory(self) -> None:
+        """Note what the setup has made so far, to tell it from what training makes and changes."""
+        if self._keeps_state:
+            self.learner.setup_inventory.take(self.learner, *self._callbacks)
+
     def _save(self) -> None:
         learner = self.learner
         if self._keeps_state:
@@ -346,10 +356,15 @@ class Run:
                 "origin": asdict(self._origin),
                 "counters": asdict(self._counters),
                 "learner": learner.state_dict() | {"timesteps": learner.timesteps},
-                "callbacks": [attributes_of(callback) for callback in self._callbacks],
+                "callbacks": [
+                    attributes_of(one, learner.setup_inventory) for one in self._callbacks
+                ],
                 "generators": global_generators.states(),
             }
-            state_file.write(self.folder.resume, state)
+            warning = state_file.write(self.folder.resume, state)
+            if warning and warning != self._state_warning:
+                warnings.warn(warning, GravityWarning, 2)
+            self._state_warning = warning
         self._saved_steps = learner.timesteps
         self._saved_at = time.monotonic()
 
@@ -380,7 +395,7 @@ class Run:
             else:
                 self.learner.load_state_dict(state["learner"])
             for callback, saved in zip(self._callbacks, state["callbacks"], strict=False):
-                restore_attributes(callback, saved)
+                restore_attributes(callback, saved, self.learner.setup_inventory)
         self.learner.timesteps = self._saved_steps
         self.learner.progress = self._spent().share
 

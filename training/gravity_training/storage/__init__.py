@@ -1,1 +1,1 @@
-"""What a run writes: tensors, its state and its logs."""
+"""A run's state: taken from live objects, written to a file, and put back by `--resume`."""

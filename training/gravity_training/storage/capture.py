@@ -1,196 +1,191 @@
-"""The changing parts of any object, taken out as plain data and put back into a new one.
+"""The state of live objects, taken out as `Saved` data.
 
-Those are its numbers, arrays, tensors and random generators, whatever has a `state_dict`, its
-games in progress, and the same within the SB3 objects and the user's own objects that it holds.
+What the run's setup made is saved so that it can be restored in place, and what was made later so
+that it can be built again. docs/own-code.md says what users can rely on.
 """
 
-import enum
-import inspect
-import json
-import random
-import sysconfig
-import warnings
-from collections import deque
 from typing import Any
 
 import numpy as np
-import torch
-from pydantic import BaseModel
-from stable_baselines3.common.base_class import BaseAlgorithm
-from stable_baselines3.common.buffers import ReplayBuffer, RolloutBuffer
-from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.logger import Logger
-from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.buffers import ReplayBuffer
 
-from gravity_env import Agent, Batch, Game, InputError
-from gravity_env.envs.vector import GravityVectorEnv
-from gravity_env.errors import GravityWarning
+from gravity_training.storage import kinds
+from gravity_training.storage.attributes import attributes, is_run_part, unsaved
+from gravity_training.storage.inventory import Inventory, step_to
+from gravity_training.storage.kinds import Kind, Mutable, Value
+from gravity_training.storage.saved import (
+    DELETED,
+    LEFT,
+    LOST,
+    QUOTED,
+    SCALARS,
+    CannotSaveError,
+    Raw,
+    Saved,
+)
+from gravity_training.storage.sorting import Unsaved, fingerprint
 
-_INSTALLED = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
-_FIXED = (Agent, BaseModel, Game, Logger, RolloutBuffer, enum.Enum)
-_NOT_STATE = {
-    ReplayBuffer: (),
-    BaseCallback: ("model", "parent", "locals", "globals"),
-    VecEnv: ("class_attributes", "metadata", "reset_infos", "_options", "_seeds"),
-    BaseAlgorithm: (
-        *("policy_kwargs", "_custom_logger"),
-        *("start_time", "_num_timesteps_at_start", "_total_timesteps"),  # of one call of `learn`
-    ),
-}
+MOST_DEPTH = 120  # of objects within objects, to stay within Python's limit on recursion
 
 
-class Inner(dict[str, Any]):
-    """An object's state. It cannot stand in for the object, only be put into one."""
+def attributes_of(thing: Any, inventory: Inventory | None = None) -> dict[str, Any]:
+    """The state in an object's attributes, but for those that its class lists as `unsaved`.
+
+    Only an `inventory` that was taken of `thing` can tell what has changed and cannot be saved.
+    """
+    if inventory is None or not inventory.is_root(thing):
+        inventory = Inventory.of_the_present(thing)
+    inventory.end_setup()
+    return _Capture(inventory).attributes(thing, type(thing).__name__, 0)
 
 
-def attributes_of(thing: object, seen: set[int] | None = None) -> Inner:
-    """The state in an object's attributes, but for those that its class lists as `unsaved`."""
-    seen = set() if seen is None else seen
-    seen.add(id(thing))
-    skipped = [n for kind, names in _NOT_STATE.items() if isinstance(thing, kind) for n in names]
-    skipped += getattr(type(thing), "unsaved", ())
-    found = Inner()
-    for name, value in vars(thing).items():
-        if name in skipped or value is None or isinstance(value, str):
-            continue
-        if isinstance(thing, ReplayBuffer) and isinstance(value, np.ndarray):
-            found[name] = Inner(filled=value[: thing.size() + thing.optimize_memory_usage])
-        elif not (isinstance(state := _state_of(value, seen), Inner) and not state):
-            found[name] = state
-    return found
+def copy_of(value: Any, name: str) -> Any:
+    """Any value as `Saved` data that shares nothing with a setup. Messages call it `name`."""
+    return _Capture(Inventory(), is_copy=True).saved(value, name, 0)
 
 
-def restore_attributes(thing: object, saved: dict[str, Any]) -> None:
-    for name, state in saved.items():
-        fresh = vars(thing).get(name)
-        if fresh is None and isinstance(state, Inner):
-            _inexact(f"{type(thing).__name__}.{name} is not made in __init__")
+class _Capture:
+    """One walk over live objects. `name` says where one is, as in `Class.attribute.inner`."""
+
+    def __init__(self, inventory: Inventory, is_copy: bool = False):
+        self._inventory = inventory
+        self._is_copy = is_copy
+        self._seen: dict[int, tuple[Any, Saved]] = {}  # holding an object keeps its id its own
+        self._harmless: set[int] = set()
+
+    def saved(self, thing: Any, name: str, depth: int) -> Any:
+        if type(thing) in SCALARS or type(thing) is Raw:
+            return thing
+        if type(thing) is Saved:
+            return Saved(QUOTED, items=[thing])
+        if id(thing) in self._seen:
+            return self._seen[id(thing)][1]
+        address = None if self._is_copy else self._inventory.addresses.get(id(thing))
+        saved = Saved(LEFT, address, source=None if self._is_copy else thing)
+        self._seen[id(thing)] = (thing, saved)
+        kind = None
+        try:
+            if depth > MOST_DEPTH:
+                raise CannotSaveError(f"it is nested more than {MOST_DEPTH} deep")
+            kind = self._kind_of(thing, address)
+            if kind is not None:
+                self._take_apart(thing, kind, saved, name, depth + 1)
+        except CannotSaveError as error:
+            is_constant = address and isinstance(kind, Value) and kind.is_constant
+            saved.kind = LEFT if is_constant else LOST
+            saved.items = [] if is_constant else [f"{name[:200]} ({error})"]
+            saved.cls = saved.keys = None
+            saved.attributes = {}
+        return saved
+
+    def attributes(self, thing: Any, name: str, depth: int) -> dict[str, Any]:
+        address = None if self._is_copy else self._inventory.addresses.get(id(thing))
+        name = type(thing).__name__ if is_run_part(type(thing)) and address else name
+        found = {}
+        for key, value in attributes(thing).items():
+            if isinstance(thing, ReplayBuffer) and _has_a_row_for_each_step(value, thing):
+                self._keep_first_rows(value, thing)
+            if self._is_text_of_setup(value, address, f".{key}"):
+                found[key] = Saved(LEFT)
+            else:
+                found[key] = self.saved(value, f"{name}.{key}", depth)
+        names_at_setup = self._inventory.attribute_names.get(address or "", set())
+        for key in sorted(names_at_setup - found.keys() - unsaved(type(thing))):  # type: ignore[arg-type]
+            found[key] = Saved(DELETED)
+        return found
+
+    def _kind_of(self, thing: Any, address: str | None) -> Kind | None:
+        """The kind to save an object as, or `None` to leave it to the setup."""
+        inventory = self._inventory
+        if address and inventory.is_root(thing):
+            return None  # it is saved by itself
+        kind = inventory.sorter.kind_of(thing, address is None, self._harmless)
+        if kind is Unsaved.OPAQUE:
+            now = fingerprint(thing)
+            if now is not None and now != inventory.fingerprints.get(address or ""):
+                what = f"{type(thing).__module__}.{type(thing).__qualname__}"
+                raise CannotSaveError(f"of the type {what.removeprefix('builtins.')}")
+        if isinstance(kind, Unsaved):
+            return None
+        if kind is kinds.ARRAY and not address and self._is_view_of_setup(thing):
+            return kinds.VIEW
+        return kind
+
+    def _take_apart(self, thing: Any, kind: Kind, saved: Saved, name: str, depth: int) -> None:
+        saved.kind = kind.name
+        if isinstance(kind, Mutable):
+            saved.cls = self._class_of(thing, kind, saved.address, name)
+            if (keys := kind.keys(thing)) is not None:
+                saved.keys = [self.saved(key, name, depth) for key in keys]
+        parts = list(kind.parts(thing))
+        if kind in (kinds.NAMED, kinds.CODE) and parts[0] not in self._inventory.modules:
+            raise CannotSaveError(f"it needs {parts[0]}; import that at the top of your module")
+        if kind is kinds.STATE_DICT:
+            copying = _Capture(self._inventory, is_copy=True)
+            saved.items = [copying.saved(parts[0], f"{name}.state_dict()", depth)]
         else:
-            vars(thing)[name] = _restored(fresh, state)
+            saved.items = [self.saved(part, name, depth) for part in parts]
+        if saved.address and kind.holds_objects:
+            for index, part in enumerate(parts):
+                is_text = type(part) is str
+                if is_text and self._is_text_of_setup(
+                    part, saved.address, step_to(index, saved.keys)
+                ):
+                    saved.items[index] = Saved(LEFT)
+        if isinstance(kind, Mutable) and kind.has_attributes:
+            saved.attributes = self.attributes(thing, name, depth)
+        if not saved.address:
+            _check_handles(saved, kind)
+
+    def _class_of(self, thing: Any, kind: Mutable, address: str | None, name: str) -> Saved | None:
+        """The class from which to build the object. One that the setup made can do without."""
+        cls: Saved = self.saved(type(thing), name, 0)
+        try:
+            kind.check_can_be_made(thing)
+        except CannotSaveError:
+            if address:
+                return None
+            raise
+        return None if address and cls.kind == LOST else cls
+
+    def _is_text_of_setup(self, value: object, address: str | None, step: str) -> bool:
+        """Such text may be a password or a path, which the next process must set for itself."""
+        if type(value) is not str or not address:
+            return False
+        return self._inventory.texts.get((address, step)) == value
+
+    def _is_view_of_setup(self, array: Any) -> bool:
+        base = array.base
+        if self._is_copy or type(base) is not np.ndarray:
+            return False
+        return id(base) in self._inventory.addresses and base.flags.c_contiguous
+
+    def _keep_first_rows(self, array: Any, buffer: ReplayBuffer) -> None:
+        rows = array[: buffer.size() + buffer.optimize_memory_usage]
+        address = None if self._is_copy else self._inventory.addresses.get(id(array))
+        saved = Saved(kinds.FIRST_ROWS.name, address, items=[Raw(rows), len(array)])
+        saved.source = None if self._is_copy else array
+        saved.cls = self.saved(np.ndarray, "", 0)
+        self._seen.setdefault(id(array), (array, saved))
 
 
-def games_of(batch: Batch) -> Inner:
-    text = json.dumps(batch.save(), separators=(",", ":"))
-    return Inner(slots=np.frombuffer(text.encode(), np.uint8), memories=batch.memories)
+def _check_handles(saved: Saved, kind: Kind) -> None:
+    """A new object cannot be built again around an open file or the like. A list can omit it."""
+    for name, part in saved.attributes.items():
+        if _is_left_out(part):
+            raise CannotSaveError(f"it was made during the run, with a {name} of its own")
+    if kind in kinds.COLLECTIONS or not any(map(_is_left_out, saved.items)):
+        return
+    if kind is kinds.TUPLE and not all(map(_is_left_out, saved.items[1:])):
+        raise CannotSaveError("it is a tuple that mixes data with an open file or the like")
+    saved.kind = LEFT  # it is a mere handle too, such as a file's `write`
+    saved.cls = None
+    saved.items = []
 
 
-def restore_games(games: Batch | GravityVectorEnv, saved: dict[str, Any]) -> Any:
-    """Returns what `games.restore` does."""
-    shown = games.restore(json.loads(saved["slots"].tobytes()))
-    if "memories" in saved:
-        _batch_in(games).memories = saved["memories"]
-    return shown
+def _is_left_out(part: object) -> bool:
+    return type(part) is Saved and part.kind == LEFT and not part.address
 
 
-def _batch_in(games: Batch | GravityVectorEnv) -> Batch:
-    return games if isinstance(games, Batch) else games.batch
-
-
-def _state_of(thing: Any, seen: set[int]) -> Any:
-    """An empty `Inner` stands for what has no state, or was met before."""
-    if isinstance(thing, bool | int | float | str | None) and not isinstance(thing, enum.Enum):
-        return thing
-    if isinstance(thing, np.ndarray | np.generic):
-        return thing if thing.dtype.kind in "biuf" else Inner()
-    if isinstance(thing, torch.Tensor):
-        return Inner() if thing.data_ptr() in seen else thing
-    if isinstance(thing, dict):
-        plain = all(isinstance(key, str | int) for key in thing)
-        return {key: _state_of(part, seen) for key, part in thing.items()} if plain else Inner()
-    if isinstance(thing, deque):
-        return deque((_state_of(part, seen) for part in thing), thing.maxlen)
-    if isinstance(thing, list | tuple):
-        parts = [_state_of(part, seen) for part in thing]
-        return parts if isinstance(thing, list) else tuple(parts)
-    if id(thing) in seen or isinstance(thing, _FIXED):
-        return Inner()
-    seen.add(id(thing))
-    return _object_state(thing, seen)
-
-
-def _object_state(thing: Any, seen: set[int]) -> Inner:
-    match thing:
-        case torch.nn.Module():
-            weights = thing.state_dict()
-            seen.update(one.data_ptr() for one in weights.values() if torch.is_tensor(one))
-            own = {k: v for k, v in vars(thing).items() if isinstance(v, torch.optim.Optimizer)}
-            return Inner(weights | {f"+{name}": _state_of(one, seen) for name, one in own.items()})
-        case _ if hasattr(type(thing), "load_state_dict"):
-            return Inner(thing.state_dict())
-        case np.random.Generator():
-            return Inner(state=thing.bit_generator.state)
-        case np.random.RandomState() | torch.Generator():
-            return Inner(state=thing.get_state())
-        case random.Random():
-            return Inner(state=thing.getstate())
-        case Batch() | GravityVectorEnv():
-            try:
-                return games_of(_batch_in(thing))
-            except InputError:
-                _inexact("its own games have finished slots; give them the autoreset same_step")
-        case _ if isinstance(thing, tuple(_NOT_STATE)) or _is_known(thing):
-            return attributes_of(thing, seen)
-    return Inner()
-
-
-def _is_known(thing: object) -> bool:
-    """Whether it is an object of SB3's or of the user's. Another library's may hold anything."""
-    module = inspect.getmodule(type(thing))
-    if callable(thing) or not hasattr(thing, "__dict__") or module is None:
-        return False
-    if module.__name__.startswith(("stable_baselines3.", "sb3_contrib.")):
-        return True
-    path = getattr(module, "__file__", None)
-    is_users = not path.startswith(_INSTALLED) if path else module.__name__ == "__main__"
-    return is_users and not module.__name__.startswith(("gravity_env.", "gravity_training."))
-
-
-def _restored(fresh: Any, saved: Any) -> Any:
-    if isinstance(saved, Inner):
-        if saved and fresh is not None:
-            _restore_object(fresh, saved)
-        return fresh
-    if isinstance(saved, torch.Tensor) and isinstance(fresh, torch.Tensor):
-        if fresh.is_leaf and fresh.requires_grad:  # an optimiser holds it
-            fresh.detach().copy_(saved)
-            return fresh
-        return saved.to(fresh.device)
-    if isinstance(saved, dict) and isinstance(fresh, dict):
-        parts = {key: _restored(fresh.get(key), part) for key, part in saved.items()}
-        fresh.clear()
-        fresh.update(parts.items() if type(fresh) is dict else parts)
-        return fresh
-    if isinstance(saved, list | tuple | deque):
-        paired = isinstance(fresh, list | tuple) and len(fresh) == len(saved)
-        items = [_restored(fresh[at] if paired else None, part) for at, part in enumerate(saved)]
-        if isinstance(saved, deque):
-            return deque(items, saved.maxlen)
-        return getattr(fresh, "_make", type(saved))(items)
-    return saved
-
-
-def _restore_object(thing: Any, saved: Inner) -> None:
-    match thing:
-        case np.ndarray():
-            thing[: len(saved["filled"])] = saved["filled"]
-        case torch.nn.Module():
-            thing.load_state_dict({k: v for k, v in saved.items() if not k.startswith("+")})
-            restore_attributes(thing, {k[1:]: v for k, v in saved.items() if k.startswith("+")})
-        case torch.optim.Optimizer():
-            thing.load_state_dict(thing.state_dict() | saved)
-        case _ if hasattr(type(thing), "load_state_dict"):
-            thing.load_state_dict(dict(saved))
-        case np.random.Generator():
-            thing.bit_generator.state = saved["state"]
-        case np.random.RandomState() | torch.Generator():
-            thing.set_state(saved["state"])
-        case random.Random():
-            thing.setstate(saved["state"])
-        case Batch() | GravityVectorEnv():
-            restore_games(thing, saved)
-        case _:
-            restore_attributes(thing, saved)
-
-
-def _inexact(why: str) -> None:
-    warnings.warn(f"A resumed run will differ from an unbroken one: {why}.", GravityWarning, 3)
+def _has_a_row_for_each_step(value: Any, buffer: ReplayBuffer) -> bool:
+    return type(value) is np.ndarray and value.shape[:2] == (buffer.buffer_size, buffer.n_envs)
