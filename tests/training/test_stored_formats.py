@@ -9,7 +9,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3 import A2C, DQN
 
 from gravity_env import States, load_game
-from gravity_training import load_agent, load_config, train
+from gravity_training import Checkpoint, load_agent, load_config, train
+from gravity_training.run.loop import Run
 
 DATA = Path(__file__).parents[1] / "data"
 RUNS = sorted(DATA.glob("run_v*"))
@@ -33,11 +34,22 @@ def test_a_stored_checkpoint_plays_as_it_did(run):
 
 
 @pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
+def test_a_stored_state_holds_the_runs_last_weights(run):
+    restored = Run(load_config(run), run, resume=True).learner.checkpoint({}).weights
+    last = Checkpoint.load(run / "final.safetensors").weights
+    assert restored.keys() == last.keys()
+    assert all((restored[name] == last[name]).all() for name in last)
+
+
+@pytest.mark.filterwarnings("error::gravity_env.errors.GravityWarning")
+@pytest.mark.parametrize("run", RUNS, ids=lambda run: run.name)
 def test_a_stored_run_resumes(run, tmp_path):
     folder, seen = shutil.copytree(run, tmp_path / "run"), []
     before = (run / "progress.csv").read_text()
-    train(load_config(run, ["total_timesteps=48"]), folder, resume=True, progress=seen.append)
-    assert [status.timesteps for status in seen] == [48]
+    for total in (48, 64):  # the second time from a state that this release has written
+        config = load_config(run, [f"total_timesteps={total}"])
+        train(config, folder, resume=True, progress=seen.append)
+    assert [status.timesteps for status in seen] == [48, 64]
     assert (folder / "progress.csv").read_text().startswith(before)
 
 

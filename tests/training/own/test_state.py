@@ -5,6 +5,7 @@ import json
 import re
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from gravity_training.storage.inventory import Inventory
 from gravity_training.storage.restoring import restore_attributes
 from tests.training.own import keepers
 from tests.training.own.keepers import Keeper
+
+STORED = Path(__file__).parents[2] / "data" / "states_v3"
 
 
 class Process:
@@ -61,6 +64,13 @@ def test_an_object_that_is_resumed_twice_goes_on_as_an_unbroken_one(kind, path):
     assert_resumes_exactly(kind, path)
 
 
+@pytest.mark.parametrize("stored", sorted(STORED.iterdir()), ids=lambda path: path.stem)
+def test_a_stored_state_of_version_3_goes_on_as_an_unbroken_one(stored, path):
+    """Each was saved after three steps. Never regenerate one, nor change its class."""
+    kind = getattr(keepers, stored.stem)
+    assert Process(kind, stored, resume=True).steps(3, 6) == Process(kind, path).steps(0, 6)[3:]
+
+
 @pytest.fixture
 def install(tmp_path, monkeypatch):
     """Write a module where pip would put it, and import it."""
@@ -82,6 +92,7 @@ def install(tmp_path, monkeypatch):
 
 LIBRARY = """
 import threading
+from pathlib import Path
 
 class Scaler:
     def __init__(self):

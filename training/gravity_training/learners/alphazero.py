@@ -71,6 +71,7 @@ class Replay:
         return {"added": self._added, "arrays": filled}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._added = 0  # a run with callbacks restores twice
         self.add(state["arrays"])
         self._added = state["added"]
 

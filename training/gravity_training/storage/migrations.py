@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from gymnasium import Space
 
 from gravity_env import Batch
 from gravity_env.envs.vector import GravityVectorEnv
@@ -139,6 +140,8 @@ def _restore_object(thing: Any, saved: Inner) -> None:
             thing.set_state(saved["state"])
         case random.Random():
             thing.setstate(saved["state"])
+        case Space():  # its generator was seeded anew before each update, or never used
+            pass
         case Batch() | GravityVectorEnv():
             restore_games(thing, saved)
         case _:

@@ -29,10 +29,15 @@ class Encoded:
         self.lost: list[str] = []
         self._pool = bytearray()
         self._numbers: dict[int, int] = {}
-        self._waiting: list[tuple[Saved, str]] = []
+        self._waiting: list[tuple[int, Saved, str]] = []
         self._part(root, "")
-        entries = [self._entry(saved, place) for saved, place in self._waiting]  # the list grows
-        text = json.dumps(entries, separators=(",", ":"))
+        entries = {}
+        while self._waiting:  # depth first, so that a tensor is named after its first holder
+            number, saved, place = self._waiting.pop()
+            older = len(self._waiting)
+            entries[number] = self._entry(saved, place)
+            self._waiting[older:] = reversed(self._waiting[older:])
+        text = json.dumps([entries[number] for number in sorted(entries)], separators=(",", ":"))
         self.tensors[OUTLINE] = np.frombuffer(text.encode(), np.uint8)
         self.tensors[_POOL] = np.frombuffer(self._pool, np.uint8)
 
@@ -63,8 +68,8 @@ class Encoded:
             return part
         identity = id(part if part.source is None else part.source)
         if identity not in self._numbers:
-            self._numbers[identity] = len(self._waiting)
-            self._waiting.append((part, place))
+            self._numbers[identity] = len(self._numbers)
+            self._waiting.append((self._numbers[identity], part, place))
         return [self._numbers[identity]]
 
     def _array(self, array: Array, place: str) -> dict[str, Any]:
