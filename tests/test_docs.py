@@ -106,7 +106,7 @@ def test_the_benchmarks_page_lists_a_suites_keys_and_its_examples_load():
     page = ROOT / "docs" / "benchmarks.md"
     assert set(named_rows(section(page, "A suite").split("###")[0])) == set(Suite.model_fields)
     suite, config = (parse_yaml(block, "the example") for block in blocks(page, "yaml"))
-    assert len(Suite.parse(suite, "").runs()) == 20
+    assert len(Suite.parse(suite, "").jobs()) == 20
     assert len(Study(Config.parse(config, "")).space) == 3
     names = {}
     exec(blocks(page, "python")[0], names)
@@ -124,7 +124,7 @@ def test_the_standard_suites_results_cover_its_algorithms_and_state_its_budget()
         section(ROOT / "docs/benchmarks.md", "The standard suite"),
     )
     assert list(named_rows(text.split("###")[0])) == list(suite.algorithms)
-    assert f"{len(suite.runs())} runs of {suite.budget}" in text
+    assert f"{len(suite.jobs())} runs of {suite.budget}" in text
 
 
 def test_the_citation_describes_this_release():

@@ -23,22 +23,28 @@ def shipped_report() -> Report:
 
 
 def leaderboard(report: Report) -> str:
-    def cell(row: dict[str, Any] | None) -> str:
-        if row is None:
-            return ""
-        value, low, high = (f"{100 * (one or 0):z.0f}" for one in report.headline(row))
-        return f"**{value}** ({low} to {high})" if row["normalised_low"] else f"**{value}**"
-
+    """The table of all tasks and each track, in Markdown."""
     scopes, groups = wording.leaderboard(report)
     rows = [["Entry", *map(wording.column, scopes)], ["---", *["--:"] * len(scopes)]]
     for heading, entries in groups.items():
         rows.append([f"*{heading}*", *[""] * len(scopes)])
-        rows += [[f"`{name}`", *map(cell, found)] for name, found in entries.items()]
+        for name, summaries in entries.items():
+            rows.append([f"`{name}`", *(_cell(report, summary) for summary in summaries)])
     return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows) + "\n"
 
 
+def _cell(report: Report, summary: dict[str, Any] | None) -> str:
+    if summary is None:
+        return ""
+    value, low, high = report.headline(summary)
+    if low is None or high is None:
+        return f"**{100 * value:z.0f}**"
+    return f"**{100 * value:z.0f}** ({100 * low:z.0f} to {100 * high:z.0f})"
+
+
 if __name__ == "__main__":
-    report, page = shipped_report(), DOCS / "benchmarks.md"
+    report = shipped_report()
+    page = DOCS / "benchmarks.md"
     text = MARKED.sub(lambda _: leaderboard(report), page.read_text(encoding="utf-8"))
     page.write_text(text, encoding="utf-8")
     with matplotlib.rc_context(STYLE):

@@ -1,5 +1,6 @@
 # Four tracks over both games. docs/benchmarks.md has the protocol and the leaderboard. The tasks, the
 # budget and the seeds are fixed: a change to them is a new `protocol`, with new baselines.
+# The baselines lack the self-play runs of the five learners that do not search: see the manual.
 protocol: 1
 baselines: challenge
 tasks:

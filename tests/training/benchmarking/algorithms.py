@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gravity_env import Agent
 from gravity_training.learners.trial import trial_seed
 
 
@@ -74,3 +75,11 @@ def endless(trial):
     while True:
         time.sleep(0.05)
     yield
+
+
+class FirstLegal(Agent):
+    def __init__(self, game):
+        super().__init__(game, "first legal")
+
+    def choose(self, states, keys):
+        return states.action_mask.argmax(axis=1)

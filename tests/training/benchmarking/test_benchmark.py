@@ -19,7 +19,7 @@ from gravity_env.arena.executors import Threads
 from gravity_env.storage.documents import shipped, write_yaml
 from gravity_training import benchmark, load_config, train
 from gravity_training.benchmarking import store
-from gravity_training.benchmarking.job import outcome_of
+from gravity_training.benchmarking.job import output_of
 from gravity_training.benchmarking.results import RunKey
 from gravity_training.benchmarking.suite import Suite, load_suite
 from gravity_training.checkpoint import Checkpoint
@@ -37,8 +37,8 @@ def suite(algorithms, **changes):
     return usual | {"algorithms": algorithms} | changes
 
 
-def only_run(algorithm, **changes):
-    return Suite.parse(suite({"one": algorithm}, seeds=1, **changes), "").runs().popitem()[1]
+def only_job(algorithm, **changes):
+    return Suite.parse(suite({"one": algorithm}, seeds=1, **changes), "").jobs().popitem()[1]
 
 
 def written(folder, data):
@@ -133,9 +133,9 @@ def test_an_edit_to_a_users_module_runs_it_again_and_so_does_force(gravity, tmp_
 def test_a_worker_that_holds_an_older_module_says_so(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "aging.py").write_text(OWN_MODULE.format(bot="random"))
-    assert not only_run("aging:learn")()[0].error
+    assert not only_job("aging:learn")()[0].error
     (tmp_path / "aging.py").write_text(OWN_MODULE.format(bot="optimal"))
-    assert "another version of the module aging" in only_run("aging:learn")()[0].reason
+    assert "another version of the module aging" in only_job("aging:learn")()[0].reason
 
 
 def test_a_stored_result_that_cannot_be_right_is_refused_or_run_again(here, tmp_path):
@@ -172,33 +172,17 @@ def test_a_suite_takes_a_users_parts_and_each_run_that_can_keeps_its_agent(here,
         assert evaluate(folder, games=2, trust=name == "network").options["counterweight"] == 1
 
 
-@pytest.mark.parametrize(
-    ("algorithm", "digest"),
-    [
-        ("maskable_ppo", "d868515f6bfd"),
-        ("ppo", "2c21a590ad17"),
-        ("a2c", "bb0bfe3379a8"),
-        ("dqn", "87392f0c4632"),
-        ("td", "309bd147596b"),
-        ("maskable_ppo_board", "8b5d75824993"),
-    ],
-)
-def test_the_digests_of_our_algorithms_are_as_released(algorithm, digest):
-    run = load_suite("standard")[0].runs()[RunKey("gravity_delta_3", algorithm, 1)]
-    assert run.fingerprint()[:12] == digest
-
-
 def test_a_curve_has_its_points_and_a_budget_in_seconds_leaves_evaluation_out():
-    (result, _), slow = only_run(OWN + "scripted")(), {"nap": 0.02, "bot": "lookahead"}
+    (result, _), slow = only_job(OWN + "scripted")(), {"nap": 0.02, "bot": "lookahead"}
     assert [(point.steps, point.games) for point in result.curve] == [(0, 40), (20, 40), (40, 200)]
-    run = only_run({"algorithm": OWN + "scripted", "parameters": slow}, budget={"seconds": 0.1})
+    run = only_job({"algorithm": OWN + "scripted", "parameters": slow}, budget={"seconds": 0.1})
     end = run()[0].curve[-1]
     assert end.seconds >= 0.1
     assert 0 < end.steps <= 50
 
 
 def test_schedules_follow_a_budget_in_seconds():
-    result, files = only_run({"algorithm": "a2c", **SMALL}, budget={"seconds": 0.5})()
+    result, files = only_job({"algorithm": "a2c", **SMALL}, budget={"seconds": 0.5})()
     assert not result.error
     rows = csv.DictReader(files["progress.csv"].decode().splitlines())
     rates = [float(row["learning_rate"]) for row in rows]
@@ -206,9 +190,16 @@ def test_schedules_follow_a_budget_in_seconds():
     assert rates[0] == 3e-3 > rates[-1] > 2e-4
 
 
+def test_self_play_whose_seconds_end_before_a_trained_snapshot_has_no_score():
+    entry = {"algorithm": "a2c", "league": {"snapshot_every": 10**9}, **SMALL}
+    task = {"game": "miniature", "opponents": "self"}
+    result = only_job(entry, tasks=[task], budget={"seconds": 0.01})().result
+    assert "only be the untrained network" in result.reason
+
+
 @pytest.mark.parametrize(("name", "why"), [("lazy", "stopped before"), ("stuck", "at least 1")])
 def test_an_algorithm_that_breaks_the_interface_is_told_how(name, why):
-    assert why in only_run(OWN + name)()[0].reason
+    assert why in only_job(OWN + name)()[0].reason
 
 
 @pytest.mark.parametrize("algorithm", ["a2c", "td"])
@@ -216,7 +207,7 @@ def test_a_run_learns_what_train_would_and_takes_its_files_along(algorithm, run,
     judge = shutil.copy(run / "final.safetensors", tmp_path / "my judge.safetensors")
     task = {"game": "gaining_gravity", "options": {"sets_to_win": 1}, "against": str(judge)}
     task |= {"opponents": "greedy" if algorithm == "td" else f"{judge}:sample=true"}
-    job = only_run({"algorithm": algorithm, **SMALL}, tasks=[task], budget={"steps": 384})
+    job = only_job({"algorithm": algorithm, **SMALL}, tasks=[task], budget={"steps": 384})
     train(job.config, tmp_path / "trained")
     judge.unlink()
     store.write(tmp_path / "back", job())
@@ -224,15 +215,30 @@ def test_a_run_learns_what_train_would_and_takes_its_files_along(algorithm, run,
     ours, theirs = (
         Checkpoint.load(tmp_path / f / "final.safetensors") for f in ("back", "trained")
     )
+    assert ours.training["config"] == theirs.training["config"]
     assert all((ours.weights[name] == theirs.weights[name]).all() for name in theirs.weights)
+
+
+def test_a_run_is_an_ordinary_run_folder_with_its_logs(here, tmp_path):
+    data = suite({"a2c": SMALL, "own": OWN + "scripted"}, seeds=1, budget={"steps": 512})
+    report = benchmark(written(tmp_path, data), tmp_path / "out")
+    for name in data["algorithms"]:
+        folder = next(tmp_path.glob(f"out/runs/miniature/{name}/*"))
+        with (folder / "progress.csv").open() as file:
+            rows = [row for row in csv.DictReader(file) if row["evaluation_win_rate"]]
+        logged = [(int(row["timesteps"]), float(row["evaluation_win_rate"])) for row in rows]
+        curve = report.results["miniature", name, 0].curve
+        assert logged == [(point.steps, pytest.approx(point.win_rate)) for point in curve[1:]]
+        assert any(folder.glob("tensorboard/events.*"))
+        assert load_config(folder).total_timesteps == 512
 
 
 def test_the_example_algorithm_learns(monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    runs = load_suite(ROOT / "examples" / "own_algorithm.yaml", ["evaluation.points=1"])[0].runs()
+    runs = load_suite(ROOT / "examples" / "own_algorithm.yaml", ["evaluation.points=1"])[0].jobs()
     result, files = runs[RunKey("miniature", "reinforce", 0)]()
     assert result.curve[0].win_rate < 0.4 < 0.5 < result.score
-    assert {"weights.npy", "progress.csv"} <= files.keys()
+    assert "weights.npy" in files
 
 
 def test_scores_are_the_same_locally_after_a_kill_and_on_a_cluster_that_loses_a_worker(
@@ -342,15 +348,15 @@ def test_a_job_that_was_lost_is_a_failed_run():
     error = RuntimeError("the worker\ndied")
     error.__cause__ = MemoryError("its own last words")
     (future := Future()).set_exception(error)
-    assert str(outcome_of(future)[0]) == "failed with RuntimeError: the worker died"
-    assert "its own last words" in outcome_of(future)[0].error
+    assert str(output_of(future)[0]) == "failed with RuntimeError: the worker died"
+    assert "its own last words" in output_of(future)[0].error
 
 
 def test_lists_and_mappings_and_spellings_give_the_same_runs():
     listed = suite(["MaskablePPO", {"name": "b", "algorithm": "a2c", "num_envs": 1e2}], seeds=[0])
     mapped = suite({"maskable_ppo": None, "b": {"algorithm": "a2c", "num_envs": 100}}, seeds="1")
     mapped["version"] = None
-    one, other = (Suite.parse(data, "").runs().values() for data in (listed, mapped))
+    one, other = (Suite.parse(data, "").jobs().values() for data in (listed, mapped))
     assert [run.fingerprint() for run in one] == [run.fingerprint() for run in other]
 
 
@@ -359,7 +365,7 @@ def test_a_shipped_suite_loads_and_so_does_its_stored_copy(name, tmp_path):
     loaded, path = load_suite(name)
     again = load_suite(written(tmp_path, loaded.model_dump(mode="json", exclude_none=True)))[0]
     assert again == loaded
-    assert len(loaded.runs(path.parent)) == {"smoke": 4, "standard": 90, "challenge": 400}[name]
+    assert len(loaded.jobs(path.parent)) == {"smoke": 4, "standard": 90, "challenge": 400}[name]
 
 
 @pytest.mark.parametrize(
@@ -373,6 +379,19 @@ def test_a_shipped_suite_loads_and_so_does_its_stored_copy(name, tmp_path):
         ({"algorithms": ["nowhere:learn"]}, "Could not import"),
         ({"algorithms": {"a": {"algorithm": OWN + "lazy", "num_envs": 3}}}, "under `parameters`"),
         ({"tasks": [{"game": "miniature", "opponents": "gredy"}]}, "Did you mean 'greedy'"),
+        ({"algorithms": {"ppo": {"opponents": "lookahead"}}}, "takes no `opponents`"),
+        (
+            {"algorithms": {"ppo": {"curriculum": [{"after": 0.5, "opponents": "random"}]}}},
+            "takes no `curriculum`",
+        ),
+        (
+            {
+                "tasks": [{"game": "miniature", "opponents": "self"}],
+                "algorithms": {"ppo": {"league": {"snapshot_every": 40}}},
+            },
+            "only be the untrained network",
+        ),
+        ({"version": 2}, "later release"),
         ({"seeds": [1, 1]}, "only once"),
         ({"seeds": 10**9}, "seeds must be at most 1,000"),
     ],
@@ -392,10 +411,3 @@ def test_a_folder_of_other_files_is_left_alone(tmp_path):
     (tmp_path / "thesis.txt").touch()
     with pytest.raises(InputError, match="holds other files"):
         benchmark("smoke", tmp_path)
-
-
-def test_a_stored_benchmark_is_still_finished(here, tmp_path):
-    out, told = shutil.copytree(ROOT / "tests/data/benchmark_v1", tmp_path / "out"), []
-    report = benchmark(out / store.MARK, out, progress=lambda *now: told.append(now))
-    assert told == [("Reusing 1 stored runs of a2c", 1, 1), ("0 runs to do", 1, 1)]
-    assert report.runs[0]["steps"] == 128

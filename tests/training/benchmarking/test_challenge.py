@@ -38,13 +38,33 @@ def test_every_run_ships_and_none_is_repeated(report, tmp_path):
     told = []
     again = benchmark("challenge", tmp_path, progress=lambda *now: told.append(now[0]))
     assert told == ["0 runs to do"]
-    assert (len(again.runs), again.failures, again.summary) == (400, {}, report.summary)
+    assert (len(again.runs), again.failures, again.summary) == (350, {}, report.summary)
+    assert wording.left_out(report)[0] in (tmp_path / "report/index.html").read_text()
     assert all(row["machine"] and row["versions"] for row in again.runs)
 
 
 def test_the_manual_has_the_shipped_leaderboard(report):
     page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
     assert MARKED.search(page)[0] == leaderboard(report)
+
+
+def test_no_baseline_that_never_met_its_trained_self_is_shown_as_self_play(report):
+    learners = {row["algorithm"] for row in report.ranking(track="self-play")} & {*report.learners}
+    assert learners == {"td", "alphazero"}
+    (sentence,) = wording.left_out(report, track="self-play")
+    assert "maskable_ppo" in sentence
+    assert "only ever played their untrained network" in sentence
+    assert not wording.left_out(report, track="raw")
+
+
+def test_the_readme_has_the_shipped_scores(report):
+    raw = {row["algorithm"]: round(row["normalised"]) for row in report.ranking(track="raw")}
+    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
+    assert (
+        f"AlphaZero scores {raw['alphazero']}, MaskablePPO {raw['maskable_ppo']}, "
+        f"DQN {raw['dqn']}, and sb3-contrib's stock MaskablePPO {raw['sb3_contrib:MaskablePPO']}. "
+        f"The scripted `expert` has {raw['expert']}."
+    ) in readme
 
 
 @pytest.mark.parametrize("track", TRACKS)

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 
 import pytest
@@ -18,7 +19,7 @@ from tests.training.benchmarking.test_benchmark import (  # noqa: F401
     ROOT,
     SMALL,
     here,
-    only_run,
+    only_job,
     suite,
     table,
     written,
@@ -92,7 +93,7 @@ def test_a_gap_is_scored_by_its_logarithm_and_stops_at_100(gap, score):
 def test_a_task_of_exploitability_is_scored_by_the_solver():
     tiny = {"layout": [". P .", ". . .", ". . 1", ". . .", ". . ."]}
     task = {"game": "miniature", "options": tiny, "measure": "exploitability", "against": "random"}
-    run = only_run(OWN + "scripted", tasks=[task])
+    run = only_job(OWN + "scripted", tasks=[task])
     assert run.config.opponents == {"self": 1}
     *before, last = (point.gap for point in run()[0].curve)
     assert (before, last) == (
@@ -106,7 +107,7 @@ def test_a_task_of_exploitability_is_scored_by_the_solver():
 )
 def test_an_agent_is_scored_on_the_test_levels_alone(algorithm, monkeypatch):
     task = SETS | {"options": {"sets_to_win": 1, "num_levels": 2}, "observation": "planes"}
-    run, seen = only_run(algorithm, tasks=[task | {"test_options": {"start_level": 50}}]), set()
+    run, seen = only_job(algorithm, tasks=[task | {"test_options": {"start_level": 50}}]), set()
     monkeypatch.setattr(
         "gravity_training.benchmarking.scoring.evaluate",
         lambda agent, game, *more, **how: (
@@ -194,16 +195,24 @@ def test_stale_results_are_refused_by_name(override, message, first, tmp_path):
     ("spoil", "message"),
     [
         (lambda text: text[: len(text) // 2], "is not a benchmark's results.json"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "later release"),
-        (lambda text: text.replace('"version": 1', '"version": "one"'), "should be 1; got"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "later release"),
+        (lambda text: text.replace('"version": 2', '"version": "one"'), "no whole number"),
         (lambda text: json.dumps(json.loads(text) | {"entries": {}}), "only a part of base"),
         (lambda text: text.replace('"win_rate":0', '"win_rate":7'), "win_rate must be at most 1"),
-        (lambda text: text.replace('algorithms": "', 'algorithms": "0'), "stale: they had code"),
+        (
+            lambda text: text.replace('algorithms": "', 'algorithms": "0'),
+            "stale: they had other code in the module",
+        ),
         (
             lambda text: json.dumps(json.loads(text) | {"scales": {"miniature": {"floor": 0}}}),
             "spans",
         ),
         (lambda text: "[]", "results.json"),
+        (lambda text: '{"entries": {"a": 1}}', "results.json is damaged"),
+        (
+            lambda text: re.sub(r',{"steps":40[^}]*}', "", text),
+            "only a part of base on miniature, seed 0: its curve ends before the budget",
+        ),
     ],
 )
 def test_a_spoilt_file_of_results_is_refused(spoil, message, first, tmp_path):
@@ -213,15 +222,13 @@ def test_a_spoilt_file_of_results_is_refused(spoil, message, first, tmp_path):
         benchmark(first[0], tmp_path / "out", merge=[first[1]])
 
 
-def test_stored_results_are_still_baselines(tmp_path):
-    stored, told = ROOT / "tests/data/results_v1", []
-    how = {"merge": [stored], "progress": lambda *now: told.append(now[0])}
-    report = benchmark(stored / "suite.yaml", tmp_path, **how)
-    kept = json.loads((stored / "results.json").read_text())["runs"]
-    assert told == ["0 runs to do"]
-    assert [row["score"] for row in report.runs] == [
-        run["result"]["curve"][-1]["win_rate"] for run in kept
-    ]
+def test_a_merged_run_without_its_gap_is_refused(tmp_path):
+    data = suite({"bot": {"agent": "greedy"}}, tasks={"regret": TASKS["regret"]}, seeds=1)
+    path, stored = written(tmp_path, data), tmp_path / "first/report/results.json"
+    benchmark(path, tmp_path / "first")
+    stored.write_text(re.sub(r',"gap":[^,}]*', "", stored.read_text()))
+    with pytest.raises(InputError, match="its last point has no `gap`, which is its regret"):
+        benchmark(path, tmp_path / "out", merge=[stored])
 
 
 def test_a_merged_entry_imports_nothing(first, tmp_path):

@@ -1,5 +1,6 @@
 import json
 import shutil
+import sqlite3
 from pathlib import Path
 
 import optuna
@@ -9,7 +10,7 @@ from gravity_env import InputError
 from gravity_env.arena.executors import Threads
 from gravity_env.errors import GravityError
 from gravity_training import load_config, tune
-from gravity_training.benchmarking.job import RunJob
+from gravity_training.benchmarking.job import JobOutput, RunJob
 from gravity_training.benchmarking.results import CurvePoint, RunResult
 from gravity_training.benchmarking.study import Study
 
@@ -44,6 +45,9 @@ def test_a_study_prunes_finds_the_setting_that_learns_and_checks_it_afresh(gravi
     assert found["trials"]["pruned"] == 9 - found["trials"]["complete"] > 0
     assert found["gain"] > 0.1
     assert load_config(found["config"]).hyperparameters.learning_rate.start == 0.02
+    folders = sorted(Path(found["config"]).parent.glob("trials/*"))
+    assert [load_config(folder).seed for folder in folders] == seeds[:9]
+    assert all((folder / "progress.csv").stat().st_size for folder in folders)
     assert seeds[0] == seeds[8] != seeds[9] == seeds[10]
 
 
@@ -74,7 +78,7 @@ def instant(monkeypatch):
     def pretend(job):
         rate = job.config.hyperparameters.gamma
         end = CurvePoint(steps=job.budget.steps, seconds=1, games=200, win_rate=rate)
-        return RunResult(curve=[end]), {}
+        return JobOutput(RunResult(curve=[end]), {})
 
     monkeypatch.setattr(RunJob, "__call__", pretend)
 
@@ -90,7 +94,7 @@ def test_a_grid_is_covered_and_no_setting_is_run_twice(asked, instant, tmp_path)
 def test_a_setting_that_failed_gets_another_chance_the_next_time(instant, tmp_path, monkeypatch):
     settings = [*TINY, "tune.space={hyperparameters.gamma: [0.5]}", "tune.trials=5"]
     with monkeypatch.context() as patch:
-        patch.setattr(RunJob, "__call__", lambda _: (RunResult(error="MemoryError"), {}))
+        patch.setattr(RunJob, "__call__", lambda _: JobOutput(RunResult(error="MemoryError"), {}))
         with pytest.raises(GravityError, match="Every trial failed"):
             tune("quickstart", tmp_path, settings)
     assert tune("quickstart", tmp_path, settings).trials == {
@@ -98,6 +102,26 @@ def test_a_setting_that_failed_gets_another_chance_the_next_time(instant, tmp_pa
         "pruned": 0,
         "failed": 1,
     }
+
+
+def test_a_study_goes_on_when_a_default_is_spelt_out(instant, tmp_path):
+    tune("quickstart", tmp_path, [*TINY, "tune.trials=1"])
+    more = [*TINY, "tune.trials=2", "hyperparameters.rms_prop_eps=1e-5"]
+    assert tune("quickstart", tmp_path, more).trials["complete"] == 2
+
+
+def test_a_full_disk_under_the_study_is_one_line(instant, tmp_path, monkeypatch):
+    def full(path, connect=sqlite3.connect):
+        connection = connect(path)
+        connection.execute("PRAGMA max_page_count = 1")  # it may keep the pages that it has
+        return connection
+
+    tune("quickstart", tmp_path, [*TINY, "tune.trials=1"])
+    monkeypatch.setattr(sqlite3, "connect", full)
+    with pytest.raises(
+        GravityError, match=r"Could not write to .*sqlite3: database or disk is full"
+    ):
+        tune("quickstart", tmp_path, [*TINY, "tune.trials=50"])
 
 
 def test_trials_that_all_fail_say_why(tmp_path):

@@ -6,17 +6,21 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from gravity_env import InputError
 from gravity_env.arena.executors import Executor, executor_for
-from gravity_env.storage.documents import write_yaml
+from gravity_env.storage.documents import read_yaml, write_yaml
 from gravity_env.storage.files import replacing
+from gravity_env.storage.formats import LaterReleaseError
 from gravity_training.benchmarking import results_file, store
-from gravity_training.benchmarking.job import RunJob, outcome_of
+from gravity_training.benchmarking.entries import SuiteEntry, entry_named
+from gravity_training.benchmarking.job import FixedAgentJob, RunJob, output_of
+from gravity_training.benchmarking.merging import GatheredResults
 from gravity_training.benchmarking.page import write_report
 from gravity_training.benchmarking.report import Report
-from gravity_training.benchmarking.results import RunKey, RunResult
-from gravity_training.benchmarking.results_file import ResultsFile, StoredRun
-from gravity_training.benchmarking.scales import Scales
-from gravity_training.benchmarking.suite import Suite, SuiteEntry, load_suite
+from gravity_training.benchmarking.results import RunKey, RunResult, StoredRun
+from gravity_training.benchmarking.results_file import ResultsFile
+from gravity_training.benchmarking.scales import scale_jobs, scales_from
+from gravity_training.benchmarking.suite import Suite, load_suite
 from gravity_training.run_folder import claimed
 
 Progress = Callable[[str, int, int], None]
@@ -38,8 +42,8 @@ def benchmark(
 ) -> Report:
     """Run a suite into the folder `out`, and write its report there.
 
-    Runs that the folder holds already are not repeated, unless they failed, or a module of yours
-    that they name has changed.
+    A run that the folder holds already is not repeated, unless it failed, or a file or a module of
+    yours that it depends on has changed. The report keeps the entries that ran there before.
 
     Args:
         suite: a YAML file or a shipped name.
@@ -52,55 +56,121 @@ def benchmark(
             of the suite's entries again. Overrides that start with `entry.` are its settings.
         merge: benchmarks' folders or their `results.json`, whose runs join the report.
     """
-    settings, path = load_suite(suite, overrides, entry)
-    runs, out = settings.runs(path.parent, trust), Path(os.path.expanduser(out))
-    known = _known(settings, path.parent, runs, merge)
-    kept = {run.place: run for run in known.runs}
-    due = {at: run for at, run in runs.items() if force or at not in kept or kept[at].result.error}
-    unscaled = Scales(
-        settings, [task for task in settings.tasks if task not in known.scales], trust
-    )
+    out = Path(os.path.expanduser(out))
+    tell = progress or (lambda *_: None)
+    added_with = entry_named(entry).get("config", entry) if entry else None
+    earlier = _earlier_results(out)
+    taken = [
+        name for name, one in earlier.entries.items() if one.added_with not in (None, added_with)
+    ]
+    loaded, path = load_suite(suite, overrides, entry, taken)
+    jobs = loaded.jobs(path.parent, trust)
+
+    gathered = GatheredResults(loaded, path.parent)
+    if baselines := loaded.baselines_file(path.parent):
+        gathered.merge(ResultsFile.read(baselines), str(baselines))
+    if not (force or loaded.only):  # baselines are never run unasked, even if they were left out
+        jobs = {key: job for key, job in jobs.items() if key[:2] not in gathered.left_out}
+    for source in [merge] if isinstance(merge, str | Path) else merge:
+        gathered.merge(ResultsFile.read(source), str(source))
+    merged = {key for key, run in gathered.runs.items() if not run.result.error}
+    due = {key: job for key, job in jobs.items() if force or key not in merged}
+    unscaled = [task for task in loaded.tasks if task not in gathered.scales]
+    for_scales = scale_jobs(loaded, unscaled, trust)
+
     with working_in(out, store.MARK, scheduler, workers) as executor:
+        earlier = _earlier_results(out)  # another process may have had the folder until now
+        staying = _what_stays(earlier, loaded, out)
+        gathered.keep_earlier(staying, str(out), lambda text: tell(text, 0, len(due)))
+        if loaded.only:
+            before = earlier.entries.get(loaded.only, gathered.entries[loaded.only])
+            gathered.update_entry(loaded.only, added_with=added_with or before.added_with)
+            if entry and before.settings != gathered.entries[loaded.only].settings:
+                tell(
+                    f"Replacing the earlier {loaded.only}. To keep both, set entry.name",
+                    0,
+                    len(due),
+                )
         with replacing(out / store.MARK) as draft:
-            write_yaml(settings.model_dump(mode="json", exclude_none=True), draft)
-        for place, result in finish(due, out, executor, progress, force).items():
-            usual = None if settings.algorithms[place.algorithm].agent else due[place].observation
-            seen = result.observation or usual
-            kept[place] = StoredRun(**place._asdict(), observation=seen, result=result)
-        scales = unscaled.measured(lambda runs: finish(runs, out / "scales", executor, None))
-        ordered = sorted(kept.values(), key=lambda run: run.place)
-        known = known.model_copy(update={"runs": ordered, "scales": known.scales | scales})
-        report = report_of(known, path.stem, settings)
+            write_yaml(loaded.model_dump(mode="json", exclude_none=True), draft)
+
+        for key, result in finish(due, out, executor, tell, force).items():
+            job = due[key]
+            seen = result.observation or (
+                None if isinstance(job, FixedAgentJob) else job.observation
+            )
+            gathered.runs[key] = StoredRun(**key._asdict(), observation=seen, result=result)
+            gathered.add_code(key.algorithm, job.code)
+        measured = finish(for_scales, out / "scales", executor, lambda *_: None)
+        gathered.scales |= scales_from(loaded, measured)
+
+        results = gathered.as_file()
+        (out / "report").mkdir(exist_ok=True)
+        results.write(out / "report" / results_file.FILE)
+        report = report_of(results, path.stem, loaded)
         write_report(report, out / "report")
-        known.write(out / "report" / results_file.FILE)
     return report
 
 
-def _known(
-    suite: Suite, folder: Path, runs: dict[RunKey, RunJob], merge: Iterable[str | Path]
-) -> ResultsFile:
-    """The suite's baselines and the results to merge, which must compare with these runs."""
-    entries = {name: one.described(folder) for name, one in suite.algorithms.items()}
-    for place, run in runs.items():
-        entries[place.algorithm]["code"] = entries[place.algorithm].get("code", {}) | run.code
-    bundle = ResultsFile(terms=results_file.terms_of(suite), entries=entries)
-    sources = [merge] if isinstance(merge, str | Path) else merge
-    for source in filter(None, [suite.baselines_file(folder), *sources]):
-        bundle = bundle.with_runs_of(ResultsFile.read(source), str(source), suite)
-    return bundle
+def _earlier_results(out: Path) -> ResultsFile:
+    """The results of the last report in the folder, which are empty if there was none."""
+    path = out / "report" / results_file.FILE
+    if not (path.is_file() and (out / store.MARK).is_file()):
+        return ResultsFile()
+    try:
+        return ResultsFile.read(path)
+    except LaterReleaseError:
+        raise
+    except InputError as error:
+        raise InputError(f"{error} Remove it, and the report is made anew from the runs.") from None
 
 
-def report_of(bundle: ResultsFile, name: str, suite: Suite) -> Report:
-    """Its suite has the entries that have runs, those that were merged among them."""
-    ran, entries = {run.algorithm for run in bundle.runs}, dict[str, SuiteEntry]()
-    for key, described in bundle.entries.items():
-        settings = {name: value for name, value in described.items() if name != "code"}
-        entry = suite.algorithms.get(key) or SuiteEntry.parse(settings, f"The merged entry {key}")
-        entries |= {key: entry.model_copy(update={"searches": "searches" in settings})}
-    suite = suite.model_copy(update={"algorithms": {k: v for k, v in entries.items() if k in ran}})
-    results = {run.place: run.result for run in bundle.runs}
-    seen = {run.place[:2]: run.observation for run in bundle.runs}
-    return Report(name, suite, results, seen, bundle.scales)
+def _what_stays(earlier: ResultsFile, suite: Suite, out: Path) -> ResultsFile:
+    """The earlier runs that were made in this folder, by entries that are not run now.
+
+    An entry that was taken out of the suite's file goes. One that `--with` added never was in it.
+    """
+    entries = dict(earlier.entries)
+    if entries and not any(one.added_with for one in entries.values()):
+        # Release 0.1 noted only in the suite's copy which entry it had added.
+        last_suite = read_yaml(out / store.MARK)
+        name = str(last_suite.get("only")) if isinstance(last_suite, dict) else ""
+        if name in entries and name not in suite.algorithms:
+            added_with = str(entries[name].settings.get("algorithm", name))
+            entries[name] = entries[name].model_copy(update={"added_with": added_with})
+    names = {name for name, one in entries.items() if one.added_with or name in suite.algorithms}
+    staying = names - set(suite.entries_to_run)
+    runs = [
+        run
+        for run in earlier.runs
+        if run.algorithm in staying and store.holds(out, run.key, run.result)
+    ]
+    left_out = [
+        one
+        for one in earlier.left_out
+        if one.algorithm in staying and store.has_runs_of(out, one.task, one.algorithm)
+    ]
+    return earlier.model_copy(update={"entries": entries, "runs": runs, "left_out": left_out})
+
+
+def report_of(results: ResultsFile, name: str, suite: Suite) -> Report:
+    """The report of some results. Its suite has the entries that have runs, merged ones too."""
+    have_runs = {run.algorithm for run in results.runs}
+    entries = {}
+    for key, stored in results.entries.items():
+        if key in have_runs:
+            settings = stored.settings | {"searches": stored.searches}
+            if key in suite.algorithms:
+                settings["skips"] = suite.algorithms[key].skips
+            entries[key] = SuiteEntry.parse(settings, f"The merged entry {key}")
+    return Report(
+        name,
+        suite.model_copy(update={"algorithms": entries}),
+        results={run.key: run.result for run in results.runs},
+        observations={(run.task, run.algorithm): run.observation for run in results.runs},
+        scales=results.scales,
+        left_out=results.left_out,
+    )
 
 
 @contextmanager
@@ -114,24 +184,21 @@ def working_in(
 
 
 def finish(
-    runs: dict[RunKey, RunJob],
-    out: Path,
-    executor: Executor,
-    progress: Progress | None,
-    force: bool = False,
+    jobs: dict[RunKey, RunJob], out: Path, executor: Executor, tell: Progress, force: bool = False
 ) -> dict[RunKey, RunResult]:
-    """Every run's result: from the folder if it succeeded before, or else by doing it now."""
-    tell = progress or (lambda *_: None)
-    folders = {place: store.folder_of(out, place, run) for place, run in runs.items()}
-    stored = {} if force else {place: store.read(folder) for place, folder in folders.items()}
-    results = {at: result for at, result in stored.items() if result and runs[at].is_over(result)}
-    due = {run: place for place, run in runs.items() if place not in results}
-    for name, count in Counter(place.algorithm for place in results).items():
-        tell(f"Reusing {count} stored runs of {name}", len(results), len(runs))
-    tell(f"{len(due)} runs to do", len(results), len(runs))
-    for run, future in executor.as_finished(due):
-        place, outcome = due[run], outcome_of(future)
-        store.write(folders[place], outcome)
-        results[place] = outcome[0]
-        tell(f"{place}: {outcome[0]}", len(results), len(runs))
+    """Every job's result: from the folder if it succeeded before, or else by doing it now."""
+    results = {}
+    for key, job in jobs.items():
+        if not force and (stored := store.finished_result(out, key, job)):
+            results[key] = stored
+    for name, count in Counter(key.algorithm for key in results).items():
+        tell(f"Reusing {count} stored runs of {name}", len(results), len(jobs))
+    due = {job: key for key, job in jobs.items() if key not in results}
+    tell(f"{len(due)} runs to do", len(results), len(jobs))
+    folders = {job: store.folder_of(out, key, job.fingerprint()) for job, key in due.items()}
+    for job, future in executor.as_finished(due):
+        output = output_of(future)
+        store.write(folders[job], output)
+        results[due[job]] = output.result
+        tell(f"{due[job]}: {output.result}", len(results), len(jobs))
     return results

@@ -164,7 +164,7 @@ def _intervals(axes: Any, report: Report, rows: list[tuple[str, Any]]) -> None:
 
 
 def _band(axes: Any, places: Any, middle: Any, low: Any, high: Any, style: dict[str, Any]) -> None:
-    axes.fill_between(places, low, high, color=style["color"], alpha=0.18, linewidth=0)
+    axes.fill_between(places, low, high, color=style["color"], alpha=0.12, linewidth=0)
     axes.plot(places, middle, **style, markersize=4, markevery=[-1])
 
 

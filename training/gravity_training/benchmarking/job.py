@@ -1,24 +1,18 @@
-"""`RunJob`: one algorithm on one task with one seed, as a job that any worker can do."""
+"""One entry on one task with one seed, as a job that any worker can do."""
 
 import copy
-import hashlib
 import json
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from pathlib import Path
-from threading import Event, Lock
-from typing import TYPE_CHECKING, Any, Self
+from threading import Lock
+from typing import Any, NamedTuple, Self
 
-from pydantic import Field
-
-from gravity_env import Agent, InputError, make_agent
+from gravity_env import Agent, Game, InputError
 from gravity_env.agents.registry import resolve
-from gravity_env.envs.seeding import derive_seed
-from gravity_env.schema import Schema, Whole
-from gravity_env.storage.documents import write_yaml
 from gravity_env.storage.temporary_files import temporary
 from gravity_training.agents.references import starting_checkpoint
 from gravity_training.benchmarking.results import (
@@ -27,199 +21,176 @@ from gravity_training.benchmarking.results import (
     installed_versions,
     this_machine,
 )
-from gravity_training.benchmarking.scoring import Scoring, moved_to
-from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.benchmarking.scoring import CurveSettings, Scorer, Scoring
 from gravity_training.config.schema import Config
 from gravity_training.run import inputs
 from gravity_training.run.budget import Budget
-from gravity_training.run_folder import RunFolder
+from gravity_training.run.identity import Identity
 
-if TYPE_CHECKING:
-    from gravity_training.learners.learner import Learner
-
-_warmed_up: set[str] = set()
 _ONE_AT_A_TIME = Lock()  # the learners seed global generators, and a Dask worker may have threads
 
 
-class CurveSettings(Schema):
-    """A curve has `points` even stretches. The last ends in the run's score, from `final_games`."""
+class JobOutput(NamedTuple):
+    """What comes back from a worker, which may share no disk with us."""
 
-    points: Whole = Field(default=10, ge=1, le=1000)
-    games: Whole = Field(default=600, ge=1, le=10**7)
-    final_games: Whole = Field(default=6000, ge=1, le=10**7)
-
-
-Outcome = tuple[RunResult, dict[str, bytes]]  # and the files that the algorithm wrote
+    result: RunResult
+    files: dict[str, bytes]  # those of the run's folder, by their paths in it
 
 
 @dataclass(eq=False)
 class RunJob:
-    """It carries its agents' files along, since a worker may share no disk."""
+    """A training run that is scored along a curve. Making it refuses what could not run.
+
+    Attributes:
+        gives_up: asked at each point of the curve but the last, whether to end the run there.
+        files: the content of each agent that is a file, which goes along to the worker.
+        code: the digest of each of the user's modules that the run depends on.
+    """
 
     config: Config
     budget: Budget
-    measuring: CurveSettings
+    curve_settings: CurveSettings
     trust: bool = False
-    gives_up: Callable[[list[CurvePoint]], bool] | None = None  # asked at each point but the last
     scoring: Scoring = field(default_factory=Scoring)
+    gives_up: Callable[[list[CurvePoint]], bool] | None = None
     files: dict[str, bytes] = field(init=False)
     code: dict[str, str] = field(init=False)
 
     def __post_init__(self) -> None:
-        """An agent that could not play is refused here, before any work."""
-        config, game = self.config, self.config.load_game()
-        self.config = config.model_copy(
-            update={"game": game.reference, "options": game.stored_options()}
-        )
+        config = self.config
+        game = config.load_game()
+        # A worker may not have the variant file that the config names.
+        rules = {"game": game.reference, "options": game.stored_options()}
+        self.config = config.model_copy(update=rules)
         self.code = inputs.code_digests(config)
         self.scoring.check(config)
-        self._players(config)
-        self._judges(config)
+        self._opponents(config)
+        self._scorer(config)
         if config.start_from:
             starting_checkpoint(resolve(config.start_from), game)
+        if config.league.snapshot_every and self.budget.steps:
+            from gravity_training.run.starting import check_league  # it imports torch
+
+            check_league(config, self.budget.steps)
         self.files = inputs.agent_files(config)
 
     @property
     def observation(self) -> str:
-        is_own = self.config.network.kind == "afterstate"
-        return self.config.network.kind if is_own else self.config.observation
+        """What its network is shown."""
+        is_afterstate = self.config.network.kind == "afterstate"
+        return "afterstate" if is_afterstate else self.config.observation
 
     def with_seed(self, seed: int) -> Self:
-        run = copy.copy(self)
-        run.config = self.config.model_copy(update={"seed": seed})
-        return run
+        job = copy.copy(self)
+        job.config = self.config.model_copy(update={"seed": seed})
+        return job
 
     def fingerprint(self) -> str:
-        """A digest of what was asked for. Defaults stay out, since a release may add some."""
-        asked = self.config.model_dump(mode="json", exclude_unset=True)
-        asked["game"] = self.config.load_game().id
-        if (
-            self.config.network
-            == Config.parse(self.config.resolved() | {"network": None}, "").network
-        ):
-            del asked["network"]
-        settings = [asked, None, self.budget.model_dump(), self.measuring.model_dump(), self.code]
-        settings += [self.scoring.model_dump()] * (self.scoring != Scoring())
-        digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
-        for content in self.files.values():
-            digest.update(content)
-        return digest.hexdigest()
+        """A digest of all that its result depends on, however its settings were written."""
+        files: list[tuple[str, str | None]] = [
+            (name, inputs.digest(content)) for name, content in self.files.items()
+        ]
+        identity = Identity(self.config.resolved(), files, self.code)
+        facts = [identity.digest(), "fixed" if isinstance(self, FixedAgentJob) else "learning"]
+        for settings in (self.budget, self.curve_settings, self.scoring):
+            facts.append(json.dumps(settings.model_dump(exclude_defaults=True), sort_keys=True))
+        return inputs.digest(json.dumps(facts).encode())
 
-    def is_over(self, result: RunResult) -> bool:
-        """Whether a stored result is that of a whole run, whose last point is its score."""
-        if result.error or not result.curve:
+    def is_finished_by(self, result: RunResult) -> bool:
+        """Whether a stored result is that of the whole run, so that it need not be repeated."""
+        learns = not isinstance(self, FixedAgentJob)
+        if result.error or self.scoring.what_it_lacks(result, self.budget if learns else None):
             return False
-        last = result.curve[-1]
-        spent = result.stopped or self.budget.share(last.steps, last.seconds) >= 1
-        return spent and last.games >= self.measuring.final_games
+        return result.curve[-1].games >= self.curve_settings.final_games
 
-    def __call__(self) -> Outcome:
+    def __call__(self) -> JobOutput:
+        """Do the run in a temporary folder. A failure becomes the result's `error`."""
         curve: list[CurvePoint] = []
         facts: dict[str, Any] = {"machine": this_machine(), "versions": installed_versions()}
-        with _ONE_AT_A_TIME, temporary(Path(tempfile.mkdtemp(prefix="gravity-run-"))) as name:
-            (folder := Path(name, "out")).mkdir()
+        with _ONE_AT_A_TIME, temporary(Path(tempfile.mkdtemp(prefix="gravity-run-"))) as scratch:
+            folder = scratch / "run"
             try:
-                config = self.config.with_agents(inputs.write_copies(self.files, Path(name)))
-                facts |= self._learn(config, RunFolder(folder), curve)
+                self._check_code()
+                local = self.config.with_agents(inputs.write_copies(self.files, scratch))
+                facts |= self._run(local, folder, curve)
             except (Exception, SystemExit) as failure:
-                facts["error"] = _account_of(failure)
-            paths = (path for path in folder.rglob("*") if path.is_file())
+                facts["error"] = _traceback_of(failure)
+            paths = [path for path in folder.rglob("*") if path.is_file() and path.name != ".lock"]
             files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
-        return RunResult(curve=curve, **facts), files
+        return JobOutput(RunResult(curve=curve, **facts), files)
 
-    def _learn(self, config: Config, folder: RunFolder, curve: list[CurvePoint]) -> dict[str, Any]:
-        """Learn as `train` would. Returns some fields of the result."""
-        from gravity_training.run import loop
-        from gravity_training.run.evaluation import SCORE, Evaluator, Spent
+    def _run(self, local: Config, folder: Path, curve: list[CurvePoint]) -> dict[str, Any]:
+        """Fill `folder` and `curve`, and return further fields of the result.
 
-        running = inputs.running_code_digests(config)
-        if stale := [name for name in self.code if self.code[name] != running.get(name)]:
-            raise InputError(
-                f"The worker runs another version of the module {stale[0]} than the one that was "
-                "asked for. Give it the same file, and start it again."
-            )
-        game, job = self.scoring.test_game(config.load_game()), self
+        `local` is the config with its agents' files where they lie on this worker.
+        """
+        from gravity_training.benchmarking import curves  # it imports torch, which a bot is spared
+        from gravity_training.run.loop import Run
+        from gravity_training.run.starting import check_league
 
-        class Curve(Evaluator):
-            def start(self, learner: "Learner", spent: Spent) -> None:
-                if spent.share < 1:
-                    self.evaluate(learner, spent)
-
-            def is_due(self, before: Spent, now: Spent) -> bool:
-                points = job.measuring.points
-                return int(now.share * points) > int(before.share * points)
-
-            def evaluate(self, learner: "Learner", spent: Spent) -> dict[str, float]:
-                self.agent = make_agent(moved_to(learner.agent(), game), game)
-                found = job._measure(self.agent, config, final=spent.share == 1)
-                effort: dict[str, Any] = {"steps": spent.steps, "seconds": spent.seconds}
-                curve.append(CurvePoint(**effort, simulated=learner.simulated, **found))
-                self.gives_up = bool(spent.share < 1 and job.gives_up and job.gives_up(curve))
-                return {SCORE: found["win_rate"]}
-
-        # One update is thrown away, or a process's first run would be timed while compiling.
-        kind = config.model_dump_json(exclude={"seed", "hyperparameters"})
-        if kind not in _warmed_up and not ALGORITHMS[config.algorithm].generator:
-            (stop := Event()).set()
-            quiet = {
-                "callbacks": (),
-                "evaluation": config.evaluation.model_copy(update={"games": 1}),
-            }
-            with tempfile.TemporaryDirectory() as scratch:
-                plain = config.model_copy(update=quiet)
-                loop.Run(plain, scratch, is_light=True, trust=self.trust).go(stop)
-            _warmed_up.add(kind)
-        evaluator = Curve()
-        how: dict[str, Any] = {"budget": self.budget, "evaluator": evaluator, "trust": self.trust}
-        loop.Run(config, folder.path, is_light=True, **how).go()
-        write_yaml(self.config.resolved(), folder.config)  # with its agents' own names
+        curves.warm_up(local, self.trust)
+        evaluator = curves.CurveEvaluator(self._scorer(local), curve, self.gives_up)
+        run = Run(
+            local,
+            folder,
+            budget=self.budget,
+            evaluator=evaluator,
+            is_light=True,
+            described_as=self.config,
+            trust=self.trust,
+        )
+        run.go()
         last = curve[-1]
-        stopped = not evaluator.gives_up and self.budget.share(last.steps, last.seconds) < 1
-        return {"stopped": stopped, "observation": evaluator.agent.observation}
+        if self.budget.seconds:  # only now is it known how many steps those were
+            check_league(local, last.steps)
+        stopped = self.budget.share(last.steps, last.seconds) < 1 and not evaluator.gives_up
+        return {"stopped": stopped, "observation": evaluator.observation}
 
-    def _measure(self, agent: Agent, config: Config, final: bool) -> dict[str, Any]:
-        games = self.measuring.final_games if final else self.measuring.games
-        seed = derive_seed(config.seed, "score" if final else "curve")
-        return self.scoring.of(agent, self._judges(config), games, seed, final)
+    def _check_code(self) -> None:
+        running = inputs.running_code_digests(self.config) if self.code else {}
+        for module, digest in self.code.items():
+            if running.get(module) != digest:
+                raise InputError(
+                    f"The worker runs another version of the module {module} than the one that was "
+                    "asked for. Give it the same file, and start it again."
+                )
 
-    def _judges(self, config: Config) -> list[Agent]:
-        game, names = self.scoring.test_game(config.load_game()), config.evaluation.opponents
-        return [resolve(name, self.trust or config.references()).load(game) for name in names]
+    def _scorer(self, config: Config) -> Scorer:
+        game = self.scoring.test_game(config.load_game())
+        judges = self._agents(config.evaluation.opponents, config, game)
+        return Scorer(game, judges, self.scoring.measure, self.curve_settings, config.seed)
 
-    def _players(self, config: Config) -> list[Agent]:
-        game, names = config.load_game(), config.named_opponents()
+    def _opponents(self, config: Config) -> list[Agent]:
+        return self._agents(config.named_opponents(), config, config.load_game())
+
+    def _agents(self, names: Iterable[str], config: Config, game: Game) -> list[Agent]:
+        """A stored agent may always use the code that the config itself names."""
         return [resolve(name, self.trust or config.references()).load(game) for name in names]
 
 
 class FixedAgentJob(RunJob):
-    """An agent that learns nothing. As its config's one opponent, it has its file carried."""
+    """The scoring of an agent that learns nothing. Its config names it as the one opponent."""
 
-    def fingerprint(self) -> str:
-        return inputs.digest(f"fixed {super().fingerprint()}".encode())
-
-    def is_over(self, result: RunResult) -> bool:
-        return bool(result.curve) and not result.error
-
-    def _learn(self, config: Config, folder: RunFolder, curve: list[CurvePoint]) -> dict[str, Any]:
-        (agent,) = self._players(config)
-        curve.append(CurvePoint(steps=0, seconds=0, **self._measure(agent, config, final=True)))
+    def _run(self, local: Config, folder: Path, curve: list[CurvePoint]) -> dict[str, Any]:
+        (agent,) = self._opponents(local)
+        measured = self._scorer(local).measure(agent, is_final=True)
+        curve.append(CurvePoint(steps=0, seconds=0, **measured))
         return {"observation": agent.observation}
 
-    def _players(self, config: Config) -> list[Agent]:
-        game = self.scoring.test_game(config.load_game())
-        return [resolve(next(iter(config.opponents)), self.trust or config.references()).load(game)]
+    def _opponents(self, config: Config) -> list[Agent]:
+        return self._agents(config.opponents, config, self.scoring.test_game(config.load_game()))
 
 
-def _account_of(failure: BaseException) -> str:
+def output_of(future: Future[JobOutput]) -> JobOutput:
+    """What a finished job gave. If its process died, that is a failed run."""
+    if error := future.exception():
+        summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
+        return JobOutput(RunResult(error=f"{error.__cause__ or ''}\n{summary}".strip()), {})
+    return future.result()
+
+
+def _traceback_of(failure: BaseException) -> str:
     """A traceback that ends in one line of what went wrong: the user's own error, if it was one."""
     if isinstance(failure, InputError) and failure.__cause__:
         failure = failure.__cause__
     return "".join(traceback.format_exception(failure))
-
-
-def outcome_of(future: Future[Outcome]) -> Outcome:
-    """A finished job's outcome, which is a failure too if its process died."""
-    if error := future.exception():
-        summary = f"{type(error).__name__}: {' '.join(str(error).split())}"
-        return RunResult(error=f"{error.__cause__ or ''}\n{summary}".strip()), {}
-    return future.result()

@@ -14,7 +14,8 @@ from gravity_env.schema import Real, Schema, Whole
 
 _LIBRARIES = ("gravity-env", "numba", "numpy", "torch", "stable-baselines3", "sb3-contrib")
 
-Name = Annotated[str, Field(min_length=1, max_length=80)]
+MAX_NAME_LENGTH = 80
+Name = Annotated[str, Field(min_length=1, max_length=MAX_NAME_LENGTH)]  # of a task or an entry
 
 
 class RunKey(NamedTuple):
@@ -71,6 +72,20 @@ class RunResult(Schema):
         if gap is None:
             return f"{self.score:.1%}"
         return f"{self.score:.1%}, {100 * gap:.2f} points off perfect"
+
+
+class StoredRun(Schema):
+    """A run as results.json lists it."""
+
+    task: Name
+    algorithm: Name
+    seed: Whole
+    observation: str | None = None
+    result: RunResult
+
+    @property
+    def key(self) -> RunKey:
+        return RunKey(self.task, self.algorithm, self.seed)
 
 
 class LeftOut(Schema):

@@ -1,62 +1,83 @@
-"""CurveSettings a suite's scales: what `random` makes of each task, and what scores 100."""
+"""Measuring a suite's scales: what `random` makes of each task, and what scores 100."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from statistics import fmean
 
 from gravity_env import InputError, make_agent
+from gravity_env.agents.registry import resolve
 from gravity_env.errors import GravityError, brief
 from gravity_env.solver import optimum
 from gravity_training.benchmarking.job import RunJob
 from gravity_training.benchmarking.results import RunKey, RunResult
-from gravity_training.benchmarking.scoring import Scale
-from gravity_training.benchmarking.suite import Suite, SuiteEntry, Task
+from gravity_training.benchmarking.scoring import MAX_GAMES, Scale
+from gravity_training.benchmarking.suite import Suite, Task, blaming
+from gravity_training.run import inputs
 
-TIMES_THE_GAMES = 5  # of a run, since every score depends on these two
+TIMES_THE_GAMES = 5  # of a run, since every score depends on these measurements
 
 
 def optimum_of(task: Task) -> float | None:
     """The best possible win rate, if the task is solved against each of its judges."""
     game = task.test_game(task.load_game())
     found = [optimum(game, make_agent(judge, game)) for judge in task.judges]
-    return None if None in found else sum(filter(None, found)) / len(found)
+    solved = [rate for rate in found if rate is not None]
+    return fmean(solved) if len(solved) == len(found) else None
 
 
-class Scales:
-    """Those of some tasks. One with no optimum and no `reference` has none."""
+def scale_jobs(suite: Suite, names: Collection[str], trust: bool) -> dict[RunKey, RunJob]:
+    """The jobs that measure these tasks' scales. A scale needs an optimum or a `reference`."""
+    games = min(MAX_GAMES, TIMES_THE_GAMES * suite.evaluation.final_games)
+    settings = suite.evaluation.model_copy(update={"final_games": games})
+    jobs = {}
+    for name in names:
+        task = suite.tasks[name]
+        reference = _reference_of(task)
+        if task.measure == "win_rate" and not reference and optimum_of(task) is None:
+            continue
+        for agent in filter(None, ["random", reference]):
+            with blaming(agent, name):
+                job = suite.job_of(task, {"agent": agent}, trust)
+            jobs[RunKey(name, agent, 0)] = replace(job, curve_settings=settings)
+    return jobs
 
-    def __init__(self, suite: Suite, names: Collection[str], trust: bool):
-        self._optima, self._runs = dict[str, float | None](), dict[RunKey, RunJob]()
-        games = min(10**7, TIMES_THE_GAMES * suite.evaluation.final_games)
-        measuring = suite.evaluation.model_copy(update={"final_games": games})
-        for name in names:
-            task, agents = suite.tasks[name], ["random"]
-            if task.measure == "win_rate" and task.reference:
-                agents.append(task.reference)
-            elif task.measure == "win_rate":
-                self._optima[name] = optimum_of(task)
-                agents *= self._optima[name] is not None
-            for agent in agents:
-                run = suite.run_of(name, agent, SuiteEntry(agent=agent), trust=trust)
-                self._runs[RunKey(name, agent, 0)] = replace(run, measuring=measuring)
 
-    def measured(
-        self, finish: Callable[[dict[RunKey, RunJob]], dict[RunKey, RunResult]]
-    ) -> dict[str, Scale]:
-        """A ceiling that is no better than `random` spans nothing, and gives no scale."""
-        results, found, scales = finish(self._runs), dict[str, dict[str, Any]](), {}
-        for place in self._runs:  # `random` comes first
-            (task, agent, _), result = place, results[place]
-            if result.error:
-                raise GravityError(f"The scale of {brief(task)} needs {agent}, which {result}.")
-            if task in found:
-                found[task] |= {"ceiling": result.score, "reference": agent}
-            else:
-                gap = result.curve[-1].gap
-                found[task] = {"floor": result.score if gap is None else gap}
-                found[task]["ceiling"] = self._optima.get(task)
-        for task, given in found.items():
-            with suppress(InputError):
-                scales[task] = Scale.parse(given, task)
-        return scales
+def scales_from(suite: Suite, results: Mapping[RunKey, RunResult]) -> dict[str, Scale]:
+    """The scales that `scale_jobs` measured. A ceiling no better than `random` gives none."""
+    for (name, agent, _), result in results.items():
+        if result.error:
+            raise GravityError(f"The scale of {brief(name)} needs {agent}, which {result}.")
+    scales = {}
+    for name in dict.fromkeys(key.task for key in sorted(results)):
+        task = suite.tasks[name]
+        at_random = results[RunKey(name, "random", 0)].curve[-1]
+        reference = _reference_of(task)
+        if task.measure != "win_rate":
+            floor, ceiling = at_random.gap, None
+        elif reference:
+            floor, ceiling = at_random.win_rate, results[RunKey(name, reference, 0)].score
+        else:
+            floor, ceiling = at_random.win_rate, optimum_of(task)
+        found = {"floor": floor, "ceiling": ceiling, "reference": reference}
+        with suppress(InputError):
+            scales[name] = Scale.parse(found | {"digests": _digests(suite, task)}, name)
+    return scales
+
+
+def is_scale_of(scale: Scale, suite: Suite, task: Task) -> bool:
+    """Whether a stored scale was measured with the task's `reference`, as that is now."""
+    return scale.reference == _reference_of(task) and scale.digests == _digests(suite, task)
+
+
+def _reference_of(task: Task) -> str | None:
+    return task.reference if task.measure == "win_rate" else None
+
+
+def _digests(suite: Suite, task: Task) -> dict[str, str]:
+    agent = _reference_of(task) or "random"
+    config = task.config_for({"agent": agent}, suite.budget)
+    digests = inputs.code_digests(config)
+    if digest := resolve(agent).digest():
+        digests[agent] = digest
+    return digests

@@ -1,8 +1,8 @@
 """How an agent is scored on a task, and the scale that makes tasks comparable."""
 
-import copy
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 from statistics import fmean
 from typing import Any, Literal, Self
 
@@ -19,38 +19,51 @@ from gravity_env import (
     load_solution,
 )
 from gravity_env.agents.bot import Bot
-from gravity_env.agents.registry import AgentLike
-from gravity_env.schema import Real, Schema
+from gravity_env.envs.seeding import derive_seed
+from gravity_env.schema import Real, Schema, Whole
 from gravity_env.solver.exploiting import checked_problem
 from gravity_training.benchmarking.results import RunResult
 from gravity_training.config.schema import Config
+from gravity_training.run.budget import Budget
 
 DECADES = 3  # a gap scores 100 at a thousandth of `random`'s
+MAX_GAMES = 10**7
 
-_OF_BOTS: dict[Any, float] = {}
+Measure = Literal["win_rate", "exploitability", "regret"]
+
+_exploitability_of_bots: dict[tuple[str, Game], float] = {}
+
+
+class CurveSettings(Schema):
+    """A curve has `points` even stretches. The last ends in the run's score, from `final_games`."""
+
+    points: Whole = Field(default=10, ge=1, le=1000)
+    games: Whole = Field(default=600, ge=1, le=MAX_GAMES)
+    final_games: Whole = Field(default=6000, ge=1, le=MAX_GAMES)
 
 
 class Scoring(Schema):
-    """The rule options that differ in the test, and what is measured there."""
+    """The rule options that differ in a task's test, and what is measured there."""
 
     test_options: dict[str, Any] = {}
-    measure: Literal["win_rate", "exploitability", "regret"] = "win_rate"
+    measure: Measure = "win_rate"
 
     def test_game(self, game: Game) -> Game:
         return load_game(game.reference, **game.stored_options() | self.test_options)
 
     def check(self, config: Config) -> None:
         """Refuse what could only fail once the training is done."""
-        game, judges = config.load_game(), config.evaluation.opponents
+        game = config.load_game()
         test = self.test_game(game)
-        shapes = [
+        judges = config.evaluation.opponents
+        trained, tested = (
             (one.num_players, one.num_actions, one.observation(config.observation).shape)
             for one in (game, test)
-        ]
-        if shapes[0] != shapes[1]:
+        )
+        if trained != tested:
             raise InputError(
                 "test_options must keep the players, the actions and the observation's shape, "
-                f"and they change those from {shapes[0]} to {shapes[1]}."
+                f"and they change those from {trained} to {tested}."
             )
         if self.measure == "exploitability":
             checked_problem(test)
@@ -59,52 +72,73 @@ class Scoring(Schema):
         elif self.measure == "regret":
             load_solution(test, judges[0])
 
-    def of(
-        self, agent: Agent, judges: Sequence[Agent], games: int, seed: int, final: bool
-    ) -> dict[str, Any]:
-        """The measured fields of a `CurvePoint`. A gap costs much, and only the last has one."""
-        how: Any = {"games": games, "seed": seed, "threads": 1}
-        if final and self.measure == "regret":
-            found = grade(agent, agent.game, judges[0].name, blunders=0, **how)
-            gap = found.regret.per_game + found.lost_to_cap
-            return {"games": found.games, "win_rate": found.counted_win_rate, "gap": gap}
-        results = [evaluate(agent, agent.game, judge, **how).results[0] for judge in judges]
-        point = {"games": results[0].games, "win_rate": fmean(one.win_rate for one in results)}
-        if final and self.measure == "exploitability":
-            point["gap"] = _exploitability(agent, seed)
-        return point
+    def what_it_lacks(self, result: RunResult, budget: Budget | None) -> str | None:
+        """Why a stored result gives no score, if it gives none. A fixed agent has no `budget`."""
+        if result.error:
+            return None  # it scores 0
+        if not result.curve:
+            return "it has no curve"
+        last = result.curve[-1]
+        if budget and not result.stopped and budget.share(last.steps, last.seconds) < 1:
+            return f"its curve ends before the budget of {budget}"
+        if self.measure != "win_rate" and last.gap is None:
+            return f"its last point has no `gap`, which is its {self.measure}"
+        return None
+
+
+@dataclass
+class Scorer:
+    """Measures the agents of one run, in the game of the test."""
+
+    game: Game
+    judges: Sequence[Agent]
+    final_measure: Measure
+    settings: CurveSettings
+    run_seed: int
+
+    def measure(self, agent: Agent, is_final: bool) -> dict[str, Any]:
+        """The measured fields of a `CurvePoint`. A gap costs much, so only the last has one."""
+        games = self.settings.final_games if is_final else self.settings.games
+        seed = derive_seed(self.run_seed, "score" if is_final else "curve")
+        if is_final and self.final_measure == "regret":
+            against = self.judges[0].name
+            graded = grade(agent, self.game, against, games=games, seed=seed, threads=1, blunders=0)
+            gap = graded.regret.per_game + graded.lost_to_cap
+            return {"games": graded.games, "win_rate": graded.counted_win_rate, "gap": gap}
+        results = [
+            evaluate(agent, self.game, judge, games=games, seed=seed, threads=1).results[0]
+            for judge in self.judges
+        ]
+        measured = {"games": results[0].games, "win_rate": fmean(one.win_rate for one in results)}
+        if is_final and self.final_measure == "exploitability":
+            measured["gap"] = _exploitability(agent, seed)
+        return measured
 
 
 def _exploitability(agent: Agent, seed: int) -> float:
-    """A scripted bot's can take minutes, and is the same for every seed if it is exact."""
-    key = (agent.name, agent.game) if type(agent) is Bot else None
-    if key in _OF_BOTS:
-        return _OF_BOTS[key]
+    """A scripted bot's can take minutes. It is the same for every seed if it is exact."""
+    is_bot = type(agent) is Bot
+    key = (agent.name, agent.game)
+    if is_bot and key in _exploitability_of_bots:
+        return _exploitability_of_bots[key]
     found = exploitability(agent, agent.game, seed=seed, threads=1)
-    if key and found.exact:
-        _OF_BOTS[key] = found.value
+    if is_bot and found.exact:
+        _exploitability_of_bots[key] = found.value
     return found.value
 
 
-def moved_to(agent: AgentLike, game: Game) -> AgentLike:
-    """An `Agent` is made for one game, and must now play the test's."""
-    if not isinstance(agent, Agent) or agent.game == game:
-        return agent
-    moved = copy.copy(agent)
-    moved.game = game
-    return moved
-
-
 class Scale(Schema):
-    """`random`'s win rate or gap, and the win rate that scores 100; a gap has none."""
+    """What scores 0 on a task, and what scores 100."""
 
-    floor: Real = Field(ge=0, le=1)
-    ceiling: Real | None = Field(default=None, ge=0, le=1)
-    reference: str | None = None  # whose rate the ceiling is, unless it is the optimum
+    floor: Real = Field(ge=0, le=1)  # `random`'s win rate, or its gap
+    ceiling: Real | None = Field(default=None, ge=0, le=1)  # a win rate; a gap has no ceiling
+    reference: str | None = None  # whose win rate the ceiling is, unless it is the optimum
+    digests: dict[str, str] = {}  # of the user's modules and files that it was measured with
 
     @model_validator(mode="after")
     def _spans(self) -> Self:
-        if self.floor == 0 if self.ceiling is None else self.ceiling <= self.floor:
+        spans = self.floor > 0 if self.ceiling is None else self.ceiling > self.floor
+        if not spans:
             raise ValueError("random play is as good as the ceiling, so this scale spans nothing.")
         return self
 

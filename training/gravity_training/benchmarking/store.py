@@ -1,17 +1,18 @@
-"""A benchmark's folder: a folder for each run, which is finished once it holds its result."""
+"""A benchmark's folder: a run folder for each run, which is finished once it holds its result."""
 
 import json
 import re
 import shutil
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from gravity_env import InputError
-from gravity_env.storage.files import replacing
-from gravity_training.benchmarking.job import Outcome, RunJob
+from gravity_env.storage.files import replacing, writing
+from gravity_env.storage.formats import Format, LaterReleaseError
+from gravity_training.benchmarking import migration
+from gravity_training.benchmarking.job import JobOutput, RunJob
 from gravity_training.benchmarking.results import RunKey, RunResult
 
+FORMAT = Format("run result", is_labelled=False)
 RESULT = "result.json"
 MARK = "suite-as-run.yaml"
 
@@ -25,32 +26,60 @@ def check_folder(out: Path, mark: str) -> None:
         raise InputError(f"{out} holds other files. Choose a new folder with --out.")
 
 
-def folder_of(out: Path, place: RunKey, run: RunJob) -> Path:
-    """Names make it easy to find. The digest keeps it apart from a run with other settings."""
-    task, algorithm = (re.sub(r"[^\w-]+", "_", name, flags=re.ASCII) for name in place[:2])
-    return out / "runs" / task / algorithm / f"seed-{place.seed}-{run.fingerprint()[:12]}"
+def folder_of(out: Path, key: RunKey, fingerprint: str) -> Path:
+    """Names make a run easy to find, and its fingerprint keeps it apart from other settings'."""
+    task, algorithm = (re.sub(r"[^\w-]+", "_", name, flags=re.ASCII) for name in key[:2])
+    return out / "runs" / task / algorithm / f"seed-{key.seed}-{fingerprint[:12]}"
+
+
+def finished_result(out: Path, key: RunKey, job: RunJob) -> RunResult | None:
+    """The result of this job, if the folder holds it whole."""
+    if not any(_folders_of(out, key)):
+        return None
+    for fingerprint in (job.fingerprint(), *migration.fingerprints_in_0_1(job)):
+        result = read(folder_of(out, key, fingerprint))
+        if result and job.is_finished_by(result):
+            return result
+    return None
+
+
+def holds(out: Path, key: RunKey, result: RunResult) -> bool:
+    """Whether this result was made in the folder, with whatever settings, and is still there."""
+    return any(read(folder) == result for folder in _folders_of(out, key))
+
+
+def has_runs_of(out: Path, task: str, algorithm: str) -> bool:
+    return folder_of(out, RunKey(task, algorithm, 0), "").parent.is_dir()
 
 
 def read(folder: Path) -> RunResult | None:
-    if not (path := folder / RESULT).exists():
+    path = folder / RESULT
+    if not path.exists():
         return None
     try:
-        return RunResult.model_validate_json(path.read_bytes())
-    except ValidationError as error:
-        problem = error.errors()[0]
-        why = f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}".removeprefix(": ")
-        why = "it is from a later release" if problem["loc"] == ("version",) else why
-        raise InputError(f"Cannot read {path}: {why}. Remove it to repeat that run.") from None
+        return RunResult.parse(FORMAT.upgraded(json.loads(path.read_bytes()), str(path)), str(path))
+    except LaterReleaseError:
+        raise
+    except InputError as error:
+        problem = str(error)
+    except (ValueError, RecursionError) as error:
+        problem = f"{path} is not JSON: {error}."
+    raise InputError(f"{problem} Remove it to repeat that run.")
 
 
-def write(folder: Path, outcome: Outcome) -> None:
-    result, files = outcome
+def write(folder: Path, output: JobOutput) -> None:
+    """Store a run's files, and last its result."""
     if folder.exists():
         shutil.rmtree(folder)  # a failure, a write that was cut short, or a run that was forced
     folder.mkdir(parents=True)
-    for name, content in files.items():
+    for name, content in output.files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         with replacing(folder / name) as draft:
             draft.write_bytes(content)
-    with replacing(folder / RESULT) as draft:
-        draft.write_text(json.dumps(result.plain(), indent=1), encoding="utf-8")
+    with writing(folder / RESULT) as file:
+        json.dump(output.result.plain(), file, indent=1)
+
+
+def _folders_of(out: Path, key: RunKey) -> list[Path]:
+    pattern = folder_of(out, key, "*")
+    return sorted(pattern.parent.glob(pattern.name))

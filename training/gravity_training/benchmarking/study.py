@@ -9,100 +9,98 @@ from pathlib import Path
 from typing import Any
 
 import optuna
+from optuna.exceptions import StorageInternalError
 from optuna.trial import FrozenTrial, TrialState
-from sqlalchemy.exc import DatabaseError
+from sqlalchemy.exc import DatabaseError, OperationalError
 
 from gravity_env import InputError
 from gravity_env.envs.seeding import derive_seed
-from gravity_env.errors import brief, unknown
-from gravity_env.storage.documents import with_values
-from gravity_training.benchmarking import sampling
-from gravity_training.benchmarking.job import CurveSettings, RunJob
-from gravity_training.benchmarking.results import CurvePoint, RunResult
-from gravity_training.benchmarking.suite import SETTINGS
+from gravity_env.errors import GravityError, brief, unknown
+from gravity_env.storage.formats import Format
+from gravity_training.benchmarking import sampling, store
+from gravity_training.benchmarking.entries import SETTINGS
+from gravity_training.benchmarking.job import JobOutput, RunJob
+from gravity_training.benchmarking.results import CurvePoint
+from gravity_training.benchmarking.scoring import CurveSettings
 from gravity_training.config.algorithms import ALGORITHMS
-from gravity_training.config.schedules import Schedule
 from gravity_training.config.schema import Config
-from gravity_training.run import inputs
 from gravity_training.run.budget import Budget
+from gravity_training.run.identity import Identity
 
-FILE, VERSION = "study.sqlite3", 1
-POINTS = 5  # a trial can be pruned after each but the first two
-UNPRUNED_TRIALS = 4
+FILE = "study.sqlite3"
+FORMAT = Format("study", is_labelled=False)  # of what the study notes about how it began
+NAME = "gravity"  # of the study in its file, and of that note among its attributes
+
+POINTS = 5  # on a trial's curve, after the one before its first update
+FIRST_POINT_TO_PRUNE_AT = 2
+UNPRUNED_TRIALS = 4  # so many must be complete before any is pruned
 
 
-def run_of(config: Config, trust: bool = False) -> RunJob:
+def job_of(config: Config, trust: bool = False) -> RunJob:
+    """The job of training a config, and of scoring it by its `evaluation`."""
     games = config.evaluation.games
-    measuring = CurveSettings(points=POINTS, games=games, final_games=games)
-    return RunJob(config, Budget(steps=config.total_timesteps), measuring, trust)
+    curve_settings = CurveSettings(points=POINTS, games=games, final_games=games)
+    return RunJob(config, Budget(steps=config.total_timesteps), curve_settings, trust)
 
 
 @dataclass
 class Pruning:
     """Optuna's median rule over a copy of the complete trials, since a worker has no study."""
 
-    rivals: list[FrozenTrial]
-    total: int
+    complete_trials: list[FrozenTrial]
+    total_timesteps: int
 
     def __call__(self, curve: list[CurvePoint]) -> bool:
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        pruner = optuna.pruners.MedianPruner(UNPRUNED_TRIALS, n_warmup_steps=2)
+        pruner = optuna.pruners.MedianPruner(UNPRUNED_TRIALS, FIRST_POINT_TO_PRUNE_AT)
         study = optuna.create_study(direction="maximize", pruner=pruner)
-        study.add_trials(self.rivals)
-        _report(trial := study.ask(), curve, self.total)
+        study.add_trials(self.complete_trials)
+        trial = study.ask()
+        _report(trial, curve, self.total_timesteps)
         return trial.should_prune()
 
 
 class Study:
+    """The search of a config's space. Making it checks that the config takes every end of that."""
+
     def __init__(self, config: Config, trust: bool = False):
-        """Check that the config can take every end of its space."""
-        self.config, self.trust = config, trust
+        self.config = config
+        self.trust = trust
         self.space = config.tune.space or ALGORITHMS[config.algorithm].space
         if not self.space:
             raise InputError(
                 f"{config.algorithm} has no usual settings to search. Name yours in tune.space, "
                 "such as hyperparameters.learning_rate: {low: 1e-4, high: 1e-2, log: true}."
             )
-        self._distributions = {key: sampling.distribution(span) for key, span in self.space.items()}
-        self._running: dict[RunJob, optuna.Trial] = {}
         for key, span in self.space.items():
             if key.split(".")[0] not in SETTINGS:
                 raise InputError(f"tune.space: {unknown('setting', key, SETTINGS)}")
             for value in span.extremes():
-                run_of(self.config_with({key: value}), trust)
+                job_of(self.config_with({key: value}), trust)
+        self._distributions = {key: sampling.distribution(span) for key, span in self.space.items()}
+        self._running: dict[RunJob, optuna.Trial] = {}
 
     def config_with(self, settings: Mapping[str, Any]) -> Config:
-        data = self.config.resolved()
-        for name, value in self.config.hyperparameters:
-            is_line = isinstance(value, Schedule) and not value.function
-            if is_line and f"hyperparameters.{name}" not in settings:
-                data["hyperparameters"][name] = dict(value)  # a constant one too has a `start`
-        return Config.parse(with_values(data, settings), f"tune.space, at {brief(dict(settings))}")
+        return self.config.with_settings(settings, f"tune.space, at {brief(dict(settings))}")
 
     @contextmanager
     def opened(self, folder: Path) -> Iterator[None]:
-        """Open or begin the study. Trials that were cut short are queued again."""
+        """Open or begin the study in `folder`. Trials that were cut short are queued again."""
         optuna.logging.set_verbosity(optuna.logging.WARNING)
-        opener = {"creator": lambda: sqlite3.connect(folder / FILE)}  # no URL can hold every path
-        try:
-            storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=opener)
-        except DatabaseError as error:
-            raise InputError(f"{folder / FILE} is damaged: {error.orig}.") from None
-        try:
+        self._folder = folder
+        with _storage_at(folder / FILE) as storage:
             self._study = study = optuna.create_study(
-                storage=storage, study_name="gravity", direction="maximize", load_if_exists=True
+                storage=storage, study_name=NAME, direction="maximize", load_if_exists=True
             )
-            self._check_same(folder)
+            self._check_same()
             self._first_new_trial = len(study.trials)
             for trial in study.get_trials(states=[TrialState.RUNNING]):
                 study.tell(trial.number, state=TrialState.FAIL)
                 study.enqueue_trial(trial.params)
             yield
-        finally:
-            storage.engine.dispose()
 
     def due(self) -> Iterator[RunJob]:
-        """The trials that are left. Each is chosen only when it is asked for."""
+        """The jobs of the trials that are left. Each is chosen only when it is asked for."""
         for _ in range(self.config.tune.trials - sum(self.counts().values())):
             if not self._study.get_trials(states=[TrialState.WAITING]):
                 params = self._choose()
@@ -111,15 +109,48 @@ class Study:
                 self._study.enqueue_trial(params)
             trial = self._study.ask(self._distributions)
             try:
-                run = run_of(self.config_with(self._settings(trial.params)), self.trust)
+                job = job_of(self.config_with(self._settings(trial.params)), self.trust)
             except InputError as error:  # settings that are sound alone, but not together
                 self._fail(trial, str(error))
                 continue
-            run = run.with_seed(derive_seed(self.config.seed, "tuning"))
+            job = job.with_seed(derive_seed(self.config.seed, "tuning"))
             complete = self._study.get_trials(states=[TrialState.COMPLETE])
-            run.gives_up = Pruning(complete, self.config.total_timesteps)
-            self._running[run] = trial
-            yield run
+            job.gives_up = Pruning(complete, self.config.total_timesteps)
+            self._running[job] = trial
+            yield job
+
+    def record(self, job: RunJob, output: JobOutput) -> str:
+        """Store a trial's run folder and its result, and say what that was."""
+        trial = self._running.pop(job)
+        result = output.result
+        store.write(self._folder / "trials" / f"{trial.number:04d}", output)
+        _report(trial, result.curve, self.config.total_timesteps)
+        if result.error:
+            self._fail(trial, result.reason)
+        elif result.stopped or result.curve[-1].steps >= self.config.total_timesteps:
+            self._study.tell(trial, result.score)
+        else:
+            self._study.tell(trial, state=TrialState.PRUNED)
+            return f"trial {trial.number}: pruned at {result}"
+        return f"trial {trial.number}: {result}"
+
+    def counts(self) -> dict[str, int]:
+        """How many trials are complete, pruned and failed. One that was cut short is none."""
+        trials = self._study.get_trials(deepcopy=False)
+        states = [trial.state for trial in trials]
+        return {
+            "complete": states.count(TrialState.COMPLETE),
+            "pruned": states.count(TrialState.PRUNED),
+            "failed": sum(one.state.is_finished() and "error" in one.user_attrs for one in trials),
+        }
+
+    def best(self) -> tuple[dict[str, Any], float]:
+        """The settings of the best trial, and its score."""
+        return self._settings(self._study.best_params), self._study.best_value
+
+    def last_error(self) -> str:
+        errors = [trial.user_attrs.get("error") for trial in self._study.trials]
+        return str([error for error in errors if error is not None][-1])
 
     def _choose(self) -> dict[str, Any] | None:
         """The parameters of the next trial, or None if the space has none left to try.
@@ -137,74 +168,64 @@ class Study:
             for trial in trials
             if trial.state != TrialState.FAIL or trial.number >= self._first_new_trial
         ]
-        return next((trial.params for trial in trials if trial.params not in done), None)
-
-    def record(self, run: RunJob, result: RunResult) -> str:
-        """Store a trial's result, and say what it was."""
-        trial, total = self._running.pop(run), self.config.total_timesteps
-        _report(trial, result.curve, total)
-        pruned = not (result.error or result.stopped) and result.curve[-1].steps < total
-        if result.error:
-            self._fail(trial, result.reason)
-        elif pruned:
-            self._study.tell(trial, state=TrialState.PRUNED)
-        else:
-            self._study.tell(trial, result.score)
-        return f"trial {trial.number}: {'pruned at ' * pruned}{result}"
-
-    def counts(self) -> dict[str, int]:
-        trials = self._study.get_trials(deepcopy=False)
-        states = [trial.state for trial in trials]
-        return {
-            "complete": states.count(TrialState.COMPLETE),
-            "pruned": states.count(TrialState.PRUNED),
-            "failed": sum(t.state.is_finished() and "error" in t.user_attrs for t in trials),
-        }
-
-    def best(self) -> tuple[dict[str, Any], float]:
-        return self._settings(self._study.best_params), self._study.best_value
-
-    def last_error(self) -> str:
-        return [t.user_attrs["error"] for t in self._study.trials if "error" in t.user_attrs][-1]
+        failed = (trial.params for trial in trials if len(trial.params) == len(self.space))
+        return next((params for params in failed if params not in done), None)
 
     def _fail(self, trial: optuna.Trial, reason: str) -> None:
         trial.set_user_attr("error", reason)
         self._study.tell(trial, state=TrialState.FAIL)
 
-    def _settings(self, drawn: Mapping[str, Any]) -> dict[str, Any]:
-        return {k: json.loads(v) if self.space[k].choices else v for k, v in drawn.items()}
+    def _settings(self, params: Mapping[str, Any]) -> dict[str, Any]:
+        """A trial's parameters as settings of a config. A choice is stored as JSON."""
+        return {
+            key: json.loads(value) if self.space[key].choices else value
+            for key, value in params.items()
+        }
 
-    def _check_same(self, folder: Path) -> None:
+    def _check_same(self) -> None:
+        """Refuse to go on with a study that began with other settings, files or code."""
+        now = Identity.of(self.config)
         space = {key: span.model_dump() for key, span in self.space.items()}
-        files = inputs.agent_files(self.config)
-        digests = inputs.code_digests(self.config) | {n: inputs.digest(c) for n, c in files.items()}
-        asked = {"version": VERSION, "config": self.config.resolved(), "space": space}
-        asked["digests"] = digests
-        if "gravity" not in self._study.user_attrs:
-            self._study.set_user_attr("gravity", asked)
-        stored = self._study.user_attrs["gravity"]
-        if stored["version"] != VERSION:
-            raise InputError(f"The study in {folder} is from a later release. Upgrade gravity-env.")
-        before = Config.parse(stored["config"], str(folder / FILE)).resolved()
-        before |= {"tune.space": stored["space"]}
-        now = self.config.resolved() | {"tune.space": space}
-        changes = [
-            f"has {key}: {before.get(key)}, not {now.get(key)}"
-            for key in before | now
-            if before.get(key) != now.get(key)
-        ]
-        began = stored.get("digests", {})
-        changes += [
-            f"began with another {name}" for name in began if began[name] != digests.get(name)
-        ]
+        digests = now.code | {name: digest for name, digest in now.files if digest}
+        first = FORMAT.header | {"config": now.config, "space": space}
+        stored = FORMAT.upgraded(self._study.user_attrs.get(NAME, first), str(self._folder / FILE))
+
+        # A study of release 0.1 lacks some digests. From now on it has them all.
+        digests |= stored.get("digests", {})
+        agents = Config.parse(stored["config"], str(self._folder / FILE)).named_agents()
+        began = Identity(stored["config"], [(name, digests.get(name)) for name in agents], digests)
+        changes = [f"has {difference}" for difference in began.differences(now)]
+        changes += [f"began with another {module}" for module in began.edited_modules(now)]
+        if stored["space"] != space:
+            changes.append(f"has tune.space: {stored['space']}, not {space}")
         if changes:
             raise InputError(
-                f"The study in {folder} {changes[0]}. Its trials would not compare with new ones, "
-                "so choose another folder with --out."
+                f"The study in {self._folder} {changes[0]}. Its trials would not compare with new "
+                "ones, so choose another folder with --out."
             )
+        self._study.set_user_attr(NAME, stored | {"digests": digests})
 
 
-def _report(trial: optuna.Trial, curve: list[CurvePoint], total: int) -> None:
+@contextmanager
+def _storage_at(path: Path) -> Iterator[optuna.storages.RDBStorage]:
+    """Open a SQLite file. Its failures, such as a full disk, become one line each."""
+    opener = {"creator": lambda: sqlite3.connect(path)}  # no URL can hold every path
+    try:
+        storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=opener)
+        try:
+            yield storage
+        finally:
+            storage.engine.dispose()
+    except (DatabaseError, StorageInternalError) as error:
+        cause = error.__cause__ if isinstance(error, StorageInternalError) else error
+        if isinstance(cause, OperationalError):
+            raise GravityError(f"Could not write to {path}: {cause.orig}.") from None
+        if isinstance(cause, DatabaseError):
+            raise InputError(f"{path} is damaged: {cause.orig}.") from None
+        raise
+
+
+def _report(trial: optuna.Trial, curve: list[CurvePoint], total_timesteps: int) -> None:
     """Report by fifths of the budget, since trials with other settings stop at other steps."""
     for point in curve:
-        trial.report(point.win_rate, min(POINTS, int(point.steps / total * POINTS)))
+        trial.report(point.win_rate, min(POINTS, int(point.steps / total_timesteps * POINTS)))

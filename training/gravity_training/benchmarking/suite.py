@@ -1,19 +1,17 @@
-"""A suite's file: tasks, algorithms, seeds and a budget."""
+"""A suite's file: tasks, entries, seeds and a budget; and the jobs that it stands for."""
 
-import json
 import os
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gravity_env import Game, InputError, load_game
 from gravity_env.errors import brief, unknown
-from gravity_env.registry import is_reference
-from gravity_env.schema import Schema, Weights, Whole, canonical
+from gravity_env.schema import Schema, Weights, Whole
 from gravity_env.storage.documents import (
     find_document,
     parse_settings,
@@ -21,26 +19,24 @@ from gravity_env.storage.documents import (
     shipped,
     with_values,
 )
-from gravity_training.benchmarking.job import CurveSettings, FixedAgentJob, RunJob
-from gravity_training.benchmarking.results import Name, RunKey
-from gravity_training.benchmarking.scoring import Scoring
+from gravity_env.storage.formats import Format
+from gravity_training.benchmarking.entries import SuiteEntry, entry_named
+from gravity_training.benchmarking.job import FixedAgentJob, RunJob
+from gravity_training.benchmarking.results import MAX_NAME_LENGTH, Name, RunKey
+from gravity_training.benchmarking.scoring import CurveSettings, Scoring
 from gravity_training.config import defaults
-from gravity_training.config.algorithms import ALGORITHMS
-from gravity_training.config.schema import (
-    SELF,
-    Config,
-    config_path,
-    load_config,
-    with_variant_beside,
-)
+from gravity_training.config.schema import SELF, Config, with_variant_beside
 from gravity_training.run.budget import Budget
 
-MAX_NAMED, MAX_SEEDS, MAX_RUNS = 50, 1000, 10_000
-SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")
-SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
+FORMAT = Format("suite", is_labelled=False)
+MAX_NAMED = 50  # tasks, and entries
+MAX_SEEDS = 1000
+MAX_RUNS = 10_000
 
 
 class Task(Scoring):
+    """A game, whom an entry trains against in it, and how the entry is then scored."""
+
     game: str
     options: dict[str, Any] = {}
     observation: str = "features"
@@ -52,7 +48,7 @@ class Task(Scoring):
 
     @model_validator(mode="before")
     @classmethod
-    def _for_its_game(cls, data: Any) -> Any:
+    def _with_defaults_of_its_game(cls, data: Any) -> Any:
         if not isinstance(data, dict):
             return data
         game = defaults.game_of(data)
@@ -63,100 +59,71 @@ class Task(Scoring):
 
     @property
     def judges(self) -> tuple[str, ...]:
-        """`against`, or else the one opponent that it is trained against, or else `greedy`."""
-        (first, *others), usual = self.opponents, self.load_game().usual_bot
-        named = self.against or (usual if others or first == SELF else first)
-        return (named,) if isinstance(named, str) else named
-
-    @property
-    def judge(self) -> str:
-        return self.judges[0]
+        """Who scores it: `against`, or else its one named opponent, or else the usual bot."""
+        if self.against:
+            return (self.against,) if isinstance(self.against, str) else self.against
+        if len(self.opponents) == 1 and SELF not in self.opponents:
+            return tuple(self.opponents)
+        return (self.load_game().usual_bot,)
 
     def load_game(self) -> Game:
         return load_game(self.game, **self.options)
 
+    def config_for(self, settings: Mapping[str, Any], budget: Budget) -> Config:
+        """The training config of an entry's `settings` on this task.
 
-class SuiteEntry(Schema):
-    """An algorithm with its settings. Its other keys are a training config's."""
-
-    model_config = ConfigDict(extra="allow")
-
-    algorithm: str | None = None
-    config: str | None = None  # a training config to take settings from
-    parameters: dict[str, Any] = {}  # for a generator
-    agent: str | None = None  # in place of an algorithm: one that learns nothing, such as a bot
-    searches: bool = False  # whether it uses the rules to look ahead, as ours say for themselves
-    skips: tuple[Name, ...] = ()  # tasks
-
-    @model_validator(mode="before")
-    @classmethod
-    def _known_keys(cls, data: Any) -> Any:
-        """Any other key is for `Config` to judge, since it may be a flat hyperparameter."""
-        for key in data if isinstance(data, dict) else ():
-            if key in (*SET_BY_SUITE, "n_timesteps", "env_kwargs"):
-                raise unknown("key", key, dict.fromkeys([*cls.model_fields, *SETTINGS]))
-        given = [key for key in data if data[key]] if isinstance(data, dict) else []
-        keys = [key for key in given if key not in ("agent", "searches", "skips")]
-        if "agent" in given and keys:
-            raise InputError(f"an `agent` learns nothing, so it takes no {keys[0]}.")
-        return data
-
-    def described(self, folder: Path) -> dict[str, Any]:
-        """All that its scores depend on, as plain data that needs no other file."""
-        settings = self.settings(folder)
-        name = canonical(settings.get("algorithm"))
-        searches = self.searches or (name in list(ALGORITHMS) and ALGORITHMS[name].searches)
-        marks = {"agent": self.agent, "searches": searches}
-        return json.loads(json.dumps(settings | {key: one for key, one in marks.items() if one}))
-
-    @property
-    def own(self) -> str | None:
-        """The user's `module:attribute`, if the algorithm is one."""
-        return self.algorithm if is_reference(self.algorithm) else None
-
-    def settings(self, folder: Path) -> dict[str, Any]:
-        """Its keys of a training config. `config` is looked for in `folder` first."""
-        given = dict(self.model_extra or {})
-        if self.config:
-            beside = folder / self.config
-            path = config_path(beside if beside.exists() else self.config)
-            stored = load_config(path).model_dump(mode="json", exclude_unset=True)
-            stored = (
-                stored if (written := read_yaml(path)).keys() - Config.model_fields else written
-            )
-            given = {key: value for key, value in stored.items() if key in SETTINGS} | given
-            for key in {"observation", "opponents"} - set(self.model_extra or {}):
-                given.pop(key, None)  # they belong to the task
-        given |= {"parameters": self.parameters} if self.parameters else {}
-        given = {key: value for key, value in given.items() if (key, value) != ("version", 1)}
-        return given | ({"algorithm": self.algorithm} if self.algorithm else {})
+        An agent that learns nothing stands in it as the one opponent, so that its file and its
+        code are found as any opponent's are.
+        """
+        given = self.model_dump(include={"game", "options", "observation", "opponents"})
+        given["evaluation"] = {"against": self.judges if len(self.judges) > 1 else self.judges[0]}
+        given["total_timesteps"] = budget.steps
+        if "agent" in settings:
+            return _parsed(given | {"opponents": {settings["agent"]: 1}})
+        given |= settings
+        if self.requires_observation and given["observation"] != self.observation:
+            # A network that is only the usual one for the other observation goes with that.
+            usual = {key: value for key, value in given.items() if key != "network"}
+            if "network" in given and _parsed(given).network == _parsed(usual).network:
+                given = usual
+            given["observation"] = self.observation
+        return _parsed(given)
 
 
-def _by_name(key: str) -> BeforeValidator:
-    """Read a list as a mapping by `name`, and a bare or missing value as the entry's `key`."""
-
-    def entry(name: Any, value: Any) -> Any:
-        value = {key: value} if isinstance(value, str) else {} if value is None else value
-        is_bare = isinstance(value, dict) and not value.keys() & {"config", "agent"}
-        return {key: name} | value if is_bare else value
-
-    def read(given: Any) -> Any:
-        if isinstance(given, str | list):
-            listed, given = [given] if isinstance(given, str) else given, {}
-            for item in listed:
-                item = dict(item) if isinstance(item, dict) else {key: item}
-                name = str(item.pop("name", item.get(key, item.get("config", item.get("agent")))))
-                if name in given:
-                    raise ValueError(f"two are called {brief(name)}; give each its own `name`.")
-                given[name] = item
-        if not isinstance(given, dict):
-            return given
-        return {str(name): entry(name, value) for name, value in given.items()}
-
-    return BeforeValidator(read)
+def _parsed(config: dict[str, Any]) -> Config:
+    return Config.parse(config, "as a config")
 
 
-class _Count(Schema):
+def _by_name(given: Any, key: str) -> Any:
+    """Tasks or entries as a mapping by name, however they were written.
+
+    They may be a list, whose items have a `name` or are called by their `key`. Each may be just the
+    value of its `key`, which is its name unless given.
+    """
+    if isinstance(given, str):
+        given = [given]
+    if isinstance(given, list):
+        listed, given = given, {}
+        for item in listed:
+            item = dict(item) if isinstance(item, dict) else {key: item}
+            usual = item.get(key, item.get("config", item.get("agent")))
+            name = str(item.pop("name", usual))
+            if name in given:
+                raise ValueError(f"two are called {brief(name)}; give each its own `name`.")
+            given[name] = item
+    if not isinstance(given, dict):
+        return given
+    named = {}
+    for name, value in given.items():
+        if value is None or isinstance(value, str):
+            value = {key: name if value is None else value}
+        elif isinstance(value, dict) and not value.keys() & {"config", "agent"}:
+            value = {key: name} | value
+        named[str(name)] = value
+    return named
+
+
+class _SeedCount(Schema):
     seeds: Whole = Field(ge=1, le=MAX_SEEDS)
 
 
@@ -164,9 +131,15 @@ class Suite(Schema):
     """docs/benchmarks.md explains each key."""
 
     version: Literal[1] = 1
-    tasks: Annotated[dict[Name, Task], Field(min_length=1, max_length=MAX_NAMED), _by_name("game")]
+    tasks: Annotated[
+        dict[Name, Task],
+        Field(min_length=1, max_length=MAX_NAMED),
+        BeforeValidator(lambda given: _by_name(given, "game")),
+    ]
     algorithms: Annotated[
-        dict[Name, SuiteEntry], Field(min_length=1, max_length=MAX_NAMED), _by_name("algorithm")
+        dict[Name, SuiteEntry],
+        Field(min_length=1, max_length=MAX_NAMED),
+        BeforeValidator(lambda given: _by_name(given, "algorithm")),
     ]
     seeds: list[Annotated[Whole, Field(ge=0, lt=2**63)]] = Field(
         default=[0, 1, 2, 3, 4], min_length=1, max_length=MAX_SEEDS
@@ -184,8 +157,9 @@ class Suite(Schema):
         if not isinstance(data, dict):
             return data
         given = cls.without_empty_sections(data)
-        if not isinstance(seeds := given.get("seeds", []), list):
-            given["seeds"] = list(range(_Count.parse({"seeds": seeds}, "As a count").seeds))
+        if not isinstance(given.get("seeds", []), list):
+            count = _SeedCount.parse({"seeds": given["seeds"]}, "As a count").seeds
+            given["seeds"] = list(range(count))
         return given
 
     @field_validator("seeds")
@@ -201,95 +175,118 @@ class Suite(Schema):
             raise unknown("entry", self.only, self.algorithms)
         return self
 
-    def runs(self, folder: Path = Path(), trust: bool = False) -> dict[RunKey, RunJob]:
-        """Every run, seed by seed, so that a suite that is cut short has some of each."""
+    @property
+    def entries_to_run(self) -> list[str]:
+        return [self.only] if self.only else list(self.algorithms)
+
+    def jobs(self, folder: Path = Path(), trust: bool = False) -> dict[RunKey, RunJob]:
+        """A job for every run, seed by seed, so that a suite that is cut short has some of each.
+
+        `folder` is where the suite's file lies.
+        """
         count = len(self.tasks) * len(self.algorithms) * len(self.seeds)
         if count > MAX_RUNS:
             raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
-        firsts = {}
-        for task, name in product(self.tasks, [self.only] if self.only else self.algorithms):
-            entry, asked = self.algorithms[name], self.tasks[task]
-            if strange := [one for one in entry.skips if one not in self.tasks]:
-                raise InputError(f"{brief(name)} skips: {unknown('task', strange[0], self.tasks)}")
-            if task not in entry.skips:
-                run = self.run_of(task, name, entry, folder, trust)
-                if not asked.requires_observation or run.observation == asked.observation:
-                    firsts[task, name] = run
-        if not firsts:
+        unseeded = {}
+        for task_name, name in product(self.tasks, self.entries_to_run):
+            task, entry = self.tasks[task_name], self.algorithms[name]
+            for skipped in entry.skips:
+                if skipped not in self.tasks:
+                    raise InputError(f"{brief(name)} skips: {unknown('task', skipped, self.tasks)}")
+            sees_another = entry.own_observation not in (None, task.observation)
+            if task_name in entry.skips or (task.requires_observation and sees_another):
+                continue
+            with blaming(name, task_name):
+                job = self.job_of(task, entry.settings(folder), trust)
+            # An afterstate network has inputs of its own, whatever the config's observation.
+            if not task.requires_observation or job.observation == task.observation:
+                unseeded[task_name, name] = job
+        if not unseeded:
             raise InputError(
                 "There is nothing to run: each task is skipped, or requires another observation."
             )
         return {
-            RunKey(*pair, seed): run.with_seed(seed)
+            RunKey(task_name, name, seed): job.with_seed(seed)
             for seed in self.seeds
-            for pair, run in firsts.items()
+            for (task_name, name), job in unseeded.items()
         }
 
-    def run_of(
-        self,
-        task_name: str,
-        name: str,
-        entry: SuiteEntry,
-        folder: Path = Path(),
-        trust: bool = False,
-    ) -> RunJob:
-        task = self.tasks[task_name]
-        try:
-            given = task.model_dump(include={"game", "options", "observation", "opponents"})
-            against = task.judges if len(task.judges) > 1 else task.judge
-            given |= {"evaluation": {"against": against}, "total_timesteps": self.budget.steps}
-            given |= {"opponents": {entry.agent: 1}} if entry.agent else entry.settings(folder)
-            scoring = Scoring(**task.model_dump(include=set(Scoring.model_fields)))
-            kind, config = (
-                FixedAgentJob if entry.agent else RunJob,
-                Config.parse(given, "as a config"),
-            )
-            return kind(config, self.budget, self.evaluation, trust, scoring=scoring)
-        except InputError as error:
-            raise InputError(f"{brief(name)} on the task {brief(task_name)}: {error}") from None
+    def job_of(self, task: Task, settings: Mapping[str, Any], trust: bool = False) -> RunJob:
+        """The job of an entry's `settings` on a task."""
+        scoring = Scoring(**task.model_dump(include=set(Scoring.model_fields)))
+        kind = FixedAgentJob if "agent" in settings else RunJob
+        config = task.config_for(settings, self.budget)
+        return kind(config, self.budget, self.evaluation, trust, scoring)
 
     def baselines_file(self, folder: Path) -> Path | None:
-        """A shipped suite's name stands for its own. A path is looked for in `folder` first."""
-        if self.baselines in shipped("suites"):
-            return find_document(str(self.baselines), "suite", "suites").with_suffix(".json")
+        """A shipped suite's name stands for its results. A path is looked for in `folder` first."""
         if self.baselines is None:
             return None
-        return beside if os.path.exists(beside := folder / self.baselines) else Path(self.baselines)
+        if self.baselines in shipped("suites"):
+            return find_document(self.baselines, "suite", "suites").with_suffix(".json")
+        beside = folder / self.baselines
+        return beside if os.path.exists(beside) else Path(self.baselines)
+
+
+@contextmanager
+def blaming(entry: str, task: str) -> Iterator[None]:
+    """Make an `InputError` say which entry on which task it is about."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{brief(entry)} on the task {brief(task)}: {error}") from None
 
 
 def load_suite(
-    suite: str | Path, overrides: Iterable[str] = (), entry: str | None = None
+    suite: str | Path,
+    overrides: Iterable[str] = (),
+    entry: str | None = None,
+    taken: Iterable[str] = (),
 ) -> tuple[Suite, Path]:
     """Read a YAML file or a shipped suite, with `key=value` overrides. Also returns its path.
 
     An `entry` joins its algorithms as the `only` one, with the overrides that start with `entry.`.
+    Unless one of those names it, its name is none of `taken`.
     """
-    path, values = find_document(suite, "suite", "suites"), parse_settings(overrides)
-    own = {key: values.pop(key) for key in list(values) if entry and key.startswith("entry.")}
+    path = find_document(suite, "suite", "suites")
+    values = parse_settings(overrides)
+    of_entry = {key: values.pop(key) for key in list(values) if entry and key.startswith("entry.")}
     data = read_yaml(path)
     data = with_values({} if data is None else data, values)
-    with suppress(TypeError, KeyError, ValueError, AttributeError):  # which `parse` puts in words
-        tasks = _by_name("game").func(data["tasks"])  # type: ignore[call-arg]
-        data["tasks"] = {name: with_variant_beside(one, path.parent) for name, one in tasks.items()}
+    if isinstance(data, dict):
+        data = _with_variants_beside(FORMAT.upgraded(data, str(suite)), path.parent)
+    loaded = Suite.parse(data, str(suite))
+    entries = {
+        name: one.with_agent_recognised().model_dump(exclude_unset=True)
+        for name, one in loaded.algorithms.items()
+    }
     if entry is not None:
-        known = Suite.parse(data, str(suite)).algorithms
-        given = with_values({"entry": _entry(entry, known)}, own)["entry"]
-        name = str(given.pop("name"))
-        if name in known:
+        added = entries.get(entry) or entry_named(entry)
+        added = added | {"name": _name_for(entry, entries, set(taken))}
+        added = with_values({"entry": added}, of_entry)["entry"]
+        data["only"] = name = str(added.pop("name"))
+        if name in entries:
             raise InputError(f"The suite has an entry called {brief(name)}. Set entry.name.")
-        others = {key: one.model_dump(exclude_unset=True) for key, one in known.items()}
-        data |= {"algorithms": others | {name: given}, "only": name}
-    return Suite.parse(data, str(suite)), path
+        entries[name] = added
+    return Suite.parse(data | {"algorithms": entries}, str(suite)), path
 
 
-def _entry(given: str, known: Mapping[str, SuiteEntry]) -> dict[str, Any]:
-    """What `--with` names: one of the suite's entries, an algorithm, a config or an agent."""
-    if given in known:
-        return known[given].model_dump(exclude_unset=True) | {"name": f"{given} (yours)"}
-    if Path(given).suffix in (".yaml", ".yml"):
-        return {
-            "name": Path(given).stem[-80:],
-            "config": os.path.abspath(os.path.expanduser(given)),
-        }
-    is_algorithm = is_reference(given) or canonical(given) in list(ALGORITHMS)
-    return {"name": given[-80:], "algorithm" if is_algorithm else "agent": given}
+def _with_variants_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """A task's `game` may be a variant file that lies beside the suite's."""
+    with suppress(
+        TypeError, KeyError, ValueError, AttributeError
+    ):  # the schema puts those in words
+        tasks = _by_name(data["tasks"], "game")
+        return data | {"tasks": {key: with_variant_beside(tasks[key], folder) for key in tasks}}
+    return data
+
+
+def _name_for(entry: str, in_suite: Iterable[str], taken: set[str]) -> str:
+    """The name of an entry that `--with` adds, such as `best` for runs/tune/best.yaml."""
+    if entry in in_suite:
+        name = f"{entry} (yours)"
+    else:
+        name = Path(entry).stem if "config" in entry_named(entry) else entry
+    numbered = [name, *(f"{name} ({number})" for number in range(2, len(taken) + 2))]
+    shortened = (one[-MAX_NAME_LENGTH:] for one in numbered)
+    return next(one for one in shortened if one not in taken)

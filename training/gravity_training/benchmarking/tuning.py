@@ -12,9 +12,9 @@ from gravity_env.errors import GravityError
 from gravity_env.storage.documents import write_yaml
 from gravity_env.storage.files import replacing
 from gravity_training.benchmarking.benchmark import Progress, finish, working_in
-from gravity_training.benchmarking.job import outcome_of
+from gravity_training.benchmarking.job import output_of
 from gravity_training.benchmarking.results import RunKey
-from gravity_training.benchmarking.study import FILE, Study, run_of
+from gravity_training.benchmarking.study import FILE, Study, job_of
 from gravity_training.config.schema import Config, load_config
 
 WINNER = "best.yaml"
@@ -51,16 +51,19 @@ def tune(
     The keywords are those of `benchmark`.
     """
     config = config if isinstance(config, Config) else load_config(config, overrides)
-    out, study = Path(os.path.expanduser(out)), Study(config, trust)
-    tell, trials = progress or (lambda *_: None), config.tune.trials
+    out = Path(os.path.expanduser(out))
+    tell = progress or (lambda *_: None)
+    study = Study(config, trust)
+    untuned = job_of(config, trust)
     seeds = [derive_seed(config.seed, f"check {n}") for n in range(config.tune.check_seeds)]
-    total = trials + 2 * len(seeds)
+    checks = 2 * len(seeds)
     with working_in(out, FILE, scheduler, workers) as executor, study.opened(out):
-        for run, future in executor.as_finished(study.due()):
-            tell(study.record(run, outcome_of(future)[0]), sum(study.counts().values()), total)
-        if (done := sum(study.counts().values())) < trials:
-            trials, total = done, done + 2 * len(seeds)
-            tell("Every setting in the space has been tried", trials, total)
+        for job, future in executor.as_finished(study.due()):
+            outcome = study.record(job, output_of(future))
+            tell(outcome, sum(study.counts().values()), config.tune.trials + checks)
+        trials = sum(study.counts().values())
+        if trials < config.tune.trials:
+            tell("Every setting in the space has been tried", trials, trials + checks)
         if not study.counts()["complete"]:
             raise GravityError(
                 f"Every trial failed. The last said: {study.last_error()}\n"
@@ -70,8 +73,18 @@ def tune(
         winner = study.config_with(settings)
         with replacing(out / WINNER) as draft:
             write_yaml(winner.resolved(), draft)
-        rivals = {"winner": run_of(winner, trust), "untuned": run_of(config, trust)}
-        runs = {RunKey("check", n, s): run.with_seed(s) for s in seeds for n, run in rivals.items()}
-        results = finish(runs, out, executor, lambda text, n, _: tell(text, trials + n, total))
-        fresh, untuned = ([results[RunKey("check", n, s)].score for s in seeds] for n in rivals)
-        return Tuned(out / WINNER, settings, study.counts(), score, fresh, untuned)
+
+        def tell_of_check(text: str, done: int, _: int) -> None:
+            tell(text, trials + done, trials + checks)
+
+        rivals = {"winner": job_of(winner, trust), "untuned": untuned}
+        jobs = {
+            RunKey("check", name, seed): job.with_seed(seed)
+            for seed in seeds
+            for name, job in rivals.items()
+        }
+        results = finish(jobs, out, executor, tell_of_check)
+        fresh = {name: [results[RunKey("check", name, s)].score for s in seeds] for name in rivals}
+        return Tuned(
+            out / WINNER, settings, study.counts(), score, fresh["winner"], fresh["untuned"]
+        )

@@ -111,6 +111,8 @@ class Run:
         evaluator: by default, the config's `evaluation`.
         is_light: keep only the config, the logs and the final checkpoint. Such a run has no
             snapshots, no `best`, no export and no state, and is quick to send from a worker.
+        described_as: the config that the run's files state, if `config` is a worker's version of
+            it, with copies in place of its agents' files.
     """
 
     _origin: Origin
@@ -123,11 +125,12 @@ class Run:
         budget: Budget | None = None,
         evaluator: Evaluator | None = None,
         is_light: bool = False,
+        described_as: Config | None = None,
         resume: bool = False,
         trust: bool = False,
         allow_edited_code: bool = False,
     ):
-        self.config = config
+        self.config = described_as or config
         self.folder = folder = RunFolder(out)
         self.budget = budget or Budget(steps=config.total_timesteps)
         self._resume = resume
@@ -146,7 +149,8 @@ class Run:
             config = self._origin.continued(config, folder, self._saved_steps, allow_edited_code)
         else:
             state = {}
-            starting.check_league(config)
+            if self.budget.steps:
+                starting.check_league(config, self.budget.steps)
         if not state:
             self._agent_files = inputs.agent_files(config)
             self._origin = Origin.of(config, self._agent_files)
@@ -307,7 +311,8 @@ class Run:
             starting.check_checkpoint(self.learner)
         folder = self.folder
         guards.describe_run(folder, self.config)
-        inputs.write_copies(self._agent_files, folder.inputs)
+        if not self._is_light:
+            inputs.write_copies(self._agent_files, folder.inputs)
         if self._keeps_state and not folder.resume.exists():
             state = {"origin": asdict(self._origin), "counters": asdict(_Counters())}
             state_file.write(folder.resume, state)  # so that no agent is ever without a state

@@ -43,15 +43,15 @@ def blame_for(config: Config) -> Callable[[], AbstractContextManager[None]]:
     return partial(users_code, f"Training with {' and '.join(own)} failed") if own else nullcontext
 
 
-def check_league(config: Config) -> None:
-    """Refuse self-play that would only ever meet the untrained network."""
+def check_league(config: Config, steps: int) -> None:
+    """Refuse self-play that would only ever meet the untrained network in so many steps."""
     every = config.league.snapshot_every
     has_league = ALGORITHMS[config.algorithm].network != "afterstate"
     plays_itself = any(SELF in stage.opponents for stage in config.stages())
-    if has_league and plays_itself and every and every >= config.total_timesteps:
+    if has_league and plays_itself and every and every >= steps:
         raise InputError(
             f"league.snapshot_every, {every:,}, is not below total_timesteps, "
-            f"{config.total_timesteps:,}, so `self` would only be the untrained network. Lower it, "
+            f"{steps:,}, so `self` would only be the untrained network. Lower it, "
             "or set it to null for a twentieth of the run."
         )
 

@@ -1,0 +1,2 @@
+def learn(trial):
+    yield 10**6, "greedy"

@@ -1,0 +1,159 @@
+"""An entry of a suite: an algorithm with its settings, or an agent that learns nothing."""
+
+import inspect
+import json
+import os
+import warnings
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import ConfigDict, model_validator
+
+from gravity_env import InputError
+from gravity_env.errors import GravityWarning, brief, unknown
+from gravity_env.registry import imported, is_reference
+from gravity_env.schema import Schema, canonical
+from gravity_env.storage.documents import read_yaml
+from gravity_training.benchmarking.results import Name
+from gravity_training.config import dialects
+from gravity_training.config.algorithms import ALGORITHMS
+from gravity_training.config.schema import Config, config_path
+from gravity_training.run import inputs
+
+SET_BY_SUITE = ("game", "options", "seed", "total_timesteps", "evaluation", "tune")
+SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
+OPPONENT_KEYS = ("opponents", "curriculum")  # the task alone says whom an entry trains against
+
+_ZOO_KEYS_SET_BY_SUITE = ("n_timesteps", "env_kwargs")
+_KEYS_OF_AN_AGENT = ("agent", "searches", "skips")
+_KEYS_OF_PARTS = ("callbacks", "callback", "wrappers", "vec_env_wrapper")  # ours, and the Zoo's
+
+
+class SuiteEntry(Schema):
+    """docs/benchmarks.md explains each key. Any further key is one of a training config."""
+
+    model_config = ConfigDict(extra="allow")
+
+    algorithm: str | None = None
+    config: str | None = None  # a training config to take settings from
+    parameters: dict[str, Any] = {}  # for a generator
+    agent: str | None = None  # in place of an algorithm: one that learns nothing, such as a bot
+    searches: bool = False  # whether it uses the rules to look ahead; ours say so themselves
+    skips: tuple[Name, ...] = ()  # tasks
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, data: Any) -> Any:
+        """Any other key is for `Config` to judge, since it may be a flat hyperparameter."""
+        if not isinstance(data, dict):
+            return data
+        for key, value in data.items():
+            if key in (*SET_BY_SUITE, *_ZOO_KEYS_SET_BY_SUITE):
+                allowed = [one for one in SETTINGS if one not in OPPONENT_KEYS]
+                raise unknown("key", key, dict.fromkeys([*cls.model_fields, *allowed]))
+            if key in OPPONENT_KEYS and value:
+                raise InputError(
+                    f"an entry takes no `{key}`: its task says whom it trains against. To compare "
+                    "opponents, make a task for each."
+                )
+            if data.get("agent") and value and key not in _KEYS_OF_AN_AGENT:
+                raise InputError(f"an `agent` learns nothing, so it takes no {key}.")
+        return data
+
+    @property
+    def own_observation(self) -> Any:
+        """The observation that it names itself, and not through its `config`."""
+        return (self.model_extra or {}).get("observation")
+
+    def settings(self, folder: Path) -> dict[str, Any]:
+        """Its keys of a training config, laid key by key over those of its `config` file.
+
+        That file is looked for in `folder` first. An agent's one setting is `agent`.
+        """
+        if self.agent:
+            return {"agent": self.agent}
+        settings = dict(self.model_extra or {})
+        if self.parameters:
+            settings["parameters"] = self.parameters
+        if self.algorithm:
+            settings["algorithm"] = self.algorithm
+        if self.config:
+            settings = dialects.merged(_read_config(self.config, folder), settings)
+        left_out = (*SET_BY_SUITE, *OPPONENT_KEYS)
+        return {key: value for key, value in settings.items() if key not in left_out}
+
+    def with_agent_recognised(self) -> Self:
+        """The same entry as an `agent`, if its `algorithm` names an agent of the user's."""
+        if not (self.algorithm and is_reference(self.algorithm) and _is_agent(self.algorithm)):
+            return self
+        keys = self.model_dump(exclude_unset=True)
+        keys["agent"] = keys.pop("algorithm")
+        return self.parse(keys, brief(self.algorithm))
+
+
+def entry_named(given: str) -> dict[str, Any]:
+    """The entry that `--with` stands for, when it names a config file, an algorithm or an agent."""
+    if Path(given).suffix in (".yaml", ".yml"):
+        return {"config": os.path.abspath(os.path.expanduser(given))}
+    if is_reference(given):
+        return {"agent" if _is_agent(given) else "algorithm": given}
+    return {"algorithm" if canonical(given) in list(ALGORITHMS) else "agent": given}
+
+
+def is_searching_algorithm(settings: dict[str, Any]) -> bool:
+    """Whether these settings name an algorithm of ours that looks ahead with the rules."""
+    name = str(canonical(settings.get("algorithm")))
+    return name in list(ALGORITHMS) and ALGORITHMS[name].searches
+
+
+def shareable(settings: dict[str, Any]) -> dict[str, Any]:
+    """An entry's settings as plain data, for a file that is made to be shared.
+
+    A keyword of a callback, or of a user's wrapper, may be a token. A digest takes their place.
+    """
+    plain: dict[str, Any] = json.loads(json.dumps(settings))
+    return plain | {key: _without_keywords(plain[key]) for key in _KEYS_OF_PARTS if key in plain}
+
+
+def _without_keywords(parts: Any) -> Any:
+    if isinstance(parts, list):
+        return [_without_keywords(part) for part in parts]
+    if not isinstance(parts, dict):
+        return parts
+    hidden = dict(parts)
+    for name, keywords in parts.items():
+        if keywords and not name.startswith("stable_baselines3.common.vec_env"):
+            hidden[name] = {"sha256": inputs.digest(json.dumps(keywords, sort_keys=True).encode())}
+    return hidden
+
+
+def _read_config(name: str, folder: Path) -> dict[str, Any]:
+    beside = folder / name
+    path = config_path(beside if beside.exists() else name)
+    written = read_yaml(path) or {}
+    if not isinstance(written, dict):
+        raise InputError(f"{path} must be a mapping of keys to values, not {brief(written)}.")
+    if written.get("curriculum"):
+        message = f"The curriculum of {path} is not used: a suite's tasks give the opponents."
+        warnings.warn(message, GravityWarning, stacklevel=1)
+    return written
+
+
+def _is_agent(reference: str) -> bool:
+    """Whether `module:attribute` plays, as opposed to learning.
+
+    What cannot be imported here is left as an algorithm. Running it says why it cannot.
+    """
+    try:
+        thing = imported("algorithm", reference)
+    except InputError:
+        return False
+    if hasattr(thing, "advance") or hasattr(thing, "learn"):  # a Learner, or SB3's
+        return not isinstance(thing, type)
+    if hasattr(thing, "act"):
+        return True
+    if not inspect.isfunction(thing) or inspect.isgeneratorfunction(thing):
+        return False
+    # An algorithm takes one Trial, and an agent's function takes an observation and a mask.
+    parameters = inspect.signature(thing).parameters.values()
+    return sum(parameter.default is parameter.empty for parameter in parameters) == 2
