@@ -1,18 +1,21 @@
 """`gravity evaluate`."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
-from gravity_cli import common
+from gravity_cli import common, gate
 
 if TYPE_CHECKING:
     from gravity_env import Game
     from gravity_env.agents.references import AgentReference
-    from gravity_env.arena.results import Comparison, Evaluation, Result
+    from gravity_env.arena.results import Comparison, Evaluation, Overall, Result, TableResult
+
+MAX_TABLES_SHOWN = 12  # a pool can make thousands
 
 
 def evaluate(
@@ -26,11 +29,22 @@ def evaluate(
         list[str] | None,
         Option(help="An opponent, or a+b for a mixed table. Repeat it. By default, every bot."),
     ] = None,
+    pool: Annotated[
+        bool,
+        Option("--pool", help="Draw each other seat's agent from the opponents, for each deal."),
+    ] = False,
     games: Annotated[
         int | None, Option(help="Against each opponent: 1000, or with --precision the most.")
     ] = None,
     precision: Annotated[
         float | None, Option(help="Play until the interval is this wide, from end to end.")
+    ] = None,
+    at_least: Annotated[
+        float | None,
+        Option(
+            help="Exit with status 3 unless the 95% interval lies above this, against every "
+            "opponent: that of the win rate, or of the first agent's less the second's."
+        ),
     ] = None,
     seed: common.SeedOption = 0,
     threads: common.ThreadsOption = None,
@@ -55,12 +69,15 @@ def evaluate(
     agents = [agent, *(others or ())]
     how: dict[str, Any] = {"games": games, "precision": precision, "seed": seed}
     how |= {"threads": threads, "record": record, "trust": trust}
+    opponents = _pool_of(against) if pool else against or None
+    if at_least is not None:
+        gate.check(at_least, len(agents), snapshots)
     if snapshots:
         if others:
             raise gravity_env.InputError(f"--snapshots takes one run folder, not {len(agents)}.")
         by_steps = _snapshots_of(resolve(agent, trust))
         _, rules = common.agents_and_game(by_steps.values(), game, settings)
-        _follow(agent, by_steps, rules, against, how, plot, as_json)
+        _follow(agent, by_steps, rules, opponents, how, plot, as_json)
         return
     if plot:
         raise gravity_env.InputError("--plot draws a run's progress, so it needs --snapshots.")
@@ -69,25 +86,44 @@ def evaluate(
         references, rules = common.agents_and_game(agents, game, settings, trust)
         how["progress"] = progress
         if len(agents) == 1:
-            report = gravity_env.evaluate(references[0], rules, against or None, **how)
+            report = gravity_env.evaluate(references[0], rules, opponents, **how)
         elif len(agents) == 2:
-            report = gravity_env.compare(
-                references[0], references[1], rules, against or None, **how
-            )
+            report = gravity_env.compare(references[0], references[1], rules, opponents, **how)
         else:
-            report = evaluate_each(references, rules, against or None, **how)
+            report = evaluate_each(references, rules, opponents, **how)
 
-    if as_json:
-        data = [one.to_dict() for one in report] if isinstance(report, list) else report.to_dict()
-        common.print_json(data)
-        return
-    print(f"{rules!r}, seed {seed}\n")
+    if not as_json:
+        print(f"{rules!r}, seed {seed}\n")
     if isinstance(report, list):
-        _print_each(report)
+        if as_json:
+            common.print_json([one.to_dict() for one in report])
+        else:
+            _print_each(report)
+        return
+    verdict = None if at_least is None else gate.Verdict(report, at_least)
+    if as_json:
+        common.print_json(report.to_dict() | ({"gate": verdict.to_dict()} if verdict else {}))
     elif isinstance(report, gravity_env.arena.results.Comparison):
         _print_comparison(report)
     else:
         _print_evaluation(report)
+    if verdict and not as_json:
+        print(verdict)
+    if verdict and not verdict.passed:
+        raise Exit(gate.FAILED)
+
+
+def _pool_of(against: list[str] | None) -> dict[str, int]:
+    """The weights of a pool: how often each opponent is named."""
+    from gravity_env import InputError
+    from gravity_env.agents.names import split_lineup
+
+    if not against or any(len(split_lineup(name)) > 1 for name in against):
+        raise InputError(
+            "--pool draws from single agents, each named with --against, as in "
+            "--against greedy --against random --pool. Name one twice for twice the weight."
+        )
+    return Counter(against)
 
 
 def _snapshots_of(run: "AgentReference") -> dict[int, "AgentReference"]:
@@ -111,7 +147,7 @@ def _follow(
     run: str,
     snapshots: dict[int, "AgentReference"],
     game: "Game",
-    against: list[str] | None,
+    against: list[str] | dict[str, int] | None,
     how: dict[str, Any],
     plot: Path | None,
     as_json: bool,
@@ -150,6 +186,18 @@ def _print_each(evaluations: list["Evaluation"]) -> None:
     common.print_training(dict(pair for one in evaluations for pair in one.trained_with.items()))
     for results in zip(*(evaluation.results for evaluation in evaluations), strict=True):
         _print_win_rates(f"Against {results[0].opponent}", names, results)
+        for result in results:
+            _print_tables(result)
+    if len(evaluations[0].results) > 1:
+        overalls = [evaluation.overall for evaluation in evaluations]
+        common.print_table(
+            ["Over all opponents", "Worst against", "Worst", "Mean"],
+            (
+                [name, overall.worst_opponent, f"{overall.worst:.1%}", f"{overall.mean:.1%}"]
+                for name, overall in zip(names, overalls, strict=True)
+            ),
+            names=2,
+        )
 
 
 def _print_win_rates(heading: str, names: list[str], results: Sequence["Result"]) -> None:
@@ -172,6 +220,10 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     common.print_training(evaluation.trained_with)
     results = evaluation.results
     _print_win_rates("Against", [result.opponent for result in results], results)
+    if len(results) > 1:
+        _print_overall(evaluation.overall, ".1%")
+    for result in results:
+        _print_tables(result)
     common.print_table(
         ["Win rate", "By seat", "By turn order"],
         ([r.opponent, _rates(r.by_seat), _rates(r.by_turn_order)] for r in results),
@@ -189,6 +241,29 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
             for result in results
         ),
     )
+
+
+def _print_overall(overall: "Overall", style: str) -> None:
+    worst = f"{overall.worst:{style}} against {common.printable(overall.worst_opponent)}"
+    ends = common.interval(overall.worst_interval, style)
+    print(f"Mean {overall.mean:{style}}. Worst case {worst} ({ends}).\n")
+
+
+def _print_tables(result: "Result") -> None:
+    """Every seat's share of the games, for each order in which the agents sat."""
+    if len(result.by_table) == 1:
+        return
+
+    def row(table: "TableResult") -> list[str]:
+        shares = (f"{wins / table.games:.1%}" for wins in table.wins)
+        return [", ".join(table.seats), f"{table.games:,}", *shares]
+
+    commonest = sorted(result.by_table, key=lambda table: -table.games)[:MAX_TABLES_SHOWN]
+    shown = [table for table in result.by_table if table in commonest]
+    places = ["First wins", "Second", "Third", "Fourth"][: len(shown[0].seats)]
+    common.print_table(["Who sat where, in turn order", "Games", *places], map(row, shown))
+    if len(shown) < len(result.by_table):
+        print(f"Those are the commonest of {len(result.by_table):,} tables. --json has all.\n")
 
 
 def _rates(rates: list[float]) -> str:
@@ -212,3 +287,5 @@ def _print_comparison(comparison: "Comparison") -> None:
             for entry in comparison.differences
         ),
     )
+    if len(comparison.differences) > 1:
+        _print_overall(comparison.overall, "+.1%")

@@ -43,7 +43,10 @@ def _format_warning(
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Bad input ends in one message and exit status 2; a failed run, in status 1."""
+    """Run a command. Bad input ends in one message and exit status 2; a failed run, in status 1.
+
+    Status 3 is for an agent that does not pass `--at-least`.
+    """
     # The work is spread over games. Threads inside each small matrix product would only compete.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     if os.getcwd() not in sys.path:

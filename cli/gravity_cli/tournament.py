@@ -20,28 +20,38 @@ def tournament(
     game: common.GameOption = None,
     settings: common.SetOption = None,
     games: Annotated[int, Option(help="For each matchup.")] = 1000,
+    copies: Annotated[
+        bool,
+        Option("--copies", help="Also seat each agent beside itself. --games is for each seating."),
+    ] = False,
     seed: common.SeedOption = 0,
     threads: common.ThreadsOption = None,
     scheduler: common.SchedulerOption = None,
     csv: Annotated[Path | None, Option(help="Write the results to this new file.")] = None,
     plot: Annotated[Path | None, Option(help="Draw them in a new .png, .svg or .pdf.")] = None,
+    payoffs: Annotated[
+        Path | None,
+        Option(help="Write the payoff tensor, for alpha-rank, to a new .npz. It implies --copies."),
+    ] = None,
     record: common.RecordOption = None,
     trust: common.TrustOption = False,
     as_json: common.JsonOption = False,
 ) -> None:
     """Rate agents on the Elo scale, with greedy at 0."""
     import gravity_env
-    from gravity_env.arena.standings import figure_for
+    from gravity_env.arena.standings import check_payoffs_name, figure_for
     from gravity_env.storage.files import new_file, reserved
 
-    csv, plot, record = (path and new_file(path) for path in (csv, plot, record))
-    named = [path.resolve() for path in (csv, plot, record) if path]
+    csv, plot, payoffs, record = (path and new_file(path) for path in (csv, plot, payoffs, record))
+    named = [path.resolve() for path in (csv, plot, payoffs, record) if path]
     if len(set(named)) < len(named):
-        raise gravity_env.InputError("Give --csv, --plot and --record a file each.")
+        raise gravity_env.InputError("Give --csv, --plot, --payoffs and --record a file each.")
     if plot:
         figure_for(plot)
+    if payoffs:
+        check_payoffs_name(payoffs)
     with ExitStack() as names:
-        for path in filter(None, (csv, plot)):
+        for path in filter(None, (csv, plot, payoffs)):
             names.enter_context(reserved(path))
         with common.progress_bar() as progress:
             references, rules = common.agents_and_game(agents or (), game, settings, trust)
@@ -49,6 +59,7 @@ def tournament(
                 references,
                 rules,
                 games=games,
+                copies=copies or payoffs is not None,
                 seed=seed,
                 threads=threads,
                 record=record,
@@ -63,6 +74,8 @@ def tournament(
             _print_standings(standings)
         if csv:
             standings.write_csv(csv)
+        if payoffs:
+            standings.write_payoffs(payoffs)
         if plot:
             standings.write_plot(plot)
 

@@ -1,7 +1,7 @@
 """`evaluate` and `compare`: how often an agent wins against opponents, and how sure that is."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
@@ -14,9 +14,10 @@ from gravity_env.agents.names import split_lineup
 from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
 from gravity_env.arena import statistics
-from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, run_jobs
+from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, members_of, run_jobs
 from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
 from gravity_env.engine.interface import Array
+from gravity_env.envs.seats import Pool
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, brief, whole_number
@@ -54,7 +55,8 @@ def evaluate(
         agent: anything that `make_agent` takes.
         game: a game or its name; by default the one that a checkpoint was trained on.
         against: an opponent or a list of them; by default every scripted bot. An opponent fills
-            all the other seats, unless it is a tuple or `a+b` with an agent for each.
+            all the other seats, unless it is a tuple or `a+b` with an agent for each. From a
+            `Pool`, or a mapping from names to weights, each deal draws an agent for each seat.
         games: how many to play against each, rounded up to whole deals. With `precision`, the most.
         precision: play until the interval, from end to end, is no wider than this.
         seed: the same seed gives the same throws, to any agent and with any number of threads.
@@ -119,22 +121,37 @@ class _Evaluator:
         self.progress = progress
 
         self.agents = [reference.load(self.game, seed) for reference in references]
-        self.fields = [
-            self._field([resolve(name, trust) for name in lineup])
-            for lineup in _lineups(against, self.game)
-        ]
+        self.fields = [self._field(lineup, trust) for lineup in _lineups(against, self.game)]
 
-    def _field(self, lineup: list[AgentReference]) -> list[Agent]:
-        """The agents for the other seats. Equal names are one agent, which spares seatings."""
-        agents = [reference.load(self.game, self.seed) for reference in lineup]
-        if len(agents) == 1:
-            return agents * (self.game.num_players - 1)
-        return [agents[lineup.index(reference)] for reference in lineup]
+    def _field(self, lineup: Sequence[AgentLike], trust: bool) -> list[Agent | Pool]:
+        """Who sits in the other seats. Equal names are one agent, which spares seatings."""
+        references: list[AgentReference] = []
+        agents: list[Agent] = []
+
+        def load(name: AgentLike) -> Agent:
+            reference = resolve(name, trust)
+            if reference not in references:
+                references.append(reference)
+                agents.append(reference.load(self.game, self.seed))
+            return agents[references.index(reference)]
+
+        def load_seat(seat: AgentLike) -> Agent | Pool:
+            if isinstance(seat, Mapping):
+                seat = Pool(list(seat), list(seat.values()))
+            if isinstance(seat, Pool):
+                return Pool([load(name) for name in seat.agents], seat.weights)
+            return load(seat)
+
+        loaded = {id(seat): load_seat(seat) for seat in lineup}
+        field = [loaded[id(seat)] for seat in lineup]
+        if len({seat for seat in field if isinstance(seat, Pool)}) > 1:
+            raise InputError("A table takes one Pool, which may stand in several of its seats.")
+        return field * (self.game.num_players - 1) if len(field) == 1 else field
 
     def run(self, paired: bool) -> tuple[list[Evaluation], list[Difference]]:
         """Each agent's evaluation, and if they are `paired` a difference for each opponent."""
         evaluations = [
-            Evaluation.start(agent, self.game, self.seed, chain(*self.fields))
+            Evaluation.start(agent, self.game, self.seed, members_of(chain(*self.fields)))
             for agent in self.agents
         ]
         differences = []
@@ -153,7 +170,7 @@ class _Evaluator:
         return evaluations, differences
 
     def _play(
-        self, agents: list[Agent], field: list[Agent], recorder: Recorder | None
+        self, agents: list[Agent], field: list[Agent | Pool], recorder: Recorder | None
     ) -> tuple[list[Tally], Array]:
         """Let each agent play the same deals against `field`.
 
@@ -161,7 +178,8 @@ class _Evaluator:
         wins in them.
         """
         # An agent that is among its own opponents needs a seat that can be told from theirs.
-        seated = [copy.copy(agent) if agent in field else agent for agent in agents]
+        opponents = list(members_of(field))
+        seated = [copy.copy(agent) if agent in opponents else agent for agent in agents]
         matchups = [Matchup(self.game, [agent, *field]) for agent in seated]
         tallies = [Tally(matchup) for matchup in matchups]
         seatings = len(matchups[0].seatings())

@@ -11,6 +11,7 @@ from gravity_env.agents.agent import Agent
 from gravity_env.arena.executors import Threads
 from gravity_env.engine.interface import NOBODY, WON, Array
 from gravity_env.envs.batch import Batch
+from gravity_env.envs.seats import Pool
 from gravity_env.games.game import Game
 from gravity_env.records.writing import Played
 
@@ -23,6 +24,8 @@ class Results(NamedTuple):
     """How games ended: arrays with a row for each deal and a column for each seating."""
 
     winner: Array  # an index into the matchup's agents, or -1 if the game was truncated
+    winning_seat: Array  # or -1
+    seated: Array  # on a third axis for the seats, an index into the matchup's `members`
     reason: Array
     length: Array
     first_mover: Array  # a seat for each deal: the dice decide it, whoever sits there
@@ -31,10 +34,15 @@ class Results(NamedTuple):
 
 @dataclass(frozen=True)
 class Matchup:
-    """Agents who play each other. The same object may fill several seats."""
+    """Agents who play each other. The same object may fill several seats, and one may be a pool."""
 
     game: Game
-    agents: Sequence[Agent]
+    agents: Sequence[Agent | Pool]
+
+    @property
+    def members(self) -> list[Agent]:
+        """Every agent that may sit in a seat, each once. A pool stands for those in it."""
+        return list({id(agent): agent for agent in members_of(self.agents)}.values())
 
     def seatings(self) -> Array:
         """A row for each distinct way to seat the agents: which of them sits in each seat."""
@@ -45,14 +53,20 @@ class Matchup:
 
     @property
     def thread_safe(self) -> bool:
-        return all(agent.thread_safe for agent in self.agents)
+        return all(agent.thread_safe for agent in self.members)
 
     def deals_for(self, games: int) -> int:
         """The fewest deals that make at least so many games."""
         return -(-games // len(self.seatings()))
 
     def deals_per_job(self) -> int:
-        return self.deals_for(SLOW_JOB if any(agent.slow for agent in self.agents) else QUICK_JOB)
+        return self.deals_for(SLOW_JOB if any(agent.slow for agent in self.members) else QUICK_JOB)
+
+
+def members_of(seats: Iterable[Agent | Pool]) -> Iterator[Agent]:
+    """The agents, with each pool replaced by those in it."""
+    for seat in seats:
+        yield from seat.agents if isinstance(seat, Pool) else [seat]
 
 
 @dataclass(frozen=True)
@@ -91,19 +105,34 @@ class Job:
         )
         batch.reset()  # with an agent in every seat, this plays the games to their ends
         ends = batch.states.array
-        winner = np.where(ends["phase"] == WON, seatings[range(len(ends)), ends["winner"]], NOBODY)
+        is_won = ends["phase"] == WON
+        winner = np.where(is_won, seatings[range(len(ends)), ends["winner"]], NOBODY)
+        members = self.matchup.members
+        seated = self._seated(seatings, batch.pool_members)
         played = [
-            Played([agents[index] for index in seating], int(key), actions)
-            for actions, seating, key in zip(moves, seatings, batch.dice_keys, strict=False)
+            Played([members[index] for index in table], int(key), actions)
+            for actions, table, key in zip(moves, seated, batch.dice_keys, strict=False)
         ]
         by_deal = (len(self.deals), len(distinct_seatings))
         return Results(
             winner=winner.reshape(by_deal),
+            winning_seat=np.where(is_won, ends["winner"], NOBODY).reshape(by_deal),
+            seated=seated.reshape(*by_deal, -1),
             reason=ends["reason"].reshape(by_deal).copy(),
             length=batch.lengths.reshape(by_deal),
             first_mover=self._first_movers(batch.states.mover.reshape(by_deal)[:, 0]),
             played=played,
         )
+
+    def _seated(self, seatings: Array, pool_members: Array) -> Array:
+        """For each game and seat, the index among the matchup's `members` of who sat there."""
+        number_of = {id(agent): number for number, agent in enumerate(self.matchup.members)}
+        seated = np.empty_like(seatings)
+        for index, seat in enumerate(self.matchup.agents):
+            numbers = np.array([number_of[id(agent)] for agent in members_of([seat])])
+            is_here = seatings == index
+            seated[is_here] = numbers[pool_members[is_here] if isinstance(seat, Pool) else 0]
+        return seated
 
     def _first_movers(self, last_movers: Array) -> Array:
         """Who has each deal's first decision. In a deal without one, it is who threw last."""

@@ -4,10 +4,14 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gravity_env.errors import InputError, needs_extra
 from gravity_env.storage.files import replacing, write_csv
+from gravity_env.storage.formats import Format
 
 PLOT_FORMATS = (".png", ".svg", ".pdf")
+PAYOFFS = Format("payoff tensor")
 
 
 @dataclass
@@ -39,6 +43,9 @@ class Standings:
     ratings: list[Rating]
     cross_table: list[list[float | None]]  # the row's share of the wins against the column
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
+    # With `copies`: payoffs[s][i][j]... is the mean reward in seat s when the agents i, j, ... of
+    # `ratings` sit in the seats 0, 1, ...
+    payoffs: list[Any] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity tournament --json` prints."""
@@ -52,6 +59,19 @@ class Standings:
             counts = [entry.games, entry.wins, entry.sha256, entry.observation]
             rows.append([entry.agent, entry.rating, *entry.interval, *counts, *shares])
         write_csv(Path(path), rows)
+
+    def write_payoffs(self, path: str | Path) -> None:
+        """A NumPy `.npz` file of the agents' names, and the payoffs as alpha-rank takes them."""
+        if self.payoffs is None:
+            raise InputError("Payoffs need every seating. Play the tournament with copies=True.")
+        check_payoffs_name(path)
+        arrays: dict[str, Any] = PAYOFFS.header | {
+            "agents": [entry.agent for entry in self.ratings],
+            "payoffs": self.payoffs,
+            "games": self.deals,  # behind each entry
+        }
+        with replacing(Path(path)) as draft, draft.open("wb") as file:
+            np.savez(file, **arrays)
 
     def write_plot(self, path: str | Path) -> None:
         """The ratings with their intervals, as PNG, SVG or PDF. Needs the `plot` extra."""
@@ -72,6 +92,11 @@ class Standings:
         axes.spines[["top", "right"]].set_visible(False)
         with replacing(Path(path)) as draft:
             figure.savefig(draft, dpi=150)
+
+
+def check_payoffs_name(path: str | Path) -> None:
+    if Path(path).suffix.lower() != ".npz":
+        raise InputError(f"The payoffs are a NumPy file, whose name must end in .npz; not {path}.")
 
 
 def figure_for(path: str | Path) -> Any:

@@ -17,7 +17,7 @@ from gravity_env.arena.executors import Executor, Threads, executor_for
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for
 from gravity_env.arena.results import training_of
 from gravity_env.arena.standings import Rating, Standings
-from gravity_env.engine.interface import Array
+from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
@@ -27,6 +27,7 @@ from gravity_env.records.writing import recording
 
 MAX_AGENTS = 100
 MAX_MATCHUPS = 300
+MAX_MATCHUPS_WITH_COPIES = 1000  # these are never sampled, as the payoffs need them all
 MIN_DEALS = 10  # a bootstrap over fewer says nothing
 MAX_GROUPS = 1000  # deals are kept in so many groups, which bounds memory
 
@@ -36,6 +37,7 @@ def tournament(
     game: Game | str | None = None,
     *,
     games: int = 1000,
+    copies: bool = False,
     seed: int = 0,
     threads: int | None = None,
     record: str | Path | None = None,
@@ -47,6 +49,8 @@ def tournament(
 
     In a game that has no `greedy`, its `usual_bot` does. A run folder stands for all its
     checkpoints. Each matchup plays `games`, rounded up to whole deals, on throws of its own.
+    With `copies`, an agent also sits beside itself: every seating of any of the agents plays
+    `games`, and the standings have their `payoffs`.
     `scheduler` is the address of a Dask scheduler, whose workers then play the games. The other
     settings are those of `evaluate`.
     """
@@ -57,7 +61,10 @@ def tournament(
     references = references or [resolve(bot) for bot in bot_kinds(game)]
     anchor = game.usual_bot
     entrants = _entrants(references, anchor, game, seed)
-    lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
+    if copies:
+        lineups = _lineups_with_copies(len(entrants), game.num_players)
+    else:
+        lineups = _lineups(len(entrants), game.num_players, derive_seed(seed, "tables"))
     matchups = [Matchup(game, [entrants[index] for index in lineup]) for lineup in lineups]
     games = whole_number("games", games, 1, MAX_GAMES)
     deals = max(MIN_DEALS, *(matchup.deals_for(games) for matchup in matchups))
@@ -68,6 +75,7 @@ def tournament(
     dice = derive_seed(seed, "tournament")
     groups = min(deals, MAX_GROUPS)
     counts = np.zeros((groups, len(matchups), game.num_players + 1))  # wins by place; truncations
+    wins_by_seat = [np.zeros(matchup.seatings().shape) for matchup in matchups]  # and by seating
     executor = _executor(references, entrants, scheduler, checked_threads(threads))
     with executor, recording(record, game) as recorder:
         jobs = (
@@ -76,7 +84,11 @@ def tournament(
         )
         for job, results in executor.in_order(itertools.chain.from_iterable(jobs)):
             group = np.array(job.deals)[:, None] % groups
-            np.add.at(counts[:, numbers[id(job.matchup)]], (group, results.winner), 1)
+            number = numbers[id(job.matchup)]
+            np.add.at(counts[:, number], (group, results.winner), 1)
+            is_won = results.winning_seat != NOBODY
+            _deals, seatings = is_won.nonzero()
+            np.add.at(wins_by_seat[number], (seatings, results.winning_seat[is_won]), 1)
             played += results.winner.size
             if recorder:
                 recorder.write(results.played)
@@ -84,7 +96,9 @@ def tournament(
                 progress("tournament", played, total)
 
     zero = [agent.name for agent in entrants].index(anchor)
-    elo, intervals = rate(lineups, counts[..., :-1], zero, derive_seed(seed, "bootstrap"))
+    is_mixed = (lineups != lineups[:, :1]).any(axis=1)  # copies alone say nothing of strength
+    bootstrap = derive_seed(seed, "bootstrap")
+    elo, intervals = rate(lineups[is_mixed], counts[:, is_mixed, :-1], zero, bootstrap)
     totals = counts.sum(axis=0)
     order = np.argsort(-elo, kind="stable")
     ratings = [
@@ -99,6 +113,10 @@ def tournament(
         )
         for index in order
     ]
+    payoffs = None
+    if copies:
+        ranks = np.argsort(order)
+        payoffs = _payoffs(ranks[lineups], matchups, wins_by_seat, deals).tolist()
     return Standings(
         **rules_of(game),
         seed=int(seed),
@@ -110,6 +128,7 @@ def tournament(
         ratings=ratings,
         cross_table=_cross_table(lineups, totals[:, :-1], order),
         trained_with=training_of(entrants),
+        payoffs=payoffs,
     )
 
 
@@ -162,6 +181,35 @@ def _lineups(agents: int, players: int, seed: int) -> Array:
     rng, neighbours = np.random.default_rng(seed), np.add.outer(range(agents), range(players))
     rings = [rng.permutation(agents)[neighbours % agents] for _ in range(MAX_MATCHUPS // agents)]
     return np.unique(np.sort(np.concatenate(rings)), axis=0)
+
+
+def _lineups_with_copies(agents: int, players: int) -> Array:
+    """Every group of agents, in which each may sit any number of times."""
+    count = math.comb(agents + players - 1, players)
+    if count > MAX_MATCHUPS_WITH_COPIES:
+        raise InputError(
+            f"With their copies, {agents} agents make {count:,} matchups, and a tournament takes "
+            f"at most {MAX_MATCHUPS_WITH_COPIES:,}. Enter fewer. A run folder enters all its "
+            "snapshots, unless you name its best.safetensors."
+        )
+    return np.array(list(itertools.combinations_with_replacement(range(agents), players)))
+
+
+def _payoffs(
+    lineups: Array, matchups: list[Matchup], wins_by_seat: list[Array], deals: int
+) -> Array:
+    """The mean rewards, with an axis for the seat that is paid, and one for who sits in each.
+
+    A win pays 1, and each other player gets -1 / (players - 1). A truncated game pays nothing.
+    """
+    players = lineups.shape[1]
+    payoffs = np.empty((players, *[lineups.max() + 1] * players))
+    for lineup, matchup, wins in zip(lineups, matchups, wins_by_seat, strict=True):
+        losses = wins.sum(axis=1, keepdims=True) - wins
+        rewards = (wins - losses / (players - 1)) / deals
+        for seating, by_seat in zip(matchup.seatings(), rewards, strict=True):
+            payoffs[:, *lineup[seating]] = by_seat
+    return payoffs
 
 
 def _cross_table(lineups: Array, wins: Array, order: Array) -> list[list[float | None]]:

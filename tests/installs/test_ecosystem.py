@@ -102,7 +102,8 @@ def bridged(name, wheel, folder, *for_tests):
 
 
 def test_open_spiel_plays_our_games_and_its_dqn_learns(wheel, tmp_path):
-    environment = bridged("open_spiel", wheel, tmp_path, "cvxpy")  # for its value iteration
+    # Its value iteration imports the first of these, and its alpha-rank the others.
+    environment = bridged("open_spiel", wheel, tmp_path, "cvxpy", "matplotlib", "networkx")
     environment.install(TORCH, "dm-tree")
     print(output := environment.run("python", ROOT / "examples" / "with_open_spiel.py"))
     random, learner = map(float, re.findall(r"against greedy: (\S+)", output))

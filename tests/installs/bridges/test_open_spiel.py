@@ -1,6 +1,7 @@
 """Against the real library. test_ecosystem.py runs this file in a new environment."""
 
 import copy
+import itertools
 import json
 import pickle
 
@@ -9,6 +10,7 @@ import pyspiel
 import pytest
 from open_spiel.python import observation as observers
 from open_spiel.python.algorithms.value_iteration import value_iteration
+from open_spiel.python.egt import alpharank
 
 import gravity_env
 from gravity_env import InputError
@@ -190,3 +192,20 @@ def test_its_value_iteration_agrees_with_our_solver_on_a_small_game(tmp_path):
     print(f"{len(theirs)} states; {len(pairs)} compared, within {abs(ours - values).max():.1e}")
     assert ((abs(values) > 0.01) & (abs(values) < 0.99)).sum() > 20  # the dice matter
     np.testing.assert_allclose(ours, values, atol=1e-3)
+
+
+def test_alpha_rank_takes_a_tournaments_payoffs(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    agents = ["random", "expert"]
+    gravity_env.tournament(agents, "short", games=300, copies=True).write_payoffs("payoffs.npz")
+    file = np.load("payoffs.npz")
+    _rhos, _rho_m, mass, _profiles, _sizes = alpharank.compute(file["payoffs"], use_inf_alpha=True)
+    seatings = list(itertools.product(file["agents"], repeat=3))
+    assert seatings[mass.argmax()] == ("expert",) * 3
+    assert mass.max() > 0.9
+
+
+def test_alpha_rank_takes_the_first_seats_payoffs_for_a_single_population():
+    standings = gravity_env.tournament(["random", "expert"], "miniature", games=200, copies=True)
+    mass = alpharank.compute(np.array(standings.payoffs)[:1], use_inf_alpha=True)[2]
+    assert standings.ratings[mass.argmax()].agent == "expert"
