@@ -100,8 +100,7 @@ def is_stopped(_: Any) -> Any:
     """Whether this thread's stop is set. It takes a few nanoseconds."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        byte, module = ir.IntType(8), builder.module
-        key = module.globals.get(_KEY_SYMBOL) or ir.GlobalVariable(module, byte, _KEY_SYMBOL)
+        byte, key = ir.IntType(8), _key_in(builder.module)
         flag, before = call_named(builder, "PyThread_tss_get", key.type, key), builder.block
         with builder.if_then(builder.icmp_unsigned("!=", flag, flag.type(None))):
             is_set, reading = builder.load_atomic(flag, "monotonic", 1), builder.block
@@ -111,6 +110,34 @@ def is_stopped(_: Any) -> Any:
         return builder.icmp_unsigned("!=", found, byte(0))
 
     return types.boolean(), generate
+
+
+@intrinsic
+def own_stop(_: Any) -> Any:
+    """This thread's stop as a number, for a helper to `obey_stop`. It is 0 if there is none."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        key = _key_in(builder.module)
+        flag = call_named(builder, "PyThread_tss_get", key.type, key)
+        return builder.ptrtoint(flag, ir.IntType(64))
+
+    return types.int64(), generate
+
+
+@intrinsic
+def obey_stop(_: Any, stop: Any) -> Any:
+    """Make `is_stopped` in this thread follow what `own_stop` gave in another."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        key = _key_in(builder.module)
+        flag = builder.inttoptr(values[0], key.type)
+        call_named(builder, "PyThread_tss_set", ir.IntType(32), key, flag)
+
+    return types.void(types.int64), generate
+
+
+def _key_in(module: Any) -> Any:
+    return module.globals.get(_KEY_SYMBOL) or ir.GlobalVariable(module, ir.IntType(8), _KEY_SYMBOL)
 
 
 @cache

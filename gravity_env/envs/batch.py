@@ -10,12 +10,13 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot, Compiled
 from gravity_env.agents.memories import Memories
 from gravity_env.agents.registry import AgentLike
+from gravity_env.engine.crew import crew_of
 from gravity_env.engine.interface import ANY_STATE, MAX_PLAYERS, NOBODY, Array
 from gravity_env.engine.stopping import QUICK_MOVES, interruptibly
 from gravity_env.envs import loop, saving
 from gravity_env.envs.seats import Pool, Seats
 from gravity_env.envs.seeding import Seed, has_seed, slot_seeds
-from gravity_env.envs.threads import MAX_THREADS, share_out
+from gravity_env.envs.threads import MAX_THREADS
 from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.observations import FunctionObservation
@@ -23,6 +24,7 @@ from gravity_env.games.requirements import MAX_REDEALS, check_has_decisions
 from gravity_env.games.state import States, as_array, checked_actions, illegal_action, state_to_play
 
 MAX_SLOTS = 2**20
+_SHARES_PER_THREAD = 32  # so that the threads of a step finish at nearly the same time
 
 
 class Step(NamedTuple):
@@ -77,7 +79,7 @@ class Batch:
         self._autoreset = one_of("autoreset", autoreset, loop.AUTORESET_MODES)
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
         self._rotate, self._watch = bool(rotate), watch
-        self._keep_final = bool(keep_final and self._size and autoreset == "same_step")
+        self.keep_final = bool(keep_final and self._size and autoreset == "same_step")
         seats = [None] * game.num_players if seats is None else seats
         self._seats = Seats(game, seats, watch is not None)
         if None not in self.seats and (observation, autoreset) != (None, "disabled"):
@@ -135,10 +137,11 @@ class Batch:
             self._order(loop.LOOK, self._everywhere, self._everywhere, step)
         return self._shown(step)
 
-    def step(self, actions: Any) -> Step:
+    def step(self, actions: Any, out: Array | None = None) -> Step:
         """Take one action in every slot, and play on to the caller's next decision.
 
-        Bad actions raise `ValueError` before any slot changes.
+        Bad actions raise `ValueError` before any slot changes. The observations are written in
+        `out`, if it is given, such as a row of your rollout buffer. That saves a copy.
         """
         self._ready()
         given = checked_actions(actions, self.num_envs)
@@ -148,7 +151,9 @@ class Batch:
         if slot >= 0:
             where = f" in slot {slot}" if self.num_envs > 1 else ""
             raise illegal_action(given[slot], self.states[slot].legal_actions(), where)
-        return self._shown(self._run(loop.STEP, self._everywhere, taken))
+        if out is None:
+            return self._shown(self._run(loop.STEP, self._everywhere, taken))
+        return self._step_into(out, taken)
 
     def observe(self) -> Step:
         """The current decisions again, with no rewards or flags. It changes nothing."""
@@ -288,21 +293,36 @@ class Batch:
             raise InputError("Give either seatings or rotate, not both.")
         return orders
 
-    def _blank_step(self) -> Step:
+    def _step_into(self, out: Array, actions: Array) -> Step:
+        if self._observation is None:
+            raise InputError("This batch has no observation to write in `out`.")
+        kind = self.game.observation(self._observation)
+        shape = (self.num_envs, *kind.shape)
+        fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, np.float32)
+        if not (fits and out.flags.carray):
+            raise InputError(f"out must be a writable, contiguous float32 array of shape {shape}.")
+        is_direct = not isinstance(kind, FunctionObservation) and kind.size == self._size
+        rows = out.reshape(self.num_envs, -1) if is_direct else None
+        step = self._run(loop.STEP, self._everywhere, actions, rows)
+        if not is_direct:
+            out[...] = kind.shown(step.observation)
+        return Step(step.current_player, out, *step[2:])
+
+    def _blank_step(self, observations: Array | None = None) -> Step:
         count = self.num_envs
         return Step(
             np.empty(count, np.int64),
-            np.empty((count, self._size), np.float32),
+            np.empty((count, self._size), np.float32) if observations is None else observations,
             np.empty((count, self.game.num_actions), bool),
             np.zeros((count, self.game.num_players), np.float32),
             np.zeros(count, bool),
             np.zeros(count, bool),
         )
 
-    def _run(self, order: int, indices: Array, actions: Array) -> Step:
+    def _run(self, order: int, indices: Array, actions: Array, out: Array | None = None) -> Step:
         """Give the loop an order, and then answer for Python agents until none is waited for."""
-        step = self._blank_step()
-        if self._keep_final:
+        step = self._blank_step(out)
+        if self.keep_final:
             self._final = np.zeros(step.observation.shape, np.float32)
         self._interrupted = True
         self._order(order, indices, actions, step)
@@ -311,7 +331,7 @@ class Batch:
             if self._watch:
                 self._watch(waiting, answers[waiting])
             self._order(loop.ANSWER, waiting, answers, step)
-        if self._keep_final:
+        if self.keep_final:
             self.final_observation = self._final_shown(step.terminated | step.truncated)
         self._interrupted = False
         return step
@@ -336,8 +356,12 @@ class Batch:
     def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
         arrays = (self.game.rules, self._config, self._slots, self._states, self._legal, *step)
 
-        def work(queue: Array) -> None:
-            slot = loop.run(queue, order, indices, actions, *arrays, self._final)
+        shares = 1 if self.threads == 1 else _SHARES_PER_THREAD * self.threads
+        share = max(1, len(indices) // shares)
+
+        def work() -> None:
+            crew = crew_of(self.threads)
+            slot = loop.run(crew, share, order, indices, actions, *arrays, self._final)
             if slot >= 0:
                 raise InputError(
                     f"In slot {slot}, {MAX_REDEALS:,} games of {self.game!r} in a row ended before "
@@ -345,7 +369,7 @@ class Batch:
                 )
 
         is_quick = order == loop.LOOK or len(indices) <= self._quick_slots
-        interruptibly(lambda: share_out(work, len(indices), self.threads), is_quick)
+        interruptibly(work, is_quick)
 
     @cached_property
     def _quick_slots(self) -> int:

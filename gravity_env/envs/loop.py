@@ -4,6 +4,7 @@ import numpy as np
 from numba import int64
 
 from gravity_env.engine.compiler import Record, compiled, entry, inlined
+from gravity_env.engine.crew import job, share_out
 from gravity_env.engine.interface import (
     BOT,
     CHANCE,
@@ -25,7 +26,6 @@ from gravity_env.engine.interface import (
 from gravity_env.engine.intrinsics import call, overwrite, prefetch, word
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.engine.stopping import is_stopped
-from gravity_env.envs.threads import finish_share, take_share
 from gravity_env.games.requirements import MAX_REDEALS
 
 MAX_POOL = 32
@@ -208,7 +208,8 @@ def expect_row(array: Array, index: int, third: int) -> None:
 
 @entry
 def run(
-    queue: Array,
+    crew: int,
+    share: int,
     order: int,
     indices: Array,
     actions: Array,
@@ -231,31 +232,49 @@ def run(
     BEGIN an episode from the position that is already in place. LOOK changes nothing. Rewards and
     flags come in as zeros; they and `final_observation` are written only where a game ends.
 
+    The threads of the `crew` take `share` slots at a time.
+
     Returns -1, or the slot at which it gave up because the caller never gets to act there.
     """
-    rules, config = game[0], configs[0]
-    place = end = size = 0
-    while True:
-        if place == end:
-            finish_share(queue, size)
-            place, end = take_share(queue)
-            size = end - place
-            if size <= 0:
-                return -1
-        index, place = indices[place], place + 1
+    given = (share, order, indices, actions, game[0], configs[0], slots, states, legal)
+    shown = (current_player, observation, action_mask, rewards, terminated, truncated)
+    shares = (len(indices) + share - 1) // share
+    return share_out(crew, shares, job(_run_share, (*given, shown, final_observation))) - 1
+
+
+@compiled
+def _run_share(
+    number: int,
+    thread: int,
+    share: int,
+    order: int,
+    indices: Array,
+    actions: Array,
+    rules: Record,
+    config: Record,
+    slots: Array,
+    states: Array,
+    legal: Array,
+    shown: tuple[Array, ...],
+    final_observation: Array,
+) -> int:
+    """Returns 0, or 1 more than the slot at which it gave up."""
+    current_player, observation, action_mask, rewards, terminated, truncated = shown
+    for place in range(number * share, min((number + 1) * share, len(indices))):
+        index = indices[place]
         slot, state = slots[index], states[index]
         expect_row(observation, index + 1, 0)
         goes_on = obey(rules, config, slot, state, order, actions[index])
         expect_row(observation, index + 1, 1)
         while goes_on:
             if not play_on(rules, config, slot, state):
-                return -1
+                return 0
             if state.phase == DECISION:
                 break
             if slot.observer == NOBODY and config.has_caller:
                 slot.redeals += 1
                 if slot.redeals == MAX_REDEALS:
-                    return index
+                    return index + 1
             else:
                 terminated[index] = state.phase != TRUNCATED
                 truncated[index] = state.phase == TRUNCATED
@@ -273,6 +292,7 @@ def run(
             legal[index] = state.legal
             write_mask(state.legal, action_mask[index])
             observe(rules, config, slot, state, observation[index])
+    return 0
 
 
 @entry
