@@ -146,6 +146,18 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self._note(done if self._mode == "same_step" else was_over)
         return observation, rewards, terminated, truncated, info
 
+    def step_without_info(self, actions: Array, out: Array | None) -> tuple[Array, Array, Array]:
+        """A quicker `step` under `SAME_STEP`, with no step limit and no rendering.
+
+        Returns the observations, the rewards and which episodes ended. `out` is as in `Batch.step`.
+        """
+        self._checked_masks()
+        step = self.batch.step(actions, out)
+        rewards = step.rewards[np.arange(self.num_envs), self._learner]
+        self._masks = step.action_mask
+        self._learner = step.current_player
+        return step.observation, rewards, step.terminated | step.truncated
+
     def restore(self, saved: Any) -> tuple[Array, dict[str, Any]]:
         """Like `reset`, but go on with the games that `batch.save()` gave.
 

@@ -12,12 +12,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numba import float32, int32, int64
 
-from gravity_env.engine.compiler import Record, Routine, entry, inlined
+from gravity_env.engine.compiler import Record, Routine, compiled, entry, inlined, routine
 from gravity_env.engine.interface import Array
-from gravity_env.engine.intrinsics import call, lowest_bit
+from gravity_env.engine.intrinsics import call, lowest_bit, record_at
 from gravity_env.errors import InputError
 from gravity_env.nn.bags import Bags, LandingBags
 from gravity_env.nn.lanes import pointer
+from gravity_env.nn.memory import ACTIONS, BATCH, LANDINGS, SAMPLES, integers
+from gravity_env.nn.passes import TILE
 
 if TYPE_CHECKING:
     from gravity_env.games.game import Game
@@ -37,6 +39,16 @@ BAGS = np.dtype(
         ("ends", "i8"),
         ("actions", "i8"),
         ("samples", "i8"),
+    ]
+)
+_READING = np.dtype(
+    [
+        ("read", "i8"),  # the address of the game's routine
+        ("rules", "i8"),  # an address
+        ("bags", BAGS, 2),  # the boards', and the landings'
+        ("next_row", "i8"),  # of the next sample's first legal action, or -1 after a fault
+        ("follows_mask", "i8"),
+        ("gap", "u1", 128),  # so that two threads' readers share no line of the cache
     ]
 )
 
@@ -131,8 +143,9 @@ class _Room:
         return bool(record["entries"] < len(self.indices) and record["bags"] <= len(self.ends))
 
     def larger(self) -> "_Room":
-        """Room for what was counted, and a quarter more."""
-        entries, bags = (self._record[name] * 5 // 4 + 1 for name in ("entries", "bags"))
+        """Room for twice what was counted, and for no less than before."""
+        entries = max(len(self.indices), 2 * self._record["entries"] + 1)
+        bags = max(len(self.ends), 2 * self._record["bags"] + 1)
         return _Room(self._record, entries, bags)
 
     def bags(self) -> Bags:
@@ -143,20 +156,34 @@ class _Room:
 class LandingReader:
     """Runs a game's `Landings.read` on batches, in memory that it keeps. One for each thread.
 
-    It starts with room for about `samples` samples, and grows when a batch needs more.
+    It starts with room for about `samples` samples, and grows when a batch needs more. Python calls
+    `read`, and compiled passes use it as a `gravity_env.nn.passes.Reader`.
     """
 
-    def __init__(self, game: "Game", samples: int = 0):
+    def __init__(self, game: "Game", samples: int = TILE):
         assert game.landings is not None
         self._game = game
         self._read = game.landings.read
         self._size = game.observation(game.landings.observation).size
-        self._records = np.zeros(2, BAGS)
+        self._reading = np.zeros(1, _READING)
+        self._reading["read"] = self._read.address
+        self._reading["rules"] = game.rules.ctypes.data
+        self._reading["follows_mask"] = True
+        self.address = self._reading.ctypes.data
+        self._records = self._reading["bags"][0]
         self._records["size"] = game.landings.board_inputs, game.landings.landing_inputs
         self._rooms = [
             _Room(self._records[0], 64 * samples + 1, samples + 1),
             _Room(self._records[1], 512 * samples + 1, 32 * samples + 1),
         ]
+
+    @property
+    def routine(self) -> int:
+        return _read_tile.address
+
+    @property
+    def most_landings(self) -> int:
+        return len(self._rooms[1].ends)
 
     def read(self, observations: Array, picks: Array, masks: Array) -> LandingBags:
         """The bags of the rows `picks` of flat observations. The next `read` overwrites them."""
@@ -172,26 +199,25 @@ class LandingReader:
             np.ascontiguousarray(picks, np.int64),
             np.ascontiguousarray(masks, bool),
         )
-        while True:
-            follows_mask = _read_all(self._read.address, self._game.rules, *batch, self._records)
-            if all(room.was_enough() for room in self._rooms):
-                break
-            self._rooms = [room.larger() for room in self._rooms]
-        self._refuse_faults(follows_mask)
+        while _read_all(self.address, *batch):
+            self.mend()
         boards, landings = self._rooms
         count = self._records[1]["bags"]
         owners = landings.samples[:count], landings.actions[:count]
         return LandingBags(boards.bags(), landings.bags(), *owners)
 
-    def _refuse_faults(self, follows_mask: bool) -> None:
-        """The network's compiled code trusts the bags."""
+    def mend(self) -> None:
+        """Make room for what was last read, or else refuse it, since a network trusts the bags."""
+        if not all(room.was_enough() for room in self._rooms):
+            self._rooms = [room.larger() for room in self._rooms]
+            return
         for record, name in zip(self._records, ("board_inputs", "landing_inputs"), strict=True):
             if record["has_stray"]:
                 raise InputError(
                     f"The routine {self._read.place} gave add_input an index that is not from 0 "
                     f"to {record['size'] - 1}, though its Landings has {record['size']} {name}."
                 )
-        if not follows_mask:
+        if not self._reading["follows_mask"]:
             raise InputError(
                 f"The routine {self._read.place} must call end_landing(landings, action) at least "
                 "once for each legal action, from the lowest action on, and for nothing else."
@@ -218,22 +244,71 @@ def _assign_owners(landings: Record, first: int, sample: int, legal: int, row: i
     return row if landing == landings.bags else -1
 
 
+@inlined
+def _begin(reading: Record) -> None:
+    for kind in range(2):
+        bags = reading.bags[kind]
+        bags.entries = bags.bags = bags.has_stray = 0
+    reading.next_row = 0
+
+
+@compiled
+def _read_sample(reading: Record, observation: int, legal: int, sample: int) -> None:
+    """Add the bags of the observation at an address."""
+    board, landings = reading.bags[0], reading.bags[1]
+    first = landings.bags
+    call(reading.read, (reading.rules, observation, legal, board, landings))
+    end_landing(board, 0)
+    if reading.next_row >= 0 and landings.bags <= landings.bag_room:
+        reading.next_row = _assign_owners(landings, first, sample, legal, reading.next_row)
+
+
+@inlined
+def _finish(reading: Record, samples: int) -> int:
+    """Returns 0 if the bags are whole and sound, and else 1."""
+    reading.follows_mask = reading.next_row >= 0 and reading.bags[0].bags == samples
+    for kind in range(2):
+        bags = reading.bags[kind]
+        if bags.has_stray or bags.entries >= bags.entry_room or bags.bags > bags.bag_room:
+            return 1
+    return 0 if reading.follows_mask else 1
+
+
 @entry
-def _read_all(
-    read: int, rules: Array, observations: Array, picks: Array, masks: Array, records: Array
-) -> bool:
-    """Returns whether every sample's landings follow its mask, as far as there was room."""
-    board, landings = records[0], records[1]
-    board.entries = board.bags = board.has_stray = 0
-    landings.entries = landings.bags = landings.has_stray = 0
-    row = 0
+def _read_all(address: int, observations: Array, picks: Array, masks: Array) -> int:
+    reading = record_at(address, _READING)
+    _begin(reading)
     for sample in range(len(picks)):
         legal = 0
         for action in range(masks.shape[1]):
             legal |= int64(masks[sample, action]) << action
-        first = landings.bags
-        call(read, (rules[0], observations[picks[sample]], legal, board, landings))
-        end_landing(board, 0)
-        if row >= 0 and landings.bags <= landings.bag_room:
-            row = _assign_owners(landings, first, sample, legal, row)
-    return row >= 0 and board.bags == len(picks)
+        _read_sample(reading, int64(observations[picks[sample]].ctypes.data), legal, sample)
+    return _finish(reading, len(picks))
+
+
+@inlined
+def _hand_over(bags: Record, rows: Record) -> None:
+    rows.count = bags.bags
+    rows.indices = bags.indices
+    rows.values = bags.values
+    rows.ends = bags.ends
+    rows.samples = bags.samples
+    rows.actions = bags.actions
+
+
+@routine(_READING, BATCH)
+def _read_tile(reading: Record, tile: Record) -> int:
+    picks, count = integers(tile.picks), tile.rows[SAMPLES].count
+    samples, actions = integers(tile.rows[ACTIONS].samples), integers(tile.rows[ACTIONS].actions)
+    _begin(reading)
+    row = 0
+    for sample in range(count):
+        legal = 0
+        while row < tile.rows[ACTIONS].count and samples[row] == sample:
+            legal |= 1 << actions[row]
+            row += 1
+        observation = tile.observations + 4 * picks[sample] * tile.observation_step
+        _read_sample(reading, observation, legal, sample)
+    _hand_over(reading.bags[0], tile.rows[SAMPLES])
+    _hand_over(reading.bags[1], tile.rows[LANDINGS])
+    return _finish(reading, count)

@@ -8,9 +8,11 @@ routine. Training, search and play inside a batch all run those same routines.
 |---|---|
 | `operations` | The operations, with their formulas. Start here |
 | `program` | A graph with its weights, laid out for compiled code |
-| `passes` | The forward and the backward pass over a batch, for Python to call |
+| `passes` | The forward and the backward pass over a batch, in tiles and on any threads |
+| `outputs` | A policy's passes from plain arrays to plain arrays |
 | `playing` | A program as a bot's routine |
 | `bags` | Sparse inputs |
+| `copies` | Packing the parameters, and collecting their gradients |
 | `memory`, `matrices`, `lanes` | The records, the products and the vectors that operations use |
 
 `gravity_training.networks.tracing` derives a graph from a torch module.

@@ -251,10 +251,10 @@ def add_by_owner(rows: Matrix, owners: int, out: Matrix) -> None:
 
 
 @compiled
-def sum_of_rows(rows: Matrix, out: Matrix) -> None:
-    """Write the sum of the rows in the first row of `out`."""
+def add_rows(rows: Matrix, out: Matrix) -> None:
+    """Add the sum of the rows to the first row of `out`."""
     for column in range(0, rows.columns, LANES):
-        total = zeros()
+        total = get_vector(out, 0, column)
         for row in range(rows.rows):
             total = plus_times(total, 1.0, get_vector(rows, row, column))
         put_vector(out, 0, column, total)

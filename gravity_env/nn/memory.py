@@ -10,7 +10,7 @@ from numba import int64
 
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import Array
-from gravity_env.nn.lanes import pointer
+from gravity_env.nn.lanes import padded, pointer
 from gravity_env.nn.matrices import Matrix, SparseMatrix, matrix_at
 
 SAMPLES, ACTIONS, LANDINGS = ROW_KINDS = range(3)
@@ -42,9 +42,11 @@ STEP = np.dtype(
         ("depth", "i8"),  # how many inputs it has
         ("weights", "i8"),  # an address: a row for each input, and then a row of biases
         ("transposed_weights", "i8"),  # an address: a row for each output, and then a row of zeros
-        ("grad_weights", "i8"),  # an address: a row for each input, unless it is transposed
+        # A parameter's gradient starts so many floats into a batch's `parameter_grads`.
+        ("grad_weights", "i8"),  # a row for each input, unless it is transposed
         ("is_grad_transposed", "i8"),
-        ("grad_bias", "i8"),  # an address, or 0 if it has no bias
+        ("grad_bias", "i8"),
+        ("has_bias", "i8"),
         ("to_input", "i8"),  # what it does with its input's gradient: one of the four below
     ]
 )
@@ -71,6 +73,7 @@ BATCH = np.dtype(
         ("rows", ROWS, len(ROW_KINDS)),
         ("outputs", "i8"),  # the address of the operations' matrices
         ("grads", "i8"),  # the address of their gradients
+        ("parameter_grads", "i8"),  # the address of the gradients that `backward` adds to
     ]
 )
 
@@ -91,6 +94,12 @@ def value_of(batch: Record, view: Record) -> Matrix:
 @inlined
 def grad_of(batch: Record, view: Record) -> Matrix:
     return _matrix(batch.grads, batch, view)
+
+
+@inlined
+def parameter_grad(batch: Record, start: int, rows: int, columns: int) -> Matrix:
+    """The gradient that a STEP's `grad_weights` or `grad_bias` names."""
+    return matrix_at(batch.parameter_grads + 4 * start, rows, columns, padded(columns))
 
 
 @inlined

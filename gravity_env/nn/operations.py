@@ -27,8 +27,8 @@ from gravity_env.nn.matrices import (
     Start,
     add,
     add_by_owner,
+    add_rows,
     add_transposed_sparse,
-    clear,
     copy_row,
     get,
     matrix_at,
@@ -38,7 +38,6 @@ from gravity_env.nn.matrices import (
     prefetch_row,
     put,
     some_rows,
-    sum_of_rows,
     transposed,
 )
 from gravity_env.nn.memory import (
@@ -55,6 +54,7 @@ from gravity_env.nn.memory import (
     grad_of,
     integers,
     observations_of,
+    parameter_grad,
     value_of,
 )
 
@@ -153,7 +153,8 @@ class Layer(Operation):
         dbias = the sum of the rows of dZ
         dC[s] = the sum of the rows of dZ that belong to sample s
 
-    `backward` finds dZ in the place of dY. A layer that is the only reader of another writes dZ
+    `backward` adds dW and dbias to those of the earlier tiles.
+    It finds dZ in the place of dY. A layer that is the only reader of another writes dZ
     for it at once; otherwise `Passes` turns dY into dZ.
     """
 
@@ -185,8 +186,8 @@ def _bias_or_context(step: Record, batch: Record, weights: Matrix) -> Start:
 
 @compiled
 def _backward_to_bias_or_context(step: Record, batch: Record, grad_out: Matrix) -> None:
-    if step.grad_bias:
-        sum_of_rows(grad_out, _weights(step.grad_bias, 1, grad_out.columns))
+    if step.has_bias:
+        add_rows(grad_out, parameter_grad(batch, step.grad_bias, 1, grad_out.columns))
     if step.context.width:
         add_by_owner(grad_out, batch.rows[step.output.rows].samples, grad_of(batch, step.context))
 
@@ -231,8 +232,7 @@ def _linear_backward(step: Record, batch: Record) -> int:
 
     # dW = X^T dZ, or else its transpose dZ^T X where that wastes less on padding.
     left, right = (grad_out, x) if step.is_grad_transposed else (x, grad_out)
-    total = _weights(step.grad_weights, left.columns, right.columns)
-    clear(total)
+    total = parameter_grad(batch, step.grad_weights, left.columns, right.columns)
     for first in range(0, x.rows, _STRETCH):
         some_left = transposed(some_rows(left, first, _STRETCH))
         multiply(some_left, some_rows(right, first, _STRETCH), own_rows(total), PLAIN, total, total)
@@ -267,8 +267,7 @@ def _sparse_forward(step: Record, batch: Record) -> int:
 def _sparse_backward(step: Record, batch: Record) -> int:
     x, grad_out = bags_of(batch.rows[step.output.rows]), grad_of(batch, step.output)
     _backward_to_bias_or_context(step, batch, grad_out)
-    grad_weights = _weights(step.grad_weights, step.depth, grad_out.columns)
-    clear(grad_weights)
+    grad_weights = parameter_grad(batch, step.grad_weights, step.depth, grad_out.columns)
     add_transposed_sparse(x, grad_out, grad_weights)
     return 0
 

@@ -1,5 +1,6 @@
 """`Program`: a graph and its weights, laid out as the records that compiled code runs."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from gravity_env.engine.compiler import Record, inlined
 from gravity_env.engine.interface import Array
 from gravity_env.engine.intrinsics import call, record_at
+from gravity_env.nn.copies import Copies
 from gravity_env.nn.lanes import aligned_zeros, padded
 from gravity_env.nn.matrices import cost_of_product
 from gravity_env.nn.memory import ADD, ROW_KINDS, SKIP, STEP, VIEW, WRITE, WRITE_GATED
@@ -30,10 +32,11 @@ def run_forward(steps: int, count: int, batch: Record) -> None:
 
 
 class PackedLayer:
-    """A copy of a layer's parameters in the form that its routines read, and their gradients.
+    """A copy of a layer's parameters in the form that its routines read.
 
     Attributes:
-        grads: the gradient of each of its parameters, by name, in that parameter's shape.
+        copies: pairs of a view of that form, and the parameter that belongs there.
+        grad_shape: the shape of the matrix to which its routine adds the weights' gradient.
     """
 
     def __init__(self, layer: Layer, parameters: Mapping[str, Array]):
@@ -41,29 +44,26 @@ class PackedLayer:
         self.layer = layer
         self.weights = aligned_zeros(depth + 1, padded(width))
         self.transposed_weights = aligned_zeros(width + 1, padded(depth))
-        self.grad_bias = aligned_zeros(padded(width))
         is_dense = isinstance(layer, Linear)
         is_cheaper = cost_of_product(width, depth) < cost_of_product(depth, width)
         self.is_grad_transposed = is_dense and is_cheaper
+        self.grad_shape = (depth, padded(width))
         if self.is_grad_transposed:
-            self.grad_weights = aligned_zeros(width, padded(depth))
-            grad = self.grad_weights[:, :depth].T
-        else:
-            self.grad_weights = aligned_zeros(depth, padded(width))
-            grad = self.grad_weights[:, :width]
+            self.grad_shape = (width, padded(depth))
 
         weight = parameters[layer.weight].T if layer.is_transposed else parameters[layer.weight]
-        self.grads = {layer.weight: grad.T if layer.is_transposed else grad}
-        self._copies = [(self.weights[:depth, :width], weight)]
+        self.copies = [(self.weights[:depth, :width], weight)]
         if is_dense:
-            self._copies.append((self.transposed_weights[:width, :depth], weight.T))
+            self.copies.append((self.transposed_weights[:width, :depth], weight.T))
         if layer.bias:
-            self.grads[layer.bias] = self.grad_bias[:width]
-            self._copies.append((self.weights[depth, :width], parameters[layer.bias]))
+            self.copies.append((self.weights[depth, :width], parameters[layer.bias]))
 
-    def refresh(self) -> None:
-        for copy, original in self._copies:
-            copy[...] = original
+    def weight_grad_in(self, floats: Array) -> Array:
+        """The weights' gradient, laid out as its parameter is, in memory that starts with it."""
+        layer = self.layer
+        matrix = floats[: math.prod(self.grad_shape)].reshape(self.grad_shape)
+        grad = matrix[:, : layer.depth].T if self.is_grad_transposed else matrix[:, : layer.width]
+        return grad.T if layer.is_transposed else grad
 
 
 class Program:
@@ -76,6 +76,7 @@ class Program:
         steps: a STEP record for each operation, in their order.
         outputs: a VIEW record for each of the graph's outputs.
         floats_per_row: how much memory a pass needs for each row of each kind.
+        grad_floats: how much memory the gradients by all the parameters need.
     """
 
     def __init__(self, graph: Graph, parameters: Mapping[str, Array]):
@@ -84,22 +85,34 @@ class Program:
         self.floats_per_row = [0] * len(ROW_KINDS)
         self._matrices = {place: self._room_for_output(place) for place in self._operations}
         self.layers: list[PackedLayer] = []
+        self.grad_floats = 0
+        self._grad_starts: dict[str, int] = {}  # layers that share a parameter add to one gradient
         self.steps = np.zeros(len(self._operations), STEP)
         for step, (place, operation) in zip(self.steps, self._operations.items(), strict=True):
             self._describe(step, place, operation)
             if isinstance(operation, Layer):
                 self._describe_layer(step, PackedLayer(operation, parameters))
         self.outputs = np.array([self._view(columns) for columns in graph.outputs], VIEW)
+        self._copies = Copies(pair for layer in self.layers for pair in layer.copies)
         self.refresh()
 
-    def refresh(self) -> None:
+    def refresh(self, threads: int = 1) -> None:
         """Take up the parameters, which have been changed in place."""
-        for layer in self.layers:
-            layer.refresh()
+        self._copies.pack(threads)
 
-    def parameter_names(self) -> set[str]:
+    def parameter_names(self) -> list[str]:
         """The parameters that it reads."""
-        return {name for layer in self.layers for name in layer.grads}
+        return list(self._grad_starts)
+
+    def grads_in(self, floats: Array) -> dict[str, Array]:
+        """Each parameter's gradient, as a view of a batch's `parameter_grads`."""
+        grads = {}
+        for packed in self.layers:
+            layer = packed.layer
+            grads[layer.weight] = packed.weight_grad_in(floats[self._grad_starts[layer.weight] :])
+            if layer.bias:
+                grads[layer.bias] = floats[self._grad_starts[layer.bias] :][: layer.width]
+        return grads
 
     def prepare_backward(self) -> None:
         """Compile the backward routines, which a program that only plays never needs."""
@@ -122,6 +135,12 @@ class Program:
         ]
         return self._room(operation.rows, padded(max([operation.width, *ends])))
 
+    def _room_for_grad(self, parameter: str, shape: tuple[int, ...]) -> int:
+        if parameter not in self._grad_starts:
+            self._grad_starts[parameter] = self.grad_floats
+            self.grad_floats += padded(math.prod(shape))
+        return self._grad_starts[parameter]
+
     def _view(self, columns: Columns) -> tuple[Any, ...]:
         return (*self._matrices[columns.source], columns.start, columns.width)
 
@@ -143,9 +162,11 @@ class Program:
         step["depth"] = packed.layer.depth
         step["relu"] = packed.layer.relu
         step["weights"] = packed.weights.ctypes.data
-        step["grad_weights"] = packed.grad_weights.ctypes.data
+        step["grad_weights"] = self._room_for_grad(packed.layer.weight, packed.grad_shape)
         step["is_grad_transposed"] = packed.is_grad_transposed
-        step["grad_bias"] = packed.grad_bias.ctypes.data if packed.layer.bias else 0
+        if packed.layer.bias:
+            step["has_bias"] = True
+            step["grad_bias"] = self._room_for_grad(packed.layer.bias, (packed.layer.width,))
         step["transposed_weights"] = packed.transposed_weights.ctypes.data
         if packed.layer.inputs:
             step["to_input"] = self._to_input(packed.layer.inputs[0].source)

@@ -61,6 +61,24 @@ class AddsNothing(MaskablePPO):
         return super().loss(batch, logits, values) + 0 * values.sum()
 
 
+class Reaches(MaskablePPO):
+    """Its loss reaches the parameters in every way that torch allows."""
+
+    def loss(self, batch, logits, values):
+        loss = super().loss(batch, logits, values)
+        network = self.policy.network
+        again = self.policy.logits_and_values(batch.observations, batch.action_masks)[1]
+        [grad] = torch.autograd.grad(loss, network.head[0].weight, create_graph=True)
+        return loss + again.mean() + grad.square().sum() + network.out.weight.square().sum()
+
+
+class Keeps(MaskablePPO):
+    def train(self):
+        self.kept = [*getattr(self, "kept", []), self.rollout_buffer.observations[3:, :5]]
+        self.copies = [*getattr(self, "copies", []), self.kept[-1].copy()]
+        super().train()
+
+
 class Idle(BaseCallback):
     def _on_step(self):
         return True
@@ -164,7 +182,30 @@ def test_a_loss_that_adds_nothing_makes_the_baselines_update(case):
     assert_same_update(learner.model, twin_of(learner.model, AddsNothing))
 
 
-def test_so_it_does_with_one_of_sb3s_policies():
+def test_an_own_loss_on_compiled_passes_makes_torchs_update():
+    learner = new_learner(tiny(HERE + "Reaches"))
+    learn(learner, 2)
+    collect(learner.model)
+    twin = twin_of(learner.model, Reaches)
+    assert learner.model.compiled
+    assert not twin.compiled
+    assert_same_update(learner.model, twin)
+
+
+def test_a_rollouts_memory_is_used_again_unless_somebody_keeps_it():
+    keeping = new_learner(tiny(HERE + "Keeps"))
+    learn(keeping, 3)
+    np.testing.assert_equal(keeping.model.kept, keeping.model.copies)
+    assert not np.array_equal(*keeping.model.kept[:2])
+
+    learner = new_learner(tiny(HERE + "AddsNothing"))
+    learn(learner)
+    first = learner.model.compiled._memory._memory
+    learn(learner, 2)
+    assert np.shares_memory(first, learner.model.rollout_buffer.observations)
+
+
+def test_a_loss_that_adds_nothing_does_so_with_one_of_sb3s_policies():
     policies = []
     for kind in (sb3_contrib.MaskablePPO, AddsNothing):
         model = kind("MlpPolicy", make_vec_env("miniature", 8), n_steps=16, n_epochs=2, seed=0)
@@ -206,7 +247,7 @@ def test_the_example_stays_nearer_to_its_average_and_resumes(tmp_path):
         ("maskable_ppo", [f"callbacks={HERE}Idle"], "in SB3 and torch, since a callback"),
         ("maskable_ppo", ["network=MlpPolicy"], "since the policy is a MaskableActorCriticPolicy"),
         ("maskable_ppo", CASES["own network"], "since the network cannot be compiled"),
-        (HERE + "AddsNothing", [], "learns in torch, since its loss is your own"),
+        (HERE + "AddsNothing", [], "but for its loss, which is your own"),
         ("sb3_contrib:TRPO", ["observation=board", "network=mlp"], "mask after each observation"),
     ],
 )

@@ -11,7 +11,7 @@ import torch
 from torch import nn
 
 from gravity_env import InputError, load_game
-from gravity_env.nn.bags import Bags
+from gravity_env.nn.passes import PaddedBags
 from gravity_training import Checkpoint, NetworkSpec, load_agent, train
 from gravity_training.agents.compiled import CompiledAgent, compiled_agent
 from gravity_training.networks import building
@@ -151,9 +151,9 @@ def assert_passes_agree(compiled, network, game, observation, count=300):
     """On some of the rows of a buffer, among them samples with no legal action."""
     rng, states = np.random.default_rng(0), decisions(game, 320)
     rows = rng.permutation(320)[:count]
-    seen, masks = states.observe(observation).reshape(320, -1), states.action_mask[rows]
-    masks[1::7] = False
-    grads = [rng.normal(size=shape).astype("f4") for shape in (masks.shape, count)]
+    seen, masks = states.observe(observation).reshape(320, -1), states.action_mask
+    masks[rows[1::7]] = False
+    grads = [rng.normal(size=shape).astype("f4") for shape in (masks[rows].shape, count)]
     twin = copy.deepcopy(network)
     in_torch = TorchNetwork(twin)
     for ours, theirs in zip(
@@ -326,16 +326,16 @@ def test_the_value_networks_compiled_passes_are_torchs(trunk):
     rng, network = np.random.default_rng(0), ValueNetwork(50, trunk, players=3)
     twin = copy.deepcopy(network)
     values = rng.normal(size=(101, 9)) * rng.integers(2, size=(101, 9))
-    bags = Bags.from_padded(rng.integers(50, size=(101, 9)), values)
-    ours, theirs = value_passes_for(network), TorchValueNetwork(twin)
+    bags = PaddedBags.of(rng.integers(50, size=(101, 9)), values.astype("f4"), threads=2)
+    targets = rng.dirichlet(np.ones(3), 101).astype("f4")
+    rows = rng.integers(101, size=150)
+    ours, theirs = value_passes_for(network, threads=2), TorchValueNetwork(twin)
     assert isinstance(ours, CompiledValueNetwork)
-    np.testing.assert_allclose(ours.forward(bags), theirs.forward(bags), atol=1e-5)
-    grad_logits = rng.normal(size=(101, 3)).astype("f4")
-    ours.backward(grad_logits)
-    theirs.backward(grad_logits)
+    losses = [one.backpropagate_loss(bags, targets, rows) for one in (ours, theirs)]
+    assert losses[0] == pytest.approx(losses[1], rel=1e-5)
     for one, other in zip(network.parameters(), twin.parameters(), strict=True):
-        torch.testing.assert_close(one.grad, other.grad, atol=1e-4, rtol=1e-4)
-        assert one.grad.abs().max() > 1e-3
+        torch.testing.assert_close(one.grad, other.grad, atol=1e-6, rtol=1e-4)
+        assert one.grad.abs().max() > 1e-4
 
 
 @pytest.mark.parametrize("max_grad_norm", [0.05, 1e9])

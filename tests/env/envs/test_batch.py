@@ -149,3 +149,22 @@ def test_after_an_agents_error_only_reset_goes_on():
         rollout(batch)
     with pytest.raises(RuntimeError, match="reset"):
         batch.step(np.zeros(8, int))
+
+
+@pytest.mark.parametrize("observation", ["features", "planes", f"{__name__}:doubled_board"])
+def test_a_step_writes_its_observations_in_the_callers_array(observation):
+    game = load_game("miniature")
+    batches = [game.batch(9, 0, observation=observation) for _ in range(2)]
+    first = batches[0].reset()
+    actions = first.action_mask.argmax(1)
+    out = np.empty_like(first.observation)
+    for misfit in (out[1:], out.astype(float), out[::-1], out.tolist()):
+        with pytest.raises(ValueError, match="out must be a writable, contiguous float32 array"):
+            batches[0].step(actions, misfit)
+    written = batches[0].step(actions, out)
+    assert written.observation is out
+    np.testing.assert_equal(written, batches[1].step(actions))
+
+
+def doubled_board(states, players):
+    return 2 * states.observe("board", players)

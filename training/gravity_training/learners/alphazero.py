@@ -89,9 +89,8 @@ def backpropagate_loss(
 
     A sample with no legal action has only a value. Its pi is 0, and its logits have no gradient.
     """
-    masks = samples["masks"].take(rows, axis=0)
     policies = samples["policies"].take(rows, axis=0)
-    logits, values = passes.forward(samples["observations"], masks, rows)
+    logits, values = passes.forward(samples["observations"], samples["masks"], rows)
     log_probabilities = torch.from_numpy(logits).log_softmax(1).numpy()
     errors = values - samples["values"][rows]
 
@@ -131,7 +130,7 @@ class AlphaZeroLearner(Learner):
 
     def advance(self) -> Update:
         settings = self.settings()
-        passes = passes_for(self.network)
+        passes = passes_for(self.network, self.config.threads)
 
         self.network.eval()
         with torch.no_grad():
@@ -140,7 +139,7 @@ class AlphaZeroLearner(Learner):
 
         self.network.train()
         self.optimizer.param_groups[0]["lr"] = settings["learning_rate"]
-        step = step_function(self.optimizer)
+        step = step_function(self.optimizer, self.config.threads)
         losses = []
         for _ in range(settings["gradient_steps"]):
             samples, rows = self.replay.draw(settings["batch_size"])

@@ -38,6 +38,7 @@ class League:
         ]
         plays_itself = any(SELF in stage.opponents for stage in config.stages())
         self._size = config.league.size * plays_itself
+        self.has_choice = plays_itself or len(self._named) > 1  # or else its pool never changes
         self._snapshots: list[Agent] = []
         self._tensors: list[Tensors] = []
         self._taken = 0

@@ -108,7 +108,9 @@ class SB3Learner(Learner):
         if model.why_not_compiled:
             return f"PPO runs in SB3 and torch, since {model.why_not_compiled}."
         if model.has_own_loss():
-            return "PPO plays in compiled code, and learns in torch, since its loss is your own."
+            return (
+                "PPO runs in compiled code, but for its loss, which is your own and runs in torch."
+            )
         return "PPO runs in compiled code, since nothing could tell the difference."
 
     def start_from(self, checkpoint: Checkpoint) -> None:

@@ -16,13 +16,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from scipy.special import log_softmax
 
 from gravity_env import Game, InputError
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
 from gravity_env.games.afterstates import afterstates_of
-from gravity_env.nn.bags import Bags
+from gravity_env.nn.passes import PaddedBags
 from gravity_env.searches.value_search import MAX_REPLIES
 from gravity_training.agents.td import value_agent
 from gravity_training.checkpoint import Checkpoint
@@ -101,29 +100,19 @@ class TDLearner(Learner):
             return list(pool.map(play_shard, keys))
 
     def _fit(self, shards: list[Experience]) -> float:
-        """Descend the cross-entropy in minibatches, and return its mean.
-
-        With logits z and targets G, each (n, players), and p = softmax(z), for each sample:
-
-            loss = -sum(G * log p)      d loss / d z = p * sum(G) - G
-        """
+        """Descend the cross-entropy in minibatches, and return its mean."""
         settings = self._hyperparameters
         indices = np.concatenate([shard.indices for shard in shards])
         values = np.concatenate([shard.values for shard in shards])
-        all_targets = np.concatenate([shard.targets for shard in shards])
-        passes = value_passes_for(self.network)
-        step = step_function(self.optimizer)
+        targets = np.concatenate([shard.targets for shard in shards])
+        threads = self.config.threads
+        inputs = PaddedBags.of(indices, values, threads)
+        passes = value_passes_for(self.network, threads)
+        step = step_function(self.optimizer, threads)
         losses = []
         for _ in range(settings.n_epochs):
-            for minibatch in torch.randperm(len(all_targets)).split(settings.batch_size):
-                rows = minibatch.numpy()
-                targets = all_targets[rows]
-                logits = passes.forward(Bags.from_padded(indices[rows], values[rows]))
-                log_probabilities = log_softmax(logits, axis=1)
-                losses.append(-(targets * log_probabilities).sum() / len(rows))
-
-                grad_logits = np.exp(log_probabilities) * targets.sum(1, keepdims=True) - targets
-                passes.backward(grad_logits / len(rows))
+            for minibatch in torch.randperm(len(targets)).split(settings.batch_size):
+                losses.append(passes.backpropagate_loss(inputs, targets, minibatch.numpy()))
                 step(settings.max_grad_norm)
                 passes.refresh()
         return float(np.mean(losses))

@@ -41,6 +41,8 @@ class TrainingEnv(GravityVecEnv):
         self.gamma = 1.0
         self.observations: Array | None = None
         self._watched = watched
+        self.env.batch.keep_final &= watched
+        self._offered: Array | None = None
         self._is_dealt = False
         self._finished = 0
         self._won = 0
@@ -57,7 +59,8 @@ class TrainingEnv(GravityVecEnv):
     def seat_league(self, timesteps: int, progress: float) -> None:
         """Seat the opponents that are due at this point of the run."""
         self.league.refresh(timesteps, progress)
-        self.env.opponents = self.league.pool(progress)
+        if self.league.has_choice:
+            self.env.opponents = self.league.pool(progress)
 
     def results(self) -> tuple[int, int]:
         """How many games have ended since the last call, and how many of those the learner won."""
@@ -71,14 +74,18 @@ class TrainingEnv(GravityVecEnv):
         self._note(observations)
         return observations
 
+    def offer_memory(self, observations: Array) -> None:
+        self._offered = None if self._watched else observations
+
     def step_wait(self) -> VecEnvStepReturn:
-        members = self.env.batch.pool_members
+        members = self.env.batch.pool_members if self.league.has_choice else None
         potentials_before = self._potentials
         observations, rewards, dones, infos = self._step()
         won = rewards[dones] > 0
-        self.league.record(members[dones], won)
+        if members is not None:
+            self.league.record(members[dones], won)
         self._finished += len(won)
-        self._won += int(won.sum())
+        self._won += int(np.count_nonzero(won))
         self._note(observations)
         if self._shaping:
             # The potential is 0 at a game's end, so the best policy stays the best (Ng, 1999).
@@ -108,8 +115,8 @@ class TrainingEnv(GravityVecEnv):
 
     def _step(self) -> tuple[Array, Array, Array, list[dict[str, Any]]]:
         if not self._watched:
-            observations, rewards, terminated, truncated, _ = self.env.step(self._actions)
-            return observations, rewards, terminated | truncated, [{}] * self.num_envs
+            out, self._offered = self._offered, None
+            return *self.env.step_without_info(self._actions, out), [{}] * self.num_envs
         stepped: Any = super().step_wait()
         observations, rewards, dones, infos = stepped
         for slot in np.flatnonzero(dones):

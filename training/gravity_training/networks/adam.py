@@ -10,22 +10,32 @@ With g the clipped gradient and t the count of steps, a step is that of Kingma a
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
+import numpy as np
 import torch
-from numba import float32, uint64
+from numba import float32
 
-from gravity_env.engine.compiler import entry, vectorised
+from gravity_env.engine.compiler import compiled, entry, inlined, vectorised
+from gravity_env.engine.crew import crew_of, job, share_out
 from gravity_env.engine.interface import Array
+from gravity_env.engine.intrinsics import on_stack
+from gravity_env.nn.lanes import pointer
 
 # Torch lets the moments of a dead unit decay until they are subnormal, which is slow arithmetic.
 _SMALLEST_MOMENT = 1e-30
 
+# A piece of a parameter is one thread's work at a time. It is a row of these: where it starts, its
+# size, and the addresses of the parameter's tensors, by the names that torch gives them.
+_FIRST, _COUNT, _STEP, _WEIGHTS, _GRADS, _EXP_AVG, _EXP_AVG_SQ = range(7)
+_PIECE_SIZE = 4096
+_SUMS = np.dtype([("lanes", "f4", 32)])
 
-def step_function(optimizer: torch.optim.Optimizer) -> Callable[[float], None]:
+
+def step_function(optimizer: torch.optim.Optimizer, threads: int = 1) -> Callable[[float], None]:
     """What clips the gradients to a norm and steps, for one update. It is compiled if it can be."""
     if is_plain_adam(optimizer):
-        return CompiledAdam(optimizer).step
+        return CompiledAdam(optimizer, threads).step
     return partial(clip_and_step, optimizer)
 
 
@@ -51,93 +61,140 @@ def is_plain_adam(optimizer: torch.optim.Optimizer) -> bool:
     )
 
 
-class _Parameter(NamedTuple):
-    """Flat views of a parameter's tensors, under the names that torch gives them."""
-
-    weights: Array
-    grads: Array
-    exp_avg: Array
-    exp_avg_sq: Array
-    step: Array
-
-
 class CompiledAdam:
     """Steps an optimiser of which `is_plain_adam` holds.
 
-    It keeps views of the weights and the moments. So make a new one for each update, before which
-    something such as `load_state_dict` may have replaced those tensors.
+    It keeps the addresses of the weights and the moments. So make a new one for each update, before
+    which something such as `load_state_dict` may have replaced those tensors.
     """
 
-    def __init__(self, optimizer: torch.optim.Optimizer):
+    def __init__(self, optimizer: torch.optim.Optimizer, threads: int = 1):
         self._optimizer = optimizer
-        self._grads: list[torch.Tensor | None] = []  # the tensors that the views are of
-        self._parameters: list[_Parameter] = []
+        self._threads = threads
+        self._addresses: list[tuple[int, int] | None] = []  # of each parameter and its gradient
 
     def step(self, max_grad_norm: float) -> None:
         """Scale the gradients down to this joint norm, and take one step."""
         settings = self._optimizer.param_groups[0]
-        grads = [one.grad for one in settings["params"]]
-        if list(map(id, grads)) != list(map(id, self._grads)):
-            self._grads = grads
-            learning = [one for one in settings["params"] if one.grad is not None]
-            self._parameters = [self._views_of(one) for one in learning]
-        norm = math.sqrt(sum(_sum_of_squares(one.grads) for one in self._parameters))
-        scale = min(max_grad_norm / (norm + 1e-6), 1.0)
+        addresses = [
+            None if one.grad is None else (one.data_ptr(), one.grad.data_ptr())
+            for one in settings["params"]
+        ]
+        if addresses != self._addresses:
+            self._addresses = addresses
+            self._cut_into_pieces([one for one in settings["params"] if one.grad is not None])
         beta1, beta2 = settings["betas"]
-        numbers = (scale, float(settings["lr"]), float(beta1), float(beta2), float(settings["eps"]))
-        for parameter in self._parameters:
-            _step(*parameter, *numbers)
+        numbers = (max_grad_norm, settings["lr"], beta1, beta2, settings["eps"])
+        _step(crew_of(self._threads), self._pieces, self._squares, *map(float, numbers))
 
-    def _views_of(self, parameter: Any) -> _Parameter:
-        state = self._optimizer.state[parameter]
-        if not state:
-            state["step"] = torch.zeros(())
-            state["exp_avg"] = torch.zeros_like(parameter)
-            state["exp_avg_sq"] = torch.zeros_like(parameter)
-        tensors = (parameter, parameter.grad, state["exp_avg"], state["exp_avg_sq"], state["step"])
-        return _Parameter(*(tensor.detach().view(-1).numpy() for tensor in tensors))
+    def _cut_into_pieces(self, parameters: list[Any]) -> None:
+        pieces = []
+        self._tensors = []  # so that no address outlives its memory
+        for parameter in parameters:
+            state = self._optimizer.state[parameter]
+            if not state:
+                state["step"] = torch.zeros(())
+                state["exp_avg"] = torch.zeros_like(parameter)
+                state["exp_avg_sq"] = torch.zeros_like(parameter)
+            tensors = (parameter, parameter.grad, state["exp_avg"], state["exp_avg_sq"])
+            self._tensors.append((*tensors, state["step"]))
+            for tensor in (*tensors, state["step"]):
+                if tensor.dtype != torch.float32 or not tensor.is_contiguous():
+                    raise ValueError("Adam's gradients and state must be contiguous float32.")
+            addresses = (state["step"].data_ptr(), *(tensor.data_ptr() for tensor in tensors))
+            size = min(tensor.numel() for tensor in tensors)
+            for first in range(0, size, _PIECE_SIZE):
+                pieces.append((first, min(_PIECE_SIZE, size - first), *addresses))
+        self._pieces = np.array(pieces, np.int64).reshape(-1, _EXP_AVG_SQ + 1)
+        self._squares = np.zeros(len(pieces))
 
 
-@entry
-def _sum_of_squares(grads: Array) -> float:
-    even = odd = 0.0  # two sums, since each must wait for its last addition
-    for index in range(0, len(grads) - 1, 2):
-        even += grads[index] ** 2
-        odd += grads[index + 1] ** 2
-    last = grads[len(grads) - 1] ** 2 if len(grads) % 2 else 0.0
-    return even + odd + last
+@inlined
+def _floats(piece: Array, tensor: int) -> Array:
+    return pointer(piece[tensor] + 4 * piece[_FIRST], float32)
 
 
 @entry
 def _step(
-    weights: Array,
-    grads: Array,
-    exp_avg: Array,
-    exp_avg_sq: Array,
-    step: Array,
-    scale: float,
+    crew: int,
+    pieces: Array,
+    squares: Array,
+    max_grad_norm: float,
     learning_rate: float,
     beta1: float,
     beta2: float,
     eps: float,
 ) -> None:
+    share_out(crew, len(pieces), job(_add_squares, (pieces, squares)))
+    total = 0.0
+    for number in range(len(pieces)):
+        total += squares[number]
+        if pieces[number, _FIRST] == 0:
+            pointer(pieces[number, _STEP], float32)[0] += float32(1)
+    scale = min(max_grad_norm / (math.sqrt(total) + 1e-6), 1.0)
+    share_out(
+        crew, len(pieces), job(_step_piece, (pieces, scale, learning_rate, beta1, beta2, eps))
+    )
+
+
+@vectorised
+def _add_squares(number: int, thread: int, pieces: Array, squares: Array) -> int:
+    """It keeps many sums, since each must wait for its last addition."""
+    grads = _floats(pieces[number], _GRADS)
+    count = pieces[number, _COUNT]
+    sums = on_stack(_SUMS).lanes
+    for lane in range(len(sums)):
+        sums[lane] = 0
+    whole = count - count % len(sums)
+    for first in range(0, whole, len(sums)):
+        for lane in range(len(sums)):
+            sums[lane] += grads[first + lane] * grads[first + lane]
+    total = 0.0
+    for index in range(whole, count):
+        total += grads[index] * grads[index]
+    for lane in range(len(sums)):
+        total += sums[lane]
+    squares[number] = total
+    return 0
+
+
+@compiled
+def _step_piece(
+    number: int,
+    thread: int,
+    pieces: Array,
+    scale: float,
+    learning_rate: float,
+    beta1: float,
+    beta2: float,
+    eps: float,
+) -> int:
     """The two corrections of bias are folded into the step's size and into `eps`."""
-    step[0] += 1
-    root_correction = math.sqrt(1 - beta2 ** step[0])
-    step_size = learning_rate / (1 - beta1 ** step[0]) * root_correction
+    piece = pieces[number]
+    step = pointer(piece[_STEP], float32)[0]
+    root_correction = math.sqrt(1 - beta2**step)
+    step_size = learning_rate / (1 - beta1**step) * root_correction
     factors = (float32(scale), float32(1 - beta1), float32(1 - beta2))
     sizes = (float32(step_size), float32(eps * root_correction))
-    _update(weights, grads, exp_avg, exp_avg_sq, factors, sizes)
+    weights, grads = _floats(piece, _WEIGHTS), _floats(piece, _GRADS)
+    exp_avg, exp_avg_sq = _floats(piece, _EXP_AVG), _floats(piece, _EXP_AVG_SQ)
+    _update(piece[_COUNT], weights, grads, exp_avg, exp_avg_sq, factors, sizes)
+    return 0
 
 
 @vectorised
 def _update(
-    weights: Array, grads: Array, exp_avg: Array, exp_avg_sq: Array, factors: Any, sizes: Any
+    count: int,
+    weights: Array,
+    grads: Array,
+    exp_avg: Array,
+    exp_avg_sq: Array,
+    factors: Any,
+    sizes: Any,
 ) -> None:
     scale, one_less_beta1, one_less_beta2 = factors
     step_size, eps = sizes
-    for signed in range(len(weights)):
-        index = uint64(signed)
+    for index in range(count):
         grad = grads[index] * scale
         mean = exp_avg[index] + one_less_beta1 * (grad - exp_avg[index])
         square = exp_avg_sq[index] + one_less_beta2 * (grad * grad - exp_avg_sq[index])

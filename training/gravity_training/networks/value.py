@@ -4,17 +4,33 @@ A search does not run these passes. It asks for one position at a time, and has 
 `gravity_env.engine.sparse_network`, whose order of summing decides the shipped agents' close calls.
 """
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import nn
 
+from gravity_env.engine.compiler import compiled, entry
+from gravity_env.engine.crew import job, share_out
 from gravity_env.engine.interface import Array
 from gravity_env.nn.bags import Bags
+from gravity_env.nn.matrices import add, get
+from gravity_env.nn.memory import grad_of, value_of
+from gravity_env.nn.passes import (
+    MOST_SHARDS,
+    TILE,
+    PaddedBags,
+    backward,
+    clear_grads,
+    forward_on_bags,
+    output_view,
+    samples_of_shard,
+    shards_of,
+    tile_of,
+)
 from gravity_training.networks.compiled import (
     CompiledModule,
-    backpropagate,
     refuse_what_only_torch_does,
 )
 from gravity_training.networks.layers import relu_layers
@@ -32,19 +48,20 @@ class ValueNetwork(nn.Sequential):
 class CompiledValueNetwork(CompiledModule):
     """Its first layer reads only the inputs that are not 0."""
 
-    def __init__(self, network: ValueNetwork):
-        super().__init__(network, _checked_trace(network))
+    def __init__(self, network: ValueNetwork, threads: int = 1):
+        super().__init__(network, _checked_trace(network), 0, threads)
 
-    def forward(self, inputs: Bags) -> Array:
-        """The logits, (n, players)."""
-        self._passes.set_bags(inputs)
-        logits = np.empty((len(inputs.ends), self._trace.graph.outputs[0].width), np.float32)
-        self._forward([logits])
-        return logits
+    def backpropagate_loss(self, inputs: PaddedBags, targets: Array, rows: Array) -> float:
+        """Set each parameter's `grad` to that of the mean cross-entropy, and return that mean.
 
-    def backward(self, grad_logits: Array) -> None:
-        """Set each parameter's `grad`, from the gradient by the logits of the last `forward`."""
-        self._backward([grad_logits])
+        Args:
+            inputs: those of all the samples.
+            targets: each player's chance to win, as float32 of (samples, players).
+            rows: the samples of this minibatch.
+        """
+        losses = np.zeros(MOST_SHARDS)
+        self.differentiate(len(rows), _cross_entropy, inputs, targets, rows, losses)
+        return float(losses.sum()) / len(rows)
 
 
 class TorchValueNetwork:
@@ -53,15 +70,15 @@ class TorchValueNetwork:
     def __init__(self, network: ValueNetwork):
         self._network = network
 
-    def forward(self, inputs: Bags) -> Array:
-        device = next(self._network.parameters()).device
-        self._logits = self._network(
-            torch.from_numpy(inputs.dense(self._network.inputs)).to(device)
-        )
-        return self._logits.detach().cpu().numpy()
-
-    def backward(self, grad_logits: Array) -> None:
-        backpropagate(self._network, [self._logits], [grad_logits])
+    def backpropagate_loss(self, inputs: PaddedBags, targets: Array, rows: Array) -> float:
+        network = self._network
+        device = next(network.parameters()).device
+        dense = Bags.from_padded(inputs.indices[rows], inputs.values[rows]).dense(network.inputs)
+        logits = network(torch.from_numpy(dense).to(device))
+        loss = nn.functional.cross_entropy(logits, torch.from_numpy(targets[rows]).to(device))
+        network.zero_grad()
+        loss.backward()
+        return loss.item()
 
     def refresh(self) -> None:
         """It has no copy of the weights."""
@@ -76,9 +93,11 @@ def why_value_network_is_not_compiled(network: ValueNetwork) -> str | None:
     return None
 
 
-def value_passes_for(network: ValueNetwork) -> CompiledValueNetwork | TorchValueNetwork:
+def value_passes_for(
+    network: ValueNetwork, threads: int = 1
+) -> CompiledValueNetwork | TorchValueNetwork:
     try:
-        return CompiledValueNetwork(network)
+        return CompiledValueNetwork(network, threads)
     except Untraceable:
         return TorchValueNetwork(network)
 
@@ -86,3 +105,53 @@ def value_passes_for(network: ValueNetwork) -> CompiledValueNetwork | TorchValue
 def _checked_trace(network: ValueNetwork) -> Trace:
     refuse_what_only_torch_does(network)
     return trace_sparse(network, network.inputs)
+
+
+@entry
+def _cross_entropy(
+    crew: int, passes: int, inputs: PaddedBags, targets: Array, rows: Array, losses: Array
+) -> int:
+    work = job(_cross_entropy_of_shard, (passes, inputs, targets, rows, losses))
+    return share_out(crew, shards_of(passes), work)
+
+
+@compiled
+def _cross_entropy_of_shard(
+    shard: int,
+    thread: int,
+    passes: int,
+    inputs: PaddedBags,
+    targets: Array,
+    rows: Array,
+    losses: Array,
+) -> int:
+    """With a sample's logits z and targets G, each (players,), and p = softmax(z):
+
+    loss = -sum(G * log p)      d loss / d z = p * sum(G) - G
+    """
+    tile = tile_of(passes, thread)
+    start, end = samples_of_shard(passes, shard, len(rows))
+    loss = 0.0
+    for first in range(start, end, TILE):
+        forward_on_bags(passes, thread, inputs, rows[first : min(first + TILE, end)])
+        clear_grads(passes, thread)
+        logits = value_of(tile, output_view(passes, 0))
+        grad_logits = grad_of(tile, output_view(passes, 0))
+        for sample in range(logits.rows):
+            target = targets[rows[first + sample]]
+            highest = get(logits, sample, 0)
+            for player in range(1, logits.columns):
+                highest = max(highest, get(logits, sample, player))
+            total = target_sum = 0.0
+            for player in range(logits.columns):
+                total += math.exp(get(logits, sample, player) - highest)
+                target_sum += target[player]
+            log_sum = highest + math.log(total)
+            for player in range(logits.columns):
+                log_probability = get(logits, sample, player) - log_sum
+                loss -= target[player] * log_probability
+                grad = math.exp(log_probability) * target_sum - target[player]
+                add(grad_logits, sample, player, grad / len(rows))
+        backward(passes, thread, shard)
+    losses[shard] = loss
+    return 0

@@ -1,5 +1,6 @@
 """What surrounds a run: its folder, its threads and device, and the signals that stop it."""
 
+import gc
 import os
 import shlex
 import signal
@@ -8,6 +9,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import torch
 
 from gravity_env import InputError
@@ -73,6 +75,18 @@ def torch_threads(count: int) -> Iterator[None]:
 
 
 @contextmanager
+def without_garbage_collection() -> Iterator[None]:
+    """For work that makes many short-lived lists. A collection walks all of torch's objects."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+@contextmanager
 def stop_requests() -> Iterator[threading.Event]:
     """An event that is set by a signal which would otherwise end the process unsaved.
 
@@ -119,3 +133,10 @@ def memory_advice(config: Config) -> str:
     given = config.hyperparameters.model_dump()
     keys = [f"hyperparameters.{key}" for key in _TAKE_MEMORY if key in given]
     return f"The run is out of memory. Lower {' or '.join(['num_envs', *keys])}"
+
+
+def is_finite(tensor: torch.Tensor) -> bool:
+    """Whether it holds no NaN and no infinity. On the CPU, NumPy is several times as quick."""
+    if tensor.is_cpu and tensor.dtype == torch.float32:
+        return bool(np.isfinite(tensor.detach().numpy()).all())
+    return bool(tensor.isfinite().all())

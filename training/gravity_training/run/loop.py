@@ -323,7 +323,7 @@ class Run:
     def _check_finite(self, metrics: dict[str, float]) -> None:
         losses = [value for name, value in metrics.items() if name.endswith("loss")]
         weights = self.learner.network.parameters() if hasattr(self.learner, "network") else ()
-        if not (all(map(math.isfinite, losses)) and all(one.isfinite().all() for one in weights)):
+        if not (all(map(math.isfinite, losses)) and all(map(guards.is_finite, weights))):
             raise self._failure(
                 f"The loss became NaN or infinite by step {self.learner.timesteps:,}; "
                 "a new run with a lower learning_rate may avoid that"
@@ -354,6 +354,7 @@ class Run:
         if self._keeps_state:
             self.learner.setup_inventory.take(self.learner, *self._callbacks)
 
+    @guards.without_garbage_collection()
     def _save(self) -> None:
         learner = self.learner
         if self._keeps_state:

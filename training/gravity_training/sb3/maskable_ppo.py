@@ -8,6 +8,8 @@ difference, and the tests hold it to this file and to the library.
 """
 
 from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +21,7 @@ from stable_baselines3.common.utils import explained_variance
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
 
+from gravity_training.networks.adam import clip_and_step, step_function
 from gravity_training.networks.layers import MASKED
 from gravity_training.policies import MaskablePolicy
 from gravity_training.sb3 import compiled_ppo
@@ -64,8 +67,7 @@ class MaskablePPO(sb3_contrib.MaskablePPO):
                 self, env, callback, rollout_buffer, n_rollout_steps, use_masking
             )
         if self.compiled is None:
-            # A subclass might keep an earlier rollout's arrays.
-            self.compiled = compiled_ppo.CompiledPPO(self, reuses_memory=not is_subclass)
+            self.compiled = compiled_ppo.CompiledPPO(self)
         return self.compiled.collect_rollouts(env, callback, rollout_buffer, n_rollout_steps)
 
     def loss(self, batch: MaskableRolloutBufferSamples, logits: Tensor, values: Tensor) -> Tensor:
@@ -110,7 +112,7 @@ class MaskablePPO(sb3_contrib.MaskablePPO):
         if self.has_own_loss():
             descent = _Descent(self)
         elif self.compiled:
-            descent = self.compiled.descent()
+            descent = compiled_ppo.CompiledDescent(self, self.compiled)
         else:
             super().train()  # the same steps, as the library writes them
             return
@@ -163,18 +165,30 @@ class MaskablePPO(sb3_contrib.MaskablePPO):
 
 
 class _Descent:
-    """Gradient descent on a model's `loss`, in torch."""
+    """Gradient descent on a model's `loss`, which torch differentiates."""
 
     def __init__(self, model: MaskablePPO):
         self._model = model
+        self._rollout = None
+        self._step: Callable[[float], None] = partial(clip_and_step, model.policy.optimizer)
+        if model.compiled:
+            model.compiled.network.refresh()
+            self._rollout = compiled_ppo.Rollout(model, model.compiled.network)
+            self._step = step_function(model.policy.optimizer, model.compiled.threads)
 
-    def minibatches(self) -> Any:
-        return self._model.rollout_buffer.get(self._model.batch_size)
+    def minibatches(self) -> Iterator[Any]:
+        """The arguments of `loss` for each minibatch of one epoch."""
+        model = self._model
+        if self._rollout:
+            yield from map(self._rollout.in_torch, self._rollout.minibatches())
+        else:
+            for batch in model.rollout_buffer.get(model.batch_size):
+                yield batch, *_logits_and_values(model.policy, batch)
 
-    def forward(self, batch: Any) -> dict[str, float]:
+    def forward(self, minibatch: Any) -> dict[str, float]:
         """Compute a minibatch's loss. Returns the numbers to log."""
         model = self._model
-        logits, values = _logits_and_values(model.policy, batch)
+        batch, logits, values = minibatch
         model.loss_terms = {}
         self._loss = model.loss(batch, logits, values)
 
@@ -191,11 +205,12 @@ class _Descent:
 
     def step(self) -> None:
         """Take one step down the gradient of the latest loss."""
-        policy = self._model.policy
-        policy.optimizer.zero_grad()
+        model = self._model
+        model.policy.optimizer.zero_grad()
         self._loss.backward()
-        torch.nn.utils.clip_grad_norm_(policy.parameters(), self._model.max_grad_norm)
-        policy.optimizer.step()
+        self._step(model.max_grad_norm)
+        if model.compiled:
+            model.compiled.network.refresh()
 
 
 def _logits_and_values(policy: Any, batch: Any) -> tuple[Tensor, Tensor]:

@@ -54,6 +54,9 @@ class GravityVecEnv(VecEnv):
             infos[slot]["terminal_observation"] = info["final_obs"][slot].copy()
         return observation, rewards, done, infos
 
+    def offer_memory(self, observations: Array) -> None:
+        """Say where the next step's observations will be copied, so a subclass can write there."""
+
     def action_masks(self) -> Array:
         """The legal actions in each slot, as booleans."""
         return self.env.action_masks()
