@@ -1,5 +1,6 @@
 import os
 import tempfile
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -92,6 +93,14 @@ def gym_id(game):
 
 def random_legal(mask, rng):
     return (np.asarray(mask) + rng.random(np.shape(mask)) / 2).argmax(-1)
+
+
+def outcomes(report):
+    """A report's results without the name of its agent, to compare with another agent's."""
+    return [
+        replace(result, by_table=[(table.seats[1:], table.wins) for table in result.by_table])
+        for result in report.results
+    ]
 
 
 def decisions(game, count=64, steps=7, seed=0):

@@ -21,6 +21,8 @@ class Frame(NamedTuple):
 
 
 class History:
+    """One game as the frames that a spectator sees, from its actions and chance outcomes."""
+
     def __init__(self, game: Game, moves: Iterable[int] = ()):
         self.game, self.state = game, game.initial_state()
         self.frames: list[Frame] = []

@@ -14,7 +14,7 @@ from stable_baselines3 import A2C, DQN, PPO
 from gravity_env import States, evaluate, load_game, tournament
 from gravity_training import Checkpoint, load_agent, make_vec_env, train
 from gravity_training.policies import QPolicy
-from tests.conftest import decisions
+from tests.conftest import decisions, outcomes
 from tests.training.conftest import tiny
 
 SETS = load_game("gaining_gravity", sets_to_win=1)
@@ -149,7 +149,7 @@ def test_a_model_trained_elsewhere_plays_only_legal_actions_and_stays_frozen(alg
         evaluate(one, game, "random", games=30, trust=True)
         for one in (model, tmp_path / "model.zip")
     ]
-    assert results[0].results == results[1].results
+    assert outcomes(results[0]) == outcomes(results[1])
     model.learn(64)
     assert (agent.scores(states) == before).all()
     assert (load_agent(model, game).scores(states) != before).any()

@@ -168,7 +168,7 @@ def test_the_shipped_tables_have_checksums_too(tmp_path, monkeypatch):
 def test_a_cut_table_costs_the_optimum_and_not_the_result(short, tables, tmp_path, kept_bytes):
     tables.mkdir()
     (tables / store.file_name(short, "greedy")).write_bytes(KEPT.read_bytes()[:kept_bytes])
-    with pytest.warns(GravityWarning, match="The optimum is left out.* is no sound table"):
+    with pytest.warns(GravityWarning, match="The optimum is left out.* is damaged"):
         [result] = evaluate("random", short, "greedy", games=6, record=tmp_path / "r").results
     assert (result.games, result.optimum, result.share_of_optimum) == (6, None, None)
     assert len(list(read_record(tmp_path / "r"))) == 6

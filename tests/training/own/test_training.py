@@ -27,7 +27,7 @@ from gravity_training import (
     train,
 )
 from gravity_training.run.starting import new_learner
-from tests.conftest import decisions
+from tests.conftest import decisions, outcomes
 from tests.training.conftest import learn
 from tests.training.own import mine
 from tests.training.test_runs import contents, logged, stop_at, weights
@@ -110,7 +110,7 @@ def test_it_trains_in_a_league_and_resumes_to_the_very_same_weights(keys, tmp_pa
     if (whole / "final.zip").exists():
         files = (whole / "final.safetensors", whole / "final.zip")
         one, other = (evaluate(file, GAME, "greedy", games=200, trust=True) for file in files)
-        assert one.results == other.results
+        assert outcomes(one) == outcomes(other)
 
 
 def test_a_run_that_cannot_be_resumed_says_so_once_and_is_refused(tmp_path):
