@@ -1,6 +1,7 @@
 """Gaining Gravity: two players gather prey on a see-saw."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +31,7 @@ from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
 from gravity_env.games.gaining_gravity.landings import BOARD, LANDING, read
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
+from gravity_env.games.gaining_gravity.shape import fitted_to
 from gravity_env.games.game import BotKind
 from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
@@ -53,6 +55,7 @@ class GainingGravity(GameWithLevels):
     state_dtype = STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
+    throw_routine = dice.throw
     estimate_routine = value.estimate
     landings = Landings(read, BOARD.size, LANDING.size, in_torch=landings_in_torch.read)
     bots = {
@@ -63,6 +66,13 @@ class GainingGravity(GameWithLevels):
 
     def __init__(self, options: Any):
         super().__init__(options)
+        self.apply_routine = fitted_to(options, self.apply_routine)
+        self.throw_routine = fitted_to(options, self.throw_routine)
+        greedy = self.bots["greedy"]
+        self.bots = {
+            **self.bots,
+            "greedy": replace(greedy, routine=fitted_to(options, greedy.routine)),
+        }
         self.keeps_score = options.sets_to_win > 1
         most_sets = 2 * options.sets_to_win - 1
         self.max_moves = most_sets * options.max_turns * 2  # a turn has two legs

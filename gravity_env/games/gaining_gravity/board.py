@@ -18,6 +18,7 @@ from gravity_env.games.gaining_gravity.records import (
     RULES,
     STATE,
 )
+from gravity_env.games.gaining_gravity.shape import shape
 
 # The steps in (line, column) of each direction, clockwise from forward.
 STEPS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
@@ -28,13 +29,10 @@ def build_rules(options: Options, numbers: range) -> Array:
     """`numbers` are those of the levels, if there are any."""
     array, layouts = rules_and_boards(RULES, LAYOUT, 1 + len(numbers))
     rules, squares = array[0], options.squares
-    for name in ("width", "piece_weight", "limit", "sets_to_win", "max_turns", "split_dice"):
+    for name, value in shape(options).items():
+        rules[name] = value
+    for name in ("limit", "sets_to_win", "max_turns", "start_level"):
         rules[name] = getattr(options, name)
-    rules["num_levels"], rules["start_level"] = len(numbers), numbers.start
-    rules["carry"], rules["last_square"] = options.carry, squares - 1
-    rules["pieces"], rules["prey"] = len(options.pieces), len(options.prey)
-    rules["prey_groups"] = -(-len(options.prey) // PREY_GROUP)
-    rules["heaviest_prey"] = max(options.prey.values())
     rows, rules["column"][:squares] = np.divmod(np.arange(squares), options.width)
     rules["line"][:squares] = rows - ROWS
     _table_chances(rules, options, _table_legs(rules, options))
@@ -55,6 +53,8 @@ def _table_legs(rules: Record, options: Options) -> Array:
     """Fill the tables of legs, and return whether each face joins each pair of squares."""
     squares = options.squares
     lines, columns = rules["line"][:squares], rules["column"][:squares]
+    rules["square_step"] = [down * options.width + across for down, across in STEPS]
+    rules["line_step"] = [down for down, _ in STEPS]
     for face, (direction, (down, across)) in itertools.product(
         range(1, FACES + 1), enumerate(STEPS)
     ):
@@ -63,19 +63,24 @@ def _table_legs(rules: Record, options: Options) -> Array:
         line, column = lines + face * down, columns + face * across
         start = np.flatnonzero((abs(line) <= ROWS) & (column >= 0) & (column < options.width))
         target = start + face * (down * options.width + across)
-        rules["target"][start, face, direction] = target
         rules["leg_between"][start, target] = 8 * face + direction
 
     legs = rules["leg_between"][:squares, :squares].astype(np.int64)
     leg_bits, joins = (legs > 0) << legs, legs >> 3 == np.arange(FACES + 1)[:, None, None]
     rival_prey = [squares - 1 - square for square in options.prey]
-    rules["on_board"][:squares] = leg_bits.sum(axis=1)
-    rules["onto_rival_prey"][..., :squares] = _subset_sums(leg_bits[:, rival_prey])
+    rules["on_board"][:squares] = _by_face(leg_bits.sum(axis=1))
+    rules["onto_rival_prey"][:, :, :squares] = _by_face(_subset_sums(leg_bits[:, rival_prey]))
     whole_half = range(squares - ROWS * options.width, squares)
     may_be_prey = whole_half if options.num_levels else rival_prey  # so `roomy` holds on any level
     clear_legs = np.delete(joins, may_be_prey, axis=2).sum(axis=2)
-    rules["roomy"][:squares] = leg_bits @ (clear_legs >= 2 * len(options.pieces)).T
+    has_room = clear_legs >= 2 * len(options.pieces)
+    rules["roomy"][:squares, : FACES + 1] = _by_face(leg_bits @ has_room.T)
     return joins[1:].astype(np.float32)
+
+
+def _by_face(legs: Array) -> Array:
+    """Split bit sets of legs along a new last axis, into a bit set of directions for each face."""
+    return np.ascontiguousarray(legs, "<i8")[..., None].view(np.uint8)
 
 
 def _table_chances(rules: Record, options: Options, joins: Array) -> None:
@@ -84,6 +89,7 @@ def _table_chances(rules: Record, options: Options, joins: Array) -> None:
     rules["reach"][: options.squares, : options.squares] = reach
     rules["reaching_throws"][: options.squares, : options.squares] = np.rint(36 * reach)
     work = np.array(list(options.prey.values())) + 1
+    np.fill_diagonal(reach, 0)  # a prey on the square itself is no prospect
     worth = reach[:, list(options.prey)] * work / work.max()
     rules["prospects"][..., : options.squares] = _subset_sums(worth)
 
@@ -99,8 +105,8 @@ def _table_layouts(rules: Record, layouts: Array, marks: Array) -> None:
     layouts["prey_weight"][:, :half], layouts["prey_bit"][:, :half] = weights, bits
     for weight in range(MAX_WEIGHT):
         layouts["heavier"][:, weight] = (bits * (weights > weight)).sum(axis=1)
-    in_line = rules["leg_between"][:half] != 0  # a leg joins two squares both ways
-    layouts["prey_in_line"] = bits.astype(float) @ in_line
+    in_line = rules["leg_between"][last - np.arange(half)] != 0  # a leg joins two squares both ways
+    layouts["rival_prey_in_line"] = bits.astype(float) @ in_line
 
 
 def _subset_sums(by_prey: Array) -> Array:

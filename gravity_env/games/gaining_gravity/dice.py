@@ -2,11 +2,12 @@
 
 from numba import int64
 
-from gravity_env.engine.compiler import Record, routine
+from gravity_env.engine.compiler import Record, inlined, routine
 from gravity_env.engine.interface import NOBODY
 from gravity_env.engine.levels import draw_level, is_level_due
 from gravity_env.engine.randomness import below, derive
 from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
+from gravity_env.games.gaining_gravity.rules import stop_at_cap, take_throw
 
 _FACES = range(1, FACES + 1)
 OPENINGS = [(10 * one + other, 1 / 30) for one in _FACES for other in _FACES if one != other]
@@ -15,14 +16,31 @@ THROWS = [
 ]
 
 
-@routine(RULES, STATE, int64)
-def draw(rules: Record, state: Record, key: int) -> int:
-    """The throw for this set and turn, whatever has been played."""
-    if is_level_due(rules, state):
-        return draw_level(rules, key)
+@inlined
+def roll(state: Record, key: int) -> tuple[int, int]:
+    """The two dice for this set and turn, whatever has been played."""
     key = derive(derive(key, state.sets[0] + state.sets[1]), state.turn)
     one = below(key, FACES)
     if state.mover == NOBODY:  # ties are thrown again, so the other die shows another face
-        return 10 * (one + 1) + (one + 1 + below(derive(key, 0), FACES - 1)) % FACES + 1
+        return one + 1, (one + 1 + below(derive(key, 0), FACES - 1)) % FACES + 1
     other = below(derive(key, 0), FACES)
-    return 10 * (max(one, other) + 1) + min(one, other) + 1
+    return max(one, other) + 1, min(one, other) + 1
+
+
+@routine(RULES, STATE, int64)
+def draw(rules: Record, state: Record, key: int) -> int:
+    if is_level_due(rules, state):
+        return draw_level(rules, key)
+    one, other = roll(state, key)
+    return 10 * one + other
+
+
+@routine(RULES, STATE, int64)
+def throw(rules: Record, state: Record, key: int) -> int:
+    """Draw and apply a turn's throw in one call. It leaves a level's draw to `draw`."""
+    if is_level_due(rules, state):
+        return 0
+    one, other = roll(state, key)
+    take_throw(rules, state, one, other)
+    stop_at_cap(rules, state)
+    return 1

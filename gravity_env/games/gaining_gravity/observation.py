@@ -6,22 +6,25 @@ block is from that player's own seat. docs/gaining-gravity.md lists every entry.
 
 from numba import int64
 
-from gravity_env.engine.compiler import FLOATS, Record, compiled, inlined, routine
+from gravity_env.engine.compiler import FLOATS, Record, inlined, routine
 from gravity_env.engine.interface import DECISION, NOBODY, Array, bounded
-from gravity_env.engine.intrinsics import LANES, array_at, clone, lowest_bit, write_bits
-from gravity_env.games.encoding import numbered, within
-from gravity_env.games.gaining_gravity.bots import work_done
+from gravity_env.engine.intrinsics import LANES, array_at, write_bits
+from gravity_env.engine.vector_memory import read_vector, write_rows, write_vector
+from gravity_env.engine.vectors import Numbers, as_float32, is_any, where
+from gravity_env.games.encoding import fill, numbered, within
+from gravity_env.games.gaining_gravity.bots import quarters_done
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS, Options
-from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE, layout_of, pieces
-from gravity_env.games.gaining_gravity.rules import (
-    Landing,
-    landing,
-    move_piece,
-    other_die,
-    second_legs,
-    side,
-    tilt,
+from gravity_env.games.gaining_gravity.records import FACES, LINES, RULES, STATE, pieces
+from gravity_env.games.gaining_gravity.rules import side
+from gravity_env.games.gaining_gravity.shape import fitted_to
+from gravity_env.games.gaining_gravity.turns import (
+    Legs,
+    later_movers,
+    result,
+    try_legs,
+    try_second_leg,
+    ways_on,
 )
 from gravity_env.games.observations import Observation
 from gravity_env.games.values import WORST
@@ -51,8 +54,12 @@ def observations(options: Options) -> dict[str, Observation]:
     moment, score = size - 3, (size - 2, size - 1)
     labels = _labels(options)
     return {
-        "board": Observation(board, size, actions, moment, score=score, labels=labels),
-        "features": Observation(features, size, actions, moment, ROW, score, labels=labels),
+        "board": Observation(
+            fitted_to(options, board), size, actions, moment, score=score, labels=labels
+        ),
+        "features": Observation(
+            fitted_to(options, features), size, actions, moment, ROW, score, labels=labels
+        ),
     }
 
 
@@ -74,37 +81,48 @@ def board_size(pieces: int, width: int, prey: int) -> int:
 
 
 @inlined
+def ratio(integers: Numbers, whole: int) -> Numbers:
+    """The float32 that is nearest to each quotient."""
+    return as_float32(integers) / whole
+
+
+@inlined
+def write_marks(out: Array, at: int, count: int, marks: int) -> int:
+    """Write a bit set as `count` ones and zeros, and return where they end."""
+    for first in range(0, count, LANES):
+        write_bits(out, at + first, marks >> first)
+    return at + count
+
+
+@inlined
+def write_weights(rules: Record, out: Array, at: int, weights: Array) -> int:
+    """Write a list of prey, which has a place for each of a player's, and return where it ends."""
+    for first in range(0, rules.prey, LANES):
+        write_vector(out, at + first, ratio(read_vector(weights, first), rules.heaviest_prey))
+    return at + rules.prey
+
+
+@inlined
 def write_player(rules: Record, state: Record, player: int, out: Array, at: int) -> int:
-    """Write a player's block into zeros from index `at` on, and return where it ends."""
-    per_weight, width, all_prey = 1 / rules.heaviest_prey, rules.width, rules.prey
+    """Write a player's block from index `at` on, and return where it ends."""
     for piece in range(pieces(rules)):
         square = state.square[player, piece]
-        out[at + ROWS + rules.line[square]] = 1
-        out[at + LINES + rules.column[square]] = 1
-        at += LINES + width
-        if state.carried_count[player, piece]:
-            out[at] = bounded(state.load[player, piece] * per_weight / 2)
-        for prey in range(state.carried_count[player, piece]):
-            out[at + 1 + prey] = state.carried[player, piece, prey] * per_weight
-        at += 1 + all_prey
-    for prey in range(0, all_prey, LANES):  # it may spill zeros over what is written next
-        write_bits(out, at + prey, state.lying[player] >> prey)
-    for prey in range(state.banked_count[player]):
-        out[at + all_prey + prey] = state.banked[player, prey] * per_weight
-    return at + 2 * all_prey
+        place = 1 << ROWS + rules.line[square] | 1 << LINES + rules.column[square]
+        at = write_marks(out, at, LINES + rules.width, place)
+        out[at] = bounded(state.load[player, piece] / (2 * rules.heaviest_prey))
+        at = write_weights(rules, out, at + 1, state.carried[player, piece])
+    at = write_marks(out, at, rules.prey, int64(state.lying[player]))
+    return write_weights(rules, out, at, state.banked[player])
 
 
 @inlined
 def write_board(rules: Record, state: Record, player: int, out: Array) -> None:
-    for index in range(len(out)):
-        out[index] = 0
+    """Entries are written eight at a time, so each part may spill over what is written next."""
     at = write_player(rules, state, player, out, 0)
     at = write_player(rules, state, 1 - player, out, at)
     marks = (1 << state.dice[0] >> 1) | (1 << state.dice[1] >> 1) << FACES
     marks |= (1 << state.moved_piece - NOBODY >> 1) << 2 * FACES
-    write_bits(out, at, marks)
-    write_bits(out, at + LANES, marks >> LANES)
-    at += 2 * FACES + rules.pieces
+    at = write_marks(out, at, 2 * FACES + pieces(rules), marks)
     out[at] = state.mover == player
     out[at + 1] = bounded(side(player) * state.moment / rules.limit)
     out[at + 2] = state.sets[player] / rules.sets_to_win
@@ -112,50 +130,50 @@ def write_board(rules: Record, state: Record, player: int, out: Array) -> None:
 
 
 @inlined
-def result(rules: Record, leg: Landing) -> int:
-    """1 if a turn that ends with this leg wins the set, -1 if it loses it, else 0."""
-    return 1 if leg.knock | leg.home else tilt(rules, leg.moment)
+def describe_legs(rules: Record, state: Record, legs: Legs, rows: Array) -> None:
+    """Write the row of each of `legs`: the leg, and the most promising end to its turn."""
+    mover, leg = int64(state.mover), legs.landing
+    end, best, least_risk = leg, WORST, 1.0
+    more_quarters, risk, near_prey = 0, 0.0, 0.0
+    for piece in later_movers(rules, state, legs):
+        start, directions = ways_on(rules, state, legs, piece)
+        while is_any(directions):
+            last, is_open, directions = try_second_leg(rules, state, legs, start, directions)
+            last_quarters = quarters_done(start, last)
+            last_risk = danger(rules, state, mover, last.square, last.load)
+            last_near_prey = prospects(rules, state, leg.lying, last.square)
+            least_risk = where(is_open, min(least_risk, last_risk), least_risk)
+            promise = (4000 * result(rules, last) + last_quarters) / 4
+            promise = promise + 0.04 * last.moment - 8 * last_risk + last_near_prey
+            is_better = is_open & (promise > best)
+            best = where(is_better, promise, best)
+            end = where(is_better, last, end)
+            more_quarters = where(is_better, last_quarters, more_quarters)
+            risk = where(is_better, last_risk, risk)
+            near_prey = where(is_better, last_near_prey, near_prey)
+    ends_turn = best == WORST
+    if is_any(ends_turn):
+        risk = where(ends_turn, danger(rules, state, mover, leg.square, leg.load), risk)
+        near_prey = where(ends_turn, prospects(rules, state, leg.lying, leg.square), near_prey)
 
-
-@compiled
-def write_row(rules: Record, state: Record, action: int, row: Array) -> None:
-    """Describe a leg, and the most promising end to the turn that goes on with it."""
-    mover, leg = int64(state.mover), landing(rules, state, action)
-    work = work_done(state, leg)
-    lying = state.lying[mover] & ~layout_of(rules, state).prey_bit[leg.square]
-    end, more_work = leg, 0.0
-    rest = 0
-    after = clone(state)
-    if state.dice[other_die(action)] and not (leg.knock or leg.home):
-        move_piece(rules, after, action, leg)
-        rest = second_legs(rules, after, other_die(action))
-    risk = least_risk = 1.0 if rest else danger(rules, state, mover, leg.square, leg.load)
-    best = WORST
-    while rest:
-        last = landing(rules, after, lowest_bit(rest))
-        rest &= rest - 1
-        last_work, last_result = work_done(after, last), result(rules, last)
-        last_risk = danger(rules, state, mover, last.square, last.load)
-        least_risk = min(least_risk, last_risk)
-        promise = 1000 * last_result + last_work + 0.04 * last.moment - 8 * last_risk
-        promise += prospects(rules, state, lying, last.square)
-        if promise > best:
-            best, end, more_work, risk = promise, last, last_work, last_risk
-    per_weight = 1 / rules.heaviest_prey
-    row[0] = 1
-    row[1] = result(rules, end) > 0
-    row[2] = result(rules, end) < 0
-    row[3] = leg.taken * per_weight
-    row[4] = bounded(leg.banked * per_weight / 2)
-    row[5] = rules.line[leg.square] * (1 / ROWS)
-    row[6] = bounded((work + more_work) * per_weight)
-    row[7] = bounded(end.load * per_weight / 2)
-    row[8] = rules.line[end.square] * (1 / ROWS)
-    row[9] = bounded(end.moment / rules.limit)
-    row[10] = bounded(4 * risk)
-    row[11] = bounded(4 * threat(rules, after, mover, end.square, end.load))
-    row[12] = bounded(prospects(rules, state, lying, end.square))
-    row[13] = bounded(4 * least_risk)
+    heaviest = rules.heaviest_prey
+    row = (
+        1.0,
+        result(rules, end) > 0,
+        result(rules, end) < 0,
+        ratio(leg.taken, heaviest),
+        bounded(ratio(leg.banked, 2 * heaviest)),
+        ratio(leg.line, ROWS),
+        bounded(ratio(quarters_done(legs.start, leg) + more_quarters, 4 * heaviest)),
+        bounded(ratio(end.load, 2 * heaviest)),
+        ratio(end.line, ROWS),
+        bounded(ratio(end.moment, rules.limit)),
+        bounded(4 * as_float32(risk)),
+        bounded(4 * as_float32(threat(rules, state, mover, end.lying, end.square, end.load))),
+        bounded(as_float32(near_prey)),
+        bounded(4 * as_float32(min(least_risk, risk))),
+    )
+    write_rows(rows, (16 * legs.piece + legs.choice) * ROW_SIZE, row)
 
 
 @routine(RULES, STATE, int64, FLOATS)
@@ -168,11 +186,11 @@ def board(rules: Record, state: Record, player: int, pointer: Array) -> int:
 @routine(RULES, STATE, int64, FLOATS)
 def features(rules: Record, state: Record, player: int, pointer: Array) -> int:
     size = board_size(rules.pieces, rules.width, rules.prey)
-    out = array_at(pointer, 0, size + 16 * rules.pieces * ROW_SIZE)
-    write_board(rules, state, player, out)
+    write_board(rules, state, player, array_at(pointer, 0, size))
+    rows = array_at(pointer, size, 16 * rules.pieces * ROW_SIZE)
+    fill(rows, 0, len(rows), 0.0)
     rest = state.legal if state.phase == DECISION and state.mover == player else 0
     while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        write_row(rules, state, action, array_at(pointer, size + action * ROW_SIZE, ROW_SIZE))
+        legs, rest = try_legs(rules, state, rest)
+        describe_legs(rules, state, legs, rows)
     return 0

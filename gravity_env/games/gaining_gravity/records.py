@@ -20,6 +20,7 @@ from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, MAX_
 LINES = 2 * ROWS + 1
 MAX_SQUARES = LINES * MAX_WIDTH
 FACES = 6
+FACE_SLOTS = 8  # the length of a table by face
 DIRECTIONS = 8
 MAX_WEIGHT = 9
 PREY_GROUP = 5  # a table on sets of prey covers every subset of each group of this many
@@ -56,7 +57,7 @@ LAYOUT = np.dtype(
         ("prey_weight", "i1", MAX_SQUARES),
         ("heavier", "i4", MAX_WEIGHT + 1),  # a bit set of the own prey that weigh more than this
         ("prey_bit", "i4", MAX_SQUARES),  # the own prey that starts here, or 0
-        ("prey_in_line", "i4", MAX_SQUARES),  # a bit set of the own prey one leg away
+        ("rival_prey_in_line", "i4", MAX_SQUARES),  # a bit set of those one leg away
     ],
     align=True,
 )
@@ -74,21 +75,23 @@ RULES = np.dtype(
         ("limit", "i8"),
         ("sets_to_win", "i8"),
         ("max_turns", "i8"),
-        ("split_dice", "?"),
-        ("carry", "?"),
+        ("split_dice", "i8"),
+        ("carry", "i8"),
         ("line", "i1", MAX_SQUARES),
         ("column", "i1", MAX_SQUARES),
-        # A leg from a square is the number 8 * face + direction, and 0 stands for none.
-        ("target", "i2", (MAX_SQUARES, FACES + 1, DIRECTIONS)),
-        ("leg_between", "i1", (MAX_SQUARES, MAX_SQUARES)),
-        ("on_board", "i8", MAX_SQUARES),  # a bit set of legs, as is the next
-        ("roomy", "i8", (MAX_SQUARES, FACES + 1)),  # after these, nothing could block that face
+        ("square_step", "i4", DIRECTIONS),  # what one step in a direction adds to the square
+        ("line_step", "i4", DIRECTIONS),
+        ("leg_between", "i1", (MAX_SQUARES, MAX_SQUARES)),  # 8 * face + direction, or 0 for none
+        # By square and face, bit sets of directions. The face 0 has none.
+        ("on_board", "u1", (MAX_SQUARES, FACE_SLOTS)),
+        # By square and the face to come: after these legs, nothing could block that face.
+        ("roomy", "u1", (MAX_SQUARES, FACE_SLOTS, FACE_SLOTS)),
         # For observations and bots. The chances are those of an otherwise empty board.
         ("heaviest_prey", "i8"),
         ("reach", "f4", (MAX_SQUARES, MAX_SQUARES)),  # of landing there within one turn
         ("reaching_throws", "i1", (MAX_SQUARES, MAX_SQUARES)),  # the same, in 36ths
         # Sums over sets of prey, worked out ahead. They are too large to keep for each level.
-        ("onto_rival_prey", "i8", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
+        ("onto_rival_prey", "u1", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES, FACE_SLOTS)),
         ("prospects", "f4", (MAX_GROUPS, 1 << PREY_GROUP, MAX_SQUARES)),
     ],
     align=True,

@@ -79,8 +79,8 @@ def standing(rules: Record, state: Record, player: int) -> Standing:
     knock = near_prey = 0.0
     carried = banking = heaviest = 0
     for piece in range(pieces(rules)):
-        square, load = state.square[player, piece], state.load[player, piece]
-        knock += threat(rules, state, player, square, load)
+        square, load = int64(state.square[player, piece]), int64(state.load[player, piece])
+        knock += threat(rules, state, player, lying, square, load)
         near_prey = max(near_prey, prospects(rules, state, lying, square))
         carried += state.carried_count[player, piece]
         banking += load * (6 - rules.line[square]) - rules.piece_weight * rules.line[square]
