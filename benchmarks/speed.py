@@ -2,6 +2,7 @@
 
 python benchmarks/speed.py [aec] [batch] [training] [trainers] [algorithms] [learning] [threads]
                            [frames] [arena] [opponents] [memory] [start] [command] [levels]
+                           [training_threads] [own_loss]
 """
 
 import os
@@ -20,7 +21,8 @@ from measure import (
     side_by_side,
 )
 from processes import memory, opponents, start
-from train_speed import algorithms, learning, trainers, training
+from train_speed import algorithms, learning, own_loss, trainers, training
+from train_threads import training_threads
 
 import gravity_env
 from gravity_env.envs.aec import GravityAEC
@@ -156,6 +158,8 @@ if __name__ == "__main__":
         batch,
         levels,
         training,
+        training_threads,
+        own_loss,
         trainers,
         algorithms,
         learning,

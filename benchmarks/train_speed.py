@@ -82,6 +82,30 @@ def trainers() -> None:
     row(what, rates["Python"], "Against `greedy`", rates["compiled"])
 
 
+class WithOneMoreTerm(gravity_training.MaskablePPO):
+    """Adds a penalty on the size of the values, which takes no network pass of its own."""
+
+    def loss(self, batch, logits, values):
+        return super().loss(batch, logits, values) + 0.01 * values.square().mean()
+
+
+def own_loss() -> None:
+    """`quickstart` with a term added to `loss`, beside the plain one."""
+    sys.path.append(str(processes.ROOT))
+    classes = {
+        "plain": "maskable_ppo",
+        "a term added to `loss`": "train_speed:WithOneMoreTerm",
+        "examples/magnet_ppo.py": "examples.magnet_ppo:Magnet",
+    }
+    samplers = {
+        title: our_training("quickstart", "total_timesteps=500000", f"algorithm={algorithm}")
+        for title, algorithm in classes.items()
+    }
+    rates = side_by_side(samplers, 0, 3)
+    for title in list(classes)[1:]:
+        row(f"Training with {title}", rates[title], "`maskable_ppo`", rates["plain"])
+
+
 def algorithms() -> None:
     """Each algorithm with its defaults, on three-player Gravity Delta."""
     short = ("total_timesteps=100000", "evaluation={games: 600, every: 1000000}")
