@@ -67,7 +67,7 @@ class GradedJob(Job):
             states, is_hero = batch.states[playing], (movers == heroes)[playing]
             kinds, clocks = self.judge.classify(states)
             sets.note(playing, clocks)
-            for agent, asked in zip(self.matchup.agents, (is_hero, ~is_hero), strict=False):
+            for agent, asked in zip(self.matchup.members, (is_hero, ~is_hero), strict=False):
                 if asked.any():
                     keys = rng.integers(2**63, size=asked.sum())
                     slots = playing[asked]

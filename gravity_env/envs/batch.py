@@ -298,7 +298,7 @@ class Batch:
             raise InputError("This batch has no observation to write in `out`.")
         kind = self.game.observation(self._observation)
         shape = (self.num_envs, *kind.shape)
-        fits = isinstance(out, np.ndarray) and (out.shape, out.dtype) == (shape, np.float32)
+        fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float32
         if not (fits and out.flags.carray):
             raise InputError(f"out must be a writable, contiguous float32 array of shape {shape}.")
         is_direct = not isinstance(kind, FunctionObservation) and kind.size == self._size

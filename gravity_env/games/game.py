@@ -50,7 +50,7 @@ class Game(GamePresentation, GameStorage):
     """
 
     observations: Mapping[str, Observation]  # by name; one is `board`
-    bots: ClassVar[Mapping[str, BotKind]] = {}  # beside `random` and `mcts`, which every game has
+    bots: Mapping[str, BotKind] = {}  # beside `random` and `mcts`, which every game has
     afterstates: Afterstates | None = None  # for the `td` algorithm
     landings: Landings | None = None  # for the network `landing`
     # Optional: (rules, state, float32 pointer) guesses the rewards at a chance node after a move.

@@ -29,10 +29,10 @@ class GameRules(ABC):
     ways_to_win: ClassVar[tuple[str, ...]] = ("won",)  # a won state's `reason` is an index into it
     state_dtype: ClassVar[np.dtype[Any]]  # from `state_record`
     rules_dtype: ClassVar[np.dtype[Any]] = ANY_RULES  # for the default `build_rules`
-    apply_routine: ClassVar[Routine]  # (rules, state, action or chance outcome)
-    draw_routine: ClassVar[Routine]  # (rules, state, key) -> the outcome of this chance node
+    apply_routine: Routine  # (rules, state, action or chance outcome)
+    draw_routine: Routine  # (rules, state, key) -> the outcome of this chance node
     # Optional: (rules, state, key) draws and applies a run of chance nodes, and counts them.
-    throw_routine: ClassVar[Routine | None] = None
+    throw_routine: Routine | None = None
 
     options: Any  # an instance of `Options`
     num_players: int  # from 2 to 4

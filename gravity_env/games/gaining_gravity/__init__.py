@@ -1,7 +1,6 @@
 """Gaining Gravity: two players gather prey on a see-saw."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -66,13 +65,9 @@ class GainingGravity(GameWithLevels):
 
     def __init__(self, options: Any):
         super().__init__(options)
-        self.apply_routine = fitted_to(options, self.apply_routine)
-        self.throw_routine = fitted_to(options, self.throw_routine)
-        greedy = self.bots["greedy"]
-        self.bots = {
-            **self.bots,
-            "greedy": replace(greedy, routine=fitted_to(options, greedy.routine)),
-        }
+        self.apply_routine = fitted_to(options, rules.apply)
+        self.throw_routine = fitted_to(options, dice.throw)
+        self.bots = {**self.bots, "greedy": BotKind(fitted_to(options, greedy))}
         self.keeps_score = options.sets_to_win > 1
         most_sets = 2 * options.sets_to_win - 1
         self.max_moves = most_sets * options.max_turns * 2  # a turn has two legs

@@ -26,7 +26,7 @@ def shape(options: Options) -> dict[str, int]:
     }
 
 
-_DEFAULT = shape(Options())
+_DEFAULT = shape(Options.model_validate({}))
 
 
 def fitted_to(options: Options, general: Routine) -> Routine:

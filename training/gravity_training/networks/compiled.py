@@ -135,6 +135,7 @@ class CompiledModule:
         self._module = module
         self._num_actions = num_actions
         self._threads = threads
+        self._grads: list[torch.Tensor] = []
         self._take_up(trace)
 
     def refresh(self) -> None:
@@ -168,7 +169,7 @@ class CompiledModule:
 
     def _take_up(self, trace: Trace) -> None:
         self._trace = trace
-        self._grads: list[torch.Tensor] = []
+        self._grads = []
         new_reader = partial(LandingReader, trace.game) if trace.game else None
         weights = arrays_of(self._module)
         self.passes = Passes(trace.graph, weights, self._num_actions, new_reader, self._threads)
@@ -218,7 +219,7 @@ class CompiledNetwork(CompiledModule):
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The outputs of `forward` as tensors, which torch can differentiate by the parameters."""
         inputs = self.checked_inputs(observations, masks, rows)
-        return _CompiledFunction.apply(self, inputs, *self.parameters())
+        return _CompiledFunction.apply(self, inputs, *self.parameters())  # type: ignore[no-untyped-call]
 
     def refresh(self) -> None:
         """Take up the network's weights, and any other change that `why_not_compiled` has seen."""
