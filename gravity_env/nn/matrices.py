@@ -175,6 +175,15 @@ def multiply(
             _finish(s5, mode, gate, out, r5, column)
 
 
+@compiled
+def add_start(start: Start, mode: int, out: Matrix) -> None:
+    """`out += start`, with ReLU if `mode` says so."""
+    for row in range(out.rows):
+        for column in range(0, out.columns, LANES):
+            total = plus_times(get_vector(out, row, column), 1.0, _started(start, row, column))
+            _finish(total, mode, out, out, row, column)
+
+
 def cost_of_product(rows: int, columns: int) -> int:
     """The sums that `multiply` works out for a result of this shape, with those that it wastes."""
     return -(-rows // _TILE) * _TILE * padded(columns)

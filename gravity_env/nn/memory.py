@@ -36,11 +36,13 @@ STEP = np.dtype(
         ("output", VIEW),
         ("saved", VIEW),  # a column that `forward` keeps for `backward`
         ("first_entry", "i8"),  # where in an observation it reads
+        ("constants", "f4", 2),  # of an activation or a normalisation
+        ("rounds_as_torch", "i8"),
         ("relu", "i8"),  # whether ReLU is applied to its output
         ("is_shared", "i8"),  # whether its output's gradient is a sum, to which its readers add
-        # The rest is for layers.
+        # The rest is for layers, but for the last, which is for any reader of vectors.
         ("depth", "i8"),  # how many inputs it has
-        ("weights", "i8"),  # an address: a row for each input, and then a row of biases
+        ("weights", "i8"),  # an address: a row for each input, one of biases and one of zeros
         ("transposed_weights", "i8"),  # an address: a row for each output, and then a row of zeros
         # A parameter's gradient starts so many floats into a batch's `parameter_grads`.
         ("grad_weights", "i8"),  # a row for each input, unless it is transposed

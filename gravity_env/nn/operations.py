@@ -4,12 +4,12 @@ An operation is a small immutable description, which names its inputs and its pa
 no numbers. Its two routines take a STEP and a BATCH (see memory.py). In the formulas, L is the
 loss, dX is the gradient of L by X, and the shapes count n samples, a legal actions and l landings.
 
-To add an operation, write its class and its routines here, and tell
-`gravity_training.networks.tracing` which torch function it stands for.
+To add an operation, write its class and its routines, give it a method in
+`gravity_training.networks.symbols`, and list the torch function that it stands for in `tracing`.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -28,6 +28,7 @@ from gravity_env.nn.matrices import (
     add,
     add_by_owner,
     add_rows,
+    add_start,
     add_transposed_sparse,
     copy_row,
     get,
@@ -75,10 +76,13 @@ class Operation:
     width: int
     inputs: tuple[Columns, ...] = ()
     context: Columns | None = None  # an input with a row for each sample
+    constants: tuple[float, float] = (0.0, 0.0)
+    rounds_as_torch: bool = False
 
     forward: ClassVar[Routine]
     backward: ClassVar[Routine | None] = None  # None if it reads only the observations
     saves: ClassVar[bool] = False  # whether it keeps a number for each row of its inputs
+    reads_vectors: ClassVar[bool] = False  # which run past the last column of its inputs
 
 
 class Graph(NamedTuple):
@@ -86,6 +90,17 @@ class Graph(NamedTuple):
 
     operations: tuple[Operation, ...]
     outputs: tuple[Columns, ...]
+
+
+def rounding_as_torch(graph: Graph) -> Graph:
+    """The same graph, with its sums made as torch makes them for a batch, at a small cost.
+
+    Two actions that mirror each other may have logits that differ only by rounding. Agents play
+    this graph, so that they break such ties as torch did when they were released. In it a layer
+    adds its bias after the product, and a soft maximum adds up in float32.
+    """
+    operations = (replace(one, rounds_as_torch=True) for one in graph.operations)
+    return Graph(tuple(operations), graph.outputs)
 
 
 # Reading the observations
@@ -164,6 +179,8 @@ class Layer(Operation):
     bias: str | None = None
     relu: bool = False
 
+    reads_vectors = True
+
 
 @inlined
 def _weights(address: int, rows: int, columns: int) -> Matrix:
@@ -182,6 +199,21 @@ def _bias_or_context(step: Record, batch: Record, weights: Matrix) -> Start:
     if step.context.width:
         return Start(value_of(batch, step.context), batch.rows[step.output.rows].samples)
     return own_rows(_row_after(weights))
+
+
+@inlined
+def _start_and_mode(step: Record, batch: Record, weights: Matrix) -> tuple[Start, int]:
+    """What a layer's product starts from, and how it is finished."""
+    if step.rounds_as_torch:
+        zeros = _row_after(_weights(weights.address, weights.rows + 1, weights.columns))
+        return own_rows(zeros), PLAIN
+    return _bias_or_context(step, batch, weights), RELU if step.relu else PLAIN
+
+
+@inlined
+def _after_product(step: Record, batch: Record, weights: Matrix, out: Matrix) -> None:
+    if step.rounds_as_torch:
+        add_start(_bias_or_context(step, batch, weights), RELU if step.relu else PLAIN, out)
 
 
 @compiled
@@ -216,12 +248,12 @@ def _multiply_one_row(x: Matrix, weights: Matrix, start: Start, mode: int, out: 
 def _linear_forward(step: Record, batch: Record) -> int:
     x, out = value_of(batch, step.inputs[0]), value_of(batch, step.output)
     weights = _weights(step.weights, step.depth, out.columns)
-    start = _bias_or_context(step, batch, weights)
-    mode = RELU if step.relu else PLAIN
+    start, mode = _start_and_mode(step, batch, weights)
     if x.rows == 1 and x.columns <= _MOST_LISTED:
         _multiply_one_row(x, weights, start, mode, out)
     else:
         multiply(x, weights, start, mode, out, out)
+    _after_product(step, batch, weights, out)
     return 0
 
 
@@ -258,8 +290,9 @@ class Linear(Layer):
 def _sparse_forward(step: Record, batch: Record) -> int:
     x, out = bags_of(batch.rows[step.output.rows]), value_of(batch, step.output)
     weights = _weights(step.weights, step.depth, out.columns)
-    start = _bias_or_context(step, batch, weights)
-    multiply_sparse(x, weights, start, RELU if step.relu else PLAIN, out)
+    start, mode = _start_and_mode(step, batch, weights)
+    multiply_sparse(x, weights, start, mode, out)
+    _after_product(step, batch, weights, out)
     return 0
 
 
@@ -284,7 +317,7 @@ class SparseLinear(Layer):
 
 
 @inlined
-def _softmax(scores: Matrix, first: int, end: int, probabilities: Matrix) -> float:
+def _softmax(scores: Matrix, first: int, end: int, probabilities: Matrix, in_float32: int) -> float:
     """Write the softmax of some rows. Returns the logarithm of the sum of their exponentials."""
     highest = get(scores, first, 0)
     for row in range(first + 1, end):
@@ -293,9 +326,10 @@ def _softmax(scores: Matrix, first: int, end: int, probabilities: Matrix) -> flo
     for row in range(first, end):
         put(probabilities, row, 0, math.exp(get(scores, row, 0) - highest))
         total += get(probabilities, row, 0)
+        total = float32(total) if in_float32 else total
     for row in range(first, end):
         put(probabilities, row, 0, get(probabilities, row, 0) / total)
-    return highest + math.log(total)
+    return highest + (float32(math.log(total)) if in_float32 else math.log(total))
 
 
 @inlined
@@ -312,7 +346,7 @@ def _soft_maximum_forward(step: Record, batch: Record) -> int:
     actions, end = integers(batch.rows[LANDINGS].actions), 0
     for action in range(out.rows):
         first, end = end, end_of_run(actions, scores.rows, end)
-        put(out, action, 0, _softmax(scores, first, end, shares))
+        put(out, action, 0, _softmax(scores, first, end, shares, step.rounds_as_torch))
         put(out, action, 1, _plus_mean(float32(0), values, first, end, shares))
     return 0
 
@@ -359,7 +393,7 @@ def _expected_value_forward(step: Record, batch: Record) -> int:
         value = get(board_values, sample, 0)
         if first < scores.rows and samples[first] == sample:
             end = end_of_run(samples, scores.rows, first)
-            _softmax(scores, first, end, policy)
+            _softmax(scores, first, end, policy, step.rounds_as_torch)
             value = _plus_mean(value, action_values, first, end, policy)
             first = end
         put(out, sample, 0, value)

@@ -42,7 +42,7 @@ class PackedLayer:
     def __init__(self, layer: Layer, parameters: Mapping[str, Array]):
         depth, width = layer.depth, layer.width
         self.layer = layer
-        self.weights = aligned_zeros(depth + 1, padded(width))
+        self.weights = aligned_zeros(depth + 2, padded(width))
         self.transposed_weights = aligned_zeros(width + 1, padded(depth))
         is_dense = isinstance(layer, Linear)
         is_cheaper = cost_of_product(width, depth) < cost_of_product(depth, width)
@@ -80,8 +80,9 @@ class Program:
     """
 
     def __init__(self, graph: Graph, parameters: Mapping[str, Array]):
-        self._readers = _readers_of(graph)
+        self._readers = readers_of(graph)
         self._operations = {place: graph.operations[place] for place in sorted(self._readers)}
+        self._needs_grad = _depend_on_weights(graph)
         self.floats_per_row = [0] * len(ROW_KINDS)
         self._matrices = {place: self._room_for_output(place) for place in self._operations}
         self.layers: list[PackedLayer] = []
@@ -116,8 +117,9 @@ class Program:
 
     def prepare_backward(self) -> None:
         """Compile the backward routines, which a program that only plays never needs."""
-        for step, operation in zip(self.steps, self._operations.values(), strict=True):
-            step["backward"] = operation.backward.address if operation.backward else 0
+        for step, (place, operation) in zip(self.steps, self._operations.items(), strict=True):
+            if operation.backward and place in self._needs_grad:
+                step["backward"] = operation.backward.address
 
     def _room(self, rows: int, row_step: int) -> tuple[Any, ...]:
         """The first fields of the VIEW of a new matrix."""
@@ -126,12 +128,12 @@ class Program:
         return rows, before, row_step
 
     def _room_for_output(self, place: int) -> tuple[Any, ...]:
-        """A layer reads whole vectors from the first of the columns that it is given."""
+        """A reader of vectors starts at the first of the columns that it is given."""
         operation = self._operations[place]
         ends = [
             columns.start + padded(columns.width)
             for reader, columns in self._readers[place]
-            if isinstance(reader, Layer)
+            if reader and reader.reads_vectors
         ]
         return self._room(operation.rows, padded(max([operation.width, *ends])))
 
@@ -147,7 +149,11 @@ class Program:
     def _describe(self, step: Any, place: int, operation: Operation) -> None:
         step["forward"] = operation.forward.address
         step["output"] = self._view(Columns(place, 0, operation.width))
-        step["is_shared"] = bool(operation.backward) and not self._has_one_reader(place)
+        step["is_shared"] = place in self._needs_grad and not self._has_one_reader(place)
+        step["constants"] = operation.constants
+        step["rounds_as_torch"] = operation.rounds_as_torch
+        if operation.reads_vectors and len(operation.inputs) == 1:
+            step["to_input"] = self._to_input(operation.inputs[0].source)
         for number, columns in enumerate(operation.inputs):
             step["inputs"][number] = self._view(columns)
         if operation.context:
@@ -168,26 +174,35 @@ class Program:
             step["has_bias"] = True
             step["grad_bias"] = self._room_for_grad(packed.layer.bias, (packed.layer.width,))
         step["transposed_weights"] = packed.transposed_weights.ctypes.data
-        if packed.layer.inputs:
-            step["to_input"] = self._to_input(packed.layer.inputs[0].source)
 
     def _to_input(self, place: int) -> int:
-        """What a layer does with the gradient of the operation that it reads."""
+        """What a reader of vectors does with the gradient of the one operation that it reads."""
         source = self._operations[place]
-        if not source.backward:
+        if place not in self._needs_grad:
             return SKIP
         if not self._has_one_reader(place):
             return ADD
         return WRITE_GATED if isinstance(source, Layer) and source.relu else WRITE
 
     def _has_one_reader(self, place: int) -> bool:
-        """Whether an operation's whole output is the input of one layer, and of nothing else."""
+        """Whether an operation's whole output is only the one input of a reader of vectors."""
         (reader, columns), *others = self._readers[place]
         is_whole = columns.width == self._operations[place].width
-        return not others and is_whole and isinstance(reader, Linear) and columns in reader.inputs
+        is_its_input = reader is not None and reader.reads_vectors and reader.inputs == (columns,)
+        return not others and is_whole and is_its_input
 
 
-def _readers_of(graph: Graph) -> dict[int, list[tuple[Operation | None, Columns]]]:
+def _depend_on_weights(graph: Graph) -> set[int]:
+    """The places of the operations whose outputs do. Only those need a gradient."""
+    places: set[int] = set()
+    for place, operation in enumerate(graph.operations):
+        read = filter(None, (*operation.inputs, operation.context))
+        if isinstance(operation, Layer) or any(columns.source in places for columns in read):
+            places.add(place)
+    return places
+
+
+def readers_of(graph: Graph) -> dict[int, list[tuple[Operation | None, Columns]]]:
     """For each operation that the outputs depend on: who reads it, and which of its columns.
 
     The reader of one of the graph's outputs is None.
