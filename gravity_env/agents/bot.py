@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numba import int64
@@ -17,6 +17,9 @@ from gravity_env.games.game import BotKind, Game
 from gravity_env.games.registration import kinds
 from gravity_env.games.state import State, States, members
 from gravity_env.searches.mcts import Mcts, mcts
+
+if TYPE_CHECKING:
+    from gravity_env.agents.shortcut import Shortcut
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
@@ -68,6 +71,15 @@ class Compiled(Agent):
         is_quick = not self.slow and len(decisions) <= QUICK_MOVES
         interruptibly(lambda: _ask(*given, best, chosen), is_quick)
         return best, chosen
+
+
+class MayHaveShortcut(Agent):
+    """An agent in Python whose choices a batch may be able to make inside its loop."""
+
+    @property
+    @abstractmethod
+    def shortcut(self) -> "Shortcut | None":
+        """A batch reads this whenever its seats change, so it should be cached."""
 
 
 class Bot(Compiled):

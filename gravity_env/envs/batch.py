@@ -43,7 +43,8 @@ class Batch:
 
     Args:
         seats: for each seat, `None` if the caller plays it, or else an agent or a `Pool`. Compiled
-            bots move inside the step; other agents are asked for all their slots at once.
+            bots and most checkpoints move inside the step; other agents are asked for all their
+            slots at once.
         observation: one of the game's, your own as `module:attribute`, or `None` for none.
         autoreset: `same_step` deals a finished slot's next game at once, `next_step` on the step
             after (ignoring that action), and `disabled` leaves that to `reset(mask=...)`.
@@ -374,11 +375,10 @@ class Batch:
     @cached_property
     def _quick_slots(self) -> int:
         """In how many slots the loop can play on, and be done in a fraction of a second."""
-        agents = [a for s in self.seats for a in (s.agents if isinstance(s, Pool) else [s])]
-        bots = [agent for agent in agents if isinstance(agent, Compiled)]
+        bots = self._seats.in_loop.values()
         if not bots:
             return MAX_SLOTS
-        if None not in agents or any(bot.slow for bot in bots):
+        if None not in self.seats or any(isinstance(bot, Compiled) and bot.slow for bot in bots):
             return 0
         is_scripted = all(isinstance(bot, Bot) for bot in bots)  # a network may take far longer
         return QUICK_MOVES * (8 if is_scripted else 1)

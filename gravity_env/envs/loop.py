@@ -17,7 +17,7 @@ from gravity_env.engine.interface import (
     WON,
     Array,
     apply,
-    bot_action,
+    best_actions,
     draw,
     is_legal,
     reward,
@@ -150,10 +150,12 @@ def play_on(rules: Record, config: Record, slot: Record, state: Record) -> bool:
         if config.answered_by[role] == CALLER:
             slot.observer = state.mover
             return True
-        if config.answered_by[role] == PYTHON:
+        bot, key = config.bots[role], choice_key(slot)
+        best = best_actions(rules, state, bot, key) if bot.routine else 0
+        if config.answered_by[role] == PYTHON and not best:  # it has no shortcut for this decision
             slot.waiting = role
             return True
-        action = bot_action(rules, state, config.bots[role], choice_key(slot))
+        action = any_of(key, best)
         if is_stopped():
             return False
         act(rules, slot, state, action)

@@ -1,12 +1,12 @@
 """Who plays in a batch: the caller, compiled bots, Python agents, or draws from a `Pool`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from gravity_env.agents.agent import Agent
-from gravity_env.agents.bot import Compiled
+from gravity_env.agents.bot import Compiled, MayHaveShortcut
 from gravity_env.agents.memories import Memories
 from gravity_env.agents.registry import AgentLike, make_agent
 from gravity_env.engine.interface import MAX_PLAYERS, Array
@@ -14,6 +14,9 @@ from gravity_env.envs import loop
 from gravity_env.errors import InputError, brief
 from gravity_env.games.game import Game
 from gravity_env.games.state import States, as_array
+
+if TYPE_CHECKING:
+    from gravity_env.agents.shortcut import Shortcut
 
 
 class Pool:
@@ -65,9 +68,14 @@ class Seats:
             role: seat for role, seat in enumerate(self.players) if isinstance(seat, Agent)
         }
         self._asked: dict[Agent, Array] = {}  # by Python agent, whether it has each role
+        self.in_loop: dict[int, Compiled | Shortcut] = {}  # by role, what the loop runs itself
         for role, agent in self._agents.items():
             if watched or not isinstance(agent, Compiled):
                 self._asked.setdefault(agent, np.zeros(loop.MAX_ROLES + 1, bool))[role] = True
+            if not watched and isinstance(agent, Compiled):
+                self.in_loop[role] = agent
+            elif not watched and isinstance(agent, MayHaveShortcut) and agent.shortcut:
+                self.in_loop[role] = agent.shortcut
 
     @property
     def asks_python(self) -> bool:
@@ -84,8 +92,8 @@ class Seats:
         """Write who answers for each role into the loop's config."""
         for role, agent in self._agents.items():
             config["answered_by"][0, role] = loop.PYTHON if agent in self._asked else loop.COMPILED
-            if isinstance(agent, Compiled):
-                config["bots"][0, role] = agent.record()[0]
+        for role, bot in self.in_loop.items():
+            config["bots"][0, role] = bot.record()[0]
         if self.pool:
             config["answered_by"][0, np.flatnonzero([s is self.pool for s in self.players])] = (
                 loop.POOL

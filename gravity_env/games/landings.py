@@ -41,7 +41,7 @@ BAGS = np.dtype(
         ("samples", "i8"),
     ]
 )
-_READING = np.dtype(
+READING = np.dtype(
     [
         ("read", "i8"),  # the address of the game's routine
         ("rules", "i8"),  # an address
@@ -165,7 +165,7 @@ class LandingReader:
         self._game = game
         self._read = game.landings.read
         self._size = game.observation(game.landings.observation).size
-        self._reading = np.zeros(1, _READING)
+        self._reading = np.zeros(1, READING)
         self._reading["read"] = self._read.address
         self._reading["rules"] = game.rules.ctypes.data
         self._reading["follows_mask"] = True
@@ -179,7 +179,7 @@ class LandingReader:
 
     @property
     def routine(self) -> int:
-        return _read_tile.address
+        return read_tile.address
 
     @property
     def most_landings(self) -> int:
@@ -276,7 +276,7 @@ def _finish(reading: Record, samples: int) -> int:
 
 @entry
 def _read_all(address: int, observations: Array, picks: Array, masks: Array) -> int:
-    reading = record_at(address, _READING)
+    reading = record_at(address, READING)
     _begin(reading)
     for sample in range(len(picks)):
         legal = 0
@@ -296,8 +296,8 @@ def _hand_over(bags: Record, rows: Record) -> None:
     rows.actions = bags.actions
 
 
-@routine(_READING, BATCH)
-def _read_tile(reading: Record, tile: Record) -> int:
+@routine(READING, BATCH)
+def read_tile(reading: Record, tile: Record) -> int:
     picks, count = integers(tile.picks), tile.rows[SAMPLES].count
     samples, actions = integers(tile.rows[ACTIONS].samples), integers(tile.rows[ACTIONS].actions)
     _begin(reading)

@@ -7,13 +7,15 @@ routine. Training, search and play inside a batch all run those same routines.
 | Module | Holds |
 |---|---|
 | `operations` | The operations, with their formulas. Start here |
+| `activations`, `rowwise` | More of them: activations; sums and LayerNorm |
 | `program` | A graph with its weights, laid out for compiled code |
 | `passes` | The forward and the backward pass over a batch, in tiles and on any threads |
 | `outputs` | A policy's passes from plain arrays to plain arrays |
-| `playing` | A program as a bot's routine |
 | `bags` | Sparse inputs |
 | `copies` | Packing the parameters, and collecting their gradients |
-| `memory`, `matrices`, `lanes` | The records, the products and the vectors that operations use |
+| `memory`, `matrices` | The records and the products that operations use |
+| `lanes`, `arithmetic` | Vectors, and formulas on them |
 
-`gravity_training.networks.tracing` derives a graph from a torch module.
+`gravity_training.networks.tracing` derives a graph from a torch module, and
+`gravity_env.agents.shortcut` plays one inside a batch's loop.
 """

@@ -15,9 +15,12 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 USERS_EXTRAS = "research,cluster,render,play"
 DELTA = "--game gravity_delta --set players=3"
 TINY = "algorithm=a2c num_envs=32 total_timesteps=256 evaluation.games=2"
+RUN_OF_CNN = shlex.quote(str(ROOT / "tests" / "data" / "run_v2_alphazero"))
 WITHOUT_EXTRAS = [
     f"evaluate champion {DELTA} --against greedy --games 6 --record games.jsonl",
     "replay games.jsonl",
+    f"evaluate maskable_ppo {DELTA} --against greedy --games 6",
+    "evaluate generalist --game gaining_gravity --against maskable_ppo --games 6",
     f"tournament random lookahead {DELTA} --games 6",
     f"solve {DELTA}",
     f"grade greedy {DELTA} --games 6",
@@ -25,7 +28,7 @@ WITHOUT_EXTRAS = [
 ]
 WITH_EXTRAS = {
     f"train gravity_delta_3 {TINY} --out run": "train",
-    f"evaluate maskable_ppo {DELTA} --against greedy --games 6": "train",
+    f"evaluate {RUN_OF_CNN} --against greedy --games 6": "train",
     f"tournament random {DELTA} --games 6 --plot elo.png": "plot",
     "replay games.jsonl --gif game.gif": "render",
     "benchmark smoke seeds=1 budget.steps=4096": "research",

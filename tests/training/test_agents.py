@@ -126,9 +126,9 @@ def test_sampling_follows_the_probabilities_and_the_seed(run):
     assert (load_agent(f"{run}:sample=true", SETS, seed=1).act_batch([state] * 4000) == drawn).all()
 
 
-def test_a_neural_opponent_is_asked_for_many_slots_at_once(run):
-    agent, sizes = load_agent(run, SETS), []
-    agent.network.register_forward_hook(lambda _, given, __: sizes.append(len(given[0])))
+def test_an_opponent_in_torch_is_asked_for_many_slots_at_once():
+    agent, sizes = load_agent(MaskablePPO("MlpPolicy", make_vec_env(SETS)), SETS), []
+    agent.policy.action_net.register_forward_hook(lambda _, given, __: sizes.append(len(given[0])))
     envs = gymnasium.make_vec("gravity_env/GainingGravity-v0", 256, opponents=agent, sets_to_win=1)
     envs.reset(seed=0)
     assert sizes[0] > 100

@@ -88,7 +88,7 @@ def test_snapshots_reach_the_games_and_do_not_learn_on(name):
     learner = new_learner(config)
     batch, frozen = learner.get_env().env.batch, weights_of(learner.network)
     learn(learner, 4)
-    first, second = (weights_of(agent.network)["out.weight"] for agent in batch.seats[1].agents)
+    first, second = (agent.checkpoint.weights["out.weight"] for agent in batch.seats[1].agents)
     assert (first == frozen["out.weight"]).all()
     assert (first != second).any()
     assert (second != weights_of(learner.network)["out.weight"]).any()

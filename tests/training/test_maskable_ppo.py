@@ -79,6 +79,10 @@ class Keeps(MaskablePPO):
         super().train()
 
 
+class OwnPolicy(sb3_contrib.ppo_mask.MlpPolicy):
+    pass
+
+
 class Idle(BaseCallback):
     def _on_step(self):
         return True
@@ -245,7 +249,8 @@ def test_the_example_stays_nearer_to_its_average_and_resumes(tmp_path):
     [
         ("maskable_ppo", [], "PPO runs in compiled code"),
         ("maskable_ppo", [f"callbacks={HERE}Idle"], "in SB3 and torch, since a callback"),
-        ("maskable_ppo", ["network=MlpPolicy"], "since the policy is a MaskableActorCriticPolicy"),
+        ("maskable_ppo", ["network=MlpPolicy"], "PPO runs in compiled code"),
+        ("maskable_ppo", [f"network={HERE}OwnPolicy"], "since the policy is a OwnPolicy"),
         ("maskable_ppo", CASES["own network"], "since the network cannot be compiled"),
         (HERE + "AddsNothing", [], "but for its loss, which is your own"),
         ("sb3_contrib:TRPO", ["observation=board", "network=mlp"], "mask after each observation"),

@@ -1,7 +1,6 @@
 """What is derived from a torch module does what that module does, or torch runs it."""
 
 import copy
-import pickle
 import random
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,8 +11,7 @@ from torch import nn
 
 from gravity_env import InputError, load_game
 from gravity_env.nn.passes import PaddedBags
-from gravity_training import Checkpoint, NetworkSpec, load_agent, train
-from gravity_training.agents.compiled import CompiledAgent, compiled_agent
+from gravity_training import NetworkSpec, load_agent, train
 from gravity_training.networks import building
 from gravity_training.networks.adam import CompiledAdam, clip_and_step, is_plain_adam
 from gravity_training.networks.architecture import Network
@@ -81,23 +79,48 @@ class Tangled(nn.Module):
         return outputs[-2], outputs[-1][:, 0]
 
 
+class ClipsGradient(torch.autograd.Function):
+    @staticmethod
+    def forward(context, x):
+        return x
+
+    @staticmethod
+    def backward(context, grad):
+        return grad.clamp(-100, 100)
+
+
 class Odd(Mlp):
     """An `mlp` that does one thing more."""
 
     def __init__(self, spec, does):
         super().__init__(spec, [8])
         self.does, self.calls, self.kept, self.rng = does, 0, [], np.random.default_rng(0)
-        self.tanh = nn.Sequential(nn.Tanh())
+        self.softsign = nn.Sequential(nn.Softsign())
 
     def forward(self, observation, action_mask):
         hidden = self.trunk[0](observation)
         match self.does:
-            case "tanh":
-                hidden = self.tanh(hidden)
-            case "sigmoid":
-                hidden = torch.sigmoid(hidden)
-            case "doubles":
-                hidden = 2 * hidden
+            case "softsign":
+                hidden = self.softsign(hidden)
+            case "sine":
+                hidden = torch.sin(hidden)
+            case "squares":
+                hidden = hidden * hidden
+            case "broadcasts":
+                hidden = hidden + hidden[:, :1]
+            case "mixes samples":
+                hidden = hidden.view(-1, 4).view(-1, 8)
+            case "changes the observation":
+                observation /= 2
+            case "own backward":
+                hidden = ClipsGradient.apply(hidden)
+            case "detaches tensors":
+                hidden = hidden.detach() if torch.is_tensor(hidden) else hidden
+            case "branches on the shape":
+                hidden = hidden.relu() if hidden.shape[0] > 100 else hidden
+            case "spoils what backward needs":
+                hidden = hidden.tanh()
+                hidden += 1
             case "detaches":
                 hidden = hidden.detach()
             case "branches":
@@ -139,7 +162,7 @@ class Switching(Odd):
 
 
 def own(kind, **parameters):
-    return Network(kind=f"{__name__}:{kind.__name__}", parameters=parameters)
+    return Network(kind=f"{kind.__module__}:{kind.__name__}", parameters=parameters)
 
 
 def built(architecture, game=SETS, observation="board"):
@@ -199,14 +222,27 @@ def test_the_compiled_passes_are_torchs_at_any_batch_size(case):
 @pytest.mark.parametrize(
     ("does", "reason"),
     [
-        ("tanh", "its layer tanh.0 is a Tanh"),
-        ("sigmoid", "its forward uses sigmoid"),
-        ("doubles", "its forward uses mul"),
+        ("softsign", "its layer softsign.0 (Softsign) uses softsign"),
+        ("sine", "its forward uses sin"),
+        ("squares", "its forward multiplies two tensors"),
+        (
+            "broadcasts",
+            "its forward uses a tensor of another shape than a compiled operation takes",
+        ),
+        ("mixes samples", "its forward reshapes a tensor, other than to one row for each sample"),
+        (
+            "changes the observation",
+            "its forward uses div in place, on a tensor that shares its memory",
+        ),
+        ("own backward", "its forward uses ClipsGradient, which has its own backward"),
+        ("detaches tensors", "its trace gives another gradient for trunk.0.weight than torch does"),
+        ("branches on the shape", "its forward uses gt"),
+        ("spoils what backward needs", "its backward pass fails in torch"),
         ("detaches", "its forward uses detach"),
         ("branches", "its forward uses len"),
         ("relu in training", "its forward differs between training and evaluation"),
         ("relu on tensors", "its trace gives other outputs than torch does"),
-        ("relu on a view", "its forward applies ReLU in place to a tensor that shares its memory"),
+        ("relu on a view", "its forward uses relu in place, on a tensor that shares its memory"),
         ("counts", "its forward changes an attribute, or draws random numbers"),
         ("draws", "its forward changes an attribute, or draws random numbers"),
         ("draws its own", "its forward changes an attribute, or draws random numbers"),
@@ -238,7 +274,10 @@ def test_anything_else_runs_in_torch_and_says_why(does, reason):
         (lambda net: net.out.requires_grad_(False), "its parameter out.weight is frozen"),
         (lambda net: net.out.double(), "its parameter out.weight is not contiguous float32"),
         (lambda net: net.to("meta"), "it is on meta"),
-        (lambda net: net.trunk.append(nn.Dropout()), "its layer trunk.2 is a Dropout"),
+        (
+            lambda net: net.trunk.append(nn.Dropout()),
+            "its layer trunk.2 (Dropout) draws random numbers",
+        ),
     ],
 )
 def test_so_does_one_of_ours_that_was_changed(change, reason):
@@ -251,6 +290,11 @@ def test_so_does_one_of_ours_that_was_changed(change, reason):
 def test_so_does_one_that_changes_itself_for_training():
     network = built(own(Switching, does="nothing"))
     assert why_not_compiled(network) == "Switching has its own method train"
+
+
+def test_a_network_is_held_to_torch_even_if_one_of_its_class_had_the_same_graph():
+    assert why_not_compiled(built(own(Odd, does="nothing"))) is None
+    assert "other outputs" in why_not_compiled(built(own(Odd, does="relu on tensors")))
 
 
 def test_a_game_that_cannot_be_pickled_is_no_reason():
@@ -291,8 +335,8 @@ def test_so_it_does_for_one_of_ours_whose_layers_are_changed():
         assert why_not_compiled(network) is None
         compiled.refresh()
         assert_passes_agree(compiled, network, SETS, "board")
-    network.trunk[1].forward = torch.tanh
-    assert why_not_compiled(network) == "its layer trunk.1 uses tanh"
+    network.trunk[1].forward = torch.sin
+    assert why_not_compiled(network) == "its layer trunk.1 (ReLU) uses sin"
 
 
 def test_a_batch_that_does_not_fit_never_reaches_compiled_code():
@@ -355,47 +399,6 @@ def test_the_compiled_steps_of_adam_are_torchs(max_grad_norm):
         clip_and_step(theirs, max_grad_norm)
     torch.testing.assert_close(*(one.state_dict() for one in layers))
     torch.testing.assert_close(ours.state_dict()["state"], theirs.state_dict()["state"])
-
-
-def agent_of(architecture, game, observation):
-    weights = building.weights_of(built(architecture, game, observation))
-    return load_agent(Checkpoint(game, "maskable_ppo", observation, architecture, weights), game)
-
-
-@pytest.mark.parametrize("name", ["maskable_ppo", "maskable_ppo:sample=true"])
-@pytest.mark.parametrize("game", [SETS, FOUR], ids=str)
-def test_the_compiled_agent_plays_as_the_checkpoint_does(name, game):
-    agent, states = load_agent(name, game), decisions(game, 2000, steps=40)
-    keys = np.random.default_rng(0).integers(2**63, size=2000)
-    compiled = pickle.loads(pickle.dumps(compiled_agent(agent)))
-    assert isinstance(compiled, CompiledAgent)
-    scores = agent.scores(states)  # compared by these, since some actions tie
-    ours, theirs = (scores[range(2000), one.answer(states, keys)] for one in (compiled, agent))
-    assert ours == pytest.approx(theirs, abs=1e-4)
-
-
-@pytest.mark.parametrize("case", list(FLAT)[1:10])
-def test_so_it_does_with_any_layers(case):
-    agent = agent_of(*FLAT[case])
-    states, compiled = decisions(agent.game, 1000), compiled_agent(agent)
-    assert isinstance(compiled, CompiledAgent)
-    scores = np.where(states.action_mask, agent.scores(states), np.nan)
-    chosen = scores[range(1000), compiled.answer(states, np.zeros(1000, np.int64))]
-    assert (np.nanmax(scores, 1) - chosen).max() < 1e-6 < np.nanstd(scores, 1).mean() / 100
-
-
-@pytest.mark.parametrize(
-    "case",
-    [
-        LANDING["landing"],
-        (own(Odd, does="tanh"), SETS, "board"),
-        (Network(kind="shared_head", head=[2048, 1024]), FOUR, "features"),
-    ],
-    ids=["landing", "in torch", "too wide for the stack"],
-)
-def test_an_agent_that_a_batch_cannot_run_stays_as_it_is(case):
-    agent = agent_of(*case)
-    assert compiled_agent(agent) is agent
 
 
 @pytest.mark.parametrize("algorithm", ["maskable_ppo", "dqn"])

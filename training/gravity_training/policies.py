@@ -13,8 +13,11 @@ With none of those, every action counts as legal.
 
 import math
 from typing import Any
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
+from gymnasium import spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
@@ -201,3 +204,50 @@ class QPolicy(DQNPolicy):
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"shape": self.shape}
+
+
+class LayersOfPolicy(nn.Module):
+    """The layers of SB3's own actor-critic policy as a policy network, so that it can be traced."""
+
+    features_extractor: nn.Module
+    pi_features_extractor: nn.Module
+    vf_features_extractor: nn.Module
+    mlp_extractor: Any
+    action_net: nn.Module
+    value_net: nn.Module
+
+    def __init__(self, policy: Any):
+        super().__init__()
+        self._modules = policy._modules  # the same dict, so that it sees a layer being replaced
+        self.shares_features = policy.share_features_extractor
+
+    def forward(self, observation: Tensor, action_mask: Tensor) -> tuple[Tensor, Tensor]:
+        if self.shares_features:
+            latent_pi, latent_vf = self.mlp_extractor(self.features_extractor(observation))
+        else:
+            latent_pi = self.mlp_extractor.forward_actor(self.pi_features_extractor(observation))
+            latent_vf = self.mlp_extractor.forward_critic(self.vf_features_extractor(observation))
+        return self.action_net(latent_pi), self.value_net(latent_vf)[:, 0]
+
+
+_layers_of: WeakKeyDictionary[nn.Module, LayersOfPolicy] = WeakKeyDictionary()
+
+
+def network_of(policy: Any) -> nn.Module | None:
+    """The policy network that makes an actor-critic policy's logits and values, if there is one.
+
+    A subclass may make them in any other way, and so has none.
+    """
+    if type(policy) in (MaskablePolicy, Policy):
+        return policy.network
+    if type(policy) not in (MaskableActorCriticPolicy, ActorCriticPolicy):
+        return None
+    inputs, actions = policy.observation_space, policy.action_space
+    is_plain = isinstance(inputs, spaces.Box) and inputs.dtype == np.float32  # SB3 scales images
+    if not (is_plain and isinstance(actions, spaces.Discrete)):
+        return None
+    if policy not in _layers_of:
+        no_game: Any = None
+        _layers_of[policy] = LayersOfPolicy(policy)
+        building.note_spec(_layers_of[policy], NetworkSpec(no_game, inputs.shape, int(actions.n)))
+    return _layers_of[policy]

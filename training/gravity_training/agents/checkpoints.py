@@ -8,6 +8,7 @@ from gravity_env import Agent, Game
 from gravity_env.errors import needs_extra
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.networks import NETWORKS
+from gravity_training.networks.architecture import TRACED_WITHOUT_TORCH
 
 
 def checkpoint_agent(
@@ -19,17 +20,21 @@ def checkpoint_agent(
 ) -> Agent:
     """The agent that plays `checkpoint` in `game`. It imports whatever the checkpoint names.
 
-    Each kind's module is imported only here, so that `td` plays without torch, and our own policy
-    networks without SB3.
+    Each kind's module is imported only here, so that our own networks, but for `cnn`, play without
+    torch, and a user's without SB3.
     """
     agent: Agent
     if checkpoint.network.kind == "afterstate":
         from gravity_training.agents.td import value_agent
 
         agent = value_agent(checkpoint, game, name, parameters, seed)
+    elif checkpoint.network.kind in TRACED_WITHOUT_TORCH:
+        from gravity_training.agents.traced import TracedAgent
+
+        agent = TracedAgent(checkpoint, game, name, parameters, seed)
     else:
-        with needs_extra("train", "A policy network"):
-            from gravity_training.agents.policy import NetworkAgent
+        with needs_extra("train", f"The network {checkpoint.network.kind!r}"):
+            from gravity_training.agents.in_torch import NetworkAgent
         if _holds_an_sb3_policy(checkpoint):
             from gravity_training.agents.sb3_checkpoints import stored_agent
 

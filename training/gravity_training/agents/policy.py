@@ -2,26 +2,24 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import torch
 from pydantic import Field
-from scipy.special import softmax
-from torch import Tensor
 
-from gravity_env import Agent, Game, InputError, State, States
+from gravity_env import Game, InputError, State, States
 from gravity_env.agents.abilities import GivesProbabilities
 from gravity_env.agents.agent import sample
+from gravity_env.agents.bot import MayHaveShortcut
+from gravity_env.agents.shortcut import Policy, Shortcut
 from gravity_env.engine.interface import Array
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.schema import Real
 from gravity_training.agents.conditions import Conditions
 from gravity_training.agents.searching import Outputs, Search, masks_for
 from gravity_training.checkpoint import Checkpoint
-from gravity_training.networks import NetworkSpec, building
-from gravity_training.networks.compiled import passes_for
+from gravity_training.networks.inference import Inference
 
 # With fewer simulations, an agent gains more from large batches than the arena's pace loses.
 SLOW_SIMULATIONS = 256
@@ -37,7 +35,7 @@ class PolicyParameters(Search):
     reward_scale: Real | None = Field(default=None, gt=0)  # of the wrappers that we cannot undo
 
 
-class PolicyAgent(Agent, GivesProbabilities):
+class PolicyAgent(MayHaveShortcut, GivesProbabilities):
     """A policy network that takes its best action, or with the parameter `sample` draws one.
 
     With the parameter `simulations`, the policy is what a search over the network finds. That
@@ -83,12 +81,36 @@ class PolicyAgent(Agent, GivesProbabilities):
                 raise InputError(f"{name} cannot search, which needs its values: {reason}.")
 
     @abstractmethod
-    def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
+    def _forward(self, observation: Array, mask: Array) -> tuple[Array, Array]:
+        """The scores and the values, in the units of training, of a network with no memory."""
+
+    def _scores(self, observation: Array, mask: Array, memory: Array) -> Array:
         """The network's scores. The last columns of `memory` are the network's own."""
+        scores, _values = self._forward(observation, mask)
+        return scores
 
     @abstractmethod
-    def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        """The outputs of a network that has no memory. Its values are in the units of training."""
+    def _trace(self) -> Inference | None:
+        """The network in compiled code, unless it can only play in torch."""
+
+    @cached_property
+    def _inference(self) -> Inference | None:
+        """The compiled network that chooses the actions, in a batch's loop and outside it."""
+        traced = self._trace()
+        return traced.rounding_as_torch() if traced else None
+
+    @cached_property
+    def shortcut(self) -> Shortcut | None:
+        """It has one if only one pass of a traced network lies between observation and choice."""
+        if self.parameters.simulations or self.preprocessing.steps or self.memory_size:
+            return None
+        if self.never_saw_a_score and self.game.keeps_score and not self.hidden:
+            return None  # the observation does not say where it shows the score
+        if self._inference is None:
+            return None
+        graph, weights = self._inference.graph, self._inference.weights
+        policy = Policy(self.game, self.observation, graph, weights, self.hidden, self.sample)
+        return policy.shortcut()
 
     @property
     def hidden(self) -> list[int]:
@@ -109,7 +131,7 @@ class PolicyAgent(Agent, GivesProbabilities):
     def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
         logits = self._logits(states, memory)
         if self.sample:
-            return sample(softmax(logits, axis=1), keys)
+            return sample(_softmax(logits), keys)
         return logits.argmax(axis=1)
 
     def probabilities(self, states: Iterable[State]) -> Array:
@@ -121,17 +143,15 @@ class PolicyAgent(Agent, GivesProbabilities):
         decisions = States.decisions(self.game, states)
         logits = self._logits(decisions, self.new_memory(len(decisions)))
         if self.sample:
-            return softmax(logits, axis=1)
+            return _softmax(logits)
         return np.eye(self.game.num_actions)[logits.argmax(axis=1)]
 
     def scores(self, states: States, memory: Array | None = None) -> Array:
-        """A logit or an action value for each action, legal or not. It updates `memory`."""
+        """A logit or an action value for each action, if it is legal. It updates `memory`."""
         if memory is None:
             memory = self.new_memory(len(states))
         observation, mask = self._inputs(self._as_trained(states), states.mover, memory)
-        with torch.inference_mode():
-            scores = self._scores(torch.from_numpy(observation), torch.from_numpy(mask), memory)
-        return scores.cpu().numpy()
+        return self._scores(observation, mask, memory)
 
     def values(self, states: Iterable[State]) -> Array:
         """For each decision, the reward that the mover expects against its training opponents.
@@ -154,15 +174,13 @@ class PolicyAgent(Agent, GivesProbabilities):
         observation = states.observe(self.observation, players)
         return self.preprocessing.apply(observation, memory), masks_for(states, players)
 
-    def _forward(self, observation: Array, mask: Array) -> tuple[Array, Array]:
-        """`scores_and_values`, from and to NumPy."""
-        with torch.inference_mode():
-            inputs = torch.from_numpy(observation), torch.from_numpy(mask)
-            scores, values = self.scores_and_values(*inputs)
-        return scores.cpu().numpy(), values.cpu().numpy()
+    def _runs_users_code(self, checkpoint: Checkpoint) -> bool:
+        """Such code may not be fit for several threads."""
+        calls_potential = self.parameters.simulations and self.value_units.potential
+        return bool(checkpoint.code() or calls_potential)
 
     def _forward_for_search(self) -> Forward:
-        """A function like `_forward`, which one search calls many times from one thread."""
+        """A function like `_forward`, which a search calls many times."""
         return self._forward
 
     def _outputs(self, forward: Forward, states: States, players: Array) -> tuple[Array, Array]:
@@ -176,11 +194,19 @@ class PolicyAgent(Agent, GivesProbabilities):
             return np.empty((0, self.game.num_actions))
         if self.parameters.simulations:
             return self._searched_logits(states)
-        scores = self.scores(states, memory)
+        scores = self._scores_to_choose_by(states, memory)
         mask = states.action_mask
         if not np.isfinite(scores[mask]).all():
             raise FloatingPointError("the network's output is not finite")
         return np.where(mask, scores.astype(np.float64), -np.inf)
+
+    def _scores_to_choose_by(self, states: States, memory: Array) -> Array:
+        """Torch rounds otherwise than a shortcut does, and would break some ties the other way."""
+        if not (self.shortcut and self._inference):
+            return self.scores(states, memory)
+        inputs = self._inputs(self._as_trained(states), states.mover, memory)
+        scores, _values = self._inference.forward(*inputs)
+        return scores
 
     def _searched_logits(self, states: States) -> Array:
         outputs: Outputs = partial(self._outputs, self._forward_for_search())
@@ -191,32 +217,6 @@ class PolicyAgent(Agent, GivesProbabilities):
             return np.log(policy)
 
 
-class NetworkAgent(PolicyAgent):
-    """A checkpoint's policy network, ours or a user's, with weights that nothing changes."""
-
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        game: Game,
-        name: str,
-        parameters: Mapping[str, Any],
-        seed: int | None = None,
-    ):
-        parameters = checkpoint.search | dict(parameters)
-        super().__init__(game, name, parameters, seed, Conditions.of(checkpoint))
-        spec = NetworkSpec.of(game, self.observation, self.preprocessing)
-        self.network = building.frozen(
-            lambda: building.build(checkpoint.network, spec), checkpoint.weights, name
-        )
-        calls_potential = self.parameters.simulations and self.value_units.potential
-        self.thread_safe = not (checkpoint.code() or calls_potential)
-
-    def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
-        scores, _values = self.network(observation, mask)
-        return scores
-
-    def scores_and_values(self, observation: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        return self.network(observation, mask)
-
-    def _forward_for_search(self) -> Forward:
-        return torch.no_grad()(passes_for(self.network).forward)  # threads cannot share one
+def _softmax(logits: Array) -> Array:
+    exponentials = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return exponentials / exponentials.sum(axis=1, keepdims=True)

@@ -19,14 +19,15 @@ from gravity_env import Game, InputError
 from gravity_env.engine.interface import Array
 from gravity_training import policies
 from gravity_training.agents.conditions import Conditions
-from gravity_training.agents.policy import PolicyAgent
+from gravity_training.agents.in_torch import TorchAgent, inference_of
+from gravity_training.networks.inference import Inference
 from gravity_training.preprocessing import Preprocessing
 
 _NO_MEMORY = np.empty((0, 0), np.float32)
 _OURS = (policies.MaskablePolicy, policies.Policy)  # their networks are shown the mask
 
 
-class SB3Agent(PolicyAgent):
+class SB3Agent(TorchAgent):
     """An SB3 policy that nothing else holds, so that its weights stay as they are."""
 
     def __init__(
@@ -58,7 +59,7 @@ class SB3Agent(PolicyAgent):
         if isinstance(policy, _OURS):
             scores, values = policy.log_probs_and_values(self._as_input(observation, mask), mask)
             return scores, values[:, 0]
-        scores = self._scores(observation, mask, _NO_MEMORY)
+        scores = self._scores_in_torch(observation, mask, _NO_MEMORY)
         if isinstance(policy, ARSPolicy):
             return scores, torch.full_like(scores[:, 0], math.nan)
         if isinstance(policy, DQNPolicy | QRDQNPolicy):
@@ -66,7 +67,11 @@ class SB3Agent(PolicyAgent):
             return scores, scores.where(mask.to(scores.device), lowest).amax(1)
         return scores, policy.predict_values(self._as_input(observation, mask))[:, 0]
 
-    def _scores(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
+    def _trace(self) -> Inference | None:
+        network = policies.network_of(self.policy)
+        return None if network is None or self.takes_mask else inference_of(network)
+
+    def _scores_in_torch(self, observation: Tensor, mask: Tensor, memory: Array) -> Tensor:
         policy = self.policy
         inputs = self._as_input(observation, mask)
         if isinstance(policy, _OURS):

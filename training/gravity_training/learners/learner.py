@@ -14,7 +14,6 @@ from gravity_env import Agent, Game, InputError
 from gravity_env.agents.registry import AgentLike
 from gravity_env.envs.seeding import derive_seed
 from gravity_training.agents.checkpoints import checkpoint_agent
-from gravity_training.agents.compiled import compiled_agent
 from gravity_training.agents.wrappers import preprocessing_of, start_normalisers, value_units_of
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
@@ -220,8 +219,7 @@ class Learner:
         return self._wrapped
 
     def _rival(self, checkpoint: Checkpoint) -> Agent:
-        agent = checkpoint_agent(checkpoint, self.game, SELF, {"sample": self.samples})
-        return compiled_agent(agent)
+        return checkpoint_agent(checkpoint, self.game, SELF, {"sample": self.samples})
 
     @cached_property
     def _settings(self) -> dict[str, Any]:

@@ -2,13 +2,18 @@
 
 import math
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
 from gravity_env.registry import Registry
 from gravity_training.preprocessing import NONE, Preprocessing
+
+MASKED = -1e9  # the logit of an illegal action: finite, so that 0 times its log-probability is 0
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,24 @@ def is_policy_name(kind: object) -> bool:
     return isinstance(kind, str) and bool(re.fullmatch(r"[A-Z]\w*Policy", kind))
 
 
-register_network("mlp", f"{__name__}.flat:Mlp")
-register_network("shared_head", f"{__name__}.flat:SharedHead")
-register_network("cnn", f"{__name__}.convolutional:Convolutional")
-register_network("landing", f"{__name__}.landing:Landing")
+def check_shapes(
+    needed: Mapping[str, tuple[int, ...]], weights: Mapping[str, Any], source: str
+) -> None:
+    """Refuse weights that are not exactly the tensors which a network needs."""
+    found = {name: np.shape(array) for name, array in weights.items()}
+    for name in {**needed, **found}:
+        if needed.get(name) != found.get(name):
+            raise InputError(
+                f"{source} does not fit the network: its tensor {name!r} has the shape "
+                f"{found.get(name)}, and {needed.get(name)} is needed."
+            )
+
+
+OUR_NETWORKS = {
+    "mlp": f"{__name__}.flat:Mlp",
+    "shared_head": f"{__name__}.flat:SharedHead",
+    "cnn": f"{__name__}.convolutional:Convolutional",
+    "landing": f"{__name__}.landing:Landing",
+}
+for _name, _reference in OUR_NETWORKS.items():
+    register_network(_name, _reference)

@@ -10,6 +10,8 @@ MAX_WIDTH = 2048
 MAX_LAYERS = 8
 # The networks that `trunk` and `head` describe.
 LAYERED = ("mlp", "shared_head", "afterstate", "cnn", "landing")
+# The policy networks whose checkpoints play without torch.
+TRACED_WITHOUT_TORCH = ("mlp", "shared_head", "landing")
 
 Widths = Annotated[
     tuple[Annotated[Whole, Field(ge=1, le=MAX_WIDTH)], ...],

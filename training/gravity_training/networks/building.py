@@ -18,11 +18,12 @@ from gravity_env.engine.interface import Array
 from gravity_env.errors import brief
 from gravity_env.registry import users_code
 from gravity_env.storage.tensor_files import Tensors
-from gravity_training.networks import NETWORKS, NetworkSpec
+from gravity_training.networks import NETWORKS, NetworkSpec, check_shapes
 from gravity_training.networks.architecture import Network
 
 _SPEC = "_gravity_spec"  # the attribute in which a network keeps what it was built from
-_EXAMPLES = 8
+_EXAMPLES = 32
+_EXAMPLE_STEPS = 6
 
 
 def build(architecture: Network, spec: NetworkSpec) -> nn.Module:
@@ -37,8 +38,13 @@ def build(architecture: Network, spec: NetworkSpec) -> nn.Module:
         raise InputError(f"{what} has no parameters to learn.")
     if _lazy_tensors(network):
         _initialise_lazy_layers(network, spec, what)
-    setattr(network, _SPEC, spec)
+    note_spec(network, spec)
     return network
+
+
+def note_spec(network: nn.Module, spec: NetworkSpec) -> None:
+    """Say what a network's inputs are, which a trace must know."""
+    setattr(network, _SPEC, spec)
 
 
 def spec_of(network: nn.Module) -> NetworkSpec | None:
@@ -47,12 +53,17 @@ def spec_of(network: nn.Module) -> NetworkSpec | None:
 
 
 def example_batch(spec: NetworkSpec) -> tuple[Array, Array]:
-    """The observations and masks of a few openings, or noise where a wrapper changes those."""
+    """The observations and masks of some random games, or noise where a wrapper changes those."""
+    rng = np.random.default_rng(0)
     shown = spec.game.observation(spec.observation) if spec.game and spec.observation else None
     if spec.observation and shown and shown.shape == spec.observation_shape:
-        states = spec.game.batch(_EXAMPLES, seed=0, observation=None).states
+        batch = spec.game.batch(_EXAMPLES, seed=0, observation=None)
+        masks = batch.reset().action_mask
+        for _ in range(_EXAMPLE_STEPS):
+            masks = batch.step((masks + rng.random(masks.shape)).argmax(axis=1)).action_mask
+        states = batch.states
         return states.observe(spec.observation), states.action_mask
-    noise = np.random.default_rng(0).normal(size=(_EXAMPLES, *spec.observation_shape))
+    noise = rng.normal(size=(_EXAMPLES, *spec.observation_shape))
     return noise.astype(np.float32), np.ones((_EXAMPLES, spec.num_actions), bool)
 
 
@@ -145,11 +156,5 @@ def weights_of(network: nn.Module) -> Tensors:
 
 def load_weights(network: nn.Module, weights: Mapping[str, Array], source: str) -> None:
     needed = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
-    found = {name: np.shape(array) for name, array in weights.items()}
-    for name in needed | found:
-        if needed.get(name) != found.get(name):
-            raise InputError(
-                f"{source} does not fit the network: its tensor {name!r} has the shape "
-                f"{found.get(name)}, and {needed.get(name)} is needed."
-            )
+    check_shapes(needed, weights, source)
     network.load_state_dict({name: torch.tensor(array) for name, array in weights.items()})

@@ -21,7 +21,7 @@ from gravity_env.nn import outputs
 from gravity_env.nn.operations import Graph
 from gravity_env.nn.outputs import Inputs
 from gravity_env.nn.passes import Passes
-from gravity_training.networks import NetworkSpec, building
+from gravity_training.networks import building, holding
 from gravity_training.networks.layers import MASKED
 from gravity_training.networks.tracing import (
     Trace,
@@ -31,7 +31,6 @@ from gravity_training.networks.tracing import (
 )
 
 _HOOKS = ("_forward_pre_hooks", "_forward_hooks", "_backward_pre_hooks", "_backward_hooks")
-_TOLERANCE = 1e-4  # of the largest output, in holding a trace to torch
 
 
 class _Latest(NamedTuple):
@@ -75,24 +74,36 @@ def checked_trace(network: nn.Module) -> Trace:
     sources = all_that_a_trace_reads(network)
     if latest and sources and sources == latest.sources:
         return latest.trace
-    trace = trace_policy(network, spec.observation_shape, spec.num_actions)
-    if (type(network), trace.graph) not in _held_to_torch:
-        _hold_to_torch(network, trace, spec)
-        _held_to_torch.add((type(network), trace.graph))
+    trace = trace_policy(network, spec)
     if latest and trace == latest.trace:
         trace = latest.trace  # `refresh` compares by identity
+    elif sources is None:  # a user's code takes part
+        holding.hold_learning(partial(CompiledNetwork, trace=trace), network, spec)
+    elif (type(network), trace.graph) not in _held_to_torch:
+        holding.hold_outputs(partial(CompiledNetwork, trace=trace), network, spec)
+        _held_to_torch.add((type(network), trace.graph))
     _latest[network] = _Latest(trace, sources)
     return trace
 
 
-def refuse_what_only_torch_does(network: nn.Module) -> None:
+def playing_trace(network: nn.Module) -> Trace:
+    """The same for a network in evaluation mode, whose weights will stay as they are."""
+    refuse_what_only_torch_does(network, learns=False)
+    spec = building.spec_of(network)
+    assert spec is not None
+    trace = trace_policy(network, spec, learns=False)
+    holding.hold_outputs(partial(CompiledNetwork, trace=trace), network, spec)
+    return trace
+
+
+def refuse_what_only_torch_does(network: nn.Module, learns: bool = True) -> None:
     """Raise `Untraceable` for what lies outside a network's `forward`."""
     for name, parameter in network.named_parameters():
         if not parameter.is_cpu:
             raise Untraceable(f"it is on {parameter.device.type}")
         if parameter.dtype != torch.float32 or not parameter.is_contiguous():
             raise Untraceable(f"its parameter {name} is not contiguous float32")
-        if not parameter.requires_grad:
+        if learns and not parameter.requires_grad:
             raise Untraceable(f"its parameter {name} is frozen")
         if parameter._backward_hooks or parameter._post_accumulate_grad_hooks:
             raise Untraceable(f"a hook is registered on its parameter {name}")
@@ -100,17 +111,6 @@ def refuse_what_only_torch_does(network: nn.Module) -> None:
         raise Untraceable("a hook is registered on it")
     if any(getattr(every_module, f"_global{hooks}") for hooks in _HOOKS):
         raise Untraceable("a hook is registered on every module")
-
-
-def _hold_to_torch(network: nn.Module, trace: Trace, spec: NetworkSpec) -> None:
-    """A `forward` may tell a symbol from a tensor, and then do something else."""
-    observations, masks = building.example_batch(spec)
-    with torch.no_grad(), torch.random.fork_rng(devices=[]):
-        wanted = TorchNetwork(network).forward(observations, masks)
-    found = CompiledNetwork(network, trace).forward(observations, masks)
-    for ours, theirs in ((found[0][masks], wanted[0][masks]), (found[1], wanted[1])):
-        if not np.abs(ours - theirs).max() <= _TOLERANCE * max(1, np.abs(theirs).max()):
-            raise Untraceable("its trace gives other outputs than torch does")
 
 
 def _flat(observations: Array) -> Array:

@@ -1,13 +1,15 @@
 """The parts of our networks that torch has no layer for, written in torch.
 
-Each function marked `@operation` stands for an operation of `gravity_env.nn`, which `tracing` puts
+Each function marked `@operation` stands for an operation of `gravity_env.nn`, which a trace puts
 in its place. In the shapes, n counts the samples, a their legal actions and l their landings.
+
+`without_torch` also runs this file, flat.py and landing.py. So outside an `@operation` they may use
+only those parts of torch for which it has a stand-in.
 """
 
-from collections.abc import Callable, Sequence
-from functools import wraps
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -16,30 +18,8 @@ from torch import Tensor, nn
 from gravity_env import Game, InputError
 from gravity_env.games.landings import LandingReader
 from gravity_env.nn.bags import Bags
-
-MASKED = -1e9  # the logit of an illegal action: finite, so that 0 times its log-probability is 0
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
-
-class Symbol:
-    """What a network is given in place of a tensor while it is traced."""
-
-    def record(self, function: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        """Note that `function` was called with this symbol first, and return its result's."""
-        raise NotImplementedError
-
-
-def operation(function: Function) -> Function:
-    """Mark a function that a trace records whole, without looking inside."""
-
-    @wraps(function)
-    def recorded(first: Any, *arguments: Any, **keywords: Any) -> Any:
-        if isinstance(first, Symbol):
-            return first.record(recorded, first, *arguments, **keywords)
-        return function(first, *arguments, **keywords)
-
-    return cast(Function, recorded)
+from gravity_training.networks import MASKED as MASKED
+from gravity_training.networks.symbols import operation
 
 
 def relu_layers(widths: Sequence[int]) -> nn.Sequential:

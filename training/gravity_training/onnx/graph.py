@@ -1,12 +1,15 @@
 """An agent as one torch module, from the environment's observation to masked scores."""
 
 import copy
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from gravity_training.agents.policy import NetworkAgent, PolicyAgent
+from gravity_training.agents.in_torch import NetworkAgent
+from gravity_training.agents.policy import PolicyAgent
+from gravity_training.agents.traced import TracedAgent
 from gravity_training.networks.layers import MASKED
 
 INPUTS, OUTPUTS = ["observation", "action_mask"], ["scores", "value"]
@@ -17,7 +20,10 @@ class Graph(nn.Module):
 
     def __init__(self, agent: PolicyAgent):
         super().__init__()
-        self.agent = copy.copy(agent)
+        if isinstance(agent, TracedAgent):
+            parameters = agent.parameters.model_dump()
+            agent = NetworkAgent(agent.checkpoint, agent.game, agent.name, parameters)
+        self.agent: Any = copy.copy(agent)
         part = "network" if isinstance(agent, NetworkAgent) else "policy"
         self.model = copy.deepcopy(getattr(agent, part)).cpu()
         setattr(self.agent, part, self.model)

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from gravity_env import Agent, evaluate
 from gravity_env.envs.seeding import derive_seed
-from gravity_training.agents.compiled import compiled_agent
 from gravity_training.config.schema import Config
 from gravity_training.learners.learner import Learner
 
@@ -63,7 +62,7 @@ class Arena(Evaluator):
 
     def evaluate(self, learner: Learner, spent: Spent) -> dict[str, float]:
         config = self._config
-        agent = compiled_agent(learner.agent())
+        agent = learner.agent()
         rates = []
         for opponent in self._opponents:
             evaluation = evaluate(

@@ -22,7 +22,7 @@ from gravity_env.nn.lanes import aligned_zeros
 from gravity_env.nn.passes import MOST_SHARDS
 from gravity_training.networks import compiled
 from gravity_training.networks.adam import step_function
-from gravity_training.policies import MaskablePolicy
+from gravity_training.policies import MaskablePolicy, network_of
 from gravity_training.sb3 import ppo_kernels
 from gravity_training.sb3.masks import legal_actions
 from gravity_training.sb3.vec_env import GravityVecEnv
@@ -45,9 +45,10 @@ def why_not_compiled(model: Any, callback: BaseCallback, use_masking: bool) -> s
     if not is_unwatched(callback):
         return "a callback or a wrapper of your own watches the steps"
     policy = model.policy
-    if type(policy) is not MaskablePolicy:
+    network = network_of(policy)
+    if network is None:
         return f"the policy is a {type(policy).__name__}"
-    if not (use_masking and policy.shape["obeys_mask"]):
+    if not use_masking or (isinstance(policy, MaskablePolicy) and not policy.shape["obeys_mask"]):
         return "the masks are not used"
     if policy._forward_hooks or policy._forward_pre_hooks:
         return "a hook is registered on the policy"
@@ -55,7 +56,7 @@ def why_not_compiled(model: Any, callback: BaseCallback, use_masking: bool) -> s
         return f"the buffer is a {type(model.rollout_buffer).__name__}"
     if not isinstance(model.env.unwrapped, GravityVecEnv):
         return "the games are not those of make_vec_env"
-    if reason := compiled.why_not_compiled(policy.network):
+    if reason := compiled.why_not_compiled(network):
         return f"the network cannot be compiled: {reason}"
     return None
 
@@ -66,7 +67,9 @@ class CompiledPPO:
     def __init__(self, model: Any):
         self._model = model
         self.threads = min(torch.get_num_threads(), MAX_THREADS)
-        self.network = compiled.CompiledNetwork(model.policy.network, threads=self.threads)
+        network = network_of(model.policy)
+        assert network is not None
+        self.network = compiled.CompiledNetwork(network, threads=self.threads)
         self._memory = _ReusedMemory()
 
     def collect_rollouts(
@@ -108,12 +111,21 @@ class CompiledPPO:
 
     def act(self, observations: Array, masks: Array) -> tuple[Array, Array, Array]:
         """An action drawn for each observation, the values, and the actions' log-probabilities."""
+        if not isinstance(self._model.policy, MaskablePolicy):
+            return self._act_as_sb3_does(observations, masks)
         inputs = self.network.checked_inputs(observations, masks, None)
         actions = np.zeros(len(masks), np.int64)
         values, log_probs = np.zeros((2, len(masks)), np.float32)
         uniforms = np.random.random(len(masks))
         self.network.passes.run(ppo_kernels.act, *inputs, uniforms, actions, values, log_probs)
         return actions, values, log_probs
+
+    def _act_as_sb3_does(self, observations: Array, masks: Array) -> tuple[Array, Array, Array]:
+        """It draws with torch's generator, so that SB3's own policy plays as in a plain script."""
+        logits, values = self.network.forward(observations, masks)
+        log_probs = torch.from_numpy(logits).log_softmax(dim=1)
+        actions = torch.multinomial(log_probs.softmax(dim=1), 1, replacement=True)
+        return actions.numpy()[:, 0], values, log_probs.gather(1, actions).numpy()[:, 0]
 
     def _reset(self, buffer: Any) -> None:
         """As `buffer.reset()`, which would spend a millisecond on clearing the observations."""

@@ -23,7 +23,7 @@ from torch import Tensor
 
 from gravity_training.networks.adam import clip_and_step, step_function
 from gravity_training.networks.layers import MASKED
-from gravity_training.policies import MaskablePolicy
+from gravity_training.policies import MaskablePolicy, network_of
 from gravity_training.sb3 import compiled_ppo
 from gravity_training.sb3.masks import collect_masked_rollouts
 
@@ -216,6 +216,9 @@ class _Descent:
 def _logits_and_values(policy: Any, batch: Any) -> tuple[Tensor, Tensor]:
     if isinstance(policy, MaskablePolicy):
         return policy.logits_and_values(batch.observations, batch.action_masks)
-    logits = policy.get_distribution(batch.observations).distribution.logits
-    values = policy.predict_values(batch.observations).view(-1)
+    if (network := network_of(policy)) is not None:  # the logits that compiled code gives too
+        logits, values = network(batch.observations, batch.action_masks)
+    else:
+        logits = policy.get_distribution(batch.observations).distribution.logits
+        values = policy.predict_values(batch.observations).view(-1)
     return logits.masked_fill(batch.action_masks == 0, MASKED), values
