@@ -3,6 +3,7 @@
 python benchmarks/speed.py [aec] [batch] [training] [trainers] [algorithms] [learning] [threads]
                            [frames] [arena] [opponents] [memory] [start] [command] [levels]
                            [training_threads] [own_loss]
+                           [own_networks] [against_checkpoints] [evaluating]
 """
 
 import os
@@ -20,6 +21,7 @@ from measure import (
     row,
     side_by_side,
 )
+from network_speed import against_checkpoints, evaluating, own_networks
 from processes import memory, opponents, start
 from train_speed import algorithms, learning, own_loss, trainers, training
 from train_threads import training_threads
@@ -163,6 +165,9 @@ if __name__ == "__main__":
         trainers,
         algorithms,
         learning,
+        own_networks,
+        against_checkpoints,
+        evaluating,
         threads,
         frames,
         arena,

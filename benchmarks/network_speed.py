@@ -1,0 +1,102 @@
+"""The parts of speed.py that measure checkpoints in play, and a user's networks in training."""
+
+import statistics
+import tempfile
+
+import processes
+from measure import row, side_by_side
+from torch import nn
+from train_speed import SELF_PLAY, our_training
+
+import gravity_training
+
+STEPS = "total_timesteps=1000000"
+WIDTH = 64
+EVALUATE = "from gravity_cli.main import main; main({})"
+
+
+class Plain(nn.Module):
+    """Our `mlp` with `trunk: [64, 64]` as a user might write it, with any activation."""
+
+    def __init__(self, spec, activation="ReLU"):
+        super().__init__()
+        self.body = nn.Sequential(nn.Flatten(), nn.LazyLinear(WIDTH), getattr(nn, activation)())
+        self.body.extend([nn.Linear(WIDTH, WIDTH), getattr(nn, activation)()])
+        self.scores = nn.Linear(WIDTH, spec.num_actions)
+        self.value = nn.Linear(WIDTH, 1)
+
+    def forward(self, observation, action_mask):
+        hidden = self.body(observation)
+        return self.scores(hidden), self.value(hidden).squeeze(-1)
+
+
+class Residual(nn.Module):
+    """The same linear layers, each with LayerNorm and GELU, and a sum around the second."""
+
+    def __init__(self, spec):
+        super().__init__()
+        self.first = nn.Sequential(nn.LazyLinear(WIDTH), nn.LayerNorm(WIDTH), nn.GELU())
+        self.second = nn.Sequential(nn.Linear(WIDTH, WIDTH), nn.LayerNorm(WIDTH), nn.GELU())
+        self.scores = nn.Linear(WIDTH, spec.num_actions)
+        self.value = nn.Linear(WIDTH, 1)
+
+    def forward(self, observation, action_mask):
+        hidden = self.first(observation.flatten(1))
+        hidden = hidden + self.second(hidden)
+        return self.scores(hidden), self.value(hidden).squeeze(-1)
+
+
+OURS = "our `mlp`"
+NETWORKS = {
+    OURS: "{kind: mlp, trunk: [64, 64]}",
+    "ReLU": "network_speed:Plain",
+    "Tanh": "{kind: 'network_speed:Plain', parameters: {activation: Tanh}}",
+    "LayerNorm, GELU and a sum": "network_speed:Residual",
+    "SB3's `MlpPolicy`, with two towers": "{kind: MlpPolicy, parameters: {net_arch: [64, 64]}}",
+}
+
+
+def own_networks() -> None:
+    """Whole runs of `quickstart`, with a user's network in the place of our `mlp` of that size."""
+    for title, more in (("against `greedy`", ()), ("in self-play", SELF_PLAY)):
+        samplers = {
+            name: our_training("quickstart", STEPS, f"network={network}", *more)
+            for name, network in NETWORKS.items()
+        }
+        rates = side_by_side(samplers, 0, 3)
+        for name in list(NETWORKS)[1:]:
+            row(f"Training {title}: {name}", rates[name], OURS.capitalize(), rates[OURS])
+
+
+def against_checkpoints() -> None:
+    """Whole runs, with a shipped checkpoint in the place of `greedy`."""
+    opponents = {
+        "quickstart": ("maskable_ppo", "generalist"),
+        "gravity_delta_3": ("maskable_ppo",),
+        "gravity_delta_4": ("maskable_ppo",),
+    }
+    for config, names in opponents.items():
+        samplers = {
+            name: our_training(config, STEPS, f"opponents={name}") for name in ("greedy", *names)
+        }
+        rates = side_by_side(samplers, 0, 3)
+        for name in names:
+            row(f"`{config}` against `{name}`", rates[name], "Against `greedy`", rates["greedy"])
+
+
+def evaluating() -> None:
+    """A whole process of `gravity evaluate RUN --against greedy --games 2000`, and of a bot's."""
+    for name in ("quickstart", "gravity_delta_4", "gaining_gravity_planes"):
+        config = gravity_training.load_config(name, ["total_timesteps=100000"])
+        rules = ["--game", config.game]
+        for option, value in config.options.items():
+            rules += ["--set", f"{option}={value}"]
+        with tempfile.TemporaryDirectory() as folder:
+            gravity_training.train(config, folder)
+            codes = [
+                EVALUATE.format(["evaluate", *agent, "--against", "greedy", "--games", "2000"])
+                for agent in ([folder], ["greedy", *rules])
+            ]
+            turns = [[processes.run(code)[0] for code in codes] for _ in range(4)][1:]
+        run, bot = map(statistics.median, zip(*turns, strict=True))
+        row(f"`gravity evaluate` of a run of `{name}`", run, "Of `greedy`", bot, "{:.2f} s")
