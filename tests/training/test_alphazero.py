@@ -59,7 +59,10 @@ def test_it_learns_by_self_play_and_plays_better_with_its_search(tmp_path):
 
 @pytest.mark.parametrize(
     ("network", "how"),
-    [("mlp", "compiled code"), ("cnn", "torch, since its forward uses shape")],
+    [
+        ("mlp", "compiled code"),
+        ("cnn", "torch, since its layer trunk.0 (Conv2d) has no compiled form"),
+    ],
 )
 def test_it_says_how_its_network_runs(network, how):
     learner = new_learner(tiny("alphazero", SMALL, "observation=planes", f"network={network}"))

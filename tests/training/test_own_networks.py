@@ -155,6 +155,24 @@ def test_it_is_compiled_and_learns_as_in_torch(kind, game, observation):
         assert_passes_agree(compiled, network, game, observation, count)
 
 
+class Attending(nn.Module):
+    def __init__(self, spec):
+        super().__init__()
+        self.stem = nn.Linear(spec.observation_size, 32)
+        self.encoder = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True)
+        self.out = nn.Linear(32, spec.num_actions + 1)
+
+    def forward(self, observation, action_mask):
+        tokens = self.stem(observation).view(-1, 4, 8)
+        out = self.out(self.encoder(tokens).flatten(1))
+        return out[:, 1:], out[:, 0]
+
+
+def test_attention_is_named_and_not_the_reshaping_that_leads_to_it():
+    reason = "its layer encoder.self_attn (MultiheadAttention) has no compiled form"
+    assert why_not_compiled(built(own(Attending))) == reason
+
+
 def test_a_layer_is_not_run_twice_where_both_it_and_its_relu_are_read():
     operations = checked_trace(built(own(Residual))).graph.operations
     assert [one.weight for one in operations if isinstance(one, Layer)].count("stem.weight") == 1

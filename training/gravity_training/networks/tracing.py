@@ -28,6 +28,7 @@ from gravity_training.networks.symbols import Untraceable as Untraceable
 
 _EVERY_MODULES_ATTRIBUTES = frozenset(vars(nn.Module()))
 _PLAIN = (int, Game, NetworkSpec)  # what our networks keep in their attributes
+_ONLY_IN_TORCH = (nn.Conv1d, nn.Conv2d, nn.Conv3d, nn.MultiheadAttention, nn.RNNBase, nn.Embedding)
 
 Run = Callable[[Recorder, nn.Module], Graph]
 
@@ -96,7 +97,7 @@ def _trace(network: nn.Module, run: Run, learns: bool) -> Trace:
             with torch.enable_grad(), _Mode(recorder):
                 graph = run(recorder, twins[id(network)])
         except Exception as error:
-            raise Untraceable(_reason(error, names)) from error
+            raise Untraceable(_decisive_layer(modules) or _reason(error, names)) from error
         if recorder.refusal:  # the network caught it
             raise Untraceable(f"its forward {recorder.refusal}")
         traces.append(Trace(graph, recorder.game, tuple(parameters)))
@@ -142,6 +143,14 @@ def _side_effects(twins: dict[int, nn.Module]) -> Any:
     except Exception as error:
         raise Untraceable("it keeps a result, or something else that cannot be copied") from error
     return attributes.getvalue(), random.getstate(), pickle.dumps(np.random.get_state())
+
+
+def _decisive_layer(modules: dict[str, nn.Module]) -> str | None:
+    """Name a layer that only torch has, though the trace may have ended on the way to it."""
+    for name, module in modules.items():
+        if name and isinstance(module, _ONLY_IN_TORCH):
+            return f"its layer {name} ({type(module).__name__}) has no compiled form"
+    return None
 
 
 def _reason(error: Exception, names: dict[int, str]) -> str:
