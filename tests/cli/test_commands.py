@@ -130,7 +130,6 @@ def test_names_stay_text_in_a_spreadsheet_a_plot_and_a_terminal(capsys, tmp_path
         (["train", "quikstart"], "Did you mean 'quickstart'"),
         (["train", "quickstart", "sed=1"], "Did you mean 'seed'"),
         (["train", "quickstart", "game.name=x"], "not a section"),
-        (["train", "quickstart", "--resume"], "no run to resume"),
     ],
 )
 def test_bad_input_ends_in_one_message_and_changes_nothing(gravity, tmp_path, arguments, message):

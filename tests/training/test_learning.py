@@ -5,10 +5,10 @@ from hypothesis import given, settings
 from gravity_env import evaluate, load_game
 from gravity_env.engine.sparse_network import MAX_UNITS
 from gravity_training import load_agent, load_config, train
+from gravity_training.learners.league import League
 from gravity_training.networks.building import weights_of
 from gravity_training.networks.layers import MASKED
 from gravity_training.run.starting import new_learner
-from gravity_training.storage import state_file
 from tests.conftest import decisions
 from tests.strategies import any_game
 from tests.training.conftest import learn, tiny
@@ -33,7 +33,7 @@ def test_all_but_stock_ppo_keep_to_the_masks(algorithm, masked, network):
     learner = new_learner(config)
     batch, illegal = learner.get_env().env.batch, []
     step = batch.step
-    batch.step = lambda actions: (step(actions), illegal.append(batch.illegal.any()))[0]
+    batch.step = lambda *given: (step(*given), illegal.append(batch.illegal.any()))[0]
     learn(learner, 3)
     assert len(illegal) == 24
     assert any(illegal) != masked
@@ -144,10 +144,11 @@ def test_pruning_gives_away_little():
     assert not np.allclose(pruned.action_values(states), values, equal_nan=True)
 
 
-def test_a_short_run_of_self_play_meets_its_trained_self(tmp_path):
+def test_a_short_run_of_self_play_meets_its_trained_self(tmp_path, monkeypatch):
+    leagues, refresh = set(), League.refresh
+    monkeypatch.setattr(League, "refresh", lambda one, *at: (leagues.add(one), refresh(one, *at)))
     train(tiny("maskable_ppo", "opponents=self", "total_timesteps=20480"), tmp_path)
-    state = state_file.read(tmp_path / "resume.safetensors")
-    league = state["learner"]["_games"]["league"]
+    [league] = [one.state_dict() for one in leagues]
     assert league["taken"] == 20
     assert (league["games"] > 0).all()
     assert len({snapshot["out.weight"].tobytes() for snapshot in league["snapshots"]}) == 4

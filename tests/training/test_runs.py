@@ -190,6 +190,11 @@ def test_two_processes_cannot_train_in_one_folder(tmp_path):
         train(tiny(), tmp_path, progress=lambda _: train(tiny(), tmp_path, resume=True))
 
 
+def test_resuming_where_there_is_no_run_begins_one(run, tmp_path):
+    assert train(tiny(), tmp_path / "new", resume=True).finished
+    assert weights(tmp_path / "new") == weights(run)
+
+
 def test_a_folder_that_holds_a_run_is_left_alone(run):
     before = contents(run)
     with pytest.raises(ValueError, match=r"already holds a run.*--resume"):

@@ -7,6 +7,7 @@ from gravity_env import evaluate, load_game
 from gravity_env.storage.documents import shipped
 from gravity_training import load_agent, load_config
 from gravity_training.agents.shipped import shipped_checkpoints
+from gravity_training.run.identity import Identity
 from tests.conftest import decisions
 from tests.training.test_planes import WIDE
 
@@ -51,7 +52,10 @@ def test_each_is_small_and_was_trained_with_its_shipped_config():
     assert len(shipped_checkpoints()) == 14
     for path, checkpoint in shipped_checkpoints().items():
         config = load_config(shipped()[f"{path.parent.name}_{path.stem}"])
-        assert checkpoint.training["config"] == config.resolved()
+        plays_itself = any("self" in stage.opponents for stage in config.stages())
+        has_league = plays_itself and config.algorithm != "td"
+        stored, now = Identity(checkpoint.training["config"]), Identity(config.resolved())
+        assert stored.differences(now, ignoring=[] if has_league else ["league"]) == []
         assert max(checkpoint.game.levels, default=0) < 1_000_000  # those are kept for testing
         assert path.stat().st_size < 2_000_000
 
