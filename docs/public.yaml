@@ -12,7 +12,7 @@ Games and states:
     Options, state_dtype, rules_dtype, apply_routine, draw_routine, chance_outcomes, observations,
     ways_to_win, episode_options, hidden_options, bots, usual_bot, describe, draw_text,
     write_position, read_position, picture, narrow_picture, afterstates, estimate_routine,
-    max_outcome, max_moves]
+    max_outcome, max_moves, themes, measure_themes]
   gravity_env.State: [
     game, current_player, is_chance, is_terminal, is_truncated, winner, reason, returns,
     legal_actions, chance_outcomes, apply, sample_chance, observe, to_dict, to_record, to_image]
@@ -26,6 +26,7 @@ Environments:
   gravity_env.Batch: [game, num_envs, reset, step, states]
   gravity_env.Step: [fields]
   gravity_env.Pool: [agents, weights]
+  gravity_env.Starts: [fields]
 
 Agents and search:
   gravity_env.make_agent:
@@ -41,6 +42,8 @@ Evaluation and exact values:
   gravity_env.compare:
   gravity_env.tournament:
   gravity_env.grade:
+  gravity_env.examine:
+  gravity_env.read_positions:
   gravity_env.read_record:
   gravity_env.solve:
   gravity_env.load_solution:
@@ -117,7 +120,8 @@ An algorithm or a network of your own:
     make_network, settings, advance, agent, state_dict, load_state_dict]
   gravity_training.MaskablePPO: [loss]
   gravity_training.Hyperparameters: []
-  gravity_training.Trial: [game, observation, opponents, seed, parameters, progress, simulated, folder]
+  gravity_training.Trial: [
+    game, observation, opponents, seed, parameters, progress, simulated, folder, starts]
   gravity_training.NetworkSpec: [game, observation_shape, num_actions]
   gravity_training.register_algorithm:
   gravity_training.register_network:
@@ -146,7 +150,12 @@ What the functions return:
   gravity_env.arena.grading.Grade: [fields, to_dict]
   gravity_env.arena.grading.EstimatedGrade: [fields, to_dict]
   gravity_env.arena.grading.Regret: [fields]
-  gravity_env.arena.grading.Blunder: [fields]
+  gravity_env.arena.examining.Examination: [fields, less, to_dict]
+  gravity_env.arena.examining.MeanRegret: [fields]
+  gravity_env.arena.findings.Blunder: [fields]
+  gravity_env.arena.findings.ThemeRegret: [fields]
+  gravity_env.records.positions.Positions: [fields, save]
+  gravity_env.records.positions.Provenance: [fields]
   gravity_env.solver.exploiting.Exploitability: [fields, to_dict]
   gravity_env.records.replay.RecordedGame: [number, agents, moves, states, history]
   gravity_env.records.history.History: [write_gif]

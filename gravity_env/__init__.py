@@ -10,6 +10,7 @@ from gravity_env.agents.agent import Agent
 from gravity_env.agents.outside import FunctionAgent
 from gravity_env.agents.registry import make_agent, make_bot
 from gravity_env.arena.evaluation import compare, evaluate
+from gravity_env.arena.examining import examine
 from gravity_env.arena.grading import grade
 from gravity_env.arena.tournaments import tournament
 from gravity_env.checking.conformance import check_game
@@ -19,7 +20,9 @@ from gravity_env.errors import AgentError, InputError
 from gravity_env.games import load_game
 from gravity_env.games.game import Game
 from gravity_env.games.registration import register_game
+from gravity_env.games.starts import Starts
 from gravity_env.games.state import State, States
+from gravity_env.records.exams import read_positions
 from gravity_env.records.replay import read_record
 from gravity_env.searches.gumbel import SearchResult, search
 from gravity_env.solver import Solution, exploitability, load_solution, solve
@@ -34,6 +37,7 @@ __all__ = [
     "Pool",
     "SearchResult",
     "Solution",
+    "Starts",
     "State",
     "States",
     "Step",
@@ -41,6 +45,7 @@ __all__ = [
     "check_game",
     "compare",
     "evaluate",
+    "examine",
     "exploitability",
     "gaining_gravity_v0",
     "grade",
@@ -49,6 +54,7 @@ __all__ = [
     "load_solution",
     "make_agent",
     "make_bot",
+    "read_positions",
     "read_record",
     "register_game",
     "search",

@@ -8,10 +8,11 @@ from numba import int64
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import Record, entry, inlined
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
-from gravity_env.engine.intrinsics import clone, on_stack
+from gravity_env.engine.intrinsics import clone, on_stack, overwrite
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.requirements import check_has_decisions
+from gravity_env.games.starts import Starts
 from gravity_env.games.values import NOTHING, Chances
 from gravity_env.searches.value_search import (
     MAX_REPLIES,
@@ -39,7 +40,12 @@ class Experience(NamedTuple):
 
 
 def gather(
-    agent: ValueAgent, count: int, key: int, exploration: float, td_lambda: float
+    agent: ValueAgent,
+    count: int,
+    key: int,
+    exploration: float,
+    td_lambda: float,
+    starts: Starts | None = None,
 ) -> Experience:
     """Play new games, with the dice of `key`, until they have given `count` afterstates."""
     game = agent.game
@@ -49,7 +55,9 @@ def gather(
     targets, estimates = np.empty((2, count, game.num_players))
     movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)
     rows = (indices, values, targets, estimates, movers, follows)
-    counts = _play(game.rules, agent.search, key, float(exploration), *rows)
+    openings = starts.states if starts else game.initial_states(0)
+    share = float(starts.share) if starts else 0.0
+    counts = _play(game.rules, agent.search, key, float(exploration), openings.array, share, *rows)
     _trace_back(float(td_lambda), targets, estimates, follows)
     seats = (movers[:, None] + np.arange(game.num_players)) % game.num_players
     return Experience(
@@ -94,6 +102,8 @@ def _play(
     searches: Array,
     key: int,
     exploration: float,
+    starts: Array,
+    start_share: float,
     indices: Array,
     values: Array,
     targets: Array,
@@ -104,13 +114,18 @@ def _play(
     """Fill the rows. `follows[row]` says that unexplored play led there from the row before."""
     rules, search, work = game[0], searches[0], on_stack(WORK)
     row = games = wins = work.simulated = 0
+    last_start_row = -1
     while row < len(targets):
         key, state = derive(key, 0), clone(rules.initial)
         searcher, follows[row] = below(derive(key, 1), rules.players), False
+        # A start that is won at once gives no row. Never two in one row, or it might not end.
+        if fraction(derive(key, 4)) < start_share and row != last_start_row:
+            overwrite(state, starts[below(derive(key, 5), len(starts))])
+            searcher, last_start_row = int64(state.mover), row
         for turn in range(LONGEST_GAME):
             begin(work, searcher, derive(derive(key, 2), turn))
-            # The opening is no afterstate: nobody is to move in it yet.
-            kept = state.mover != NOBODY
+            # The opening is no afterstate: nobody is to move in it yet. Nor is a start.
+            kept = state.mover != NOBODY and state.phase == CHANCE
             if kept:
                 encode(rules, search, work, state)
                 for place in range(work.inputs.count):

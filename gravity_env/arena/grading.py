@@ -7,6 +7,8 @@ result does. Where perfect play is not known, a strong agent's values give an es
 
 import copy
 import math
+import warnings
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, cast, overload
@@ -19,17 +21,21 @@ from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, make_agent, resolve, resolve_with_game
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
+from gravity_env.arena.findings import Blunder, Findings, ThemeRegret
 from gravity_env.arena.judges import AgentJudge, ExactJudge, Judge, who_judges
 from gravity_env.arena.matches import MAX_GAMES, SLOW_JOB, Matchup, run_jobs
-from gravity_env.arena.regrets import GradedJob, Mistake, Regrets, worst_of
+from gravity_env.arena.regrets import Graded, GradedJob, Regrets
 from gravity_env.arena.results import training_of
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
-from gravity_env.errors import InputError, whole_number
+from gravity_env.errors import GravityWarning, InputError, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.stamp import rules_of
+from gravity_env.games.state import States
+from gravity_env.records.positions import MAX_POSITIONS, Positions, Provenance
 from gravity_env.solver import Solution, load_solution
 from gravity_env.solver.agents import Equilibrium
+from gravity_env.storage.files import reserved
 
 MAX_BLUNDERS = 1000
 
@@ -41,17 +47,6 @@ class Regret:
     decisions: int
     per_game: float
     per_decision: float
-
-
-@dataclass
-class Blunder:
-    """A decision that gave away much of the chance to win."""
-
-    position: dict[str, Any]  # as `reset` takes it
-    action: int
-    best_action: int
-    regret: float
-    action_values: dict[int, float]  # the chance to win after each legal action
 
 
 @dataclass
@@ -70,6 +65,8 @@ class Grade:
     optimum: float  # the win rate of perfect play
     regret: Regret
     by_kind: dict[str, Regret]  # by the kind of decision
+    by_theme: dict[str, ThemeRegret]  # the costliest first
+    unnamed_share: float  # the part of the regret that no theme names
     lost_to_cap: float  # per game: the chances that truncated games still had
     win_rate: float  # the optimum, less the regret and what the cap took
     interval: tuple[float, float]
@@ -103,6 +100,8 @@ class EstimatedGrade:
     regret: Regret
     regret_interval: tuple[float, float] | None  # of `per_game`; it leaves out the judge's errors
     by_kind: dict[str, Regret]
+    by_theme: dict[str, ThemeRegret]
+    unnamed_share: float
     counted_win_rate: float
     counted_interval: tuple[float, float]
     blunders: list[Blunder]
@@ -127,6 +126,7 @@ def grade(
     threads: int | None = None,
     trust: bool = False,
     progress: Progress | None = None,
+    save_positions: str | Path | None = None,
     judge: None = None,
 ) -> Grade: ...
 @overload
@@ -142,6 +142,7 @@ def grade(
     threads: int | None = None,
     trust: bool = False,
     progress: Progress | None = None,
+    save_positions: str | Path | None = None,
     judge: str | Path | Agent | AgentReference,
 ) -> EstimatedGrade: ...
 def grade(
@@ -156,6 +157,7 @@ def grade(
     threads: int | None = None,
     trust: bool = False,
     progress: Progress | None = None,
+    save_positions: str | Path | None = None,
     judge: AgentLike = None,
 ) -> EstimatedGrade | Grade:
     """Play `agent` in every seat, and compare each of its decisions with the best.
@@ -167,6 +169,7 @@ def grade(
         table: a file that `solve` wrote, in place of the table that would be found.
         judge: an agent with `action_values`, such as `champion`, to take the place of the solver.
             Then any rules can be graded, and the result is an `EstimatedGrade`.
+        save_positions: a new file for the graded decisions, which `read_positions` reads.
 
     The other arguments are those of `evaluate`.
     """
@@ -190,14 +193,50 @@ def grade(
     deals = range(matchup.deals_for(games))
     size = matchup.deals_for(SLOW_JOB) if ledger.judge.slow else matchup.deals_per_job()
     jobs = (
-        GradedJob(matchup, dice, deals[start : start + size], judge=ledger.judge, blunders=blunders)
+        GradedJob(
+            matchup,
+            dice,
+            deals[start : start + size],
+            judge=ledger.judge,
+            blunders=blunders,
+            keeps_positions=bool(save_positions),
+        )
         for start in deals[::size]
     )
-    for _, regrets in run_jobs(jobs, threads if ledger.judge.thread_safe else 1):
-        ledger.add(cast(Regrets, regrets))
-        if progress:
-            progress(ledger.opponent.name, ledger.games, len(deals) * game.num_players)
-    return ledger.grade(player, int(seed))
+    with reserved(save_positions) if save_positions else nullcontext() as path:
+        for _, regrets in run_jobs(jobs, threads if ledger.judge.thread_safe else 1):
+            ledger.add(cast(Regrets, regrets))
+            if progress:
+                progress(ledger.opponent.name, ledger.games, len(deals) * game.num_players)
+        report = ledger.grade(player, int(seed))
+        if path:
+            _kept_positions(ledger.kept, report).save(path)
+    return report
+
+
+def _kept_positions(kept: list[Graded], report: EstimatedGrade | Grade) -> Positions:
+    if not kept:
+        raise InputError(f"{report.agent} never had a choice, so there are no positions to save.")
+    if report.regret.decisions > MAX_POSITIONS:
+        warnings.warn(
+            f"Only the first {MAX_POSITIONS:,} of the {report.regret.decisions:,} decisions are "
+            "saved, which is the most that a file may hold.",
+            GravityWarning,
+            stacklevel=3,
+        )
+    provenance = Provenance(
+        opponent=report.opponent,
+        estimate=report.estimate,
+        judge=report.judge if isinstance(report, EstimatedGrade) else None,
+        played_by=[report.agent],
+    )
+    return Positions(
+        states=States.concatenate(part.states for part in kept)[:MAX_POSITIONS],
+        values=np.concatenate([part.values for part in kept])[:MAX_POSITIONS],
+        themes=[names for part in kept for names in part.themes][:MAX_POSITIONS],
+        played=np.concatenate([part.played for part in kept])[:MAX_POSITIONS],
+        provenance=provenance,
+    )
 
 
 def _solution(game: Game, against: str | None, table: str | Path | None) -> Solution:
@@ -213,12 +252,11 @@ def _solution(game: Game, against: str | None, table: str | Path | None) -> Solu
 
 
 class _Ledger:
-    """Running totals, whose size does not grow with the number of games."""
+    """Running totals, whose size does not grow with the number of games, and any kept positions."""
 
     def __init__(self, judge: Judge, opponent: Agent, blunders: int):
         self.judge = judge
         self.opponent = opponent
-        self.blunders = blunders
         self.seats = judge.game.num_players
         self.decisions = np.zeros(len(judge.kinds))  # by kind of decision, as is the next
         self.regrets = np.zeros(len(judge.kinds))
@@ -226,9 +264,12 @@ class _Ledger:
         self.games = 0
         self.lost_to_cap = 0.0
         self.squares = 0.0  # the sum of the squares of each deal's mean loss
-        self.worst: list[Mistake] = []
+        self.found = Findings(blunders)
+        self.kept: list[Graded] = []
 
     def add(self, played: Regrets) -> None:
+        if self.decisions.sum() < MAX_POSITIONS:
+            self.kept += played.kept
         choices = played.choices
         games = len(played.won)
         np.add.at(self.decisions, choices["kind"], 1)
@@ -238,7 +279,7 @@ class _Ledger:
         self.squares += float((lost.reshape(-1, self.seats).mean(axis=1) ** 2).sum())
         self.lost_to_cap += float(played.lost_to_cap.sum())
         self.games += games
-        self.worst = worst_of(self.worst + played.worst, self.blunders)
+        self.found.add(played.findings)
 
     def loss(self) -> tuple[float, float, float]:
         """A game's mean loss, the variance of that mean, and half the width of its t interval."""
@@ -267,7 +308,7 @@ class _Ledger:
             "by_kind": dict(zip(self.judge.kinds, by_kind, strict=True)),
             "counted_win_rate": counted.value,
             "counted_interval": counted.interval,
-            "blunders": [_blunder(mistake) for mistake in self.worst],
+            **self.found.fields(),
         }
 
     def _regret(self, decisions: float, total: float) -> Regret:
@@ -318,9 +359,3 @@ class _EstimatedLedger(_Ledger):
             judge_sha256=self.judging.digest,
             regret_interval=(max(0.0, lost - half_width), lost + half_width) if variance else None,
         )
-
-
-def _blunder(mistake: Mistake) -> Blunder:
-    values = dict(zip(mistake.state.legal_actions(), mistake.values, strict=True))
-    best = max(values, key=values.__getitem__)
-    return Blunder(mistake.state.to_dict(), mistake.action, best, float(mistake.regret), values)

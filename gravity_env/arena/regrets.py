@@ -6,22 +6,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gravity_env.agents.memories import Memories
+from gravity_env.arena.findings import Findings
 from gravity_env.arena.judges import Judge
 from gravity_env.arena.matches import Job
 from gravity_env.engine.interface import TRUNCATED, WON, Array
 from gravity_env.envs.batch import Batch
-from gravity_env.games.state import State, States
+from gravity_env.games.mistakes import themes_of
+from gravity_env.games.state import States
 
 CHOICE = np.dtype(
     [("game", "i8"), ("set", "i8"), ("kind", "i8"), ("clock", "i8"), ("regret", "f8")]
 )
 
 
-class Mistake(NamedTuple):
-    regret: float
-    state: State
-    action: int
-    values: tuple[float, ...]  # of the legal actions, in order
+class Graded(NamedTuple):
+    """Some decisions in full, for a file of positions."""
+
+    states: States
+    values: Array
+    themes: list[tuple[str, ...]]
+    played: Array
 
 
 class Regrets(NamedTuple):
@@ -30,12 +34,8 @@ class Regrets(NamedTuple):
     choices: Array  # the agent's decisions that had more than one legal action
     won: Array  # by game
     lost_to_cap: Array  # by game, the chance that was left when it was truncated
-    worst: list[Mistake]
-
-
-def worst_of(mistakes: list[Mistake], count: int) -> list[Mistake]:
-    """The costliest mistakes, each once."""
-    return sorted(dict.fromkeys(mistakes), key=lambda mistake: -mistake.regret)[:count]
+    findings: Findings
+    kept: list[Graded]  # if the job keeps them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,23 +44,27 @@ class GradedJob(Job):
 
     judge: Judge
     blunders: int
+    keeps_positions: bool = False
 
     def __call__(self, threads: int = 1) -> Any:
         seats = self.matchup.seatings().argmin(axis=1)
         heroes, seeds = np.tile(seats, len(self.deals)), self.seeds(len(seats))
         batch = Batch(self.matchup.game, len(seeds), seeds, observation=None, autoreset="disabled")
-        choices, worst = self._play(batch, heroes)
+        findings = Findings(self.blunders)
+        kept: list[Graded] = []
+        choices = self._play(batch, heroes, findings, kept)
 
         ends, lost_to_cap = batch.states, np.zeros(len(seeds))
         capped = np.flatnonzero(ends.array["phase"] == TRUNCATED)
         lost_to_cap[capped] = self.judge.values_at_cap(ends[capped], heroes[capped])
         won = (ends.array["phase"] == WON) & (ends.array["winner"] == heroes)
-        return Regrets(choices, won, lost_to_cap, worst)
+        return Regrets(choices, won, lost_to_cap, findings, kept)
 
-    def _play(self, batch: Batch, heroes: Array) -> tuple[Array, list[Mistake]]:
+    def _play(self, batch: Batch, heroes: Array, findings: Findings, kept: list[Graded]) -> Array:
+        """Play to the games' ends, and return the choices. It adds to `findings` and `kept`."""
         rng = np.random.default_rng([self.seed, self.deals.start])
         actions, sets = np.zeros(len(heroes), np.int64), _Sets(len(heroes))
-        noted, worst = [np.zeros(0, CHOICE)], list[Mistake]()
+        noted = [np.zeros(0, CHOICE)]
         movers = batch.reset().current_player
         memories = Memories(len(heroes), batch.game.num_players)
         while (playing := np.flatnonzero(movers >= 0)).size:
@@ -75,28 +79,19 @@ class GradedJob(Job):
             legal = states.array["legal"]
             if (free := is_hero & (legal & legal - 1 != 0)).any():
                 games = playing[free]
-                regrets, mistakes = self._weigh(states[free], actions[games])
+                decisions = states[free]
+                values = self.judge.action_values(decisions)
+                regrets, mistaken = findings.weigh(decisions, values, actions[games])
+                if self.keeps_positions:
+                    themes = themes_of(mistaken, len(games))
+                    kept.append(Graded(decisions, values, themes, actions[games]))
                 columns = [games, sets.current[games], kinds[free], clocks[free], regrets]
                 noted.append(np.rec.fromarrays(columns, CHOICE))
-                worst = worst_of(worst + mistakes, self.blunders)
             movers = batch.step(actions).current_player
         choices = np.concatenate(noted)
         is_late = choices["clock"] > sets.last_clock[choices["set"]] - self.judge.late
         choices["kind"][is_late] = len(self.judge.kinds) - 1
-        return choices, worst
-
-    def _weigh(self, states: States, actions: Array) -> tuple[Array, list[Mistake]]:
-        values = self.judge.action_values(states)
-        regrets = np.fmax.reduce(values, axis=1) - values[np.arange(len(actions)), actions]
-        costliest = (at for at in np.argsort(-regrets)[: self.blunders].tolist() if regrets[at] > 0)
-        return regrets, [
-            Mistake(regrets[at], states[at], int(actions[at]), _without_nans(values[at]))
-            for at in costliest
-        ]
-
-
-def _without_nans(row: Array) -> tuple[float, ...]:
-    return tuple(row[~np.isnan(row)].tolist())
+        return choices
 
 
 class _Sets:

@@ -21,6 +21,7 @@ from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.requirements import MAX_REDEALS, check_has_decisions
+from gravity_env.games.starts import Starts, checked_starts
 from gravity_env.games.state import States, as_array, checked_actions, illegal_action, state_to_play
 
 MAX_SLOTS = 2**20
@@ -54,6 +55,8 @@ class Batch:
         watch: called with slots and actions for every move of an agent. It slows bots down.
         keep_final: under `same_step`, fill `final_observation`.
         threads: how many threads share a step. The results do not depend on it.
+        starts: decisions from which a share of the games begin. Under `rotate`, the first of
+            `seats` is the mover there.
     """
 
     def __init__(
@@ -71,10 +74,12 @@ class Batch:
         watch: Callable[[Array, Array], None] | None = None,
         keep_final: bool = False,
         threads: int = 1,
+        starts: Starts | None = None,
     ):
         self.game = game
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
         self.threads = whole_number("threads", threads, 1, MAX_THREADS)
+        self._starts = None if starts is None else checked_starts(starts, game)
         self._observation = observation
         self._size = 0 if observation is None else game.observation(observation).floats_written
         self._autoreset = one_of("autoreset", autoreset, loop.AUTORESET_MODES)
@@ -392,6 +397,10 @@ class Batch:
         config["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
         config["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
         config["rotate"], config["has_levels"] = self._rotate, bool(self.game.levels)
+        if self._starts:
+            config["starts"] = self._starts.states.array.ctypes.data
+            config["start_count"] = len(self._starts.states)
+            config["start_share"] = self._starts.share
         return config
 
     def __getstate__(self) -> dict[str, Any]:

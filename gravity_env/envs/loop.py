@@ -6,6 +6,7 @@ from numba import int64
 from gravity_env.engine.compiler import Record, compiled, entry, inlined
 from gravity_env.engine.crew import job, share_out
 from gravity_env.engine.interface import (
+    ANY_STATE,
     BOT,
     CHANCE,
     DECISION,
@@ -23,7 +24,7 @@ from gravity_env.engine.interface import (
     reward,
     write_mask,
 )
-from gravity_env.engine.intrinsics import call, overwrite, prefetch, word
+from gravity_env.engine.intrinsics import call, overwrite, prefetch, record_at, word
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.requirements import MAX_REDEALS
@@ -38,6 +39,7 @@ ILLEGAL_ACTION_MODES = ("raise", "random", "lose")
 RAISE, REPLACE, LOSE = range(3)
 
 _DICE, _CHOICES, _SEATS = range(3)  # an episode's separate streams
+_WHETHER_TO_START, _WHICH_START = MAX_PLAYERS, MAX_PLAYERS + 1  # the seats have those below
 _SHORT_ROW = 512  # in bytes; the processor fetches such rows in time by itself
 
 SLOT = np.dtype(
@@ -64,6 +66,9 @@ CONFIG = np.dtype(
         ("answered_by", "i1", MAX_ROLES),
         ("pool_totals", "f8", MAX_POOL),  # running sums of the pool's weights, up to 1
         ("observe_routine", "i8"),
+        ("starts", "i8"),  # the address of the states from which a share of the games begin
+        ("start_count", "i8"),
+        ("start_share", "f8"),
         ("autoreset", "i1"),
         ("illegal_action", "i1"),
         ("rotate", "?"),  # whether each episode turns the roles by a random number of seats
@@ -106,7 +111,13 @@ def take_seats(rules: Record, config: Record, slot: Record, turn_by: int, key: i
 def deal(rules: Record, config: Record, slot: Record, state: Record) -> None:
     overwrite(state, rules.initial)
     key = begin_episode(slot)
-    take_seats(rules, config, slot, below(key, rules.players), key)
+    turn_by = below(key, rules.players)
+    if config.start_share and fraction(derive(key, _WHETHER_TO_START)) < config.start_share:
+        number = below(derive(key, _WHICH_START), config.start_count)
+        overwrite(state, record_at(config.starts + number * STATE_BYTES, ANY_STATE))
+        turn_by = int64(state.mover)
+        slot.draws = config.has_levels  # as in `obey`, for the level that is drawn already
+    take_seats(rules, config, slot, turn_by, key)
 
 
 @compiled

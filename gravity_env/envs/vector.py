@@ -19,6 +19,7 @@ from gravity_env.envs.spaces import observation_box, reset_option
 from gravity_env.errors import InputError, one_of, whole_number
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
+from gravity_env.games.starts import Starts
 from gravity_env.games.state import checked_actions
 from gravity_env.schema import canonical
 
@@ -40,6 +41,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         threads: how many threads share a step. The results do not depend on it.
         render_mode: `ansi`, `rgb_array`, `human` (the first nine slots), or `None`.
         max_episode_steps: truncate an episode at this many steps, as Gymnasium's `TimeLimit` does.
+        starts: decisions from which a share of the games begin; see `Starts`.
         options: the game's rule options.
     """
 
@@ -58,6 +60,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         threads: int = 1,
         render_mode: str | None = None,
         max_episode_steps: int | None = None,
+        starts: Starts | None = None,
         **options: Any,
     ):
         self.game = game = as_game(game, options)
@@ -81,6 +84,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             rotate=seat is None,
             keep_final=True,
             threads=threads,
+            starts=starts,
         )
         # Gymnasium's `batch_space` would seed the spaces now, and copies would sample alike.
         self.observation_space = observation_box(game, observation, self.num_envs)

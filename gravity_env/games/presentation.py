@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from gravity_env.engine.interface import Array, run_routine
 from gravity_env.errors import InputError
 from gravity_env.games.rules import GameRules
-from gravity_env.games.state import State
+from gravity_env.games.state import State, States
 from gravity_env.pictures.scene import Scene
 
 TRAIL = 8  # the most earlier states that a picture can use
@@ -18,6 +18,7 @@ class GamePresentation(GameRules):
     title: ClassVar[str]  # by default, the name with capitals
     usual_choices: ClassVar[Mapping[str, Sequence[int]]] = {}  # the options that a menu offers
     length_unit: ClassVar[str] = "throws"  # what `length` counts
+    themes: ClassVar[Mapping[str, str]] = {}  # the mistakes that `grade` names, each described
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
@@ -54,6 +55,14 @@ class GamePresentation(GameRules):
     def has_picture(self) -> bool:
         """Whether the game can be drawn in pixels and SVG, and not only in text."""
         return type(self).picture is not GamePresentation.picture
+
+    def measure_themes(self, states: States, actions: Array) -> Mapping[str, Array]:
+        """For each of `themes`, how far each action goes toward that mistake in its decision.
+
+        An action makes the mistake if it loses some chance to win, and measures at least 1 more
+        than one of the best actions. So booleans will do. NaN leaves an action out.
+        """
+        return {}
 
     def length(self, draws: Array) -> Array:
         """The lengths, in `length_unit`, of games that met these numbers of chance nodes."""

@@ -224,10 +224,11 @@ class _Reader:
                 raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
             if self._skip_to.search(line) if self._skip_to else line.strip():
                 self._skip_to = None
-                yield _parse(line)
+                yield parse_line(line)
 
 
-def _parse(line: bytes) -> dict[str, Any]:
+def parse_line(line: bytes) -> dict[str, Any]:
+    """The object on one line of a file in JSON Lines."""
     try:
         data = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:

@@ -24,6 +24,7 @@ WITHOUT_EXTRAS = [
     f"tournament random lookahead {DELTA} --games 6",
     f"solve {DELTA}",
     f"grade greedy {DELTA} --games 6",
+    f"grade greedy {DELTA} --positions exam --html mistakes.html",
     f"play greedy {DELTA} --terminal --watch --pace 0",
 ]
 WITH_EXTRAS = {

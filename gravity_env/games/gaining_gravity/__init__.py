@@ -23,6 +23,7 @@ from gravity_env.games.gaining_gravity import (
     planes,
     position,
     rules,
+    themes,
     value,
 )
 from gravity_env.games.gaining_gravity.afterstate import afterstates
@@ -51,6 +52,7 @@ class GainingGravity(GameWithLevels):
     max_outcome = 66  # two sixes
     ways_to_win = WAYS_TO_WIN
     length_unit = "turns"
+    themes = themes.THEMES
     state_dtype = STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
@@ -128,6 +130,9 @@ class GainingGravity(GameWithLevels):
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
+
+    def measure_themes(self, states: States, actions: Array) -> dict[str, Array]:
+        return themes.measure(states, actions)
 
     def describe_board(self, options: Any) -> str:
         return " ".join(options.layout)

@@ -22,6 +22,7 @@ from gravity_env.games.gravity_delta import (
     position,
     records,
     rules,
+    themes,
     value,
 )
 from gravity_env.games.gravity_delta.afterstate import afterstates
@@ -31,7 +32,7 @@ from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.presentation import plain
-from gravity_env.games.state import State
+from gravity_env.games.state import State, States
 from gravity_env.pictures.scene import Scene
 
 
@@ -46,6 +47,7 @@ class GravityDelta(GameWithLevels):
     max_outcome = max(records.GREEN_DICE)
     ways_to_win = records.WAYS_TO_WIN
     length_unit = "rounds"
+    themes = themes.THEMES
     state_dtype = records.STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
@@ -121,6 +123,9 @@ class GravityDelta(GameWithLevels):
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
+
+    def measure_themes(self, states: States, actions: Array) -> dict[str, Array]:
+        return themes.measure(states, actions)
 
     def describe_board(self, options: Any) -> str:
         return f"a track of {options.track_length}"

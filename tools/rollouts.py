@@ -1,0 +1,121 @@
+"""Values of actions by rollouts, for the exam of Gaining Gravity. Its solver cannot give them.
+
+A value agent finishes the turn that an action begins. From there it plays both sides to the end of
+the set at depth 1, several times. Two things make those few rollouts precise.
+
+1. All the actions of a position meet the same throws.
+2. The luck of each throw is taken out, as in GNU Backgammon. With V the network's value of a
+   position between turns, and T(s) the mean of V after the best turn for each of the 21 throws:
+
+       estimate = result - sum over the turns of (V(next position) - T(position))
+
+   The agent plays that best turn, so each term has the mean 0, however wrong the network is.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gravity_env import States
+from gravity_env.agents import value_agent
+from gravity_env.agents.value_agent import ValueAgent
+from gravity_env.engine.interface import ANY_STATE, Array, apply_each
+from gravity_env.games.mistakes import regrets_of
+
+LONGEST = 100  # turns; the network's value stands for the result of a rollout that lasts longer
+CONTENDER = 0.05  # an action that the agent puts further below the best gets...
+FEWER = 4  # ...so many times fewer rollouts
+
+
+class Rolled(NamedTuple):
+    """Arrays of (decisions, actions), with NaN for the illegal actions."""
+
+    values: Array  # the mover's chance to win
+    errors: Array  # their standard errors
+    errors_with_luck: Array  # the same, had only the results been counted
+
+
+def roll_out(
+    quick: ValueAgent, deep: ValueAgent, states: States, rollouts: int, seed: int | list[int]
+) -> Rolled:
+    """Roll out every action of some decisions in single sets of Gaining Gravity.
+
+    Args:
+        quick: the agent at depth 1.
+        deep: the same network at depth 2.
+        rollouts: how many for each action that may be the best.
+    """
+    rng = np.random.default_rng(seed)
+    legal = states.action_mask
+    rows, actions = np.nonzero(legal)
+    ends = _finish_turns(deep, states[rows].apply(actions))
+    is_contender = regrets_of(deep.action_values(states))[legal] <= CONTENDER
+
+    # Two orders of the same legs lead to one position, which is rolled out once.
+    _, firsts, end_of_action = np.unique(
+        np.column_stack([rows, _numbered(ends)]), axis=0, return_index=True, return_inverse=True
+    )
+    counts = np.full(len(firsts), rollouts // FEWER)
+    counts[end_of_action[is_contender]] = rollouts
+    origins = np.repeat(firsts, counts)
+    numbers = np.concatenate([np.arange(count) for count in counts])
+
+    outcomes, chances = zip(*states.game.afterstates.throws, strict=True)
+    throws = rng.choice(outcomes, (len(states), rollouts, LONGEST), p=chances)
+    results, luck = _play_out(quick, deep, ends[origins], throws[rows[origins], numbers])
+
+    def by_action(numbers_by_end: list[float]) -> Array:
+        table = np.full(legal.shape, np.nan)
+        table[legal] = np.array(numbers_by_end)[end_of_action]
+        return table
+
+    def errors(samples: Array) -> Array:
+        parts = np.split(samples, np.cumsum(counts)[:-1])
+        return by_action([part.std(ddof=1) / np.sqrt(len(part)) for part in parts])
+
+    means = by_action([part.mean() for part in np.split(results - luck, np.cumsum(counts)[:-1])])
+    values = np.where(states.current_player[:, None] == 0, means, 1 - means)
+    return Rolled(values.clip(0, 1), errors(results - luck), errors(results))
+
+
+def _play_out(
+    quick: ValueAgent, deep: ValueAgent, states: States, throws: Array
+) -> tuple[Array, Array]:
+    """Player 0's result and its luck, from each state on with its row of `throws`."""
+    results = _chances_of_player_0(quick, states)
+    luck = np.zeros(len(states))
+    playing = np.arange(len(states))
+    for turn in range(LONGEST):
+        playing = playing[states.is_chance]
+        states = states[states.is_chance]
+        if not len(states):
+            break
+        expected = _chances_of_player_0(deep, states)
+        thrown = np.empty(len(states), ANY_STATE)
+        apply_each(states.game.rules, states.array, throws[playing, turn], thrown)
+        states = _finish_turns(quick, States.unchecked(states.game, thrown))
+        results[playing] = _chances_of_player_0(quick, states)
+        luck[playing] += results[playing] - expected
+    return results, luck
+
+
+def _finish_turns(agent: ValueAgent, states: States) -> States:
+    array = states.array.copy()
+    while (moving := np.flatnonzero(States.unchecked(states.game, array).current_player >= 0)).size:
+        decisions = States.unchecked(states.game, array.take(moving))
+        array[moving] = decisions.apply(agent.choose(decisions, np.zeros(len(moving), int))).array
+    return States.unchecked(states.game, array)
+
+
+def _chances_of_player_0(agent: ValueAgent, states: States) -> Array:
+    """V at depth 1, and T at depth 2. `agent.chances` would take only decisions."""
+    _, firsts, inverse = np.unique(_numbered(states), return_index=True, return_inverse=True)
+    out = np.empty((len(firsts), 1))
+    given = (states.game.rules, agent.record(), states[firsts].array, out)
+    value_agent._chances(value_agent._worth.address, *given)
+    return out[inverse, 0]
+
+
+def _numbered(states: States) -> Array:
+    """A number for each state, which equal states share."""
+    return np.unique(states.array.view((np.void, ANY_STATE.itemsize)), return_inverse=True)[1]
