@@ -54,6 +54,7 @@ def schema() -> dict[str, Any]:
     keys = config["properties"]
     for fields in (keys, definitions["Stage"]["properties"]):
         fields["opponents"] = either(fields["opponents"], text, {"type": "array", "items": text})
+    keys["positions"] = either(keys["positions"], text)
     keys["algorithm"] |= {"examples": ours}
     keys["network"] = either(keys["network"], text)
     definitions["Network"]["properties"]["kind"] |= {"examples": list(NETWORKS)}

@@ -11,7 +11,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple, Self
 
-from gravity_env import Agent, Game, InputError
+from gravity_env import Agent, Game, InputError, read_positions
 from gravity_env.agents.registry import resolve
 from gravity_env.storage.temporary_files import temporary
 from gravity_training.agents.references import starting_checkpoint
@@ -43,7 +43,7 @@ class RunJob:
 
     Attributes:
         gives_up: asked at each point of the curve but the last, whether to end the run there.
-        files: the content of each agent that is a file, which goes along to the worker.
+        files: the content of each file that the config names, which goes along to the worker.
         code: the digest of each of the user's modules that the run depends on.
     """
 
@@ -68,11 +68,13 @@ class RunJob:
         self._scorer(config)
         if config.start_from:
             starting_checkpoint(resolve(config.start_from), game)
+        if config.positions:
+            read_positions(config.positions.file, game)
         if config.league.snapshot_every and self.budget.steps:
             from gravity_training.run.starting import check_league  # it imports torch
 
             check_league(config, self.budget.steps)
-        self.files = inputs.agent_files(config)
+        self.files = inputs.input_files(config)
 
     @property
     def observation(self) -> str:
@@ -111,7 +113,7 @@ class RunJob:
             folder = scratch / "run"
             try:
                 self._check_code()
-                local = self.config.with_agents(inputs.write_copies(self.files, scratch))
+                local = self.config.with_inputs(inputs.write_copies(self.files, scratch))
                 facts |= self._run(local, folder, curve)
             except (Exception, SystemExit) as failure:
                 facts["error"] = _traceback_of(failure)

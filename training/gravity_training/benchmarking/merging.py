@@ -8,6 +8,7 @@ from typing import Any
 from gravity_env import InputError
 from gravity_env.agents.registry import resolve
 from gravity_env.errors import brief
+from gravity_env.records.positions import content_of
 from gravity_training.benchmarking.entries import is_searching_algorithm, shareable
 from gravity_training.benchmarking.results import LeftOut, RunKey, StoredRun, this_machine
 from gravity_training.benchmarking.results_file import ResultsFile, StoredEntry
@@ -136,6 +137,8 @@ class GatheredResults:
             before, now = _agent_by_content(stored, key), _agent_by_content(known, key)
             if before != now:
                 return f"they had {key}: {brief(before)}, not {brief(now)}"
+        if stored.files.get("positions") != known.files.get("positions"):
+            return "they had other positions"
         code = {module: known.code[module] for module in known.code if module in stored.code}
         for task_name in dict.fromkeys(run.task for run in runs):
             task = self.suite.tasks[task_name]
@@ -212,6 +215,10 @@ def _terms_of(task: Task, suite: Suite) -> dict[str, Any]:
 def _file_digests(settings: Mapping[str, Any]) -> dict[str, str]:
     names = {key: settings[key] for key in _AGENT_KEYS if isinstance(settings.get(key), str)}
     digests = {key: _file_digest(name) for key, name in names.items()}
+    positions = settings.get("positions")
+    file = positions.get("file") if isinstance(positions, dict) else positions
+    if isinstance(file, str) and (path := Path(file).expanduser()).is_file():
+        digests["positions"] = inputs.digest(content_of(path))
     return {key: digest for key, digest in digests.items() if digest}
 
 

@@ -22,7 +22,7 @@ class StoredEntry(Schema):
 
     settings: dict[str, Any]  # with those of its config file, and without secrets
     searches: bool = False
-    files: dict[str, str] = {}  # for `agent` or `start_from`, the SHA-256 of the file it names
+    files: dict[str, str] = {}  # the SHA-256 of the file of `agent`, `start_from` or `positions`
     code: dict[str, str] = {}  # the SHA-256 of each of the user's modules, by name
     added_with: str | None = None  # what `--with` named, if the suite's file lacks this entry
 

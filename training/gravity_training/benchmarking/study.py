@@ -192,8 +192,8 @@ class Study:
 
         # A study of release 0.1 lacks some digests. From now on it has them all.
         digests |= stored.get("digests", {})
-        agents = Config.parse(stored["config"], str(self._folder / FILE)).named_agents()
-        began = Identity(stored["config"], [(name, digests.get(name)) for name in agents], digests)
+        named = Config.parse(stored["config"], str(self._folder / FILE)).named_inputs()
+        began = Identity(stored["config"], [(name, digests.get(name)) for name in named], digests)
         changes = [f"has {difference}" for difference in began.differences(now)]
         changes += [f"began with another {module}" for module in began.edited_modules(now)]
         if stored["space"] != space:

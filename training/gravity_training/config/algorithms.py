@@ -31,6 +31,7 @@ class Algorithm:
         tuned: more defaults, for a config of version 2.
         ignores: the keys of a config that it has no use for, which are refused.
         searches: whether it looks ahead with the rules, so that a report lists it apart.
+        imitates: whether it learns the values of the config's `positions`, and plays no games.
         space: what `tune` searches, unless it is told otherwise.
     """
 
@@ -43,6 +44,7 @@ class Algorithm:
     tuned: Mapping[str, Any] = field(default_factory=dict)
     ignores: tuple[str, ...] = ()
     searches: bool = False
+    imitates: bool = False
     space: Mapping[str, Span] = field(default_factory=dict)
 
     def learner_class(self) -> Any:
@@ -231,6 +233,21 @@ register_algorithm(
             "hyperparameters.value_scale": Span(low=0.1, high=4.0, log=True),
             "hyperparameters.afterstate_weight": Span(low=2.0, high=64.0, log=True),
             "hyperparameters.vf_coef": Span(low=1.0, high=32.0, log=True),
+        },
+    ),
+)
+register_algorithm(
+    "imitation",
+    Algorithm(
+        f"{_LEARNERS}.imitation:ImitationLearner",
+        hyperparameters.Imitation,
+        ignores=("curriculum", "league", "wrappers", "reward_shaping"),
+        imitates=True,
+        space=_RATE
+        | _BATCH
+        | {
+            "hyperparameters.temperature": Span(low=0.003, high=0.1, log=True),
+            "hyperparameters.vf_coef": Span(low=0.1, high=4.0, log=True),
         },
     ),
 )

@@ -23,8 +23,8 @@ Document = dict[str, Any]
 KEYS = (
     *("version", "game", "options", "algorithm", "seed", "total_timesteps", "observation"),
     *("wrappers", "opponents", "curriculum", "league", "network", "hyperparameters"),
-    *("reward_shaping", "callbacks", "evaluation", "start_from", "num_envs", "threads"),
-    *("device", "tune"),
+    *("reward_shaping", "callbacks", "evaluation", "start_from", "positions"),
+    *("num_envs", "threads", "device", "tune"),
 )
 """The keys of the canonical form."""
 
@@ -179,6 +179,8 @@ def _with_short_forms_written_out(data: Document) -> Document:
         data["network"] = data["network"] | {"kind": _with_colon(data["network"]["kind"])}
     if is_reference(data.get("reward_shaping")):
         data["reward_shaping"] = {"potential": data["reward_shaping"]}
+    if isinstance(data.get("positions"), str):
+        data["positions"] = {"file": data["positions"]}
     if data.get("normalize") is True:
         data["normalize"] = {}
     for key in ("wrappers", "callbacks"):

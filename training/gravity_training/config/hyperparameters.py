@@ -89,3 +89,11 @@ class AlphaZero(Updates):
     batch_size: Whole = Field(512, ge=1, le=2**20)
     gradient_steps: Whole = Field(24, ge=1, le=100_000)
     vf_coef: Weight = 8.0
+
+
+class Imitation(Updates):
+    learning_rate: ScheduledPositive = ScheduledPositive(start=3e-3, end=2e-5)
+    max_grad_norm: Positive = 1.0
+    batch_size: Whole = Field(256, ge=1, le=2**20)
+    temperature: Positive = 0.02  # in chances to win
+    vf_coef: Weight = 0.5

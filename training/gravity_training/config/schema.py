@@ -36,6 +36,7 @@ from gravity_training.config.sections import (
     League,
     Part,
     Parts,
+    PositionsFile,
     Selection,
     Shaping,
     Stage,
@@ -71,6 +72,7 @@ class Config(Schema):
     callbacks: Parts = ()
     evaluation: Selection = Selection()
     start_from: str | None = None
+    positions: PositionsFile | None = None
     num_envs: Whole = Field(512, ge=1, le=MAX_SLOTS)
     threads: Whole = Field(1, ge=1, le=MAX_THREADS)
     device: str = "cpu"
@@ -100,6 +102,7 @@ class Config(Schema):
         algorithm = ALGORITHMS[self.algorithm]
         self._check_network(algorithm)
         self._check_opponents()
+        self._check_positions(algorithm)
         self._check_ignored_keys(algorithm)
         return self
 
@@ -120,6 +123,19 @@ class Config(Schema):
         if starts != sorted(set(starts)):
             raise ValueError(f"the curriculum's `after` values must rise, unlike {starts}.")
 
+    def _check_positions(self, algorithm: Algorithm) -> None:
+        if not algorithm.imitates:
+            return
+        if self.positions is None:
+            raise ValueError(
+                f"{self.algorithm} needs `positions: {{file: FILE}}`. "
+                "`gravity grade AGENT --save-positions FILE` writes such a file."
+            )
+        if self.positions != PositionsFile(file=self.positions.file):
+            raise ValueError(
+                f"{self.algorithm} plays no games, and has no use for positions.share."
+            )
+
     def _check_ignored_keys(self, algorithm: Algorithm) -> None:
         """A key that the algorithm ignores may only spell out its default, as stored configs do."""
         for key in algorithm.ignores:
@@ -133,7 +149,7 @@ class Config(Schema):
 
     @classmethod
     def sections(cls, data: Mapping[Any, Any]) -> dict[str, type[Schema]]:
-        found = super().sections(data)
+        found = super().sections(data) | {"positions": PositionsFile}
         with suppress(InputError, TypeError):
             found["hyperparameters"] = dialects.algorithm_of(data).hyperparameters
             found["options"] = load_game(data.get("game", "")).Options
@@ -157,8 +173,12 @@ class Config(Schema):
         names = [*self.named_opponents(), *self.evaluation.opponents, self.start_from]
         return list(dict.fromkeys(filter(None, names)))
 
-    def with_agents(self, renamed: Mapping[str, str]) -> Self:
-        """The same config, with other names for some of its agents."""
+    def named_inputs(self) -> list[str]:
+        """All that may name a file which the run reads: its agents, and then its positions."""
+        return [*self.named_agents(), *([self.positions.file] if self.positions else [])]
+
+    def with_inputs(self, renamed: Mapping[str, str]) -> Self:
+        """The same config, with other names for some of its `named_inputs`."""
 
         def name(old: Any) -> Any:
             return tuple(map(name, old)) if isinstance(old, tuple) else renamed.get(old, old)
@@ -173,6 +193,9 @@ class Config(Schema):
             "evaluation": self.evaluation.model_copy(update={"against": against}),
             "start_from": name(self.start_from),
         }
+        if self.positions:
+            file = name(self.positions.file)
+            changes["positions"] = self.positions.model_copy(update={"file": file})
         return with_opponents(self).model_copy(update=changes)
 
     def with_settings(self, settings: Mapping[str, Any], source: str = "The settings") -> Self:
@@ -229,7 +252,7 @@ class Config(Schema):
         data = self.model_dump(mode="json")
         data["game"] = game.code or (game.id if game.version else game.name)
         data["options"] = game.stored_options()
-        for key in ("wrappers", "callbacks"):
+        for key in ("wrappers", "callbacks", "positions"):
             if not data[key]:
                 del data[key]
         return data
@@ -247,7 +270,8 @@ def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
     if data is None:
         data = {}
     if isinstance(data, dict):
-        data = _overridden(with_variant_beside(data, path.parent), values, source)
+        data = _with_positions_beside(with_variant_beside(data, path.parent), path.parent)
+        data = _overridden(data, values, source)
     return Config.parse(data, source)
 
 
@@ -263,6 +287,15 @@ def with_variant_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
     game = data.get("game")
     is_beside = isinstance(game, str) and Path(game).suffix and os.path.isfile(folder / game)
     return data | {"game": str(folder / str(game))} if is_beside else data
+
+
+def _with_positions_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`data` with the whole path of its file of positions, if that lies in `folder`."""
+    section = data.get("positions")
+    section = section if isinstance(section, dict) else {"file": section}
+    file = section.get("file")
+    is_beside = isinstance(file, str) and os.path.isfile(folder / file)
+    return data | {"positions": section | {"file": str(folder / str(file))}} if is_beside else data
 
 
 def config_path(config: str | Path) -> Path:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, StrictInt, field_validator, model_validator
 
 from gravity_env.errors import brief
+from gravity_env.records.exams import is_exam
 from gravity_env.registry import is_reference
 from gravity_env.schema import Real, Schema, WeightsByName, Whole
 from gravity_training.config.schedules import Fraction, Weight
@@ -53,6 +54,23 @@ class Selection(Schema):
     @property
     def opponents(self) -> tuple[str, ...]:
         return (self.against,) if isinstance(self.against, str) else self.against
+
+
+class PositionsFile(Schema):
+    """A file of positions. `imitation` learns it, and other algorithms begin games from it."""
+
+    file: str = Field(min_length=1)
+    share: Fraction = 0.25  # of the games
+
+    @field_validator("file")
+    @classmethod
+    def _refuse_exams(cls, file: str) -> str:
+        if is_exam(file):
+            raise ValueError(
+                "an exam is no test of an agent that was trained on it. Write a file of other "
+                "positions with `gravity grade AGENT --save-positions FILE`."
+            )
+        return file
 
 
 class Shaping(Schema):

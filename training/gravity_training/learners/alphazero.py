@@ -24,6 +24,7 @@ from gravity_training.agents.searching import Search, masks_for
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
 from gravity_training.learners.learner import Learner, Update, check_buffer
+from gravity_training.learners.positions import starts_of
 from gravity_training.networks.adam import step_function
 from gravity_training.networks.compiled import (
     CompiledNetwork,
@@ -123,7 +124,13 @@ class AlphaZeroLearner(Learner):
         self.network = self.make_network()
         self.optimizer = adam(self.network, settings["learning_rate"])
         seed = derive_seed(config.seed, "training")
-        self.batch = game.batch(config.num_envs, seed, observation=None, threads=config.threads)
+        self.batch = game.batch(
+            config.num_envs,
+            seed,
+            observation=None,
+            threads=config.threads,
+            starts=starts_of(config, game),
+        )
         self.replay = Replay(settings["buffer_size"])
         # The chance nodes of the last move, whose values the next search will find.
         self.waiting: tuple[Samples, Array, Array] | None = None

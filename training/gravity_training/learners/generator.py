@@ -19,6 +19,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import Config
 from gravity_training.learners.learner import Learner, Update
+from gravity_training.learners.positions import starts_of
 from gravity_training.learners.trial import Trial, trial_seed
 
 
@@ -31,15 +32,15 @@ class GeneratorLearner(Learner):
         super().__init__(config, game, trust)
         self._function: Callable[[Trial], Any] = ALGORITHMS[config.algorithm].generator
         self._agent: AgentLike = None
+        self._starts = starts_of(config, game)
 
     @contextmanager
     def running(self, folder: Path) -> Iterator[None]:
         """Start the generator and take its first yield, and close it at the end."""
         config = self.config
         task = (self.game, config.observation, dict(config.opponents))
-        self._trial = Trial(
-            *task, trial_seed(config.seed), config.hyperparameters.model_dump(), folder
-        )
+        parameters = config.hyperparameters.model_dump()
+        self._trial = Trial(*task, trial_seed(config.seed), parameters, folder, self._starts)
         random.seed(config.seed)
         np.random.seed(config.seed % 2**32)
         with users_code(f"The algorithm {self.config.algorithm!r} failed"):

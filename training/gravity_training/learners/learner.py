@@ -42,8 +42,8 @@ class Learner:
     """An algorithm. A subclass builds its parts in `__init__`, and writes `advance`.
 
     With `self.network = self.make_network()` it has checkpoints and `best`, and with `make_env()`
-    the config's opponents, league, shaping and wrappers. Its attributes are saved for `--resume`;
-    see `state_dict`. The run seeds the global generators, and saves their states too.
+    the config's opponents, league, positions, shaping and wrappers. Its attributes are saved for
+    `--resume`; see `state_dict`. The run seeds the global generators, and saves their states too.
 
     Attributes:
         timesteps: how many decisions it has made. `advance` adds to it.
@@ -165,8 +165,9 @@ class Learner:
                 f"{checkpoint.preprocessing.plain()}. Give the config the same."
             )
         building.load_weights(self.network, checkpoint.weights, "start_from")
-        steps = checkpoint.training.get("timesteps", 0)
-        start_normalisers(self._wrapped, checkpoint.preprocessing, steps)
+        if self._wrapped is not None:
+            steps = checkpoint.training.get("timesteps", 0)
+            start_normalisers(self._wrapped, checkpoint.preprocessing, steps)
 
     def export(self, path: Path) -> None:
         """Write the model in its library's own format, if it has one."""

@@ -28,6 +28,7 @@ from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.hyperparameters import TD
 from gravity_training.config.schema import SELF, Config
 from gravity_training.learners.learner import Learner, Update, check_buffer
+from gravity_training.learners.positions import starts_of
 from gravity_training.networks.adam import step_function
 from gravity_training.networks.value import (
     ValueNetwork,
@@ -47,6 +48,7 @@ class TDLearner(Learner):
     """
 
     metrics = ("learning_rate", "loss", "exploration")
+    unsaved = (*Learner.unsaved, "_starts")
     network: ValueNetwork
 
     def __init__(self, config: Config, game: Game, trust: bool = False):
@@ -65,6 +67,7 @@ class TDLearner(Learner):
         # An input takes an int64 and a float32, in its shard and again when the shards are joined.
         check_buffer(SHARDS * self._shard_size, 6 * active_inputs, "num_envs or n_steps")
         check_buffer(settings.batch_size, input_size(game), "hyperparameters.batch_size")
+        self._starts = starts_of(config, game)
         network = ValueNetwork(input_size(game), config.network.trunk, game.num_players)
         self.network = network.to(self.device)
         self.optimizer = adam(self.network, settings.learning_rate.start)
@@ -93,7 +96,9 @@ class TDLearner(Learner):
         agent.search  # noqa: B018 (built once, before the threads need it)
 
         def play_shard(key: int) -> Experience:
-            return gather(agent, self._shard_size, key, exploration, settings.td_lambda)
+            return gather(
+                agent, self._shard_size, key, exploration, settings.td_lambda, self._starts
+            )
 
         keys = np.random.randint(2**63, size=SHARDS, dtype=np.int64).tolist()
         with ThreadPoolExecutor(self.config.threads) as pool:

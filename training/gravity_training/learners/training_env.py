@@ -12,6 +12,7 @@ from gravity_env.registry import imported, users_code
 from gravity_training.config.schema import Config
 from gravity_training.config.sections import Shaping
 from gravity_training.learners.league import League
+from gravity_training.learners.positions import starts_of
 from gravity_training.sb3.vec_env import GravityVecEnv
 from gravity_training.storage.games import games_of, restore_games
 
@@ -36,6 +37,7 @@ class TrainingEnv(GravityVecEnv):
             opponents=league.pool(0),
             observation=config.observation,
             threads=config.threads,
+            starts=starts_of(config, game),
         )
         self.league = league
         self.gamma = 1.0

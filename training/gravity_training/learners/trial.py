@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from gravity_env import Game
+from gravity_env import Game, Starts
 from gravity_env.envs.seeding import derive_seed
 
 
@@ -21,6 +21,8 @@ class Trial:
             to any batch: the games of one run share no dice with those of the next seed.
         parameters: its own settings, from the suite or the config.
         folder: whatever is written here is kept with the results.
+        starts: where the config's `positions` begin a share of the games. Pass it on as `starts=`,
+            to `make_vec_env` or to a batch.
         progress: the share of the budget that is spent.
         simulated: add to it each step that you take with the rules in a search.
     """
@@ -31,6 +33,7 @@ class Trial:
     seed: int
     parameters: dict[str, Any]
     folder: Path
+    starts: Starts | None = None
     progress: float = field(default=0.0, init=False)
     simulated: int = field(default=0, init=False)
 

@@ -33,11 +33,11 @@ class Identity:
     """All that a run depends on, as plain data: `Identity(**asdict(one))` gives it back.
 
     Two runs are the same if their settings have the same values, however those were written, and
-    if their agents' files and the user's modules have the same content, wherever those lie.
+    if the files that they name and the user's modules have the same content, wherever those lie.
 
     Attributes:
         config: the resolved config.
-        files: each agent that the config names, with the SHA-256 of its file, if it is one.
+        files: each of the config's `named_inputs`, with the SHA-256 of its file, if it is one.
         code: the SHA-256 of each of the user's modules that the run depends on, by name.
     """
 
@@ -47,12 +47,12 @@ class Identity:
 
     @classmethod
     def of(cls, config: Config, files: Mapping[str, bytes] | None = None) -> Self:
-        """The identity of a run that starts now. `files` are its `agent_files`, if already read."""
+        """The identity of a run that starts now. `files` are its `input_files`, if already read."""
         if files is None:
-            files = inputs.agent_files(config)
+            files = inputs.input_files(config)
         digests = {name: inputs.digest(content) for name, content in files.items()}
-        agents = [(name, digests.get(name)) for name in config.named_agents()]
-        return cls(config.resolved(), agents, inputs.code_digests(config))
+        named = [(name, digests.get(name)) for name in config.named_inputs()]
+        return cls(config.resolved(), named, inputs.code_digests(config))
 
     def digest(self, ignoring: Collection[str] = ()) -> str:
         """A SHA-256 that is equal for equal runs, apart from the top-level keys in `ignoring`.
@@ -86,7 +86,7 @@ class Identity:
             for name, digest in self.files
             if digest
         }
-        settings = _normal_form(config.with_agents(by_content), with_defaults)
+        settings = _normal_form(config.with_inputs(by_content), with_defaults)
         flat: dict[str, Any] = {}
         for key, value in settings.items():
             if key in ignoring:

@@ -1,4 +1,4 @@
-"""What a run depends on beyond its config: the files of its agents, and its users' modules."""
+"""What a run depends on beyond its config: the files that it names, and its users' modules."""
 
 import ast
 import hashlib
@@ -15,6 +15,7 @@ from pathlib import Path
 from gravity_env import InputError
 from gravity_env.agents.references import Kind
 from gravity_env.agents.registry import resolve
+from gravity_env.records.positions import content_of
 from gravity_env.registry import imported
 from gravity_env.storage.files import replacing
 from gravity_training.config.schema import Config
@@ -30,9 +31,11 @@ _LIBRARIES = (
 )
 
 
-def agent_files(config: Config) -> dict[str, bytes]:
-    """By its name in the config, the content of each agent that is a file."""
+def input_files(config: Config) -> dict[str, bytes]:
+    """By its name in the config, the content of each agent and of the positions that are files."""
     contents = {name: resolve(name).content() for name in config.named_agents()}
+    if config.positions and (path := Path(config.positions.file).expanduser()).is_file():
+        contents[config.positions.file] = content_of(path)
     return {name: content for name, content in contents.items() if content is not None}
 
 
@@ -41,15 +44,16 @@ def digest(content: bytes) -> str:
 
 
 def copy_of(name: str, sha256: str, folder: Path) -> tuple[Path, str]:
-    """Where the copy of an agent's file lies, and the agent's name with that path."""
+    """Where the copy of an input's file lies, and the input's name with that path."""
     reference = resolve(name)
-    suffix = ".zip" if reference.kind is Kind.SB3_ZIP else ".safetensors"
+    usual = ".zip" if reference.kind is Kind.SB3_ZIP else ".safetensors"
+    suffix = next((end for end in (".jsonl", ".jsonl.gz") if name.endswith(end)), usual)
     path = folder.absolute() / f"{sha256[:16]}{suffix}"
     return path, f"{path}{reference.parameter_text}"
 
 
 def write_copies(files: Mapping[str, bytes], folder: Path) -> dict[str, str]:
-    """Write the agents' files into `folder`. Returns each agent's new name, by its old one."""
+    """Write the inputs' files into `folder`. Returns each input's new name, by its old one."""
     renamed = {}
     for name, content in files.items():
         path, renamed[name] = copy_of(name, digest(content), folder)

@@ -136,7 +136,7 @@ class Run:
         self._resume = resume
         self._is_light = is_light
         self._counters = _Counters()
-        self._agent_files: dict[str, bytes] = {}
+        self._input_files: dict[str, bytes] = {}
         self._logs: Logs | None = None
         self._saved_steps = 0
         self._state_warning: str | None = None
@@ -152,8 +152,8 @@ class Run:
             if self.budget.steps:
                 starting.check_league(config, self.budget.steps)
         if not state:
-            self._agent_files = inputs.agent_files(config)
-            self._origin = Origin.of(config, self._agent_files)
+            self._input_files = inputs.input_files(config)
+            self._origin = Origin.of(config, self._input_files)
 
         self._evaluator = evaluator or self._arena(config, trust)
         with guards.torch_threads(config.threads), self._naming_failures():
@@ -312,7 +312,7 @@ class Run:
         folder = self.folder
         guards.describe_run(folder, self.config)
         if not self._is_light:
-            inputs.write_copies(self._agent_files, folder.inputs)
+            inputs.write_copies(self._input_files, folder.inputs)
         if self._keeps_state and not folder.resume.exists():
             state = {"origin": asdict(self._origin), "counters": asdict(_Counters())}
             state_file.write(folder.resume, state)  # so that no agent is ever without a state

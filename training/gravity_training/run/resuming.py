@@ -37,9 +37,9 @@ class Origin(Identity):
             allow_edited_code: whether to go on even if one of the user's modules was edited.
 
         Returns:
-            `config`, with the run's own copy in place of each agent's file that is gone.
+            `config`, with the run's own copy in place of each named file that is gone.
         """
-        config = config.with_agents(self._copies_of_missing_files(config, folder))
+        config = config.with_inputs(self._copies_of_missing_files(config, folder))
         now = Identity.of(config)
         self._check_files(now, folder)
         self._check_settings(now, folder)
@@ -51,7 +51,7 @@ class Origin(Identity):
         return config
 
     def _copies_of_missing_files(self, config: Config, folder: RunFolder) -> dict[str, str]:
-        present = inputs.agent_files(config)
+        present = inputs.input_files(config)
         copies = {}
         for name, digest in self.files:
             if digest is None or name in present:

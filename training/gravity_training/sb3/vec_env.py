@@ -120,8 +120,8 @@ def make_vec_env(
 ) -> GravityVecEnv:
     """An SB3 `VecEnv` of single-agent games, with masks for MaskablePPO.
 
-    `settings` are `opponents`, `seat`, `observation`, `illegal_action`, `threads`, `render_mode`
-    and the game's rule options, as for `gymnasium.make`.
+    `settings` are `opponents`, `seat`, `observation`, `illegal_action`, `threads`, `render_mode`,
+    `starts` and the game's rule options, as for `gymnasium.make`.
     """
     env = GravityVecEnv(game, num_envs, **settings)
     if seed is not None:
