@@ -16,6 +16,7 @@ nav:
       - training.md
       - levels.md
       - evaluation.md
+      - exams.md
       - benchmarks.md
       - solver.md
       - speed.md

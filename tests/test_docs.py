@@ -102,6 +102,13 @@ def test_a_games_page_lists_its_options_observations_and_position(name):
     assert game.state_from_dict(position).to_dict() == position
 
 
+def test_the_exams_page_lists_every_theme_and_its_config_loads():
+    page = ROOT / "docs" / "exams.md"
+    themes = {**load_game("gravity_delta").themes, **load_game("gaining_gravity").themes}
+    assert named_rows(section(page, "Themes")) == themes
+    assert Config.parse(parse_yaml(blocks(page, "yaml")[0], "the example"), "").positions
+
+
 def test_the_benchmarks_page_lists_a_suites_keys_and_its_examples_load():
     page = ROOT / "docs" / "benchmarks.md"
     assert set(named_rows(section(page, "A suite").split("###")[0])) == set(Suite.model_fields)
