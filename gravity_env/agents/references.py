@@ -22,6 +22,7 @@ class Kind(StrEnum):
     BUILT_IN = "built-in"  # a bot, an exact player or a shipped checkpoint
     CHECKPOINT = "checkpoint"  # a file, or a run folder
     SB3_ZIP = "SB3 zip"
+    RESPONDER = "responder"  # what `gravity exploit` keeps
     IMPORT = "import"  # `module:attribute`
     OBJECT = "object"  # one in this process's memory
 
@@ -43,6 +44,7 @@ class AgentReference(ABC):
     """
 
     kind: ClassVar[Kind]
+    suffix: ClassVar[str] = ".safetensors"  # by which `resolve` knows a copy of its file
 
     name: str
     target: str

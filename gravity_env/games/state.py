@@ -25,7 +25,8 @@ def members(bits: int) -> list[int]:
 
 def as_mask(actions: Array, width: int) -> Array:
     """Bit sets of actions as rows of booleans."""
-    return np.asarray(actions[:, None] >> np.arange(width) & 1, bool)
+    as_bytes = np.ascontiguousarray(actions, "<i8").view(np.uint8).reshape(-1, 8)
+    return np.unpackbits(as_bytes, axis=1, count=width, bitorder="little").view(bool)
 
 
 def as_array(given: Any) -> Array:

@@ -3,6 +3,8 @@
 import hashlib
 from abc import abstractmethod
 from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +17,7 @@ from gravity_env.errors import InputError
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 from gravity_env.schema import Schema
+from gravity_env.solver.responders import StoredResponder, responder_file
 from gravity_env.solver.solution import Solution, load_equilibrium, load_solution
 from gravity_env.solver.table import Table
 
@@ -77,7 +80,7 @@ class _OptimalParameters(_EquilibriumParameters):
 
 
 class SolvedAgents(Source):
-    """The built-in agents `optimal` and `equilibrium`."""
+    """The built-in agents `optimal` and `equilibrium`, and the responders that `exploit` keeps."""
 
     def built_in_names(self) -> Collection[str]:
         return ("optimal", "equilibrium")
@@ -88,6 +91,11 @@ class SolvedAgents(Source):
         except InputError:  # there is no table for this game
             return False
         return True
+
+    def reference_to_file(self, path: Path, **fields: Any) -> AgentReference | None:
+        if file := responder_file(path):
+            return StoredResponder(path=path, file=file if file.is_file() else None, **fields)
+        return None
 
     def load_built_in(self, reference: AgentReference, game: Game, seed: int | None) -> Agent:
         whose = f"Parameters of {reference.target}"

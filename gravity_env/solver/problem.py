@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -103,6 +103,14 @@ class Problem(ABC):
         return rows[:, :size].copy().view(self.game.state_dtype).ravel()
 
 
+class Responses(NamedTuple):
+    """The best responses to one agent."""
+
+    bounds: list[tuple[float, float]]  # on a response's chance, with the agent in each seat
+    exact: bool  # whether the agent's policy was known exactly
+    values: Array | None  # for each seat of the hero, what `write_action_values` takes
+
+
 class Responding(Problem):
     """A problem that can also be solved against any agent, which `exploitability` needs."""
 
@@ -117,6 +125,18 @@ class Responding(Problem):
     ) -> tuple[list[tuple[float, float]], bool]:
         """Bounds on a best response's chance with `agent` in each seat, and whether the agent's
         policy was known exactly."""
+
+    def respond(
+        self,
+        agent: Agent,
+        tolerance: float,
+        threads: int,
+        seed: int,
+        progress: Callable[[str, float, float], None],
+    ) -> Responses:
+        """`best_responses`, with the values to play them from if the problem can give those."""
+        bounds, exact = self.best_responses(agent, tolerance, threads, seed, progress)
+        return Responses(bounds, exact, None)
 
 
 def noted(table: Table, **changes: Any) -> Table:

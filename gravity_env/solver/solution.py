@@ -103,8 +103,8 @@ def checked_opponent(game: Game, against: str | None) -> str:
         raise InputError(
             f"There are no exact values against {brief(against)}.{guess(against, OPPONENTS)} "
             f"Solving and grading take one of: {', '.join(OPPONENTS)}. Against any other agent, "
-            "`gravity evaluate AGENT --against OPPONENT` measures a win rate, and in a small "
-            "Gaining Gravity `gravity grade OPPONENT --exploitability` solves the best response."
+            "`gravity evaluate AGENT --against OPPONENT` measures a win rate, and "
+            "`gravity exploit OPPONENT` looks for the best response."
         )
     problem.check_opponent(against)
     return against
@@ -144,12 +144,12 @@ def optimum(game: Game, opponent: Agent) -> float | None:
     own = opponent.plays_as if isinstance(opponent, PlaysFromATable) else None
     if type(opponent) is Bot and opponent.parameters == Bot(game, opponent.kind).parameters:
         own = _sound_table(game, opponent.kind) if opponent.kind in OPPONENTS else None
-    if not (own and own.status.finished) or _has_lower_cap(game):
+    if not (own and own.status.finished) or has_lower_cap(game):
         return None
     return sum(own.status.bounds) / 2
 
 
-def _has_lower_cap(game: Game) -> bool:
+def has_lower_cap(game: Game) -> bool:
     problem = problem_of(game)  # whose game has the default cap
     return game.options_dict().get(problem.cap, 0) < problem.game.options_dict().get(problem.cap, 0)
 

@@ -24,10 +24,17 @@ from gravity_env.solver.gaining.graph import (
     states_at,
     write_nodes,
 )
-from gravity_env.solver.gaining.policies import PolicyOf, bot_policy
 from gravity_env.solver.gaining.response import Response
 from gravity_env.solver.gaining.sides import Sides, all_sides, count_sides
-from gravity_env.solver.problem import PROCESS_BYTES, Responding, inducted, narrowed, noted
+from gravity_env.solver.policies import PolicyOf, bot_policy
+from gravity_env.solver.problem import (
+    PROCESS_BYTES,
+    Responding,
+    Responses,
+    inducted,
+    narrowed,
+    noted,
+)
 from gravity_env.solver.table import Table
 
 MOST_SWEEPS = 3000  # of each kind, in one go
@@ -99,9 +106,20 @@ class GainingProblem(Responding):
         seed: int,
         progress: Callable[[str, float, float], None],
     ) -> tuple[list[tuple[float, float]], bool]:
+        responses = self.respond(agent, tolerance, threads, seed, progress)
+        return responses.bounds, responses.exact
+
+    def respond(
+        self,
+        agent: Agent,
+        tolerance: float,
+        threads: int,
+        seed: int,
+        progress: Callable[[str, float, float], None],
+    ) -> Responses:
         policy, graph = PolicyOf(agent, threads, seed), self.graph()
 
-        def respond(seat: int) -> tuple[float, float]:
+        def respond_to(seat: int) -> tuple[tuple[float, float], Array]:
             asked, choices = 0, int((graph.by_layer(np.diff(graph.starts))[seat, :-1] > 1).sum())
 
             def ask(states: States) -> Array:
@@ -120,10 +138,12 @@ class GainingProblem(Responding):
                     break
                 done = math.log(high - low) / math.log(tolerance)
                 progress(f"responding to seat {seat}", done, 1.0)
-            return low, high
+            lower, _upper = response.before_throws
+            return (low, high), lower.astype(np.float32, order="C")
 
-        first = respond(0)
-        return [first, first if agent.seat_blind else respond(1)], policy.exact
+        bounds, values = zip(*map(respond_to, [0] if agent.seat_blind else [0, 1]), strict=True)
+        # The hero sits in seat 0 when the agent is in seat 1.
+        return Responses([bounds[0], bounds[-1]], policy.exact, np.stack([values[-1], values[0]]))
 
     def at_start(self, response: Response) -> tuple[float, float]:
         """The hero's bounds before the opening throw."""

@@ -110,6 +110,7 @@ class StoredZip(AgentReference):
     """What an SB3 model's `save` wrote. It is a pickle, which may run any code."""
 
     kind = Kind.SB3_ZIP
+    suffix = ".zip"
 
     def load(self, game: Game, seed: int | None = None) -> Agent:
         if self.needs_trust():

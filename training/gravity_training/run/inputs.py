@@ -13,7 +13,6 @@ from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 from gravity_env import InputError
-from gravity_env.agents.references import Kind
 from gravity_env.agents.registry import resolve
 from gravity_env.records.positions import content_of
 from gravity_env.registry import imported
@@ -46,8 +45,7 @@ def digest(content: bytes) -> str:
 def copy_of(name: str, sha256: str, folder: Path) -> tuple[Path, str]:
     """Where the copy of an input's file lies, and the input's name with that path."""
     reference = resolve(name)
-    usual = ".zip" if reference.kind is Kind.SB3_ZIP else ".safetensors"
-    suffix = next((end for end in (".jsonl", ".jsonl.gz") if name.endswith(end)), usual)
+    suffix = next((end for end in (".jsonl", ".jsonl.gz") if name.endswith(end)), reference.suffix)
     path = folder.absolute() / f"{sha256[:16]}{suffix}"
     return path, f"{path}{reference.parameter_text}"
 

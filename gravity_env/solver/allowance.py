@@ -1,0 +1,22 @@
+"""`Allowance`: the time that a long job may take, which its parts share out."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """A deadline on the clock of `time.monotonic`, and a way to say what is being done."""
+
+    deadline: float
+    show: Callable[[str], None] = field(default=lambda label: None)
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self.deadline - time.monotonic())
+
+    def part(self, share: float) -> Self:
+        """An allowance that begins now, and has this share of the time that is left."""
+        return replace(self, deadline=time.monotonic() + share * self.seconds_left)
