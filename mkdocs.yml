@@ -17,6 +17,7 @@ nav:
       - levels.md
       - evaluation.md
       - exams.md
+      - exploiting.md
       - benchmarks.md
       - solver.md
       - speed.md

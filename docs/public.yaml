@@ -48,6 +48,7 @@ Evaluation and exact values:
   gravity_env.solve:
   gravity_env.load_solution:
   gravity_env.exploitability:
+  gravity_training.exploit:
   gravity_env.solver.optimum:
   gravity_env.Solution: [value, bounds, action_values, batch_action_values]
 
@@ -157,6 +158,7 @@ What the functions return:
   gravity_env.records.positions.Positions: [fields, save]
   gravity_env.records.positions.Provenance: [fields]
   gravity_env.solver.exploiting.Exploitability: [fields, to_dict]
+  gravity_training.exploiting.exploit.Exploit: [fields, to_dict]
   gravity_env.records.replay.RecordedGame: [number, agents, moves, states, history]
   gravity_env.records.history.History: [write_gif]
   gravity_env.checking.conformance.Checked: [fields]

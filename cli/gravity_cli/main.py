@@ -10,6 +10,7 @@ import typer
 
 from gravity_cli.benchmark import benchmark
 from gravity_cli.evaluate import evaluate
+from gravity_cli.exploit import exploit
 from gravity_cli.export import export
 from gravity_cli.grade import grade
 from gravity_cli.play import play
@@ -26,7 +27,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # importing Rich would double the time that --help takes
 )
-for command in (train, evaluate, tournament, play, replay, solve, grade, benchmark, tune, export):
+for command in (
+    train,
+    evaluate,
+    tournament,
+    play,
+    replay,
+    solve,
+    grade,
+    exploit,
+    benchmark,
+    tune,
+    export,
+):
     app.command()(command)
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from gravity_training.config.algorithms import register_algorithm
     from gravity_training.config.hyperparameters import Hyperparameters
     from gravity_training.config.schema import Config, load_config
+    from gravity_training.exploiting.exploit import exploit
     from gravity_training.learners.learner import Learner
     from gravity_training.learners.trial import Trial
     from gravity_training.networks import NetworkSpec, register_network
@@ -31,6 +32,7 @@ __all__ = [
     "TrainingError",
     "Trial",
     "benchmark",
+    "exploit",
     "load_agent",
     "load_config",
     "make_vec_env",
@@ -50,6 +52,7 @@ _MODULES = {
     "TrainingError": "run.loop",
     "Trial": "learners.trial",
     "benchmark": "benchmarking.benchmark",
+    "exploit": "exploiting.exploit",
     "load_config": "config.schema",
     "make_vec_env": "sb3.vec_env",
     "register_algorithm": "config.algorithms",
