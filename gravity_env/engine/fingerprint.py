@@ -66,6 +66,9 @@ class _Reader:
             yield from self._function(thing)
         elif hasattr(thing, "__wrapped__"):  # a compiled function or an intrinsic
             yield from self.parts((thing.__wrapped__, getattr(thing, "targetoptions", None)))
+        elif type(thing).__module__ == f"{__package__}.compiler":
+            # A `Routine` that shares its name with a field. Its own text differs in each process.
+            yield "a routine"
         else:
             yield thing
 

@@ -138,3 +138,26 @@ def outer():
         return fingerprint(namespace["outer"], ())
 
     assert digest(source) == digest(source) != digest(source.replace(edited, EDITS[edited]))
+
+
+# It prints the digest of each routine and each entry of the package.
+DIGESTS = """
+import importlib, pkgutil, gravity_env
+from gravity_env.engine.compiler import Routine
+from gravity_env.engine.fingerprint import fingerprint
+
+for package in ("agents", "envs", "games", "nn", "searches"):
+    path = importlib.import_module(f"gravity_env.{package}").__path__
+    for module in pkgutil.walk_packages(path, f"gravity_env.{package}."):
+        for name, thing in list(vars(importlib.import_module(module.name)).items()):
+            if isinstance(thing, Routine) or hasattr(thing, "py_func"):
+                function = thing.function if isinstance(thing, Routine) else thing.py_func
+                print(f"{module.name}.{name}:{fingerprint(function, ())}")
+"""
+
+
+def test_our_code_has_the_same_name_in_every_process():
+    """A field with the name of a routine once put that routine's address in a digest."""
+    first, second = (run("-c", DIGESTS)[0] for _ in range(2))
+    assert any(line.startswith("gravity_env.agents.shortcut._choose:") for line in first)
+    assert first == second
