@@ -42,10 +42,12 @@ def test_many_agents_get_a_row_each_with_the_result_that_each_has_alone(gravity)
     assert reports == [json.loads(gravity("evaluate", one, *how, "--json")[1]) for one in agents]
     assert sum(1 for _ in read_record("all.jsonl")) == 1200
     rows = [line.split() for line in gravity("evaluate", *agents, *how)[1].splitlines()]
+    rates = [[result["win_rate"] for result in report["results"]] for report in reports]
+    tables = [*zip(*rates, strict=True), map(min, rates)]  # each opponent, and the worst case
     assert [(row[0], row[2]) for row in rows if row and row[0] in agents] == [
-        (report["agent"], f"{report['results'][opponent]['win_rate']:.1%}")
-        for opponent in range(2)
-        for report in reports
+        (agent, f"{rate:.1%}")
+        for table in tables
+        for agent, rate in zip(agents, table, strict=True)
     ]
 
 

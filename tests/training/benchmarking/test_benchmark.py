@@ -282,10 +282,12 @@ def test_a_worker_ends_with_its_parent_and_leaves_no_files(ending, tmp_path):
     path = written(tmp_path, suite({"a": entry}, seeds=1))
     command = [sys.executable, "-m", "gravity_cli", "benchmark", path, "--out", tmp_path / "out"]
     with psutil.Popen([*command, "--workers", "1"], cwd=ROOT) as parent:
-        wait_for(lambda: log.exists() and log.read_text().endswith("\n"))
-        pid, folder = log.read_text().strip().split(" ", 1)
-        worker = psutil.Process(int(pid))
-        parent.send_signal(ending)
+        try:
+            wait_for(lambda: log.exists() and log.read_text().endswith("\n"))
+            pid, folder = log.read_text().strip().split(" ", 1)
+            worker = psutil.Process(int(pid))
+        finally:  # the run is endless, so a failure must end it too
+            parent.send_signal(ending)
     try:
         wait_for(lambda: has_ended(worker))
     finally:

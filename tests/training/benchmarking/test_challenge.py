@@ -79,6 +79,7 @@ def test_most_tracks_leave_room_above_the_learners_that_do_not_search(report):
     best = [
         next(row for row in report.ranking(track=track) if row["kind"] == "learner")
         for track in TRACKS
+        if track != "self-play"  # its only baselines search
     ]
     assert sum(row["normalised"] < 85 for row in best) >= 3
 

@@ -39,6 +39,7 @@ def test_a_study_prunes_finds_the_setting_that_learns_and_checks_it_afresh(gravi
     )
     space = f"tune.space={{{RATE}: [1e-9, 0.02], network.trunk: [[8], [8, 8], [9], [10], [11]]}}"
     settings = [*TINY, space, f"{RATE}=1e-9", "tune.trials=9"]
+    settings.append("total_timesteps=10240")  # enough to beat the luckiest untrained network
     status, output, _ = gravity("tune", "quickstart", *settings, "--json", "--out", "a ?{b}")
     found = json.loads(output)
     assert (status, found["settings"][RATE]) == (0, 0.02)
