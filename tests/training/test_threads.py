@@ -15,6 +15,8 @@ SEVERAL_SHARDS = ("num_envs=64", "hyperparameters.batch_size=300", "total_timest
         ("maskable_ppo", []),
         ("maskable_ppo", ["observation=planes"]),
         ("maskable_ppo", ["game=gravity_delta", "options={players: 4}", "opponents=self"]),
+        ("maskable_ppo", ["network=tests.training.test_own_networks:Residual", "opponents=self"]),
+        ("maskable_ppo", ["network=MlpPolicy", "opponents=[maskable_ppo, generalist]"]),
         ("tests.training.test_maskable_ppo:AddsNothing", []),
         ("td", []),
         ("alphazero", ["total_timesteps=500"]),

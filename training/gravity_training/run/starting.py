@@ -19,7 +19,7 @@ from gravity_training.config.schema import SELF, Config
 from gravity_training.learners.learner import Learner, training_seed
 from gravity_training.learners.sb3 import SB3Learner
 from gravity_training.networks import building
-from gravity_training.run.guards import check_device
+from gravity_training.run.guards import check_device, torch_threads
 
 
 def new_learner(config: Config, trust: bool = False, resuming: bool = False) -> Learner:
@@ -28,7 +28,8 @@ def new_learner(config: Config, trust: bool = False, resuming: bool = False) -> 
     kind = ALGORITHMS[config.algorithm].learner_class()
     game = config.load_game()
     set_random_seed(training_seed(config))
-    with users_code(f"The algorithm {config.algorithm!r} could not be set up"):
+    # Orthogonal first weights, as SB3's policies have, would round otherwise on more threads.
+    with torch_threads(1), users_code(f"The algorithm {config.algorithm!r} could not be set up"):
         learner: Learner = kind(config, game, trust)
     if not hasattr(learner, "architecture"):
         raise InputError(f"{config.algorithm} must call super().__init__(config, game, trust).")
