@@ -76,12 +76,12 @@ def test_each_track_tells_the_masked_learners_apart(track, report):
 
 
 def test_most_tracks_leave_room_above_the_learners_that_do_not_search(report):
-    best = [
-        next(row for row in report.ranking(track=track) if row["kind"] == "learner")
-        for track in TRACKS
-        if track != "self-play"  # its only baselines search
-    ]
-    assert sum(row["normalised"] < 85 for row in best) >= 3
+    def best(track):
+        """Where all of a track's baselines search, the best of those must leave the room."""
+        rows = [row for row in report.ranking(track=track) if row["kind"] != "fixed"]
+        return next((row for row in rows if row["kind"] == "learner"), rows[0])
+
+    assert sum(best(track)["normalised"] < 85 for track in TRACKS) >= 3
 
 
 def test_one_entry_is_run_and_placed_among_the_baselines(tmp_path):
