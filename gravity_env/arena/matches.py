@@ -153,7 +153,9 @@ def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]
     """Run jobs on several threads, and yield their results in order."""
     with Threads(threads) as executor:
         for shared, stretch in itertools.groupby(jobs, lambda job: job.matchup.thread_safe):
-            if shared and threads > 1:
-                yield from executor.in_order(stretch)
-            else:  # only its compiled bots can use the other threads
-                yield from ((job, job(threads)) for job in stretch)
+            first_two = list(itertools.islice(stretch, 2))
+            waiting = itertools.chain(first_two, stretch)  # noqa: B031 (it goes on where it was)
+            if shared and threads > 1 and len(first_two) > 1:
+                yield from executor.in_order(waiting)
+            else:  # each job shares its compiled agents' games among the threads
+                yield from ((job, job(threads)) for job in waiting)

@@ -9,6 +9,12 @@ TINY += ["evaluation.every=1024"]
 MINIBATCH = {"maskable_ppo": 256, "ppo": 256, "dqn": 64, "td": 128}
 
 
+@pytest.fixture(autouse=True)
+def _saves_at_every_evaluation(monkeypatch):
+    """So that which steps are saved does not depend on the machine's speed."""
+    monkeypatch.setattr("gravity_training.run.loop.LEAST_SECONDS_BETWEEN_SAVES", 0)
+
+
 def tiny(algorithm="maskable_ppo", *overrides, name="quickstart"):
     """The config of a run of four small updates."""
     settings = [*TINY, f"algorithm={algorithm}"]

@@ -190,6 +190,23 @@ def test_two_processes_cannot_train_in_one_folder(tmp_path):
         train(tiny(), tmp_path, progress=lambda _: train(tiny(), tmp_path, resume=True))
 
 
+def test_a_run_that_fails_past_unsaved_evaluations_resumes_to_the_same_files(tmp_path, monkeypatch):
+    def fail(status):
+        if status.timesteps == 1536:
+            raise MemoryError
+
+    monkeypatch.setattr("gravity_training.run.loop.LEAST_SECONDS_BETWEEN_SAVES", 1000)
+    config = tiny("maskable_ppo", "evaluation.every=512")
+    whole, parts = tmp_path / "whole", tmp_path / "parts"
+    train(config, whole)
+    with pytest.raises(TrainingError, match="up to step 512 are intact"):
+        train(config, parts, progress=fail)
+    train(config, parts, resume=True)
+    for name in ("final", "best"):
+        assert weights(parts, name) == weights(whole, name)
+    assert logged(parts) == logged(whole)
+
+
 def test_resuming_where_there_is_no_run_begins_one(run, tmp_path):
     assert train(tiny(), tmp_path / "new", resume=True).finished
     assert weights(tmp_path / "new") == weights(run)

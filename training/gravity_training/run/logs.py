@@ -128,6 +128,8 @@ def publish(logger: Logger, timesteps: int, row: Mapping[str, float]) -> None:
 
 
 def _number(value: Any) -> float | None:
+    if type(value) is float:  # most are, and the checks below are slow
+        return value
     if getattr(value, "shape", None) == ():
         value = value.item()
     return float(value) if isinstance(value, Real) else None

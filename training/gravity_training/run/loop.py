@@ -36,6 +36,7 @@ from gravity_training.storage.capture import attributes_of
 from gravity_training.storage.restoring import restore_attributes
 
 SAVE_EVERY_SECONDS = 60
+LEAST_SECONDS_BETWEEN_SAVES = 3  # a quick run would otherwise spend a tenth of its time on saving
 RECENT_GAMES = 2000  # about so many of the latest make the current win rate
 
 
@@ -242,14 +243,19 @@ class Run:
         counters.events_size = self._logs.size()
         self._logged = spent
 
-        must_stop = self._stop.is_set()
-        if is_evaluated or must_stop or time.monotonic() > self._saved_at + SAVE_EVERY_SECONDS:
+        if spent.share == 1 or self._stop.is_set() or self._is_time_to_save(is_evaluated):
             self._save()
         if self._progress:
             self._progress(self.status())
         if self._stop.is_set() and self._saved_steps != learner.timesteps:
             self._save()
         return self._spent().share < 1 and not self._stop.is_set()
+
+    def _is_time_to_save(self, is_evaluated: bool) -> bool:
+        unsaved_seconds = time.monotonic() - self._saved_at
+        if is_evaluated:
+            return not self._saved_steps or unsaved_seconds >= LEAST_SECONDS_BETWEEN_SAVES
+        return unsaved_seconds >= SAVE_EVERY_SECONDS
 
     def _learn(self) -> None:
         if self.learner.timesteps and not self._saved_steps:  # a generator learnt before it yielded
