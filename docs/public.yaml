@@ -32,7 +32,8 @@ Agents and search:
   gravity_env.make_agent:
   gravity_env.make_bot:
   gravity_env.Agent: [
-    game, name, observation, seat_blind, thread_safe, choose, act, act_batch, new_memory]
+    game, name, observation, seat_blind, thread_safe, choose, act, act_batch, new_memory,
+    memory_size, choose_with_memory, watch]
   gravity_env.FunctionAgent: []
   gravity_env.search:
   gravity_env.SearchResult: [fields]
@@ -140,6 +141,7 @@ What the functions return:
   gravity_env.envs.parallel.GravityParallel: [position, game_state, state, render]
   gravity_env.envs.single.GravityEnv: [action_masks, set_opponents, position, game_state]
   gravity_env.envs.vector.GravityVectorEnv: [action_masks, set_opponents, call]
+  gravity_env.agents.bot.Compiled: [best_actions]
   gravity_env.arena.results.Evaluation: [fields, overall, to_dict]
   gravity_env.arena.results.Result: [fields]
   gravity_env.arena.results.TableResult: [fields]

@@ -30,7 +30,7 @@ class Agent(ABC):
     seat_blind = False
     """Whether it surely plays alike from every seat, which halves the work of `exploitability`."""
     memory_size = 0
-    """How many floats it remembers within a game. If any, it writes `choose_with_memory`."""
+    """How many floats it remembers within a game. It uses them in `choose_with_memory`."""
 
     def __init__(self, game: Game, name: str | None = None, seed: int | None = None):
         self.game = game
@@ -49,9 +49,21 @@ class Agent(ABC):
     def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
         """Like `choose`, with a row of `memory` for each game, to read and to update in place.
 
-        A row is all zeros at the agent's first decision in a game.
+        A row is all zeros when a game begins.
         """
         return self.choose(states, keys)
+
+    def watch(self, states: States, actions: Array, memory: Array) -> None:  # noqa: B027
+        """Note the other players' decisions in `memory`, in place. By default it notes nothing.
+
+        An agent with a memory is shown each decision of another seat, in the order of play: the
+        position before it, whose `current_player` decides, and the action that was taken.
+        """
+
+    @property
+    def watches(self) -> bool:
+        """Whether it has a memory and a `watch` of its own. Any other agent is shown nothing."""
+        return bool(self.memory_size) and type(self).watch is not Agent.watch
 
     def new_memory(self, games: int = 1) -> Array:
         """The memory for so many new games. Pass it to each `act` or `act_batch` of theirs."""
@@ -97,6 +109,19 @@ class Agent(ABC):
             index = int(is_legal.argmin())
             raise self.fault(f"played the illegal action {actions[index]}", states[index])
         return actions
+
+    def witness(self, states: States, actions: Array, memory: Array) -> None:
+        """`watch`, checked: an `AgentError` names this agent and the position at fault."""
+        try:
+            self.watch(states, actions.copy(), memory)
+        except AgentError:
+            raise
+        except Exception as error:
+            if len(states) > 1:  # show them again by halves, to find the position at fault
+                middle = len(states) // 2
+                self.witness(states[:middle], actions[:middle], memory[:middle])
+                self.witness(states[middle:], actions[middle:], memory[middle:])
+            raise self.raised(error, states[0]) from error
 
     def fault(self, what: str, state: State) -> AgentError:
         """The error for something that this agent did in a position."""

@@ -23,10 +23,28 @@ class Memories:
         """The agent's answer for the decisions that these slots are at."""
         if not agent.memory_size:
             return agent.answer(states, keys)
-        if (lacking := agent.memory_size - self.array.shape[2]) > 0:
-            self.array = np.pad(self.array, [(0, 0), (0, 0), (0, lacking)])
+        self._widen_for(agent)
         rows = (slots, states.current_player, slice(agent.memory_size))
         memory = self.array[rows]
         actions = agent.answer(states, keys, memory)
         self.array[rows] = memory
         return actions
+
+    def show(self, agent: Agent, states: States, actions: Array, slots: Array, sits: Array) -> None:
+        """Show an agent that watches the decisions of the others, which these slots are at.
+
+        `sits` says for each of those slots, and each seat, whether the agent sits there.
+        """
+        is_mover = states.current_player[:, None] == np.arange(sits.shape[1])
+        decisions, seats = np.nonzero(sits & ~is_mover)
+        if not (agent.watches and len(seats)):
+            return
+        self._widen_for(agent)
+        rows = (slots[decisions], seats, slice(agent.memory_size))
+        memory = self.array[rows]
+        agent.witness(states[decisions], actions[decisions], memory)
+        self.array[rows] = memory
+
+    def _widen_for(self, agent: Agent) -> None:
+        if (lacking := agent.memory_size - self.array.shape[2]) > 0:
+            self.array = np.pad(self.array, [(0, 0), (0, 0), (0, lacking)])

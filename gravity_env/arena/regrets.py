@@ -76,6 +76,11 @@ class GradedJob(Job):
                     keys = rng.integers(2**63, size=asked.sum())
                     slots = playing[asked]
                     actions[slots] = memories.ask(agent, states[asked], keys, slots)
+            is_heros_seat = heroes[playing, None] == np.arange(batch.game.num_players)
+            for agent, sits in zip(
+                self.matchup.members, (is_heros_seat, ~is_heros_seat), strict=True
+            ):
+                memories.show(agent, states, actions[playing], playing, sits)
             legal = states.array["legal"]
             if (free := is_hero & (legal & legal - 1 != 0)).any():
                 games = playing[free]

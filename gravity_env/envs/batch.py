@@ -331,16 +331,25 @@ class Batch:
         if self.keep_final:
             self._final = np.zeros(step.observation.shape, np.float32)
         self._interrupted = True
+        if order == loop.STEP and self._seats.has_watchers:
+            self._show_callers_actions(actions)
         self._order(order, indices, actions, step)
         while self._seats.asks_python and (waiting := self._waiting()).size:
             answers = self._seats.answers(self._slots, self._states, self._memories)
             if self._watch:
                 self._watch(waiting, answers[waiting])
+            self._seats.show(self._slots, self._states, waiting, answers, self._memories)
             self._order(loop.ANSWER, waiting, answers, step)
         if self.keep_final:
             self.final_observation = self._final_shown(step.terminated | step.truncated)
         self._interrupted = False
         return step
+
+    def _show_callers_actions(self, actions: Array) -> None:
+        taken = np.empty(self.num_envs, np.int64)
+        loop.write_actions_taken(self._config, self._slots, self._states, actions, taken)
+        playing = np.flatnonzero(taken >= 0)
+        self._seats.show(self._slots, self._states, playing, taken, self._memories)
 
     def _shown(self, step: Step) -> Step:
         if self._observation is None:

@@ -173,12 +173,21 @@ def play_on(rules: Record, config: Record, slot: Record, state: Record) -> bool:
 
 
 @inlined
+def action_taken(config: Record, slot: Record, state: Record, action: int) -> int:
+    """What is played for the caller's action at a decision, or -1 if that forfeits the game."""
+    if is_legal(state, action):
+        return action
+    return -1 if config.illegal_action == LOSE else any_of(choice_key(slot), state.legal)
+
+
+@inlined
 def take_step(rules: Record, config: Record, slot: Record, state: Record, action: int) -> None:
-    slot.illegal = not is_legal(state, action)
-    if slot.illegal and config.illegal_action == LOSE:
+    taken = action_taken(config, slot, state, action)
+    slot.illegal = taken != action or taken < 0
+    if taken < 0:
         state.phase, state.legal = FORFEITED, 0
     else:
-        act(rules, slot, state, any_of(choice_key(slot), state.legal) if slot.illegal else action)
+        act(rules, slot, state, taken)
 
 
 @inlined
@@ -327,6 +336,17 @@ def first_refused(legal: Array, actions: Array, num_actions: int, must_be_legal:
 def write_choice_keys(slots: Array, keys: Array) -> None:
     for index in range(len(slots)):
         keys[index] = choice_key(slots[index])
+
+
+@entry
+def write_actions_taken(
+    configs: Array, slots: Array, states: Array, actions: Array, taken: Array
+) -> None:
+    """What a STEP with these actions will play in each slot, or -1 where it plays nothing."""
+    for index in range(len(slots)):
+        taken[index] = -1
+        if states[index].phase == DECISION:
+            taken[index] = action_taken(configs[0], slots[index], states[index], actions[index])
 
 
 # One game with no bots, for the AEC environment: fewer arguments make a call four times cheaper.

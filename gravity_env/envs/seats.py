@@ -67,6 +67,11 @@ class Seats:
         self._agents |= {
             role: seat for role, seat in enumerate(self.players) if isinstance(seat, Agent)
         }
+        self._watchers: dict[Agent, Array] = {}  # by agent that watches, whether it has each role
+        for role, agent in self._agents.items():
+            if agent.watches:
+                self._watchers.setdefault(agent, np.zeros(loop.MAX_ROLES, bool))[role] = True
+        watched = watched or self.has_watchers  # a move inside the loop could not be shown
         self._asked: dict[Agent, Array] = {}  # by Python agent, whether it has each role
         self.in_loop: dict[int, Compiled | Shortcut] = {}  # by role, what the loop runs itself
         for role, agent in self._agents.items():
@@ -80,6 +85,10 @@ class Seats:
     @property
     def asks_python(self) -> bool:
         return bool(self._asked)
+
+    @property
+    def has_watchers(self) -> bool:
+        return bool(self._watchers)
 
     def shape(self) -> list[int | None]:
         """What must not change during games: the caller's seats, and the pool's with its size."""
@@ -118,3 +127,13 @@ class Seats:
                 decisions = States.unchecked(self.game, states.take(asked))
                 actions[asked] = memories.ask(agent, decisions, keys[asked], asked)
         return actions
+
+    def show(
+        self, slots: Array, states: Array, indices: Array, actions: Array, memories: Memories
+    ) -> None:
+        """Show the agents that watch which `actions` the slots at `indices` are about to take."""
+        for agent, has_role in self._watchers.items():
+            memories.follow(slots["episodes"])
+            sits = has_role[slots["roles"][indices, : self.game.num_players]]
+            decisions = States.unchecked(self.game, states.take(indices))
+            memories.show(agent, decisions, actions[indices], indices, sits)

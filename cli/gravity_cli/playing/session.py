@@ -10,7 +10,7 @@ import numpy as np
 from gravity_env import Agent, Game, InputError, State, States
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
-from gravity_env.records.history import History
+from gravity_env.records.history import Frame, History
 from gravity_env.records.writing import Recorder
 
 HUMAN = "human"
@@ -41,6 +41,7 @@ class Session:
         self.seats = [agent or Person(game, HUMAN) for agent in agents]
         self.seed = secrets.randbelow(10**6) if seed is None else seed
         self._dice = derive_seed(self.seed, "play")
+        self._memories: dict[int, tuple[int, Array]] = {}  # by seat, after so many frames
         self._throw()
 
     @property
@@ -68,17 +69,28 @@ class Session:
         """Let the agent that is to act do so."""
         if self.mover is None or self.waits_for_person:
             raise InputError("No agent is to move.")
-        key = np.array([derive_seed(self.seed, f"choice {len(self.history.actions)}")])
-        agent = self.mover
-        now = self.history.state
-        # A memory is built up again for each move, so that an undo leaves nothing in it.
-        earlier = [frame.state for frame in self.history.frames[:-1] if agent.memory_size]
-        memory = agent.new_memory()
-        for state in [*earlier, now]:
-            if state.current_player == now.current_player:
-                action = agent.answer(States.of(self.game, [state]), key, memory)[0]
+        now = self.history.frames[-1]
+        assert now.state.current_player is not None
+        memory = self.memory(now.state.current_player)
+        [action] = self.mover.answer(States.of(self.game, [now.state]), self._key(now), memory)
         self.history.add(int(action))
         self._throw()
+
+    def memory(self, seat: int) -> Array:
+        """A copy of what the agent in a seat remembers of the decisions so far."""
+        agent = self.seats[seat]
+        frames_seen, memory = self._memories.pop(seat, (0, agent.new_memory()))
+        past = self.history.frames[:-1] if agent.memory_size else []
+        for frame in past[frames_seen:]:
+            if frame.state.current_player is None:
+                continue
+            states = States.of(self.game, [frame.state])
+            if frame.state.current_player == seat:
+                agent.answer(states, self._key(frame), memory)
+            elif agent.watches:
+                agent.witness(states, np.array([self.history.actions[frame.actions]]), memory)
+        self._memories[seat] = (len(past), memory)
+        return memory.copy()
 
     @property
     def undo_frame(self) -> int | None:
@@ -93,9 +105,13 @@ class Session:
         if self.undo_frame is None:
             raise InputError("There is no move of yours to take back.")
         self.history.rewind(self.undo_frame)
+        self._memories.clear()
 
     def record(self) -> str:
         return as_record(self.history, [(agent.name, agent.digest) for agent in self.seats])
+
+    def _key(self, frame: Frame) -> Array:
+        return np.array([derive_seed(self.seed, f"choice {frame.actions}")])
 
     def _throw(self) -> None:
         while self.history.state.is_chance:
