@@ -54,6 +54,9 @@ def schema() -> dict[str, Any]:
     keys = config["properties"]
     for fields in (keys, definitions["Stage"]["properties"]):
         fields["opponents"] = either(fields["opponents"], text, {"type": "array", "items": text})
+    rivals = definitions["TD"]["properties"]["kinds"]
+    weights = rivals["additionalProperties"]
+    rivals["additionalProperties"] = either(weights, text, {"type": "array", "items": text})
     keys["positions"] = either(keys["positions"], text)
     keys["algorithm"] |= {"examples": ours}
     keys["network"] = either(keys["network"], text)

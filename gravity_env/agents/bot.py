@@ -63,6 +63,10 @@ class Compiled(Agent):
         """The actions among which it would pick."""
         return members(int(self._ask([state], self._keys(1))[0][0]))
 
+    def best_sets(self, states: States) -> Array:
+        """For each decision, those actions as a bit set. A bot that samples uses fixed dice."""
+        return self._ask(states, np.zeros(len(states), np.int64))[0]
+
     def _ask(self, states: Any, keys: Array) -> tuple[Array, Array]:
         decisions = States.decisions(self.game, states)
         keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)

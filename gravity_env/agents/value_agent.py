@@ -1,13 +1,13 @@
 """`ValueAgent`: a value network and the search over it, as a compiled agent."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numba import int64
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from gravity_env.agents.abilities import GivesActionValues, GivesChances
 from gravity_env.agents.bot import Compiled, bot_kinds
@@ -24,9 +24,34 @@ from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 from gravity_env.schema import Real, Schema, Weights, Whole
 from gravity_env.searches import value_search
-from gravity_env.searches.value_search import MAX_REPLIES, SEARCH, WORK
+from gravity_env.searches.value_search import MAX_KINDS, MAX_REPLIES, SEARCH, STRONG, WORK
 
 LARGEST_INPUT = 16.0  # encodings keep well within this
+
+SELF = "self"  # among a kind's weights: the action that is best for that player
+
+
+def _bots_of(kinds: Mapping[str, Mapping[str, float]]) -> list[str]:
+    return list(dict.fromkeys(name for kind in kinds.values() for name in kind if name != SELF))
+
+
+def _check_kinds(kinds: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
+    if "strong" in kinds:
+        raise ValueError("the kind `strong` is always there, and plays as `self`; leave it out")
+    if len(bots := _bots_of(kinds)) > MAX_REPLIES:
+        raise ValueError(f"the kinds may name {MAX_REPLIES} bots in all, not {len(bots)}")
+    return kinds
+
+
+# Kinds of rival by name. Each has weights: how often it decides as a bot does, or as `self`.
+Kinds = Annotated[dict[str, Weights], Field(max_length=MAX_KINDS - 1), AfterValidator(_check_kinds)]
+
+
+class _Style(NamedTuple):
+    """How one kind of player decides."""
+
+    reply_share: float  # of its decisions, in which it follows a bot
+    replies: Mapping[str, float]  # a weight for each such bot
 
 
 class SearchParameters(Schema):
@@ -35,6 +60,15 @@ class SearchParameters(Schema):
     prune: bool = False  # whether to search only the actions that a quick look finds best
     replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)  # whom it expects...
     reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of the others' decisions
+    kinds: Kinds = Field(default_factory=dict)  # or: the rivals that its network can be told of
+
+    def styles(self) -> list[_Style]:
+        """One for each kind, from the strong one on."""
+        styles = [_Style(0.0, {})]
+        for weights in self.kinds.values():
+            replies = {name: weight for name, weight in weights.items() if name != SELF}
+            styles.append(_Style(1 - weights.get(SELF, 0) / sum(weights.values()), replies))
+        return styles if self.kinds else [*styles, _Style(self.reply_share, self.replies)]
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
@@ -42,7 +76,7 @@ def _best(rules: Record, state: Record, bot: Record, key: int) -> int:
     if count_bits(state.legal) == 1:
         return state.legal
     search, work = record_at(bot.data, SEARCH), on_stack(WORK)
-    value_search.begin(work, int64(state.mover), key)
+    value_search.begin(search, work, int64(state.mover), key)
     work.only_choosing = True
     return value_search.value(rules, search, work, state, search.depth, work.searcher)[1]
 
@@ -51,7 +85,7 @@ def _best(rules: Record, state: Record, bot: Record, key: int) -> int:
 def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
     """The searcher's chance to win, in billionths, since a routine returns an integer."""
     search, work = record_at(bot.data, SEARCH), on_stack(WORK)
-    value_search.begin(work, searcher, 0)
+    value_search.begin(search, work, searcher, 0)
     chances = value_search.value(rules, search, work, state, search.depth, searcher)[0]
     return round(1e9 * chances[searcher])
 
@@ -75,9 +109,12 @@ def _chances(address: int, game: Array, bots: Array, states: Array, out: Array) 
             out[index, player] = call(address, (game[0], states[index], bots[0], player)) / 1e9
 
 
-def input_size(game: Game) -> int:
-    """The game's encoding, and then the searcher's seat."""
-    return afterstates_of(game).size + game.num_players
+def input_size(game: Game, kinds: int = 0) -> int:
+    """The game's encoding, and then the seats of each kind but the last.
+
+    `kinds` counts those beside the strong one. With none, the seat is the searcher's.
+    """
+    return afterstates_of(game).size + game.num_players * max(1, kinds)
 
 
 def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
@@ -107,6 +144,9 @@ def _reply(name: str, game: Game) -> Compiled:
 class ValueAgent(Compiled, GivesActionValues, GivesChances):
     """Plays to the afterstate that its network likes best.
 
+    With `kinds` among its parameters, it expects strong rivals. `AdaptiveAgent` finds out who they
+    are.
+
     Args:
         layers: the (outputs by inputs) weights and the biases of each layer.
         knows_seat: whether the network was trained with the searcher's seat among its inputs.
@@ -124,7 +164,8 @@ class ValueAgent(Compiled, GivesActionValues, GivesChances):
         seed: int | None = None,
     ):
         super().__init__(game, name, seed)
-        widths = [input_size(game), *(len(biases) for _, biases in layers[:-1]), game.num_players]
+        inputs = input_size(game, len(parameters.kinds))
+        widths = [inputs, *(len(biases) for _, biases in layers[:-1]), game.num_players]
         shapes = [((out, size), (out,)) for size, out in pairwise(widths)]
         if [(weights.shape, biases.shape) for weights, biases in layers] != shapes:
             raise InputError(f"The tensors of {name} do not fit a value network for {game!r}.")
@@ -143,7 +184,8 @@ class ValueAgent(Compiled, GivesActionValues, GivesChances):
             )
         self.parameters, self.slow = parameters, parameters.depth > 1
         self._layers, self._knows_seat = list(layers), knows_seat
-        self._replies = [_reply(name, game) for name in parameters.replies]
+        names = _bots_of(parameters.kinds) if parameters.kinds else parameters.replies
+        self.replies = {name: _reply(name, game) for name in names}
 
     def action_values(self, states: Iterable[State]) -> Array:
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
@@ -182,13 +224,18 @@ class ValueAgent(Compiled, GivesActionValues, GivesChances):
         search["play_routine"] = afterstates.play.address
         search["encode_routine"] = afterstates.encode.address
         search["state_words"] = self.game.state_dtype.itemsize // 8
-        search["depth"], search["seat_input"] = self.parameters.depth, self._knows_seat
+        search["depth"] = self.parameters.depth
+        search["told_kinds"] = len(self.parameters.kinds) or self._knows_seat
+        search["rival_kind"] = STRONG if self.parameters.kinds else STRONG + 1
         search["prunes"] = self.parameters.prune
         search["greedy"] = make_bot("greedy", self.game).record()[0]
-        search["reply_share"], weights = self.parameters.reply_share, self.parameters.replies
-        for number, (bot, weight) in enumerate(zip(self._replies, weights.values(), strict=True)):
+        for number, bot in enumerate(self.replies.values()):
             search["replies"][number] = bot.record()[0]
-            search["shares"][number] = search["reply_share"] * weight / sum(weights.values())
+        for kind, (share, weights) in enumerate(self.parameters.styles()):
+            search["reply_share"][kind] = share
+            for name, weight in weights.items():
+                number = list(self.replies).index(name)
+                search["shares"][kind, number] = share * weight / sum(weights.values())
         search["listed"] = bool(afterstates.throws)
         search["throws"] = len(afterstates.throws) or self.parameters.throws
         for number, (outcome, chance) in enumerate(afterstates.throws):

@@ -21,6 +21,7 @@ from gravity_env.searches.value_search import (
     encode,
     estimate,
     play,
+    seat_table,
     throw,
     value,
 )
@@ -46,18 +47,25 @@ def gather(
     exploration: float,
     td_lambda: float,
     starts: Starts | None = None,
+    tables: Array | None = None,
 ) -> Experience:
-    """Play new games, with the dice of `key`, until they have given `count` afterstates."""
+    """Play new games, with the dice of `key`, until they have given `count` afterstates.
+
+    `tables` has rows of the rivals' kinds, of which each game draws one.
+    """
     game = agent.game
     check_has_decisions(game)
-    active = afterstates_of(game).active + 1
+    active = afterstates_of(game).active + game.num_players
+    if tables is None:
+        tables = np.full((1, game.num_players - 1), agent.search["rival_kind"][0])
     indices, values = np.zeros((count, active), np.int64), np.zeros((count, active), np.float32)
     targets, estimates = np.empty((2, count, game.num_players))
     movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)
     rows = (indices, values, targets, estimates, movers, follows)
     openings = starts.states if starts else game.initial_states(0)
     share = float(starts.share) if starts else 0.0
-    counts = _play(game.rules, agent.search, key, float(exploration), openings.array, share, *rows)
+    given = (float(exploration), openings.array, share, tables)
+    counts = _play(game.rules, agent.search, key, *given, *rows)
     _trace_back(float(td_lambda), targets, estimates, follows)
     seats = (movers[:, None] + np.arange(game.num_players)) % game.num_players
     return Experience(
@@ -66,11 +74,11 @@ def gather(
 
 
 @inlined
-def _style(search: Record, key: int) -> int:
+def _style(shares: Array, key: int) -> int:
     """One of the replies, drawn by their shares, or MAX_REPLIES for a player that searches."""
     bot, rest = 0, fraction(key)
-    while bot < MAX_REPLIES and rest >= search.shares[bot]:
-        bot, rest = bot + 1, rest - search.shares[bot]
+    while bot < MAX_REPLIES and rest >= shares[bot]:
+        bot, rest = bot + 1, rest - shares[bot]
     return bot
 
 
@@ -82,8 +90,8 @@ def _play_to_afterstate(
     key, explored, searched, values = work.key, False, False, NOTHING
     while state.phase == DECISION:
         key, mover = derive(key, 0), int64(state.mover)
-        style = _style(search, derive(work.key, 1 + mover))
-        if mover != work.searcher and style < MAX_REPLIES:
+        style = _style(search.shares[work.kinds[mover]], derive(work.key, 1 + mover))
+        if style < MAX_REPLIES:
             action = bot_action(rules, state, search.replies[style], key)
         else:
             found, best = value(rules, search, work, state, int64(1), mover)
@@ -104,6 +112,7 @@ def _play(
     exploration: float,
     starts: Array,
     start_share: float,
+    tables: Array,
     indices: Array,
     values: Array,
     targets: Array,
@@ -122,8 +131,10 @@ def _play(
         if fraction(derive(key, 4)) < start_share and row != last_start_row:
             overwrite(state, starts[below(derive(key, 5), len(starts))])
             searcher, last_start_row = int64(state.mover), row
+        table = tables[below(derive(key, 6), len(tables))]
         for turn in range(LONGEST_GAME):
-            begin(work, searcher, derive(derive(key, 2), turn))
+            begin(search, work, searcher, derive(derive(key, 2), turn))
+            seat_table(rules, work, table)
             # The opening is no afterstate: nobody is to move in it yet. Nor is a start.
             kept = state.mover != NOBODY and state.phase == CHANCE
             if kept:

@@ -1,8 +1,9 @@
 """A search over a network's values of afterstates, written once for all games.
 
 An *afterstate* is the chance node that a turn or a round leaves. The network gives each player's
-chance to win from there. Every mover maximises its own, except that the searcher can expect the
-others to follow scripted bots in some share of their decisions.
+chance to win from there. Each seat holds a *kind* of player, who follows scripted bots, the
+*replies*, in some share of its decisions, and maximises its own chance in the others. The searcher
+is of the kind STRONG, which follows none. The network may be told where each kind sits.
 """
 
 import math
@@ -27,7 +28,10 @@ from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS, NETWORK, forwar
 from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.values import NOTHING, TIE, WORST, Chances, added, keep_best
 
-MAX_LISTED_THROWS, MAX_REPLIES = 36, 4
+MAX_LISTED_THROWS = 36
+MAX_REPLIES = 4
+MAX_KINDS = 8
+STRONG = 0
 CANDIDATES, MARGIN = 3, 0.03  # only so many actions, so near the best, are searched deeper
 _REMEMBERED = 512
 
@@ -41,9 +45,10 @@ SEARCH = np.dtype(
         ("prunes", "?"),  # whether candidates are picked at depth 1 too, by a search of depth 0
         ("greedy", BOT),
         ("replies", BOT, MAX_REPLIES),
-        ("shares", "f8", MAX_REPLIES),  # of the others' decisions that each of those bots makes
-        ("reply_share", "f8"),  # their sum
-        ("seat_input", "?"),  # whether the network is told where the searcher sits
+        ("shares", "f8", (MAX_KINDS, MAX_REPLIES)),  # of a kind's decisions that each reply makes
+        ("reply_share", "f8", MAX_KINDS),  # their sum
+        ("rival_kind", "i8"),  # that of the other seats, unless `seat_table` gives theirs
+        ("told_kinds", "i8"),  # the network has an input for each seat of the kinds below this
         ("throws", "i8"),
         ("listed", "?"),  # whether the throws are those below, or else samples
         ("outcome", "i8", MAX_LISTED_THROWS),
@@ -57,6 +62,7 @@ WORK = np.dtype(
         ("units", "f4", MAX_UNITS),
         ("inputs", INPUTS),
         ("searcher", "i8"),
+        ("kinds", "i8", MAX_PLAYERS),  # by seat
         ("key", "i8"),
         ("simulated", "i8"),  # how many actions have been tried
         ("only_choosing", "?"),  # whether the next call needs an action, and no values
@@ -71,10 +77,19 @@ _SCRATCH = np.dtype([("scripts", "i8", MAX_REPLIES), ("guesses", "f8", 64)])
 
 
 @inlined
-def begin(work: Record, searcher: int, key: int) -> None:
+def begin(search: Record, work: Record, searcher: int, key: int) -> None:
     work.searcher, work.key, work.only_choosing = searcher, key, False
+    for seat in range(MAX_PLAYERS):
+        work.kinds[seat] = STRONG if seat == searcher else search.rival_kind
     for place in range(_REMEMBERED):
         work.seen[place] = 0
+
+
+@inlined
+def seat_table(rules: Record, work: Record, table: Array) -> None:
+    """After `begin`: seat the kinds of a table, which lists the rivals from the searcher's left."""
+    for place in range(rules.players - 1):
+        work.kinds[(work.searcher + 1 + place) % rules.players] = table[place]
 
 
 @inlined
@@ -97,7 +112,10 @@ def seats_from_mover(rules: Record, state: Record, seat: int) -> int:
 def encode(rules: Record, search: Record, work: Record, state: Record) -> None:
     work.inputs.count = 0
     size = call(search.encode_routine, (rules, state, work.inputs))
-    put(work.inputs, size + seats_from_mover(rules, state, work.searcher), 1.0 * search.seat_input)
+    for seat in range(rules.players):
+        kind = work.kinds[seat]
+        index = size + kind * rules.players + seats_from_mover(rules, state, seat)
+        put(work.inputs, index, 1.0 * (kind < search.told_kinds))
 
 
 @compiled
@@ -177,18 +195,18 @@ def ask_replies(
     scripted = 0
     for bot in range(MAX_REPLIES):
         scripts[bot] = 0
-        if share and search.shares[bot]:
+        if share and search.shares[work.kinds[state.mover], bot]:
             scripts[bot] = best_actions(rules, state, search.replies[bot], work.key)
             scripted |= scripts[bot]
     return scripted
 
 
 @inlined
-def follow(search: Record, scripts: Array, action: int, total: Chances, found: Chances) -> Chances:
+def follow(shares: Array, scripts: Array, action: int, total: Chances, found: Chances) -> Chances:
     """Add an action's values to `total`, as often as the replies take that action."""
     for bot in range(MAX_REPLIES):
         if scripts[bot] >> action & 1:
-            total = added(total, search.shares[bot] / count_bits(scripts[bot]), found)
+            total = added(total, shares[bot] / count_bits(scripts[bot]), found)
     return total
 
 
@@ -268,7 +286,7 @@ def decision_value(
     if has_choice and is_other and depth == 0:
         candidates = 1 << lowest_bit(best_actions(rules, state, search.greedy, work.key))
     elif has_choice and is_other:
-        share = search.reply_share
+        share = search.reply_share[work.kinds[mover]]
     scripted = ask_replies(rules, search, work, state, share, scripts)
     if share == 1:
         candidates = 0
@@ -284,7 +302,7 @@ def decision_value(
         action = lowest_bit(rest)
         rest &= rest - 1
         found = value_after(rules, search, work, state, action, depth, planner)
-        followed = follow(search, scripts, action, followed, found)
+        followed = follow(search.shares[work.kinds[mover]], scripts, action, followed, found)
         if found[mover] > best:
             chosen = found
         actions, best = keep_best(actions, best, action, found[mover])

@@ -25,9 +25,9 @@ def checkpoint_agent(
     """
     agent: Agent
     if checkpoint.network.kind == "afterstate":
-        from gravity_training.agents.td import value_agent
+        from gravity_training.agents.td import td_agent
 
-        agent = value_agent(checkpoint, game, name, parameters, seed)
+        agent = td_agent(checkpoint, game, name, parameters, seed)
     elif checkpoint.network.kind in TRACED_WITHOUT_TORCH:
         from gravity_training.agents.traced import TracedAgent
 

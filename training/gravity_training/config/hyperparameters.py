@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, model_validator
 
+from gravity_env.agents.value_agent import Kinds
 from gravity_env.schema import Schema, Whole
 from gravity_training.config.schedules import (
     Fraction,
@@ -72,6 +73,8 @@ class TD(Updates):
     n_epochs: Whole = Field(1, ge=1, le=1000)
     td_lambda: Fraction = 0.5
     prune: bool = False
+    kinds: Kinds = Field(default_factory=dict)  # of rival, for an agent that reads the table
+    strong_share: Fraction = 0.3  # with `kinds`, of the rivals in its training games
     play_depth: Whole = Field(1, ge=1, le=3)  # of its checkpoints; it always learns at depth 1
     exploration: ScheduledFraction = ScheduledFraction(start=0.1, end=0.02, until=0.5)
 

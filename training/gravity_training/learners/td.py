@@ -18,8 +18,10 @@ import numpy as np
 import torch
 
 from gravity_env import Game, InputError
+from gravity_env.agents.adaptive import every_table, table_prior
 from gravity_env.agents.value_agent import input_size
 from gravity_env.agents.value_games import Experience, gather
+from gravity_env.engine.interface import Array
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.nn.passes import PaddedBags
 from gravity_env.searches.value_search import MAX_REPLIES
@@ -38,6 +40,7 @@ from gravity_training.networks.value import (
 from gravity_training.policies import adam
 
 SHARDS = 4  # an update's games are played in so many parts, whatever the number of threads
+ALIKE_IN_TRAINING = 0.7  # with `kinds`, the share of the games whose rivals are drawn as one
 
 
 class TDLearner(Learner):
@@ -64,11 +67,17 @@ class TDLearner(Learner):
                 f"to {MAX_REPLIES} others. It takes no curriculum and no reward_shaping."
             )
         settings = self._hyperparameters
+        if settings.kinds and config.named_opponents():
+            raise InputError(
+                "With hyperparameters.kinds, td trains against those kinds of rival. "
+                "Write `opponents: self`."
+            )
+        inputs = input_size(game, len(settings.kinds))
         # An input takes an int64 and a float32, in its shard and again when the shards are joined.
         check_buffer(SHARDS * self._shard_size, 6 * active_inputs, "num_envs or n_steps")
-        check_buffer(settings.batch_size, input_size(game), "hyperparameters.batch_size")
+        check_buffer(settings.batch_size, inputs, "hyperparameters.batch_size")
         self._starts = starts_of(config, game)
-        network = ValueNetwork(input_size(game), config.network.trunk, game.num_players)
+        network = ValueNetwork(inputs, config.network.trunk, game.num_players)
         self.network = network.to(self.device)
         self.optimizer = adam(self.network, settings.learning_rate.start)
         value_agent(self.checkpoint({}), game, SELF, {})  # refuses what it could not play
@@ -94,15 +103,23 @@ class TDLearner(Learner):
         search = {"depth": 1, "prune": settings.prune}
         agent = value_agent(self.checkpoint({}), self.game, SELF, search)
         agent.search  # noqa: B018 (built once, before the threads need it)
+        tables = self._draw_tables() if settings.kinds else None
 
         def play_shard(key: int) -> Experience:
             return gather(
-                agent, self._shard_size, key, exploration, settings.td_lambda, self._starts
+                agent, self._shard_size, key, exploration, settings.td_lambda, self._starts, tables
             )
 
         keys = np.random.randint(2**63, size=SHARDS, dtype=np.int64).tolist()
         with ThreadPoolExecutor(self.config.threads) as pool:
             return list(pool.map(play_shard, keys))
+
+    def _draw_tables(self) -> Array:
+        """The rivals' kinds for an update's games."""
+        settings = self._hyperparameters
+        tables = every_table(1 + len(settings.kinds), self.game.num_players - 1)
+        chances = table_prior(tables, settings.strong_share, ALIKE_IN_TRAINING)
+        return tables[np.random.choice(len(tables), self._shard_size, p=chances)]
 
     def _fit(self, shards: list[Experience]) -> float:
         """Descend the cross-entropy in minibatches, and return its mean."""
@@ -139,6 +156,8 @@ class TDLearner(Learner):
         if named := self.config.named_opponents():
             parameters["replies"] = {name: weights[name] for name in named}
             parameters["reply_share"] = 1 - weights.get(SELF, 0) / sum(weights.values())
+        if kinds := self._hyperparameters.kinds:
+            parameters["kinds"] = kinds
         parameters["depth"] = self._hyperparameters.play_depth
         return parameters
 

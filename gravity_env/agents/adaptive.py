@@ -1,0 +1,199 @@
+"""`AdaptiveAgent`: it notices whom it is playing, and plays the learnt answer to them.
+
+Its value network was told the *kind* of each rival, so it knows the chances Q(a | table) of each
+action at any *table*: a kind for each rival. The agent weighs the tables by Bayes' rule,
+
+    P(table | decisions) ~ P(table) * product over the rivals' decisions of P(action | kind),
+
+and takes the action with the highest sum of P(table | decisions) * Q(a | table). That is the QMDP
+rule: it acts on what it believes, and spends nothing on finding out more.
+"""
+
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+from numba import int64
+from pydantic import Field
+from scipy.special import softmax
+
+from gravity_env.agents.abilities import GivesActionValues, GivesChances
+from gravity_env.agents.agent import Agent, sample
+from gravity_env.agents.value_agent import ValueAgent
+from gravity_env.engine.compiler import entry
+from gravity_env.engine.interface import Array
+from gravity_env.engine.intrinsics import clone, lowest_bit, on_stack
+from gravity_env.engine.stopping import interruptibly, is_stopped
+from gravity_env.games.state import State, States
+from gravity_env.games.values import TIE
+from gravity_env.schema import Real, Schema
+from gravity_env.searches import value_search
+from gravity_env.searches.value_search import STRONG, WORK
+
+MOST_TABLES = 4  # it searches only so many of the likeliest tables,
+LEAST_LIKELY = 0.05  # and only those that are at least this likely, beside the likeliest
+
+
+class BeliefParameters(Schema):
+    strong: Real = Field(0.6, gt=0, lt=1)  # the chance that a rival is strong, before any evidence
+    alike: Real = Field(0.8, ge=0, le=1)  # the chance that the rivals are drawn as one
+    temperature: Real = Field(0.02, gt=0, le=1)  # the regret that makes an action e times rarer
+    slip: Real = Field(0.02, gt=0, lt=1)  # the chance that a rival of any kind plays at random
+
+
+def every_table(kinds: int, rivals: int) -> Array:
+    """A row for each way to give the rivals a kind."""
+    return np.array(list(itertools.product(range(kinds), repeat=rivals)), np.int64)
+
+
+def table_prior(tables: Array, strong: float, alike: float) -> Array:
+    """The chance of each of `every_table`.
+
+    A draw is the strong kind with the chance `strong`, and else any other. With the chance `alike`
+    one draw gives all the rivals their kind. Otherwise each has a draw of its own.
+    """
+    drawn = np.where(tables == STRONG, strong, (1 - strong) / tables.max())
+    are_alike = (tables == tables[:, :1]).all(axis=1)
+    return np.asarray(alike * are_alike * drawn[:, 0] + (1 - alike) * drawn.prod(axis=1))
+
+
+@entry
+def _table_values(game: Array, searches: Array, states: Array, tables: Array, out: Array) -> None:
+    """For each decision and its table, write every seat's chance after each legal action."""
+    rules, search, work = game[0], searches[0], on_stack(WORK)
+    for index in range(len(states)):
+        state = states[index]
+        mover = int64(state.mover)
+        value_search.begin(search, work, mover, 0)
+        value_search.seat_table(rules, work, tables[index])
+        rest = state.legal
+        while rest and not is_stopped():
+            action = lowest_bit(rest)
+            rest &= rest - 1
+            after = clone(state)
+            value_search.play(rules, search, after, action)
+            found = value_search.value(rules, search, work, after, search.depth, mover)[0]
+            for seat in range(rules.players):
+                out[index, action, seat] = found[seat]
+
+
+class AdaptiveAgent(Agent, GivesActionValues, GivesChances):
+    """Its memory holds the log-likelihood of each seat's decisions under each kind.
+
+    Attributes:
+        kinds: the names of the kinds, from `strong` on.
+    """
+
+    observation = "afterstate"
+    thread_safe = True
+    seat_blind = True
+
+    def __init__(self, searcher: ValueAgent, belief: BeliefParameters, seed: int | None = None):
+        super().__init__(searcher.game, searcher.name, seed)
+        self.kinds = ("strong", *searcher.parameters.kinds)
+        self.memory_size = self.game.num_players * len(self.kinds)
+        self.slow = searcher.slow
+        self._searcher = searcher
+        self._belief = belief
+        self._tables = every_table(len(self.kinds), self.game.num_players - 1)
+        self._log_prior = np.log(table_prior(self._tables, belief.strong, belief.alike) + 1e-300)
+
+    def choose(self, states: States, keys: Array) -> Array:
+        return self.choose_with_memory(states, keys, self.new_memory(len(states)))
+
+    def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
+        posterior = self._posterior(memory, states.current_player)
+        likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MOST_TABLES]
+        weights = np.take_along_axis(posterior, likeliest, axis=1)
+        is_searched = (weights >= LEAST_LIKELY * weights[:, :1]) & _has_choice(states)[:, None]
+        decisions, ranks = np.nonzero(is_searched)
+
+        tables = self._tables[likeliest[decisions, ranks]]
+        values = np.zeros((*weights.shape, self.game.num_actions))
+        values[decisions, ranks] = self._movers_values(states[decisions], tables)
+        expected = np.einsum("dt,dta->da", weights, values)
+        return sample(_is_best(expected, states), keys)
+
+    def watch(self, states: States, actions: Array, memory: Array) -> None:
+        decisions = np.flatnonzero(_has_choice(states))
+        states = states[decisions]
+        likelihoods = self._likelihoods(states, actions[decisions])
+        columns = states.current_player[:, None] * len(self.kinds) + np.arange(len(self.kinds))
+        memory[decisions[:, None], columns] += np.log(likelihoods)
+
+    def beliefs(self, memory: Array, seat: int) -> dict[int, dict[str, float]]:
+        """For each rival's seat, the chance of each kind, by the one row of `memory` of `seat`."""
+        [posterior] = self._posterior(memory, np.array([seat]))
+        beliefs = {}
+        for place, kinds in enumerate(self._tables.T):
+            chances = np.bincount(kinds, posterior).tolist()
+            rival = (seat + 1 + place) % self.game.num_players
+            beliefs[rival] = dict(zip(self.kinds, chances, strict=True))
+        return beliefs
+
+    def action_values(self, states: Iterable[State]) -> Array:
+        """For each decision, the mover's chance after each action, among strong players."""
+        decisions = States.decisions(self.game, states)
+        values = self._movers_values(decisions, self._all_strong(decisions))
+        return np.where(decisions.action_mask, values, np.nan)
+
+    def chances(self, states: Iterable[State]) -> Array:
+        """For each decision, each seat's chance among strong players. They add up to 1."""
+        decisions = States.decisions(self.game, states)
+        values = self._values(decisions, self._all_strong(decisions))
+        every = np.arange(len(decisions))
+        is_best = _is_best(values[every, :, decisions.current_player], decisions)
+        return np.asarray(values[every, is_best.argmax(axis=1)])
+
+    def _posterior(self, memory: Array, seats: Array) -> Array:
+        """For each row of `memory`, and the seat that it is from, the chance of each table."""
+        players = self.game.num_players
+        by_seat = memory.reshape(len(memory), players, len(self.kinds))
+        log_posterior = np.tile(self._log_prior, (len(memory), 1))
+        for place, kinds in enumerate(self._tables.T):
+            rivals = (seats + 1 + place) % players
+            log_posterior += by_seat[np.arange(len(memory)), rivals][:, kinds]
+        return np.asarray(softmax(log_posterior, axis=1))
+
+    def _likelihoods(self, states: States, actions: Array) -> Array:
+        """For each decision, the chance that each kind takes that action.
+
+        The network's values are not exact, so its best action is a softmax over them.
+        """
+        legal = states.action_mask.astype(bool)
+        taken = (np.arange(len(states)), actions)
+        values = self._movers_values(states, self._all_strong(states))
+        logits = np.where(legal, values / self._belief.temperature, -np.inf)
+        as_best = softmax(logits, axis=1)[taken]
+
+        search = self._searcher.search[0]
+        likelihoods = np.outer(as_best, 1 - search["reply_share"][: len(self.kinds)])
+        for number, bot in enumerate(self._searcher.replies.values()):
+            best = bot.best_sets(states)
+            as_bot = (best >> actions & 1) / np.bitwise_count(best)
+            likelihoods += np.outer(as_bot, search["shares"][: len(self.kinds), number])
+        slip = self._belief.slip
+        return np.asarray((1 - slip) * likelihoods + slip / legal.sum(axis=1, keepdims=True))
+
+    def _all_strong(self, states: States) -> Array:
+        return np.full((len(states), self.game.num_players - 1), STRONG)
+
+    def _movers_values(self, states: States, tables: Array) -> Array:
+        return self._values(states, tables)[np.arange(len(states)), :, states.current_player]
+
+    def _values(self, states: States, tables: Array) -> Array:
+        """Each seat's chance after each action, as (decisions, actions, seats). 0 if illegal."""
+        out = np.zeros((len(states), self.game.num_actions, self.game.num_players))
+        given = (self.game.rules, self._searcher.search, states.array, tables, out)
+        interruptibly(lambda: _table_values(*given), len(states) == 1 and not self.slow)
+        return out
+
+
+def _has_choice(states: States) -> Array:
+    return np.asarray(states.action_mask.sum(axis=1) > 1)
+
+
+def _is_best(values: Array, states: States) -> Array:
+    """For each decision, which legal actions have the highest value."""
+    values = np.where(states.action_mask, values, -np.inf)
+    return np.asarray(values >= values.max(axis=1, keepdims=True) - TIE)

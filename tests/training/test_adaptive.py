@@ -1,0 +1,120 @@
+"""`td` with `kinds` trains an agent that notices whom it is playing."""
+
+import numpy as np
+import pytest
+import torch
+
+from gravity_env import InputError, States, evaluate, load_game, make_agent
+from gravity_env.agents.adaptive import every_table, table_prior
+from gravity_training import Checkpoint, load_agent, load_config, train
+from gravity_training.learners.td import TDLearner
+from tests.conftest import decisions
+from tests.training.plain_search import encoding
+
+SHORT = load_game("short")
+CONFIG = "gravity_delta_short_adaptive"
+KINDS = "hyperparameters.kinds={greedy: greedy, random: random, erring: {self: 1, greedy: 3}}"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    settings = ["total_timesteps=250000", "network.trunk=[64]", "evaluation.games=3", KINDS]
+    settings += ["hyperparameters.learning_rate={start: 1e-2, end: 0}"]
+    config = load_config(
+        "gravity_delta_3", ["game=short", "algorithm=td", "opponents=self", *settings]
+    )
+    return train(config, tmp_path_factory.mktemp("adaptive")).folder
+
+
+def after_watching(agent, bots, count=40):
+    """The memory of seat 0 after so many decisions of the bot in each other seat."""
+    states, memory = decisions(SHORT, 8 * count, steps=4), agent.new_memory()
+    for seat, name in enumerate(bots, 1):
+        bot = make_agent(name, SHORT, seed=0)
+        for state in list(states[states.current_player == seat])[:count]:
+            agent.watch(States.of(SHORT, [state]), np.array([bot.act(state)]), memory)
+    return memory
+
+
+@pytest.mark.parametrize("rivals", [2, 3])
+def test_the_prior_adds_up_to_one_and_gives_each_rival_the_chance_to_be_strong(rivals):
+    tables = every_table(4, rivals)
+    prior = table_prior(tables, strong=0.6, alike=0.8)
+    assert prior.sum() == pytest.approx(1)
+    assert prior @ (tables == 0) == pytest.approx([0.6] * rivals)
+    assert prior[0] == pytest.approx(0.8 * 0.6 + 0.2 * 0.6**rivals)
+
+
+def test_it_expects_strong_rivals_until_it_has_seen_each_ones_kind(folder):
+    agent = load_agent(folder, SHORT)
+
+    def conclusions(memory):
+        return {seat: max(one, key=one.get) for seat, one in agent.beliefs(memory, 0).items()}
+
+    assert conclusions(agent.new_memory()) == {1: "strong", 2: "strong"}
+    assert conclusions(after_watching(agent, ["greedy", "random"])) == {1: "greedy", 2: "random"}
+    assert conclusions(after_watching(agent, ["random", "greedy"])) == {1: "random", 2: "greedy"}
+
+
+def test_its_moves_are_the_best_answer_to_the_table_that_it_is_sure_of(folder):
+    learner = TDLearner(load_config(folder), SHORT)
+    learner.start_from(Checkpoint.load(folder / "best.safetensors"))
+    greedy, agent = make_agent("greedy", SHORT), load_agent(folder, SHORT, seed=0)
+
+    def value(state):
+        """Seat 0's chance, with `greedy` in seat 1 and `random` in seat 2."""
+        if state.is_terminal:
+            return float(state.winner == 0)
+        if state.is_chance:
+            size, indices, values = encoding(state)
+            mover, inputs = int(state.to_array()["mover"][0]), np.zeros(size + 9, "f4")
+            np.add.at(inputs, indices, values)
+            for seat, kind in enumerate([0, 1, 2]):
+                inputs[size + 3 * kind + (seat - mover) % 3] = 1
+            with torch.no_grad():
+                return learner.network(torch.from_numpy(inputs)).softmax(0)[-mover].item()
+        actions = greedy.best_actions(state) if state.current_player == 1 else state.legal_actions()
+        found = [value(state.apply(action)) for action in actions]
+        return max(found) if state.current_player == 0 else np.mean(found)
+
+    memory = after_watching(agent, ["greedy", "random"], 60)
+    states = decisions(SHORT, 90, steps=3)
+    for state in states[states.current_player == 0]:
+        values = {action: value(state.apply(action)) for action in state.legal_actions()}
+        assert values[agent.act(state, memory)] == pytest.approx(max(values.values()), abs=1e-4)
+
+
+def test_watching_wins_it_more_against_greedy(folder):
+    watching, blind = (
+        evaluate(f"{folder}{parameters}", SHORT, "greedy", games=6000).results[0]
+        for parameters in ("", ":slip=0.999999,strong=0.99")
+    )
+    assert watching.interval[0] > blind.interval[1]
+
+
+def test_its_chances_add_up_to_one_and_agree_with_its_action_values(folder):
+    agent, states = load_agent(folder, SHORT), decisions(SHORT, steps=4)
+    chances, values = agent.chances(states), agent.action_values(states)
+    np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-6)
+    own = chances[np.arange(len(states)), states.current_player]
+    np.testing.assert_allclose(own, np.nanmax(values, axis=1), atol=1e-6)
+    np.testing.assert_array_equal(np.isnan(values), ~states.action_mask.astype(bool))
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("opponents=greedy", "Write `opponents: self`"),
+        ("hyperparameters.kinds.strong=greedy", "`strong` is always there"),
+        ("hyperparameters.kinds.more=[expert, mcts]", "4 bots in all, not 5"),
+        ("hyperparameters.kinds.more=gredy", "Did you mean 'greedy'"),
+    ],
+)
+def test_unsound_kinds_are_refused(override, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        train(load_config(CONFIG, [override]), tmp_path)
+
+
+def test_it_takes_no_replies_beside_its_kinds(folder):
+    with pytest.raises(InputError, match="works out whom to expect"):
+        load_agent(f"{folder}:reply_share=0.5", SHORT)
