@@ -43,7 +43,7 @@ class Standings:
     ratings: list[Rating]
     cross_table: list[list[float | None]]  # the row's share of the wins against the column
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
-    # With `copies`: payoffs[s][i][j]... is the mean reward in seat s when the agents i, j, ... of
+    # With `copies`: `payoffs[s][i][j]...` is the mean reward in seat s when the agents i, j, ... of
     # `ratings` sit in the seats 0, 1, ...
     payoffs: list[Any] | None = None
 

@@ -157,7 +157,7 @@ def test_a_step_writes_its_observations_in_the_callers_array(observation):
     batches = [game.batch(9, 0, observation=observation) for _ in range(2)]
     first = batches[0].reset()
     actions = first.action_mask.argmax(1)
-    out = np.empty_like(first.observation)
+    out = np.zeros_like(first.observation)
     for misfit in (out[1:], out.astype(float), out[::-1], out.tolist()):
         with pytest.raises(ValueError, match="out must be a writable, contiguous float32 array"):
             batches[0].step(actions, misfit)
