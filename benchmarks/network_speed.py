@@ -2,13 +2,18 @@
 
 import statistics
 import tempfile
+import timeit
 
+import numpy as np
 import processes
-from measure import row, side_by_side
+import torch
+from measure import random_legal, row, side_by_side
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 from train_speed import SELF_PLAY, our_training
 
 import gravity_training
+from gravity_training.run.starting import new_learner
 
 STEPS = "total_timesteps=1000000"
 WIDTH = 64
@@ -100,3 +105,33 @@ def evaluating() -> None:
             turns = [[processes.run(code)[0] for code in codes] for _ in range(4)][1:]
         run, bot = map(statistics.median, zip(*turns, strict=True))
         row(f"`gravity evaluate` of a run of `{name}`", run, "Of `greedy`", bot, "{:.2f} s")
+
+
+def _operations_per_step(config) -> float:
+    """Those in the network's matrix products: to choose an action, and to learn from it."""
+    learner = new_learner(config)
+    batch = learner.game.batch(4096, 0, seats=[None, "greedy"], observation=config.observation)
+    step, rng = batch.reset(), np.random.default_rng(0)
+    for _ in range(100):
+        step = batch.step(random_legal(step.action_mask, rng))
+    with FlopCounterMode(display=False) as forward:
+        outputs = learner.network(*map(torch.from_numpy, (step.observation, step.action_mask)))
+    with FlopCounterMode(display=False) as backward:
+        sum(output.sum() for output in outputs).backward()
+    learning = forward.get_total_flops() + backward.get_total_flops()
+    return (forward.get_total_flops() + config.hyperparameters.n_epochs * learning) / batch.num_envs
+
+
+def _peak(seconds: float) -> float:
+    """The operations a second of the quickest of some large products of float32 matrices."""
+    matrix = np.ones((1024, 1024), np.float32)
+    return 2 * 1024**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=30))
+
+
+def arithmetic() -> None:
+    """`quickstart` beside the speed at which this core could do its arithmetic alone."""
+    operations = _operations_per_step(gravity_training.load_config("quickstart"))
+    rates = side_by_side({"ours": our_training("quickstart"), "peak": _peak}, 0, 3)
+    what = f"`quickstart`, with {operations:,.0f} operations a step"
+    limit = f"those alone, at {rates['peak'] / 1e9:.0f} GFLOPS"
+    row(what, rates["ours"], limit, rates["peak"] / operations)

@@ -2,7 +2,7 @@
 
 python benchmarks/speed.py [aec] [batch] [training] [trainers] [algorithms] [learning] [threads]
                            [frames] [arena] [opponents] [memory] [start] [command] [levels]
-                           [training_threads] [own_loss]
+                           [training_threads] [own_loss] [arithmetic]
                            [own_networks] [against_checkpoints] [evaluating]
 """
 
@@ -21,7 +21,7 @@ from measure import (
     row,
     side_by_side,
 )
-from network_speed import against_checkpoints, evaluating, own_networks
+from network_speed import against_checkpoints, arithmetic, evaluating, own_networks
 from processes import memory, opponents, start
 from train_speed import algorithms, learning, own_loss, trainers, training
 from train_threads import training_threads
@@ -162,6 +162,7 @@ if __name__ == "__main__":
         training,
         training_threads,
         own_loss,
+        arithmetic,
         trainers,
         algorithms,
         learning,
