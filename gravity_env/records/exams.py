@@ -15,6 +15,7 @@ RULES: dict[str, tuple[str, dict[str, Any]]] = {
     "miniature_v1": ("miniature", {}),
     "short_v1": ("short", {}),
     "gravity_delta_3_v1": ("gravity_delta", {"players": 3}),
+    "gaining_gravity_v1": ("gaining_gravity", {"sets_to_win": 1}),
 }
 """Each exam's game or variant, and its options."""
 
@@ -36,8 +37,8 @@ def exam_file(game: Game) -> Path:
         if type(rules) is type(game) and not differing_rules(rules, game):
             return FOLDER / f"{exam}.jsonl.gz"
     raise InputError(
-        f"There is no exam for {game!r}. The exams are for miniature, short, and gravity_delta "
-        "with players=3. For other rules, make a file of positions with "
+        f"There is no exam for {game!r}. The exams are for miniature, short, gravity_delta with "
+        "players=3, and gaining_gravity. For other rules, make a file of positions with "
         "`gravity grade AGENT --judge JUDGE --save-positions FILE`."
     )
 

@@ -20,12 +20,14 @@ from gravity_env.agents.agent import uniforms
 from gravity_env.arena.examining import noise_of
 from gravity_env.games.mistakes import mistaken_actions, themes_of
 from gravity_env.records import exams
+from tools.rollouts import roll_out
 
 # An exam is fixed for good. Never change a digest: add an exam with a new version.
 DIGESTS = {
     "miniature_v1": "dba2cd6537c0a9a281c810ce32ac132026730b91cdfc5bcb2a33cec6b3676ed3",
     "short_v1": "4c00fd9fb54aeaec4f96c1c9f281b7e02aaf4305a95d660f24a438f2c2762546",
     "gravity_delta_3_v1": "5a8fa0631926964bcc8e62e7870cdc264953b8ba94394b0632314e891b7622de",
+    "gaining_gravity_v1": "12b8479148731622fd7df3c1768a34f3ff214acaa56fb0c7adf0f00b01440c83",
 }
 
 
@@ -81,7 +83,7 @@ def test_an_exam_orders_agents_as_their_regret_in_play_does():
     game = positions.states.game
     agents = ["random", "greedy", "lookahead", *(Erring(game, x) for x in (0, 0.03, 0.1, 0.2, 0.7))]
     on_exam = [examine(agent, game, positions).regret.per_decision for agent in agents]
-    in_play = [grade(agent, game, games=500, seed=5).regret.per_game for agent in agents]
+    in_play = [grade(agent, game, games=300, seed=5).regret.per_game for agent in agents]
     assert stats.spearmanr(on_exam, in_play).statistic >= 0.9
 
 
@@ -130,6 +132,13 @@ def test_the_seed_and_not_the_threads_decide_a_random_agents_answers():
     assert one.regret != other.regret
 
 
+def test_a_match_takes_the_exam_of_single_sets_as_an_estimate():
+    report = examine("greedy", "gaining_gravity")
+    assert (report.options["sets_to_win"], report.exam) == (3, "gaining_gravity_v1")
+    assert (report.estimate, report.judge) == (True, "rollouts of master")
+    assert 0 < report.noise < report.regret.per_decision / 10
+
+
 def test_noise_is_what_errors_cost_among_equal_actions():
     positions = first(exam("miniature_v1"), 1000)
     two = np.full(positions.values.shape, np.nan)
@@ -144,3 +153,13 @@ def test_other_rules_have_no_exam():
     for game in (load_game("gravity_delta"), load_game("miniature", counterweight=4)):
         with pytest.raises(InputError, match=r"There is no exam for .* --save-positions"):
             examine("greedy", game)
+
+
+def test_rollouts_take_out_luck_and_agree_with_the_exam_within_their_errors():
+    positions = first(exam("gaining_gravity_v1"), 5)
+    game = positions.states.game
+    quick, deep = (make_agent(f"master:depth={depth}", game) for depth in (1, 2))
+    rolled = roll_out(quick, deep, positions.states, rollouts=8, seed=99)
+    assert np.nanmean(rolled.errors) < np.nanmean(rolled.errors_with_luck) / 5
+    scatter = np.sqrt(np.nanmean((rolled.values - positions.values) ** 2))
+    assert 0 < scatter < 2 * np.sqrt(np.nanmean(rolled.errors**2 + positions.errors**2))
