@@ -17,6 +17,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from gravity_training import load_config, train
 from gravity_training.checkpoint import Checkpoint
+from gravity_training.run import loop
 from gravity_training.run.loop import TrainingError
 from gravity_training.run.starting import new_learner
 from tests.training.conftest import tiny
@@ -98,6 +99,7 @@ def test_a_stopped_run_resumes_to_the_very_same_weights_and_logs(algorithm, numb
 
 def train_until_killed(config, folder, resume, name, count):
     """SIGKILL, just before the draft of a file with this name takes its place for the nth time."""
+    loop.LEAST_SECONDS_BETWEEN_SAVES = 0  # no fixture reaches this process
     replace, seen = Path.replace, []
 
     def replace_or_die(draft, path):

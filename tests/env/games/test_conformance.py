@@ -12,7 +12,7 @@ from tests.env.games.race import Race, race_with
 def test_our_games_pass_with_every_optional_part(game):
     checked = check_game(game, games=4)
     assert {"picture", "afterstates", "estimate_routine", "bot 'expert'"} < set(checked.parts)
-    assert ("throw_routine" in checked.parts) == (game.name == "gravity_delta")
+    assert "throw_routine" in checked.parts
     assert checked.moves > 40
 
 
