@@ -27,6 +27,8 @@ _TRIAL_IMPROVEMENTS = 6
 _ROUNDS_PER_IMPROVEMENT = 100
 _SETTLED = 1e-4  # the largest change in the last improvement
 _LONGEST_GAME = _MOST_IMPROVEMENTS * _ROUNDS_PER_IMPROVEMENT
+# A small sample has circles that real dice would soon leave. In so many rounds few games meet one.
+_HORIZON = 50
 
 
 class _Chain(NamedTuple):
@@ -77,19 +79,22 @@ class Sample:
         def held_out_chance(prior_weight: float) -> float:
             values = self._solve(even, prior, prior_weight, _TRIAL_IMPROVEMENTS)
             chain = self._chain(odd, values)
-            return float(self._visits(chain) @ chain.wins)
+            visits, unfinished = self._follow(chain, _HORIZON)
+            return float(visits @ chain.wins + unfinished @ prior)
 
         return max(PRIOR_WEIGHTS, key=held_out_chance)
 
     def visits(self, values: Array) -> Array:
-        """How often a game comes to each position, if the hero plays by `values`."""
-        return self._visits(self._chain(self._all, values))
+        """How often a game's first rounds come to each position, if the hero plays by `values`."""
+        visits, _unfinished = self._follow(self._chain(self._all, values), _HORIZON)
+        return visits
 
     def standard_error(self, values: Array) -> float:
         """That of a fixed point at the start of a game. Each position's error counts per visit."""
         _chosen, chances = self._turns.best(values)
         variances = self._all @ self._centred(chances - self._luck) ** 2 / (self.throws - 1)
-        return float(np.sqrt(self.visits(values) ** 2 @ variances))
+        visits, _unfinished = self._follow(self._chain(self._all, values), _LONGEST_GAME)
+        return float(np.sqrt(visits**2 @ variances))
 
     def _solve(self, averaging: Any, prior: Array, prior_weight: float, improvements: int) -> Array:
         """Modified policy iteration: fix the best turns, follow them for a while, and repeat."""
@@ -116,16 +121,17 @@ class Sample:
         wins = outcomes[:, [-1]].toarray().ravel() - averaging @ self._luck
         return _Chain(outcomes[:, : self._rounds.size], wins)
 
-    def _visits(self, chain: _Chain) -> Array:
+    def _follow(self, chain: _Chain, rounds: int) -> tuple[Array, Array]:
+        """Each position's visits in a game's first `rounds`, and its chance to come after those."""
         visits = np.zeros(self._rounds.size)
         backward = chain.moves.T
         now = self._rounds.start
-        for _ in range(min(self._rounds.game.options.max_rounds, _LONGEST_GAME)):
+        for _ in range(rounds):
             visits += now
             now = backward @ now
             if now.sum() < 1e-4:
                 break
-        return visits
+        return visits, now
 
     def _averaging(self, some_rounds: Array) -> Any:
         """The matrix that takes a figure for every round to each position's mean over these."""
