@@ -17,6 +17,6 @@ class Allowance:
     def seconds_left(self) -> float:
         return max(0.0, self.deadline - time.monotonic())
 
-    def part(self, share: float) -> Self:
-        """An allowance that begins now, and has this share of the time that is left."""
-        return replace(self, deadline=time.monotonic() + share * self.seconds_left)
+    def part(self, share: float, at_least: float = 0.0) -> Self:
+        """An allowance that begins now, with this share of the time left, or `at_least` seconds."""
+        return replace(self, deadline=time.monotonic() + max(share * self.seconds_left, at_least))
