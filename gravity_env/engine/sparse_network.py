@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import types, uint64
 
 from gravity_env.engine.compiler import Record, compiled, inlined
 from gravity_env.engine.interface import Array
-from gravity_env.engine.intrinsics import intrinsic
+from gravity_env.engine.intrinsics import intrinsic, lowest_bit
 
 MAX_UNITS = 512  # in a hidden layer; also the most inputs that can be nonzero at once
 MAX_LAYERS = 8
@@ -103,6 +103,20 @@ def _row_summer(lanes: int) -> Any:
 _sum_hidden, _sum_outputs = _row_summer(_HIDDEN_LANES), _row_summer(_OUTPUT_LANES)
 
 
+@intrinsic
+def _positive_units(_: Any, units: Any, column: Any) -> Any:
+    """Which of the 64 units from `column` on are above 0, as a bit set."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), _HIDDEN_LANES)
+        first = context.make_array(units)(context, builder, values[0]).data
+        address = builder.bitcast(builder.gep(first, [values[1]]), vector.as_pointer())
+        are_positive = builder.fcmp_ordered(">", builder.load(address, align=4), vector(None))
+        return builder.bitcast(are_positive, ir.IntType(_HIDDEN_LANES))
+
+    return types.uint64(units, types.int64), generate
+
+
 @inlined
 def put(inputs: Record, index: int, value: float) -> None:
     """Set one input. Setting the same one again adds to it."""
@@ -130,6 +144,10 @@ def forward(network: Record, inputs: Record, out: Array) -> None:
         for column in range(0, width, _HIDDEN_LANES):
             _sum_hidden(matrix, width, column, count + 1, index, value, out)
         count = 0
-        for unit in range(width):
-            index[count], value[count] = unit, out[unit]
-            count += out[unit] > 0
+        for column in range(0, width, _HIDDEN_LANES):
+            active = _positive_units(out, column)
+            while active:
+                unit = column + lowest_bit(active)
+                active &= active - uint64(1)
+                index[count], value[count] = unit, out[unit]
+                count += 1

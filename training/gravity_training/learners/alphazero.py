@@ -23,6 +23,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_training.agents.searching import Search, masks_for
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
+from gravity_training.learners.alphazero_kernels import backpropagate_compiled
 from gravity_training.learners.learner import Learner, Update, check_buffer
 from gravity_training.learners.positions import starts_of
 from gravity_training.networks.adam import step_function
@@ -90,6 +91,8 @@ def backpropagate_loss(
 
     A sample with no legal action has only a value. Its pi is 0, and its logits have no gradient.
     """
+    if isinstance(passes, CompiledNetwork):
+        return backpropagate_compiled(passes, samples, rows, vf_coef)
     policies = samples["policies"].take(rows, axis=0)
     logits, values = passes.forward(samples["observations"], samples["masks"], rows)
     log_probabilities = torch.from_numpy(logits).log_softmax(1).numpy()

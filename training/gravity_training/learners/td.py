@@ -34,6 +34,7 @@ from gravity_training.learners.positions import starts_of
 from gravity_training.networks.adam import step_function
 from gravity_training.networks.value import (
     ValueNetwork,
+    ValuePasses,
     value_passes_for,
     why_value_network_is_not_compiled,
 )
@@ -51,7 +52,7 @@ class TDLearner(Learner):
     """
 
     metrics = ("learning_rate", "loss", "exploration")
-    unsaved = (*Learner.unsaved, "_starts")
+    unsaved = (*Learner.unsaved, "_starts", "_passes")
     network: ValueNetwork
 
     def __init__(self, config: Config, game: Game, trust: bool = False):
@@ -77,6 +78,7 @@ class TDLearner(Learner):
         check_buffer(SHARDS * self._shard_size, 6 * active_inputs, "num_envs or n_steps")
         check_buffer(settings.batch_size, inputs, "hyperparameters.batch_size")
         self._starts = starts_of(config, game)
+        self._passes: ValuePasses | None = None
         network = ValueNetwork(inputs, config.network.trunk, game.num_players)
         self.network = network.to(self.device)
         self.optimizer = adam(self.network, settings.learning_rate.start)
@@ -129,7 +131,7 @@ class TDLearner(Learner):
         targets = np.concatenate([shard.targets for shard in shards])
         threads = self.config.threads
         inputs = PaddedBags.of(indices, values, threads)
-        passes = value_passes_for(self.network, threads)
+        passes = self._passes = value_passes_for(self.network, threads, self._passes)
         step = step_function(self.optimizer, threads)
         losses = []
         for _ in range(settings.n_epochs):

@@ -1,5 +1,7 @@
 """The games that a learner trains on: against its league, and with its reward shaping."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -44,6 +46,7 @@ class TrainingEnv(GravityVecEnv):
         self.observations: Array | None = None
         self._watched = watched
         self.env.batch.keep_final &= watched
+        self._latest: Array = np.zeros(0)
         self._offered: Array | None = None
         self._is_dealt = False
         self._finished = 0
@@ -78,6 +81,18 @@ class TrainingEnv(GravityVecEnv):
 
     def offer_memory(self, observations: Array) -> None:
         self._offered = None if self._watched else observations
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        batch = self.env.batch
+        before = (self._watched, batch.keep_final)
+        self._watched = batch.keep_final = False
+        try:
+            yield
+        finally:
+            self._watched, batch.keep_final = before
+            if self._watched:
+                self.observations = self._latest.copy()
 
     def step_wait(self) -> VecEnvStepReturn:
         members = self.env.batch.pool_members if self.league.has_choice else None
@@ -128,6 +143,7 @@ class TrainingEnv(GravityVecEnv):
     def _note(self, observations: Array) -> None:
         """Take note of the games' new positions."""
         self._is_dealt = True
+        self._latest = observations
         if self._watched:
             self.observations = observations.copy()
         if isinstance(self._shaping, Shaping):

@@ -50,6 +50,11 @@ class CompiledValueNetwork(CompiledModule):
 
     def __init__(self, network: ValueNetwork, threads: int = 1):
         super().__init__(network, _checked_trace(network), 0, threads)
+        self._layers = list(network.modules())
+
+    def is_of(self, network: ValueNetwork) -> bool:
+        """Whether it was made from this network, with the layers that it has now."""
+        return self._layers == list(network.modules())
 
     def backpropagate_loss(self, inputs: PaddedBags, targets: Array, rows: Array) -> float:
         """Set each parameter's `grad` to that of the mean cross-entropy, and return that mean.
@@ -93,10 +98,18 @@ def why_value_network_is_not_compiled(network: ValueNetwork) -> str | None:
     return None
 
 
+ValuePasses = CompiledValueNetwork | TorchValueNetwork
+
+
 def value_passes_for(
-    network: ValueNetwork, threads: int = 1
-) -> CompiledValueNetwork | TorchValueNetwork:
+    network: ValueNetwork, threads: int = 1, earlier: ValuePasses | None = None
+) -> ValuePasses:
+    """The quickest passes that are right for the network now. It may give `earlier` ones again."""
     try:
+        if isinstance(earlier, CompiledValueNetwork) and earlier.is_of(network):
+            refuse_what_only_torch_does(network)
+            earlier.refresh()
+            return earlier
         return CompiledValueNetwork(network, threads)
     except Untraceable:
         return TorchValueNetwork(network)

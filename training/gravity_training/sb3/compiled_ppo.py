@@ -7,11 +7,13 @@ Torch still holds the weights and the optimiser's state.
 import math
 import weakref
 from collections.abc import Callable, Iterator
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, cast
 
 import numpy as np
 import torch
 from sb3_contrib.common.maskable.buffers import MaskableRolloutBuffer, MaskableRolloutBufferSamples
+from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.callbacks import BaseCallback, ConvertCallback
 from stable_baselines3.common.vec_env import VecEnv
 from torch import Tensor
@@ -82,29 +84,15 @@ class CompiledPPO:
         self._reset(buffer)
         self.network.refresh()
 
-        observations = buffer.observations
-        for step in range(n_steps):
-            masks = legal_actions(env)
-            observations[step] = model._last_obs  # NumPy copies nothing if it lies there already
-            actions, values, log_probs = self.act(observations[step], masks)
-            if isinstance(env, GravityVecEnv) and step + 1 < n_steps:
-                env.offer_memory(observations[step + 1])
-            model._last_obs, rewards, dones, infos = env.step(actions)
-            model.num_timesteps += env.num_envs
-            if infos[0]:  # a run leaves them empty where nothing reads them
-                model._update_info_buffer(infos, dones)
-                self._bootstrap_truncated(rewards, dones, infos)
-            buffer.action_masks[step] = masks
-            buffer.actions[step, :, 0] = actions
-            buffer.rewards[step] = rewards
-            buffer.episode_starts[step] = model._last_episode_starts
-            buffer.values[step] = values
-            buffer.log_probs[step] = log_probs
-            model._last_episode_starts = dones
+        reads_infos = type(model)._update_info_buffer is not BaseAlgorithm._update_info_buffer
+        is_bare = isinstance(env, GravityVecEnv) and not reads_infos
+        with cast(GravityVecEnv, env).unwatched() if is_bare else nullcontext():
+            self._play(env, buffer, n_steps)
+            last_values = self.network.forward(model._last_obs, legal_actions(env))[1]
 
         buffer.pos = n_steps
         buffer.full = True
-        last_values = self.network.forward(model._last_obs, legal_actions(env))[1]
+        dones = model._last_episode_starts
         buffer.compute_returns_and_advantage(torch.from_numpy(last_values), dones)
         callback.on_rollout_end()
         return True
@@ -126,6 +114,28 @@ class CompiledPPO:
         log_probs = torch.from_numpy(logits).log_softmax(dim=1)
         actions = torch.multinomial(log_probs.softmax(dim=1), 1, replacement=True)
         return actions.numpy()[:, 0], values, log_probs.gather(1, actions).numpy()[:, 0]
+
+    def _play(self, env: VecEnv, buffer: Any, n_steps: int) -> None:
+        model = self._model
+        observations = buffer.observations
+        for step in range(n_steps):
+            masks = legal_actions(env)
+            observations[step] = model._last_obs  # NumPy copies nothing if it lies there already
+            actions, values, log_probs = self.act(observations[step], masks)
+            if isinstance(env, GravityVecEnv) and step + 1 < n_steps:
+                env.offer_memory(observations[step + 1])
+            model._last_obs, rewards, dones, infos = env.step(actions)
+            model.num_timesteps += env.num_envs
+            if infos[0]:  # a run leaves them empty where nothing reads them
+                model._update_info_buffer(infos, dones)
+                self._bootstrap_truncated(rewards, dones, infos)
+            buffer.action_masks[step] = masks
+            buffer.actions[step, :, 0] = actions
+            buffer.rewards[step] = rewards
+            buffer.episode_starts[step] = model._last_episode_starts
+            buffer.values[step] = values
+            buffer.log_probs[step] = log_probs
+            model._last_episode_starts = dones
 
     def _reset(self, buffer: Any) -> None:
         """As `buffer.reset()`, which would spend a millisecond on clearing the observations."""

@@ -1,5 +1,7 @@
 """The native Stable-Baselines3 `VecEnv`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import repeat
 from typing import Any
@@ -56,6 +58,11 @@ class GravityVecEnv(VecEnv):
 
     def offer_memory(self, observations: Array) -> None:
         """Say where the next step's observations will be copied, so a subclass can write there."""
+
+    @contextmanager
+    def unwatched(self) -> Iterator[None]:
+        """Say that nothing reads the infos of the steps within, so a subclass may omit them."""
+        yield
 
     def action_masks(self) -> Array:
         """The legal actions in each slot, as booleans."""
