@@ -19,6 +19,7 @@ nav:
       - exams.md
       - exploiting.md
       - benchmarks.md
+      - ablations.md
       - solver.md
       - speed.md
   - Extending:

@@ -10,7 +10,7 @@ Games and states:
     initial_states, state_from_dict, batch,
     # What a game of your own writes.
     Options, state_dtype, rules_dtype, apply_routine, draw_routine, chance_outcomes, observations,
-    ways_to_win, episode_options, hidden_options, bots, usual_bot, describe, draw_text,
+    ways_to_win, episode_options, hidden_options, bots, usual_bot, describe, draw_text, describe_option,
     write_position, read_position, picture, narrow_picture, afterstates, estimate_routine,
     max_outcome, max_moves, themes, measure_themes]
   gravity_env.State: [

@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 from gravity_env import evaluate, load_game
 from gravity_training import load_config, train
-from gravity_training.benchmarking.figures import COLOURS, STYLE
+from gravity_training.benchmarking.figures import STYLE
+from gravity_training.benchmarking.selection import COLOURS
 
 COUNTS, SEEDS, STEPS, GAMES = (1, 10, 100, 1000), (1, 2, 3), 1_500_000, 6000
 TEST = load_game("gaining_gravity", sets_to_win=1, num_levels=1000, start_level=1_000_000)

@@ -77,3 +77,8 @@ algorithms:
 seeds: 5
 budget: {steps: 200_000}
 evaluation: {points: 4, games: 180, final_games: 1800}
+tracks:
+  raw: Learning from a picture of the board alone, with no features made by hand
+  levels: Playing boards that it never saw, after training on a few
+  opponents: Playing stronger opponents than the one that it trained against
+  self-play: Learning with no opponent but itself, and coming near to perfect play

@@ -74,6 +74,14 @@ class GameWithLevels(Game):
     def describe_board(self, options: Any) -> str:
         """A level's board in a few words."""
 
+    def describe_option(self, name: str) -> str:
+        if name not in LEVEL_OPTIONS:
+            return super().describe_option(name)
+        first, count = self.options.start_level, self.options.num_levels
+        if count <= 1:
+            return f"level {first:,}" if count else "no levels"
+        return f"{count:,} levels (numbers {first:,} to {first + count - 1:,})"
+
     @property
     def levels(self) -> range:
         return range(self.options.start_level, self.options.start_level + self.options.num_levels)

@@ -1,5 +1,6 @@
 """`GamePresentation`: the part of a game that shows it to people, in words and in pictures."""
 
+import json
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -32,6 +33,11 @@ class GamePresentation(GameRules):
         docstrings = (kind.__doc__ for kind in games if kind.__doc__)
         text = next(docstrings, f"{self.title} does not state its rules.")
         return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
+
+    def describe_option(self, name: str) -> str:
+        """An option's value in words that follow "with", such as "a track of 12"."""
+        value = self.options.model_dump(mode="json")[name]
+        return f"{name.replace('_', ' ')} set to {json.dumps(value, ensure_ascii=False)}"
 
     def describe(self, state: State, move: int) -> str:
         """An action or a chance outcome in the rulebook's words; empty in the midst of a throw."""

@@ -131,6 +131,9 @@ class GainingGravity(GameWithLevels):
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
 
+    def describe_option(self, name: str) -> str:
+        return narration.options_in_words(self.options).get(name) or super().describe_option(name)
+
     def measure_themes(self, states: States, actions: Array) -> dict[str, Array]:
         return themes.measure(states, actions)
 

@@ -52,6 +52,21 @@ def rules_in_brief(options: Options) -> list[str]:
     ]
 
 
+def options_in_words(options: Options) -> dict[str, str]:
+    """For each option, its value in words that follow "with"."""
+    sets = options.sets_to_win
+    return {
+        "layout": f"{len(options.prey)} prey each on a board {options.width} squares wide",
+        "piece_weight": f"pieces that weigh {options.piece_weight}",
+        "counterweight": f"a counterweight of {options.counterweight}",
+        "sideways": "sideways legs" if options.sideways else "no sideways legs",
+        "split_dice": "any piece for each die" if options.split_dice else "one piece for both dice",
+        "carry": "prey that is carried" if options.carry else "prey that goes straight home",
+        "sets_to_win": "single sets" if sets == 1 else f"{sets} sets to win",
+        "max_turns": f"at most {options.max_turns:,} turns in a set",
+    }
+
+
 def describe_throw(state: State, outcome: int) -> str:
     (one, other), before, after = divmod(outcome, 10), state.to_record(), state.apply(outcome)
     if before["mover"] == NOBODY:

@@ -31,6 +31,15 @@ def rules_in_brief(options: Options) -> list[str]:
     ]
 
 
+def options_in_words(options: Options) -> dict[str, str]:
+    """For each option, its value in words that follow "with"."""
+    return {
+        "players": f"{options.players} players",
+        "track_length": f"a track of {options.track_length} spaces",
+        "max_rounds": f"at most {options.max_rounds:,} rounds",
+    }
+
+
 def describe_throw(state: State, outcome: int) -> str:
     after = state.apply(outcome)
     if state.to_record()["mover"] == NOBODY:

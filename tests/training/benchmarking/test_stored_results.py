@@ -145,7 +145,7 @@ def test_left_out_baselines_are_run_only_when_asked_for(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(copy)
     report, told = told_by(copy / "suite.yaml", tmp_path / "a", ["baselines=out"])
     assert (told, len(report.left_out)) == (["0 runs to do"], 2)
-    assert "so not a2c." in wording.omissions(report)
+    assert report.row_of("a2c", report.scopes[0]) is None
     report, told = told_by(copy / "suite.yaml", tmp_path / "b", ["baselines=out", "only=a2c"])
     assert (told[0], len(report.left_out)) == ("1 runs to do", 1)
 

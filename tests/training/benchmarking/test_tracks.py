@@ -9,7 +9,7 @@ import pytest
 
 from gravity_env import InputError, evaluate, exploitability, load_game
 from gravity_training import benchmark
-from gravity_training.benchmarking import wording
+from gravity_training.benchmarking import tables, wording
 from gravity_training.benchmarking.latex import latex_table
 from gravity_training.benchmarking.results import CurvePoint, RunResult, this_machine
 from gravity_training.benchmarking.scoring import Scale
@@ -77,10 +77,10 @@ def test_tracks_have_scores_from_random_to_the_ceiling(tmp_path):
     assert (
         int(rows["b", "two", "td"]["simulated"]) > 5 * int(rows["b", "two", "td"]["steps"]) == 240
     )
-    assert "lookahead wins" in wording.setting(report, "two")
-    assert "look" not in wording.verdict(report)
-    assert "Algorithm & All tasks & a & b" in latex_table(report)
-    assert "\ntd &  &  & " in latex_table(report)
+    assert "The ceiling is lookahead" in tables.facts(report, "two")["Scale"]
+    assert "look" not in wording.verdict(report)[0]
+    assert "Entry & All tasks & a & b" in latex_table(report)
+    assert "\ntd & n/a & n/a & " in latex_table(report)
 
 
 @pytest.mark.parametrize(("gap", "score"), [(0.4, 0), (0.04, 100 / 3), (4e-4, 100), (0, 100)])
@@ -154,7 +154,7 @@ def test_one_entry_is_run_beside_baselines_with_seeds_and_settings_of_its_own(fi
         "base": 2,
         "bot": 2,
     }
-    assert wording.verdict(report).startswith("a.b leads")
+    assert re.match("Your entry a.b wins .* place 1 of the 2", wording.verdict(report)[0])
     assert "2 to 3 seeds" in wording.effort(report)
     again = benchmark(tmp_path / "out" / "suite-as-run.yaml", tmp_path / "out")
     assert again.summary == report.summary

@@ -89,14 +89,20 @@ def at_least_as_noisy(score: Aggregate, run_variances: Array, weights: Array) ->
     return score._replace(variance=float(np.maximum(score.variance, floor)))
 
 
-def is_ahead(first: Aggregate, second: Aggregate) -> bool:
-    """Whether the 95% interval of `first` less `second` lies above 0, by Welch's approximation."""
+def difference(first: Aggregate, second: Aggregate) -> Aggregate:
+    """`first` less `second`, with the degrees of freedom of Welch's approximation."""
     lead = first.value - second.value
     variance = first.variance + second.variance
     if variance == 0:  # both were measured exactly
-        return lead > 0
+        return Aggregate(lead, 0.0, first.degrees_of_freedom)
     spread = sum(one.variance**2 / one.degrees_of_freedom for one in (first, second))
-    return lead > Aggregate(lead, variance, variance**2 / spread).margin()
+    return Aggregate(lead, variance, variance**2 / spread)
+
+
+def is_ahead(first: Aggregate, second: Aggregate) -> bool:
+    """Whether the 95% interval of `first` less `second` lies above 0."""
+    lead = difference(first, second)
+    return lead.value > lead.margin()
 
 
 def improvement(first: Array, second: Array, weights: Array) -> WithInterval:

@@ -4,16 +4,18 @@ import inspect
 import json
 import os
 import warnings
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import ConfigDict, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from gravity_env import InputError
 from gravity_env.errors import GravityWarning, brief, unknown
 from gravity_env.registry import imported, is_reference
 from gravity_env.schema import Schema, canonical
-from gravity_env.storage.documents import read_yaml
+from gravity_env.storage.documents import read_yaml, with_values
+from gravity_training.benchmarking import inheriting
 from gravity_training.benchmarking.results import Name
 from gravity_training.config import dialects
 from gravity_training.config.algorithms import ALGORITHMS
@@ -25,8 +27,21 @@ SETTINGS = [key for key in Config.model_fields if key not in SET_BY_SUITE]
 OPPONENT_KEYS = ("opponents", "curriculum")  # the task alone says whom an entry trains against
 
 _ZOO_KEYS_SET_BY_SUITE = ("n_timesteps", "env_kwargs")
-_KEYS_OF_AN_AGENT = ("agent", "searches", "skips")
+_KEYS_OF_AN_AGENT = ("agent", "searches", "skips", "baseline", "swept")
+_KEYS_OF_NO_CONFIG = (*_KEYS_OF_AN_AGENT, "config", "defaults_from")
 _KEYS_OF_PARTS = ("callbacks", "callback", "wrappers", "vec_env_wrapper")  # ours, and the Zoo's
+
+
+class SweepPoint(Schema):
+    """Where in a sweep an entry lies."""
+
+    entry: Name  # the one that was swept
+    values: dict[str, Any] = Field(min_length=1)  # by swept key
+
+    @property
+    def sweep(self) -> tuple[str, frozenset[str]]:
+        """What all points of one sweep share: the entry, and the keys."""
+        return self.entry, frozenset(self.values)
 
 
 class SuiteEntry(Schema):
@@ -40,6 +55,9 @@ class SuiteEntry(Schema):
     agent: str | None = None  # in place of an algorithm: one that learns nothing, such as a bot
     searches: bool = False  # whether it uses the rules to look ahead; ours say so themselves
     skips: tuple[Name, ...] = ()  # tasks
+    baseline: Name | None = None  # the entry that the report compares it with
+    defaults_from: str | None = None  # an algorithm whose defaults it has, in place of its own's
+    swept: SweepPoint | None = None  # set by `--sweep`
 
     @model_validator(mode="before")
     @classmethod
@@ -79,8 +97,32 @@ class SuiteEntry(Schema):
             settings["algorithm"] = self.algorithm
         if self.config:
             settings = dialects.merged(_read_config(self.config, folder), settings)
+        if self.defaults_from:
+            settings["defaults_from"] = self.defaults_from
         left_out = (*SET_BY_SUITE, *OPPONENT_KEYS)
         return {key: value for key, value in settings.items() if key not in left_out}
+
+    def with_changes(self, values: Mapping[str, Any], folder: Path, source: str) -> Self:
+        """The same entry with some keys set, as overrides set them. All else stays as it was.
+
+        `folder` is as for `settings`, and an `InputError` starts with `source`.
+        """
+        keys = self.model_dump(exclude_unset=True)
+        if not values:
+            return self
+        try:
+            if self.agent or values.keys() & {"agent", "config"}:
+                keys = with_values(keys, values)
+            else:
+                if "algorithm" in values and not self.defaults_from:
+                    keys |= inheriting.source_of_defaults(
+                        self.settings(folder), values["algorithm"]
+                    )
+                # The keys beside a `config` file may be a part of a config, in any dialect.
+                keys = with_values(keys, values) if self.config else _overridden(keys, values)
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from None
+        return self.parse(keys, source)
 
     def with_agent_recognised(self) -> Self:
         """The same entry as an `agent`, if its `algorithm` names an agent of the user's."""
@@ -113,6 +155,19 @@ def shareable(settings: dict[str, Any]) -> dict[str, Any]:
     """
     plain: dict[str, Any] = json.loads(json.dumps(settings))
     return plain | {key: _without_keywords(plain[key]) for key in _KEYS_OF_PARTS if key in plain}
+
+
+def _overridden(keys: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:
+    """An entry's keys with values set. A setting replaces itself however either is spelt."""
+    own_keys = {key: keys[key] for key in keys if key in _KEYS_OF_NO_CONFIG}
+    own_values = {key: values[key] for key in values if key.split(".")[0] in _KEYS_OF_NO_CONFIG}
+    settings = {key: keys[key] for key in keys if key not in own_keys}
+    changes = {key: values[key] for key in values if key not in own_values}
+    if "algorithm" in changes:
+        settings = inheriting.handed_on(settings, changes["algorithm"])
+    if changes:
+        settings = dialects.overridden(settings, changes)
+    return settings | dict(with_values(own_keys, own_values))
 
 
 def _without_keywords(parts: Any) -> Any:

@@ -14,6 +14,7 @@ from gravity_training.benchmarking.results import LeftOut, RunKey, StoredRun, th
 from gravity_training.benchmarking.results_file import ResultsFile, StoredEntry
 from gravity_training.benchmarking.scales import is_scale_of
 from gravity_training.benchmarking.scoring import Scale
+from gravity_training.benchmarking.settings import ResolvedSettings
 from gravity_training.benchmarking.suite import Suite, Task
 from gravity_training.run import inputs
 from gravity_training.run.identity import Identity
@@ -39,10 +40,14 @@ class GatheredResults:
         self.left_out: dict[tuple[str, str], LeftOut] = {}
         self._settings = {name: entry.settings(folder) for name, entry in suite.algorithms.items()}
         for name, settings in self._settings.items():
+            entry = suite.algorithms[name]
             self.entries[name] = StoredEntry(
                 settings=shareable(settings),
-                searches=suite.algorithms[name].searches or is_searching_algorithm(settings),
+                searches=entry.searches or is_searching_algorithm(settings),
                 files=_file_digests(settings),
+                baseline=entry.baseline,
+                swept=entry.swept,
+                resolved=_resolved(settings, suite),
             )
 
     def merge(self, stored: ResultsFile, source: str) -> None:
@@ -202,14 +207,32 @@ def _by_entry(runs: list[StoredRun]) -> dict[str, list[StoredRun]]:
 def _terms_of(task: Task, suite: Suite) -> dict[str, Any]:
     """All that a score on a task depends on. Seeds and numbers of games change only its noise."""
     game = task.load_game()
-    return task.model_dump(mode="json", exclude={"track", "reference"}) | {
+    terms = task.model_dump(mode="json", exclude={"track", "reference", "curriculum"})
+    if task.curriculum:
+        terms["curriculum"] = [[one.after, _by_content(one.opponents)] for one in task.curriculum]
+    return terms | {
         "protocol": suite.protocol,
         "game": game.id,
         "options": game.stored_options(),
-        "opponents": {_file_digest(name) or name: share for name, share in task.opponents.items()},
+        "opponents": _by_content(task.opponents),
         "against": [_file_digest(name) or name for name in task.judges],
         "budget": str(suite.budget),
     }
+
+
+def _by_content(opponents: Mapping[str, float]) -> dict[str, float]:
+    return {_file_digest(name) or name: share for name, share in opponents.items()}
+
+
+def _resolved(settings: Mapping[str, Any], suite: Suite) -> ResolvedSettings:
+    """An entry's settings on each task where they make a config, if its code is installed."""
+    if "agent" in settings:
+        return ResolvedSettings(common=dict(settings), by_task={name: {} for name in suite.tasks})
+    configs = {}
+    for name, task in suite.tasks.items():
+        with suppress(InputError):
+            configs[name] = task.config_for(settings, suite.budget)
+    return ResolvedSettings.of(configs)
 
 
 def _file_digests(settings: Mapping[str, Any]) -> dict[str, str]:

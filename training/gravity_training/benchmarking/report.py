@@ -11,13 +11,17 @@ import numpy as np
 from gravity_env.engine.interface import Array
 from gravity_training.benchmarking import aggregates
 from gravity_training.benchmarking.aggregates import Aggregate, WithInterval, aggregate
-from gravity_training.benchmarking.results import LeftOut, RunKey, RunResult
+from gravity_training.benchmarking.entries import SweepPoint
+from gravity_training.benchmarking.results import CurvePoint, LeftOut, RunKey, RunResult
+from gravity_training.benchmarking.results_file import StoredEntry
 from gravity_training.benchmarking.scales import optimum_of
 from gravity_training.benchmarking.scoring import Scale
+from gravity_training.benchmarking.settings import Change, Setting
 from gravity_training.benchmarking.suite import Suite
+from gravity_training.benchmarking.sweeps import as_typed
 
 THRESHOLDS = np.linspace(0, 1, 101)  # of a performance profile
-BAND_POINTS = 41  # the places on a learning curve at which its seeds are compared
+SMALLEST_GAP = 1e-5  # on a curve, whose scale is logarithmic
 
 LEARNER = "learner"
 SEARCHER = "searcher"
@@ -35,11 +39,24 @@ class Scope(NamedTuple):
     track: str | None = None
 
 
+class Estimate(NamedTuple):
+    """A number, and the ends of its 95% interval if it has one."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+
 @dataclass
 class Report:
     """The results of a benchmark. Each table is a list of rows.
 
     An entry has a score for a track, or for all tasks, only if it ran every task of it.
+
+    Attributes:
+        entries: what is known of each entry. A baseline may be here and have no runs.
+        own: the user's entries, those of the latest command first.
+        show: the entries that the figures were asked to show beside those.
     """
 
     name: str
@@ -48,6 +65,9 @@ class Report:
     observations: dict[tuple[str, str], str | None]  # by task and algorithm
     scales: dict[str, Scale] = field(default_factory=dict)
     left_out: list[LeftOut] = field(default_factory=list)
+    entries: dict[str, StoredEntry] = field(default_factory=dict)
+    own: list[str] = field(default_factory=list)
+    show: list[str] = field(default_factory=list)
 
     @property
     def failures(self) -> dict[RunKey, RunResult]:
@@ -69,6 +89,15 @@ class Report:
         if len(tracks) == 1 and all(scope.track for scope in tasks):
             return tracks + tasks
         return [Scope(), *tracks, *tasks]
+
+    @property
+    def main_scopes(self) -> list[Scope]:
+        """The columns of a leaderboard: all tasks, each track, and each task that has no track."""
+        return [one for one in self.scopes if not (one.task and one.track)] or self.scopes
+
+    def tasks_of(self, algorithm: str) -> list[str]:
+        """The tasks on which an entry has runs."""
+        return [task for task in self.suite.tasks if (task, algorithm) in self.observations]
 
     def tasks_in(self, task: str | None = None, track: str | None = None) -> list[str]:
         if task:
@@ -98,19 +127,32 @@ class Report:
             return self._normalised(algorithm, Scope(task, track)) / 100
         return self.scores(algorithm, task, track)
 
-    def headline(self, row: dict[str, Any]) -> tuple[float, float | None, float | None]:
+    def headline(self, row: dict[str, Any]) -> Estimate:
         """The score of a row of `summary` and its interval, in the unit of the ranking."""
         if not self.is_normalised:
-            return row["iqm"], row["low"], row["high"]
+            return Estimate(row["iqm"], row["low"], row["high"])
         if row["normalised_low"] is None:
-            return row["normalised"] / 100, None, None
-        return row["normalised"] / 100, row["normalised_low"] / 100, row["normalised_high"] / 100
+            return Estimate(row["normalised"] / 100, None, None)
+        keys = ("normalised", "normalised_low", "normalised_high")
+        return Estimate(*(row[key] / 100 for key in keys))
 
     def ranking(self, task: str | None = None, track: str | None = None) -> Rows:
         """A task's or a track's rows of `summary`, the best first."""
         wanted = (task, self.suite.tasks[task].track if task else track)
         rows = (row for row in self.summary if (row["task"], row["track"]) == wanted)
         return sorted(rows, key=lambda row: -self.headline(row)[0])
+
+    def row_of(self, algorithm: str, scope: Scope) -> dict[str, Any] | None:
+        """An entry's row of `summary`, if it ran every task of the scope."""
+        return next((row for row in self.ranking(*scope) if row["algorithm"] == algorithm), None)
+
+    def difference(self, algorithm: str, other: str, scope: Scope) -> Estimate | None:
+        """One entry's score less another's, in the unit of the ranking, if both have a score."""
+        if not all(self.scores(name, *scope).size for name in (algorithm, other)):
+            return None
+        lead = aggregates.difference(self._to_test(algorithm, scope), self._to_test(other, scope))
+        _, low, high = _cells(lead.with_interval())
+        return Estimate(lead.value, low, high)
 
     def is_ahead(
         self, algorithm: str, other: str, task: str | None = None, track: str | None = None
@@ -139,13 +181,46 @@ class Report:
         return [name for name, kind in self.kinds.items() if kind != FIXED]
 
     @cached_property
+    def baselines(self) -> dict[str, str]:
+        """The baseline of each entry that names one. The user's entries come first."""
+        names = dict.fromkeys([*self.own, *self.kinds])
+        found = {name: self.entries[name].baseline for name in names if name in self.entries}
+        return {name: other for name, other in found.items() if other and other in self.entries}
+
+    @cached_property
+    def swept(self) -> dict[str, SweepPoint]:
+        """The entries that a sweep made, and where in it each lies."""
+        found = {name: entry.swept for name, entry in self.entries.items()}
+        return {name: point for name, point in found.items() if point and self.tasks_of(name)}
+
+    @cached_property
+    def swept_keys(self) -> list[str]:
+        return list(dict.fromkeys(key for point in self.swept.values() for key in point.values))
+
+    def settings_of(self, algorithm: str) -> list[Setting]:
+        """An entry's settings with their defaults; or as written, if they are not recorded so."""
+        if algorithm not in self.entries:
+            return []
+        entry, tasks = self.entries[algorithm], self.tasks_of(algorithm)
+        resolved = entry.resolved.listed(tasks) if entry.resolved else []
+        return resolved or [Setting(key, value, tasks) for key, value in entry.settings.items()]
+
+    def changes_of(self, algorithm: str) -> list[Change] | None:
+        """How an entry's settings differ from its baseline's, if those of both are recorded."""
+        own = self.entries[algorithm].resolved
+        theirs = self.entries[self.baselines[algorithm]].resolved
+        if not (own and theirs and own.by_task.keys() & theirs.by_task.keys()):
+            return None
+        return own.changes_from(theirs, self.tasks_of(algorithm))
+
+    @cached_property
     def timed(self) -> list[str]:
         """The learners whose seconds compare: those that ran wholly on one and the same machine.
 
-        That is the machine of the `only` entry, or else the one that made the most runs.
+        That is the machine of the user's first entry, or else the one that made the most runs.
         """
         runs = [row for row in self.runs if row["algorithm"] in self.learners and row["steps"]]
-        deciding = [row for row in runs if row["algorithm"] == self.suite.only] or runs
+        deciding = [row for row in runs if row["algorithm"] in self.own[:1]] or runs
         machines = [name for name, _ in Counter(row["machine"] for row in deciding).most_common(1)]
         elsewhere = {row["algorithm"] for row in runs if row["machine"] not in machines}
         return [name for name in self.learners if name not in elsewhere]
@@ -175,13 +250,13 @@ class Report:
                 "machine": result.machine,
                 "versions": result.versions,
             }
-            rows.append(key._asdict() | measured)
+            rows.append(self._with_swept_values(key._asdict() | measured))
         return rows
 
     @cached_property
     def curves(self) -> Rows:
         return [
-            key._asdict() | point.model_dump()
+            self._with_swept_values(key._asdict() | point.model_dump())
             for key, result in self._in_order().items()
             for point in result.curve
         ]
@@ -189,7 +264,7 @@ class Report:
     @cached_property
     def summary(self) -> Rows:
         return [
-            self._summary_row(name, scope)
+            self._with_swept_values(self._summary_row(name, scope))
             for scope in [Scope(), *self._track_scopes, *self._task_scopes]
             for name in self.suite.algorithms
             if self.scores(name, *scope).size
@@ -216,24 +291,78 @@ class Report:
                 rows.append(place | {"share": share, "low": low, "high": high})
         return rows
 
+    @cached_property
+    def settings(self) -> Rows:
+        return [
+            {"algorithm": name, "task": task, "setting": key, "value": _as_cell(value)}
+            for name in self.kinds
+            for key, value, tasks in self.settings_of(name)
+            for task in tasks
+        ]
+
+    @cached_property
+    def changes(self) -> Rows:
+        rows = []
+        for name, baseline in self.baselines.items():
+            for key, *values, tasks in self.changes_of(name) or ():
+                before, now = (None if value is None else _as_cell(value) for value in values)
+                change = {"setting": key, "baseline_value": before, "value": now}
+                rows += [
+                    {"algorithm": name, "baseline": baseline, "task": task} | change
+                    for task in tasks
+                ]
+        return rows
+
+    @cached_property
+    def differences(self) -> Rows:
+        unit = 100 if self.is_normalised else 1  # as in `summary`
+        rows = []
+        for (name, baseline), scope in product(self.baselines.items(), self.scopes):
+            if found := self.difference(name, baseline, scope):
+                value, low, high = (None if one is None else unit * one for one in found)
+                place = {"algorithm": name, "baseline": baseline} | scope._asdict()
+                row = place | {"difference": value, "low": low, "high": high}
+                rows.append(self._with_swept_values(row))
+        return rows
+
     def band(self, task: str, algorithm: str, axis: Axis) -> tuple[Array, WithInterval] | None:
-        """The learning curve of the runs that did not fail, as far as all of them went."""
+        """A learning curve of the task's measure: the win rate, or else the gap.
+
+        It has the runs that did not fail, as far as all of them went.
+        """
+        is_gap = self.suite.tasks[task].measure != "win_rate"
         results = self._grid(algorithm, Scope(task))[task]
-        curves = [result.curve for result in results if not result.error]
+        curves = [
+            [point for point in result.curve if not is_gap or point.gap is not None]
+            for result in results
+            if not result.error
+        ]
         if not curves or (axis == "seconds" and algorithm not in self.timed):
             return None
         places = [[getattr(point, axis) for point in curve] for curve in curves]
-        rates = [[point.win_rate for point in curve] for curve in curves]
+        heights = [[_height(point, is_gap) for point in curve] for curve in curves]
         end = min(own[-1] for own in places)
         start = min(end, max(own[0] for own in places))
-        grid = np.linspace(start, end, BAND_POINTS)
-        by_seed = np.array([np.interp(grid, *curve) for curve in zip(places, rates, strict=True)])
-        points = [aggregate(seeds[None], np.ones(1)).with_interval() for seeds in by_seed.T]
-        return grid, WithInterval(*np.clip(points, 0, 1).T)
+        grid = np.unique(np.clip(max(places, key=len), start, end))
+        by_seed = np.array([np.interp(grid, *curve) for curve in zip(places, heights, strict=True)])
+        points = np.array([aggregate(at[None], np.ones(1)).with_interval() for at in by_seed.T])
+        return grid, WithInterval(*np.clip(np.exp(points) if is_gap else points, 0, 1).T)
 
     def tables(self) -> dict[str, Rows]:
         names = ("summary", "runs", "curves", "improvement", "profiles")
-        return {name: getattr(self, name) for name in names}
+        return {
+            name: getattr(self, name) for name in (*names, "settings", "changes", "differences")
+        }
+
+    def _with_swept_values(self, row: dict[str, Any]) -> dict[str, Any]:
+        """A row with a column for each swept key, which is empty for the entries of no sweep."""
+        point = self.swept.get(row["algorithm"])
+        cells = {}
+        for key in self.swept_keys:
+            column = "entry.algorithm" if key == "algorithm" else key  # that one holds the name
+            is_swept = point is not None and key in point.values
+            cells[column] = _as_cell(point.values[key]) if point and is_swept else row.get(column)
+        return row | cells
 
     @property
     def _task_scopes(self) -> list[Scope]:
@@ -331,6 +460,16 @@ class Report:
             "simulated": max((end.simulated for end in ends), default=0),
             "kind": self.kinds[algorithm],
         }
+
+
+def _height(point: CurvePoint, is_gap: bool) -> float:
+    """A gap is averaged as its logarithm, as it is scored."""
+    return float(np.log(max(point.gap or 0, SMALLEST_GAP))) if is_gap else point.win_rate
+
+
+def _as_cell(value: Any) -> Any:
+    """A setting's value in a table: a number as it is, and all else as text."""
+    return value if type(value) in (int, float) else as_typed(value)
 
 
 def _cells(statistic: WithInterval) -> list[float | None]:

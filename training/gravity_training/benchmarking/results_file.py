@@ -10,8 +10,10 @@ from gravity_env.schema import Schema, Whole
 from gravity_env.storage.files import check_size, naming, writing
 from gravity_env.storage.formats import Format, LaterReleaseError
 from gravity_training.benchmarking import migration
+from gravity_training.benchmarking.entries import SweepPoint
 from gravity_training.benchmarking.results import LeftOut, Name, StoredRun
 from gravity_training.benchmarking.scoring import Scale
+from gravity_training.benchmarking.settings import ResolvedSettings
 
 FILE = "results.json"
 FORMAT = Format("benchmark results", (migration.results_from_version_1,), is_labelled=False)
@@ -25,6 +27,9 @@ class StoredEntry(Schema):
     files: dict[str, str] = {}  # the SHA-256 of the file of `agent`, `start_from` or `positions`
     code: dict[str, str] = {}  # the SHA-256 of each of the user's modules, by name
     added_with: str | None = None  # what `--with` named, if the suite's file lacks this entry
+    baseline: Name | None = None  # the entry that a report compares it with
+    swept: SweepPoint | None = None
+    resolved: ResolvedSettings | None = None  # so that a report need not import its code
 
 
 class ResultsFile(Schema):

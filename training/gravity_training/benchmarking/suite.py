@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gravity_env import Game, InputError, load_game
-from gravity_env.errors import brief, unknown
+from gravity_env.errors import brief, guess, unknown
 from gravity_env.schema import Schema, Weights, Whole
 from gravity_env.storage.documents import (
     find_document,
@@ -20,12 +20,15 @@ from gravity_env.storage.documents import (
     with_values,
 )
 from gravity_env.storage.formats import Format
+from gravity_training.benchmarking import inheriting, sweeps
+from gravity_training.benchmarking.config_as_suite import is_config, suite_of_config
 from gravity_training.benchmarking.entries import SuiteEntry, entry_named
 from gravity_training.benchmarking.job import FixedAgentJob, RunJob
 from gravity_training.benchmarking.results import MAX_NAME_LENGTH, Name, RunKey
 from gravity_training.benchmarking.scoring import CurveSettings, Scoring
 from gravity_training.config import defaults
-from gravity_training.config.schema import SELF, Config, with_variant_beside
+from gravity_training.config.schema import SELF, Config, config_path, with_variant_beside
+from gravity_training.config.sections import Stage
 from gravity_training.run.budget import Budget
 
 FORMAT = Format("suite", is_labelled=False)
@@ -42,6 +45,7 @@ class Task(Scoring):
     observation: str = "features"
     requires_observation: bool = False  # whether a learner that sees anything else stays out
     opponents: Weights = {"greedy": 1.0}
+    curriculum: tuple[Stage, ...] = ()
     against: str | tuple[str, ...] | None = None  # who scores it
     reference: str | None = None  # whose win rate is a score of 100
     track: Name | None = None
@@ -81,13 +85,18 @@ class Task(Scoring):
         if "agent" in settings:
             return _parsed(given | {"opponents": {settings["agent"]: 1}})
         given |= settings
+        if self.curriculum:
+            given["curriculum"] = [stage.model_dump() for stage in self.curriculum]
+        defaults_from = given.pop("defaults_from", None)
         if self.requires_observation and given["observation"] != self.observation:
             # A network that is only the usual one for the other observation goes with that.
             usual = {key: value for key, value in given.items() if key != "network"}
             if "network" in given and _parsed(given).network == _parsed(usual).network:
                 given = usual
             given["observation"] = self.observation
-        return _parsed(given)
+        return _parsed(
+            inheriting.with_defaults_of(defaults_from, given) if defaults_from else given
+        )
 
 
 def _parsed(config: dict[str, Any]) -> Config:
@@ -138,7 +147,7 @@ class Suite(Schema):
     ]
     algorithms: Annotated[
         dict[Name, SuiteEntry],
-        Field(min_length=1, max_length=MAX_NAMED),
+        Field(min_length=1, max_length=MAX_NAMED + sweeps.MAX_ENTRIES),
         BeforeValidator(lambda given: _by_name(given, "algorithm")),
     ]
     seeds: list[Annotated[Whole, Field(ge=0, lt=2**63)]] = Field(
@@ -148,7 +157,8 @@ class Suite(Schema):
     evaluation: CurveSettings = CurveSettings()
     protocol: Whole | None = None  # its own version. Results of another are stale
     baselines: str | None = None  # stored results to report beside, and not to run again
-    only: Name | None = None  # the one entry to run
+    only: Name | tuple[Name, ...] | None = None  # the entries to run
+    tracks: dict[Name, Annotated[str, Field(max_length=500)]] = {}  # what each one tests
 
     @model_validator(mode="before")
     @classmethod
@@ -169,22 +179,34 @@ class Suite(Schema):
             raise ValueError("each seed may be listed only once.")
         return seeds
 
+    @field_validator("algorithms")
+    @classmethod
+    def _few_enough(cls, entries: dict[str, SuiteEntry]) -> dict[str, SuiteEntry]:
+        count = sum(entry.swept is None for entry in entries.values())
+        if count > MAX_NAMED:
+            raise ValueError(f"may have at most {MAX_NAMED} entries, not {count}.")
+        return entries
+
     @model_validator(mode="after")
     def _known_names(self) -> Self:
-        if self.only is not None and self.only not in self.algorithms:
-            raise unknown("entry", self.only, self.algorithms)
+        baselines = (entry.baseline for entry in self.algorithms.values() if entry.baseline)
+        for name in (*self.entries_to_run, *baselines):
+            if name not in self.algorithms:
+                raise unknown("entry", name, self.algorithms)
         return self
 
     @property
     def entries_to_run(self) -> list[str]:
-        return [self.only] if self.only else list(self.algorithms)
+        if isinstance(self.only, str):
+            return [self.only]
+        return list(dict.fromkeys(self.only or self.algorithms))
 
     def jobs(self, folder: Path = Path(), trust: bool = False) -> dict[RunKey, RunJob]:
         """A job for every run, seed by seed, so that a suite that is cut short has some of each.
 
         `folder` is where the suite's file lies.
         """
-        count = len(self.tasks) * len(self.algorithms) * len(self.seeds)
+        count = len(self.tasks) * len(self.entries_to_run) * len(self.seeds)
         if count > MAX_RUNS:
             raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
         unseeded = {}
@@ -205,11 +227,27 @@ class Suite(Schema):
             raise InputError(
                 "There is nothing to run: each task is skipped, or requires another observation."
             )
+        self._check_swept_entries_differ(unseeded)
         return {
             RunKey(task_name, name, seed): job.with_seed(seed)
             for seed in self.seeds
             for (task_name, name), job in unseeded.items()
         }
+
+    def _check_swept_entries_differ(self, jobs: Mapping[tuple[str, str], RunJob]) -> None:
+        """Refuse a sweep of a key that changes no run, such as `league.size` with no self-play."""
+        seen: dict[tuple[str, ...], str] = {}
+        for name in self.entries_to_run:
+            point = self.algorithms[name].swept
+            own_jobs = [job for (_, entry), job in jobs.items() if entry == name]
+            if point is None or not own_jobs:
+                continue
+            runs = (point.entry, *(job.fingerprint() for job in own_jobs))
+            if seen.setdefault(runs, name) != name:
+                raise InputError(
+                    f"{brief(seen[runs])} and {brief(name)} would be the same run on every task. "
+                    "Sweep only keys that these tasks use, each once, with values that differ."
+                )
 
     def job_of(self, task: Task, settings: Mapping[str, Any], trust: bool = False) -> RunJob:
         """The job of an entry's `settings` on a task."""
@@ -242,33 +280,108 @@ def load_suite(
     overrides: Iterable[str] = (),
     entry: str | None = None,
     taken: Iterable[str] = (),
+    sweep: Iterable[str] = (),
 ) -> tuple[Suite, Path]:
-    """Read a YAML file or a shipped suite, with `key=value` overrides. Also returns its path.
+    """Read a suite or a training config, with `key=value` overrides. Also returns its path.
 
     An `entry` joins its algorithms as the `only` one, with the overrides that start with `entry.`.
-    Unless one of those names it, its name is none of `taken`.
+    Unless one of those names it, its name is none of `taken`. With a `sweep`, each learner that
+    would run gives way to an entry for each combination of the values.
     """
-    path = find_document(suite, "suite", "suites")
+    swept_values = sweeps.parse_sweeps(sweep)
     values = parse_settings(overrides)
-    of_entry = {key: values.pop(key) for key in list(values) if entry and key.startswith("entry.")}
-    data = read_yaml(path)
-    data = with_values({} if data is None else data, values)
-    if isinstance(data, dict):
-        data = _with_variants_beside(FORMAT.upgraded(data, str(suite)), path.parent)
-    loaded = Suite.parse(data, str(suite))
-    entries = {
-        name: one.with_agent_recognised().model_dump(exclude_unset=True)
-        for name, one in loaded.algorithms.items()
-    }
+    changes = {key: values.pop(key) for key in list(values) if key.startswith("entry.")}
+    if changes and entry is None:
+        raise InputError(
+            f"{next(iter(changes))} sets a key of the entry that --with names. Add that."
+        )
+    path = _find(suite)
+    loaded = _read(path, values, str(suite))
+    entries = {name: one.with_agent_recognised() for name, one in loaded.algorithms.items()}
+    only = loaded.only
+
+    to_run = {name: entries[name] for name in loaded.entries_to_run}
     if entry is not None:
-        added = entries.get(entry) or entry_named(entry)
-        added = added | {"name": _name_for(entry, entries, set(taken))}
-        added = with_values({"entry": added}, of_entry)["entry"]
-        data["only"] = name = str(added.pop("name"))
-        if name in entries:
-            raise InputError(f"The suite has an entry called {brief(name)}. Set entry.name.")
-        entries[name] = added
-    return Suite.parse(data | {"algorithms": entries}, str(suite)), path
+        changes = {key.removeprefix("entry."): value for key, value in changes.items()}
+        if swept_values and entry in entries and not changes:
+            to_run = {entry: entries[entry]}  # the swept values tell it from the baseline
+        else:
+            only, added = _added_entry(entry, changes, entries, set(taken), path.parent)
+            to_run = {only: added}
+    if swept_values:
+        to_run = _swept(to_run, swept_values, entries, path.parent)
+        only = tuple(to_run)
+
+    algorithms = {
+        name: one.model_dump(exclude_unset=True) for name, one in (entries | to_run).items()
+    }
+    changed = dict(loaded) | {"algorithms": algorithms, "only": only}
+    return Suite.parse(changed, str(suite)), path
+
+
+def _find(name: str | Path) -> Path:
+    """The file of a suite, or else that of a config. Either may be a shipped name."""
+    with suppress(InputError):
+        return find_document(name, "suite", "suites")
+    with suppress(InputError):
+        return config_path(name)
+    hint = guess(Path(name).stem, [*shipped("suites"), *shipped()])
+    raise InputError(
+        f"There is no suite or config file {name}.{hint} The shipped suites are "
+        f"{', '.join(shipped('suites'))}."
+    )
+
+
+def _read(path: Path, overrides: dict[str, Any], source: str) -> Suite:
+    data = read_yaml(path)
+    if is_config(data, overrides):
+        data, overrides = suite_of_config(path, overrides)
+    data = with_values({} if data is None else data, overrides)
+    if isinstance(data, dict):
+        data = _with_variants_beside(FORMAT.upgraded(data, source), path.parent)
+    return Suite.parse(data, source)
+
+
+def _added_entry(
+    given: str,
+    changes: dict[str, Any],
+    in_suite: Mapping[str, SuiteEntry],
+    taken: set[str],
+    folder: Path,
+) -> tuple[str, SuiteEntry]:
+    """The name and the entry that `--with` stands for. One of the suite's own is its baseline."""
+    name = str(changes.get("name") or _name_for(given, in_suite, taken))
+    if name in in_suite:
+        raise InputError(f"The suite has an entry called {brief(name)}. Set entry.name.")
+    if given in in_suite:
+        start = in_suite[given].model_copy(update={"baseline": given, "swept": None})
+    else:
+        start = SuiteEntry.parse(entry_named(given), brief(given))
+    settings = {key: value for key, value in changes.items() if key != "name"}
+    return name, start.with_changes(settings, folder, source=brief(name))
+
+
+def _swept(
+    to_run: Mapping[str, SuiteEntry],
+    swept_values: sweeps.Sweeps,
+    in_suite: Mapping[str, SuiteEntry],
+    folder: Path,
+) -> dict[str, SuiteEntry]:
+    """The entries to run in place of these. Beside learners, agents stay as they are."""
+    names = [name for name, entry in to_run.items() if not entry.agent] or list(to_run)
+    sweeps.check_size(swept_values, len(names))
+    found = {}
+    for name, entry in to_run.items():
+        if name not in names:
+            found[name] = entry
+            continue
+        if name in in_suite:
+            entry = entry.model_copy(update={"baseline": entry.baseline or name})
+        swept = sweeps.swept_entries(name, entry, swept_values, folder)
+        if clash := next((one for one in swept if one in in_suite), None):
+            raise InputError(f"The suite has an entry called {brief(clash)}, as the sweep would.")
+        found |= swept
+    return found
 
 
 def _with_variants_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -1,23 +1,20 @@
-"""A report in words, for the page, the terminal and the LaTeX table."""
+"""A report's numbers as text, and its few sentences. What fits a table is in `tables.py`."""
 
-import json
-from collections.abc import Mapping, Sequence
-from itertools import combinations
+from collections.abc import Iterable, Sequence
 from typing import Any
 
+from gravity_env import Game, load_game
 from gravity_training.benchmarking.report import (
     FIXED,
     KINDS,
     LEARNER,
     SEARCHER,
+    Estimate,
     Report,
-    Rows,
     Scope,
 )
 from gravity_training.benchmarking.results import LeftOut
-from gravity_training.config.schema import SELF
 
-MOST_PAIRS = 6  # that a sentence lists
 MOST_SEATINGS = 24  # a number of games is rounded up, so that every seating is played as often
 GROUPS = {
     LEARNER: "Learners that do not search",
@@ -51,67 +48,66 @@ def score(report: Report, share: float) -> str:
     return f"{100 * share:z.1f}" if report.is_normalised else f"{share:z.1%}"
 
 
-def interval(report: Report, row: dict[str, Any]) -> str:
-    _, low, high = report.headline(row)
-    if low is None or high is None:
+def points(share: float) -> str:
+    """A difference between two scores or two win rates, with its sign."""
+    return f"{100 * share:+z.1f}"
+
+
+def interval(report: Report, estimate: Estimate) -> str:
+    if estimate.low is None or estimate.high is None:
         return ""
-    return f"{score(report, low)} to {score(report, high)}"
+    return f"{score(report, estimate.low)} to {score(report, estimate.high)}"
 
 
 def leaderboard(report: Report) -> tuple[list[Scope], dict[str, dict[str, list[Any]]]]:
     """The leaderboard's columns, and by heading and entry a row of `summary` or None for each.
 
-    The columns are all tasks, each track, and each task that has no track. Entries are in the order
-    of the first column that ranks them.
+    Entries are in the order of the first column that ranks them.
     """
-    scopes = [one for one in report.scopes if not (one.task and one.track)] or report.scopes
+    scopes = report.main_scopes
     columns = [{row["algorithm"]: row for row in report.ranking(*scope)} for scope in scopes]
     names = dict.fromkeys([*(name for ranked in columns for name in ranked), *report.kinds])
-    entries = [{"kind": report.kinds[name], "name": name} for name in names]
     return scopes, {
-        heading: {one["name"]: [ranked.get(one["name"]) for ranked in columns] for one in group}
-        for heading, group in _grouped(report, entries).items()
+        heading: {name: [ranked.get(name) for ranked in columns] for name in group}
+        for heading, group in grouped(report, names).items()
     }
 
 
-def groups(report: Report, scope: Scope) -> dict[str, Rows]:
-    """A ranking, with each kind of entry under its own heading."""
-    return _grouped(report, report.ranking(*scope))
+def grouped(report: Report, names: Iterable[str]) -> dict[str, list[str]]:
+    """Entries under the heading of their kind. If all are plain learners, the heading is empty."""
+    names = list(names)
+    if set(report.kinds.values()) == {LEARNER}:
+        return {"": names} if names else {}
+    groups = {GROUPS[kind]: [one for one in names if report.kinds[one] == kind] for kind in KINDS}
+    return {heading: group for heading, group in groups.items() if group}
 
 
-def _grouped(report: Report, rows: Rows) -> dict[str, Rows]:
-    if set(report.kinds.values()) == {LEARNER}:  # then they need no heading
-        return {"": rows} if rows else {}
-    by_heading = {GROUPS[kind]: [row for row in rows if row["kind"] == kind] for kind in KINDS}
-    return {heading: group for heading, group in by_heading.items() if group}
+def verdict(report: Report) -> list[str]:
+    """The lines that a report opens with: on the user's entry, and on the best of all."""
+    ranked = [row["algorithm"] for row in report.ranking(*report.scopes[0])]
+    learners = [name for name in ranked if report.kinds[name] != FIXED]
+    own = _entry_to_lead_with(report, ranked)
 
-
-def notes(row: dict[str, Any]) -> str:
-    """What an entry saw, and what it spent."""
-    said = []
-    if row["observation"]:
-        said.append(f"sees {row['observation']}")
-    if row["steps"]:
-        said.append(counted(row["steps"], "step"))
-    if row["simulated"]:
-        said.append(f"{row['simulated']:,} simulated")
-    return ", ".join(said)
-
-
-def raw(report: Report, row: dict[str, Any]) -> str:
-    """The measurement behind a task's score."""
-    if row["gap"] is not None:
-        return f"{report.suite.tasks[row['task']].measure} {100 * row['gap']:z.2f}"
-    if report.is_normalised:
-        return f"wins {row['iqm']:.1%}" if row["task"] else ""
-    below = row["below_optimum"]
-    if below is None:
-        return ""
-    return f"{100 * abs(below):.1f} {'above' if below < 0 else 'below'} perfect"
+    lines = _of_own_entry(report, own, learners) if own else []
+    if not ranked:
+        lines.append("No entry ran every task, so none has a score over all tasks.")
+    elif not own:
+        lines += _of_best(report, learners or ranked, "learner" if learners else "agent")
+    elif learners and learners[0] != own:
+        best = learners[0]
+        lines.append(f"The best learner{_over(report)} is {best}, with {_score_of(report, best)}.")
+    if learners and ranked[0] not in (learners[0], own):
+        lines.append(
+            f"The agent {ranked[0]}, which does not learn, has {_score_of(report, ranked[0])}, "
+            "and no learner is above it."
+        )
+    if report.failures:
+        lines.append(f"{counted(len(report.failures), 'run')} failed. A failed run counts as 0.")
+    return lines
 
 
 def effort(report: Report) -> str:
-    """For how long each algorithm trained, and how it was scored."""
+    """For how long a learner trained, and how it was then tested."""
     suite = report.suite
     played = sorted({row["games"] for row in report.runs if not row["failed"]})
     asked = suite.evaluation.final_games
@@ -119,77 +115,38 @@ def effort(report: Report) -> str:
         games = counted(asked, "game")
     else:
         games = f"{played[0]:,} to {played[-1]:,} games"
+    counts = seed_counts(report)
+    seeds = counted(counts[-1], "seed")
+    if len(counts) > 1:
+        seeds = f"{counts[0]} to {seeds}"
+    return (
+        f"A run trains for {suite.budget} on one task, and then its last agent is tested. "
+        f"A win rate is from {games} against each opponent. "
+        f"An entry has {seeds} on each task that it ran."
+    )
+
+
+def meaning_of_scores(report: Report) -> str:
     if report.is_normalised:
-        scored = (
-            f"A run's last agent plays {games}, and scores 0 if it is as good as random "
-            "play, and 100 at the task's ceiling."
-        )
-    else:
-        scored = f"A run's score is the win rate of its last agent in {games}."
-    where = " on each task that it ran" if len(suite.tasks) > 1 else ""
-    return f"Each algorithm trained for {suite.budget}{where}, with {_seeds(report)}. {scored}"
+        return "A score is 0 for random play, and 100 at the task's ceiling."
+    return "A win rate is the share of the test's games that the agent wins."
 
 
-def setting(report: Report, name: str) -> str:
-    """What a task's game is, who the opponents were, and what its scale is."""
-    task = report.suite.tasks[name]
-    game = task.load_game()
-    rules = f"{game.title} for {game.num_players} players"
-    if changed := game.options.model_dump(mode="json", exclude_defaults=True, exclude={"players"}):
-        rules += f" ({_options(changed)})"
-    opponents = listed(["itself" if one == SELF else one for one in task.opponents])
-    judges = "its own best response" if task.measure == "exploitability" else listed(task.judges)
-    if opponents == judges:
-        against = f"Trained and scored against {opponents}"
-    else:
-        against = f"Trained against {opponents}, and scored against {judges}"
-    if task.test_options:
-        against += f", with {_options(task.test_options)} in the test"
-    return f"{rules}. {against}. {_scale(report, name)}"
+def games(report: Report, track: str | None = None) -> str:
+    """The titles of a track's games, or of all."""
+    tasks = (report.suite.tasks[name] for name in report.tasks_in(track=track))
+    return listed(list(dict.fromkeys(task.load_game().title for task in tasks)))
 
 
-def verdict(report: Report, task: str | None = None, track: str | None = None) -> str:
-    """Who leads among the learners, and which differences the seeds cannot settle."""
-    rows = report.ranking(task, track)
-    rows = [row for row in rows if row["kind"] != FIXED] or rows
-    if not rows:
-        return "No entry ran all of these."
-    scores = {row["algorithm"]: score(report, report.headline(row)[0]) for row in rows}
-    ranked = list(scores)
-    if len(ranked) > 1:
-        said = [*_standings(report, scores), _doubts(report, Scope(task, track), ranked)]
-    elif report.is_normalised:
-        said = [f"{ranked[0]} scores {scores[ranked[0]]}."]
-    else:
-        said = [f"{ranked[0]} wins {scores[ranked[0]]} of its games."]
-    if failed := sum(row["failed"] for row in rows):
-        said.append(f"{counted(failed, 'run')} failed, and scored 0.")
-    return " ".join(said)
+def rules(game: Game) -> str:
+    """A game's title, its players, and each rule that is not the usual one."""
+    changed = _changed_options(game, load_game(game.reference), skipped="players")
+    return f"{game.title} for {game.num_players} players" + (f", with {changed}" if changed else "")
 
 
-def _standings(report: Report, scores: dict[str, str]) -> list[str]:
-    """Sentences on the leader, on the best entry that does not search, and on the `only` one."""
-    ranked = list(scores)
-    first, second = ranked[:2]
-    level = [name for name in ranked if scores[name] == scores[first]]
-    if report.is_normalised:
-        doing = f"scoring {scores[first]}"
-    else:
-        doing = f"winning {scores[first]} of {'their' if len(level) > 1 else 'its'} games"
-    if len(level) > 1:
-        said = [f"{listed(level)} are level, {doing}."]
-    else:
-        said = [f"{first} leads, {doing}; {second} is next, with {scores[second]}."]
-    best_plain = next((name for name in ranked if report.kinds[name] == LEARNER), first)
-    if best_plain != first:
-        its_score = "" if best_plain == second else f", with {scores[best_plain]}"
-        said.append(f"The best that does not search is {best_plain}{its_score}.")
-    own = report.suite.only
-    if own and own in ranked[2:]:
-        said.append(
-            f"{own} is number {ranked.index(own) + 1} of {len(ranked)}, with {scores[own]}."
-        )
-    return said
+def other_rules(test: Game, training: Game) -> str:
+    """The rules of a test that are not those of the training, or nothing."""
+    return _changed_options(test, training)
 
 
 def origins(report: Report) -> dict[tuple[str | None, str | None], str]:
@@ -215,65 +172,93 @@ def left_out(report: Report, task: str | None = None, track: str | None = None) 
     return sentences
 
 
-def unranked(report: Report, task: str | None = None, track: str | None = None) -> list[str]:
-    """A sentence on the entries that have only some of these tasks, if there are any."""
-    tasks = report.tasks_in(task, track)
-    ranked = {row["algorithm"] for row in report.ranking(task, track)}
-    partial = {key.algorithm for key in report.results if key.task in tasks} - ranked
-    if not partial:
-        return []
-    names = listed([name for name in report.kinds if name in partial])
-    return [f"Only entries with every one of these tasks are ranked here, so not {names}."]
-
-
-def omissions(report: Report, task: str | None = None, track: str | None = None) -> str:
-    """What a reader must know of the entries that a ranking lacks."""
-    return " ".join([*unranked(report, task, track), *left_out(report, task, track)])
-
-
 def seed_counts(report: Report) -> list[int]:
     """Merged entries may have other numbers of seeds than the suite."""
     return sorted({row["runs"] for row in report.summary if row["task"]})
 
 
-def _seeds(report: Report) -> str:
-    counts = seed_counts(report)
-    most = counted(counts[-1], "seed")
-    return f"{counts[0]} to {most}" if len(counts) > 1 else most
+def _entry_to_lead_with(report: Report, ranked: list[str]) -> str | None:
+    """The best of the user's latest entries. There is none if the report has no other entries."""
+    if not report.own or (set(report.own) >= set(report.learners) and not report.suite.only):
+        return None
+    latest = [name for name in report.own if name in report.suite.entries_to_run] or report.own
+    return next((name for name in ranked if name in latest), latest[0])
 
 
-def _options(options: Mapping[str, Any]) -> str:
-    return ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items())
-
-
-def _scale(report: Report, name: str) -> str:
-    task, scale = report.suite.tasks[name], report.scales.get(name)
-    if not (scale and report.is_normalised):
-        best = f", and perfect play wins {report.optima[name]:.1%}" if name in report.optima else ""
-        return f"An even share of the games is {1 / task.load_game().num_players:.1%}{best}."
-    if scale.ceiling is None:
-        return (
-            f"Random play scores 0, with {100 * scale.floor:.1f} points of {task.measure}. Each "
-            "tenth of that adds 33, up to 100 at a thousandth."
+def _of_own_entry(report: Report, name: str, learners: list[str]) -> list[str]:
+    scope = report.scopes[0]
+    if report.row_of(name, scope) is None:
+        ran = f"{len(report.tasks_of(name))} of the {len(report.suite.tasks)} tasks"
+        return [f"Your entry {name} ran {ran}, so it has no score over all tasks."]
+    subject = f"Your entry {name}"
+    if name in report.swept:
+        subject = f"The best entry of your sweep, {name},"
+    first_line = f"{subject} {_result_of(report, name)}."
+    if name in learners and len(learners) > 1:
+        which = " that ran every task" if len(learners) < len(report.learners) else ""
+        first_line += (
+            f" That is place {learners.index(name) + 1} of the {len(learners)} learners{which}."
         )
-    return (
-        f"Random play wins {scale.floor:.1%} and scores 0; {scale.reference or 'perfect play'} "
-        f"wins {scale.ceiling:.1%} and scores 100."
-    )
+    baseline = report.baselines.get(name, "")
+    if report.row_of(baseline, scope):
+        return [first_line, _of_rival(report, name, baseline, "Its baseline")]
+    if learners[:1] == [name] and len(learners) > 1:
+        return [first_line, _of_rival(report, name, learners[1], "The next best")]
+    return [first_line]
 
 
-def _doubts(report: Report, scope: Scope, ranked: list[str]) -> str:
-    if seed_counts(report) == [1]:
-        return "One seed cannot settle any difference."
-    seeds, pairs = _seeds(report), list(combinations(ranked, 2))
-    unsettled = [pair for pair in pairs if not report.is_ahead(*pair, *scope)]
-    if not unsettled:
-        return f"The {seeds} settle {'every' if len(pairs) > 1 else 'that'} difference."
-    if unsettled == pairs:
-        return f"The {seeds} cannot settle {'any' if len(pairs) > 1 else 'that'} difference."
-    if len(unsettled) <= MOST_PAIRS:
-        each = "; ".join(f"{ahead} and {behind}" for ahead, behind in unsettled)
-        return f"The {seeds} settle every difference but between: {each}."
-    close = [behind for ahead, behind in unsettled if ahead == ranked[0]]
-    lead = f"cannot tell {ranked[0]} from {listed(close, 'or')}" if close else "settle its lead"
-    return f"The {seeds} {lead}, and leave {len(unsettled)} of the {len(pairs)} pairs unsettled."
+def _of_best(report: Report, ranked: list[str], noun: str) -> list[str]:
+    if len(ranked) == 1:
+        return [f"{ranked[0]} {_result_of(report, ranked[0])}."]
+    first, second = ranked[:2]
+    top_score = _score_of(report, first)
+    if len(level := [name for name in ranked if _score_of(report, name) == top_score]) > 1:
+        return [f"{listed(level)} share the top place{_over(report)}, with {top_score}."]
+    return [
+        f"The best {noun} is {first}, which {_result_of(report, first)}.",
+        _of_rival(report, first, second, "The next best"),
+    ]
+
+
+def _of_rival(report: Report, name: str, rival: str, role: str) -> str:
+    """A rival's score, and whether the seeds tell it from the entry."""
+    scope = report.scopes[0]
+    said = f"{role} is {rival}, with {_score_of(report, rival)}."
+    if min(report.scores(one, *scope).shape[1] for one in (name, rival)) == 1:
+        return f"{said} One seed cannot show whether {name} and {rival} differ."
+    is_clear = report.is_ahead(name, rival, *scope) or report.is_ahead(rival, name, *scope)
+    size = "larger than" if is_clear else "within"
+    return f"{said} The difference between {name} and {rival} is {size} the noise of the seeds."
+
+
+def _result_of(report: Report, name: str) -> str:
+    """Such as "scores 61.2 over all 7 tasks (95% interval 59.0 to 63.4)"."""
+    estimate = _estimate_of(report, name)
+    value = score(report, estimate.value)
+    result = f"scores {value}" if report.is_normalised else f"wins {value} of its games"
+    ends = interval(report, estimate)
+    return result + _over(report) + (f" (95% interval {ends})" if ends else "")
+
+
+def _score_of(report: Report, name: str) -> str:
+    return score(report, _estimate_of(report, name).value)
+
+
+def _estimate_of(report: Report, name: str) -> Estimate:
+    row = report.row_of(name, report.scopes[0])
+    assert row is not None, "only an entry that is ranked is spoken of"
+    return report.headline(row)
+
+
+def _over(report: Report) -> str:
+    count = len(report.suite.tasks)
+    if count == 1:
+        return ""
+    return " over both tasks" if count == 2 else f" over all {count} tasks"
+
+
+def _changed_options(game: Game, usual: Game, skipped: str | None = None) -> str:
+    before, now = usual.options_dict(), game.options_dict()
+    names = [name for name in now if now[name] != before.get(name) and name != skipped]
+    phrases = list(dict.fromkeys(map(game.describe_option, names)))
+    return listed(phrases) if phrases else ""

@@ -266,13 +266,18 @@ def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
     path = config_path(config)
     values = parse_settings(overrides)
     source = f"{config} with its overrides" if values else str(config)
+    return Config.parse(read_config(path, values, source), source)
+
+
+def read_config(path: Path, overrides: Mapping[str, Any], source: str) -> Any:
+    """What a config's file says, with overrides set, and not yet checked or given its defaults."""
     data = read_yaml(path)
     if data is None:
         data = {}
     if isinstance(data, dict):
         data = _with_positions_beside(with_variant_beside(data, path.parent), path.parent)
-        data = _overridden(data, values, source)
-    return Config.parse(data, source)
+        data = _overridden(data, overrides, source)
+    return data
 
 
 def _overridden(data: dict[str, Any], values: Mapping[str, Any], source: str) -> dict[str, Any]:
