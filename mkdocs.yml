@@ -12,6 +12,7 @@ nav:
   - Research:
       - environments.md
       - bridges.md
+      - text.md
       - search.md
       - training.md
       - levels.md

@@ -12,7 +12,7 @@ Games and states:
     Options, state_dtype, rules_dtype, apply_routine, draw_routine, chance_outcomes, observations,
     ways_to_win, episode_options, hidden_options, bots, usual_bot, describe, draw_text, describe_option,
     write_position, read_position, picture, narrow_picture, afterstates, estimate_routine,
-    max_outcome, max_moves, themes, measure_themes]
+    max_outcome, max_moves, themes, measure_themes, wording]
   gravity_env.State: [
     game, current_player, is_chance, is_terminal, is_truncated, winner, reason, returns,
     legal_actions, chance_outcomes, apply, sample_chance, observe, to_dict, to_record, to_image]
@@ -99,6 +99,7 @@ A game of your own:
   gravity_env.authoring.Line: [fields]
   gravity_env.authoring.Polygon: [fields]
   gravity_env.authoring.Text: [fields]
+  gravity_env.authoring.Wording: [rules, position, notation, how_to_write]
   gravity_env.authoring.register_solver:
   gravity_env.authoring.Problem: [
     positions, shapes, bytes_needed, what_fits, check_opponent, improve, playing_values,
@@ -134,6 +135,15 @@ Bridges:
   gravity_env.minari.export_record:
   gravity_training.onnx.export_agent:
 
+Language models:
+  gravity_env.text.prompt:
+  gravity_env.text.moves:
+  gravity_env.text.parse:
+  gravity_env.text.TextAgent: [invalid_replies]
+  gravity_env.text.fresh_positions:
+  gravity_env.text.dataset:
+  gravity_env.text.reward:
+
 # A program gets these objects without naming their classes, so the members are public and the
 # classes' paths are not.
 What the functions return:
@@ -142,6 +152,7 @@ What the functions return:
   gravity_env.envs.single.GravityEnv: [action_masks, set_opponents, position, game_state]
   gravity_env.envs.vector.GravityVectorEnv: [action_masks, set_opponents, call]
   gravity_env.agents.bot.Compiled: [best_actions]
+  gravity_env.agents.replies.ReplyCounts: [fields]
   gravity_env.arena.results.Evaluation: [fields, overall, to_dict]
   gravity_env.arena.results.Result: [fields]
   gravity_env.arena.results.TableResult: [fields]

@@ -28,6 +28,7 @@ from gravity_env.games.landings import BAGS, Landings, add_input, end_landing
 from gravity_env.games.observations import Observation
 from gravity_env.games.registration import register_game
 from gravity_env.games.state import impossible
+from gravity_env.games.wording import Wording
 from gravity_env.pictures.scene import Box, Line, Polygon, Scene, Text
 from gravity_env.schema import Real, Schema, Whole
 from gravity_env.solver.problem import Problem, Responding
@@ -59,6 +60,7 @@ __all__ = [
     "Schema",
     "Text",
     "Whole",
+    "Wording",
     "add_input",
     "below",
     "clone",

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gravity_env import Agent, Game, States, load_solution, make_agent
+from gravity_env.arena.fresh_positions import decisions_of
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.games.mistakes import NEGLIGIBLE, mistaken_actions, regrets_of, themes_of
@@ -39,25 +40,6 @@ PLANS = {
     ),
     "gaining_gravity_v1": Plan("master", (*BOTS, "maskable_ppo", "champion", "master"), 400),
 }
-
-
-def decisions_of(player: Agent, opponent: Agent, games: int, seed: int) -> tuple[States, Array]:
-    """All of a player's decisions in some games, and its actions."""
-    game = player.game
-    seats = [None, *[opponent] * (game.num_players - 1)]
-    batch = game.batch(
-        games, seed, seats=seats, rotate=True, observation=None, autoreset="disabled"
-    )
-    decisions = []
-    played = []
-    step = batch.reset()
-    while (playing := np.flatnonzero(step.current_player >= 0)).size:
-        decisions.append(batch.states[playing])
-        played.append(player.act_batch(decisions[-1]))
-        actions = np.zeros(games, np.int64)
-        actions[playing] = played[-1]
-        step = batch.step(actions)
-    return States.concatenate(decisions), np.concatenate(played)
 
 
 def without_clock(states: States) -> States:

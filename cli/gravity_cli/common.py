@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from gravity_env import Game
     from gravity_env.agents.references import AgentReference
+    from gravity_env.agents.replies import ReplyCounts
 
 AgentArgument = Annotated[
     str, Argument(help="A bot, a checkpoint, a run folder or module:attribute.")
@@ -86,6 +87,20 @@ def print_training(trained_with: Mapping[str, Mapping[str, Any]]) -> None:
     for name, options in trained_with.items():
         each = ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items())
         print(printable(f"{name} was trained on other rules: {each}"))
+
+
+def print_replies(replies: Mapping[str, "ReplyCounts"]) -> None:
+    for sentence in about_replies(replies):
+        print(printable(sentence))
+
+
+def about_replies(replies: Mapping[str, "ReplyCounts"]) -> list[str]:
+    """A sentence for each agent that answers in words, on how much of its play was its own."""
+    return [
+        f"{name} gave {counts.replies:,} replies, of which {counts.invalid_replies:,} were "
+        f"invalid. {counts.random_moves:,} of its moves were random."
+        for name, counts in replies.items()
+    ]
 
 
 def printable(text: str) -> str:

@@ -184,6 +184,7 @@ def _follow(
 def _print_each(evaluations: list["Evaluation"]) -> None:
     names = [evaluation.agent for evaluation in evaluations]
     common.print_training(dict(pair for one in evaluations for pair in one.trained_with.items()))
+    common.print_replies(dict(pair for one in evaluations for pair in one.replies.items()))
     for results in zip(*(evaluation.results for evaluation in evaluations), strict=True):
         _print_win_rates(f"Against {results[0].opponent}", names, results)
         for result in results:
@@ -218,6 +219,7 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     notes.append(evaluation.sha256 and f"sha256 {evaluation.sha256[:12]}")
     print(", ".join(filter(None, [common.printable(evaluation.agent), *notes])))
     common.print_training(evaluation.trained_with)
+    common.print_replies(evaluation.replies)
     results = evaluation.results
     _print_win_rates("Against", [result.opponent for result in results], results)
     if len(results) > 1:

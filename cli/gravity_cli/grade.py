@@ -167,6 +167,7 @@ def _print_report(game: "Game", report: "Report", exploited: "Exploitability | N
 
     print(f"\n{common.printable(grade_wording.heading(report))}")
     common.print_training(report.trained_with)
+    common.print_replies(report.replies)
     for sentence in grade_wording.caveats(game, report):
         print(common.printable(sentence))
     if isinstance(report, Grade):

@@ -40,6 +40,7 @@ def _section(game: Game, report: Report) -> Iterator[str]:
     yield f'<p class="verdict">{escape(_verdict(report))}</p>'
     sentences = grade_wording.caveats(game, report)
     sentences += [f"{name} was trained on other rules." for name in report.trained_with]
+    sentences += common.about_replies(report.replies)
     if sentences:
         yield f"<p>{escape(' '.join(sentences))}</p>"
     if report.by_theme:

@@ -82,6 +82,7 @@ def tournament(
 
 def _print_standings(standings: "Standings") -> None:
     common.print_training(standings.trained_with)
+    common.print_replies(standings.replies)
     names = [f"{rank} {entry.agent}" for rank, entry in enumerate(standings.ratings, 1)]
     common.print_table(
         ["Agent", "Elo", "95% interval", "Games", "Wins"],

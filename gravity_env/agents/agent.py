@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gravity_env.agents.replies import ReplyLog
 from gravity_env.engine.interface import Array
 from gravity_env.errors import AgentError, InputError, brief, whole_number
 from gravity_env.games.game import Game
@@ -31,6 +32,8 @@ class Agent(ABC):
     """Whether it surely plays alike from every seat, which halves the work of `exploitability`."""
     memory_size = 0
     """How many floats it remembers within a game. It uses them in `choose_with_memory`."""
+    reply_log: ReplyLog | None = None
+    """Its replies, if it answers in words. A result counts them."""
 
     def __init__(self, game: Game, name: str | None = None, seed: int | None = None):
         self.game = game

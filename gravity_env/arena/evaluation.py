@@ -15,7 +15,7 @@ from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
 from gravity_env.arena import statistics
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for, members_of, run_jobs
-from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally
+from gravity_env.arena.results import Comparison, Difference, Evaluation, Tally, counting_replies
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seats import Pool
 from gravity_env.envs.seeding import derive_seed
@@ -150,12 +150,15 @@ class _Evaluator:
 
     def run(self, paired: bool) -> tuple[list[Evaluation], list[Difference]]:
         """Each agent's evaluation, and if they are `paired` a difference for each opponent."""
+        opponents = list(members_of(chain(*self.fields)))
         evaluations = [
-            Evaluation.start(agent, self.game, self.seed, members_of(chain(*self.fields)))
-            for agent in self.agents
+            Evaluation.start(agent, self.game, self.seed, opponents) for agent in self.agents
         ]
         differences = []
-        with recording(self.record, self.game) as recorder:
+        with (
+            counting_replies([*opponents, *self.agents]) as replies,
+            recording(self.record, self.game) as recorder,
+        ):
             for field in self.fields:
                 if paired:
                     tallies, deals_by_wins = self._play(self.agents, field, recorder)
@@ -167,6 +170,9 @@ class _Evaluator:
                         tallies.append(tally)
                 for evaluation, tally in zip(evaluations, tallies, strict=True):
                     evaluation.results.append(tally.result())
+        for evaluation in evaluations:
+            met = [evaluation.agent, *(opponent.name for opponent in opponents)]
+            evaluation.replies = {name: replies[name] for name in met if name in replies}
         return evaluations, differences
 
     def _play(

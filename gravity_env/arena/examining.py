@@ -13,13 +13,14 @@ import scipy
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
+from gravity_env.agents.replies import ReplyCounts
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Threads
 from gravity_env.arena.findings import Blunder, Findings, ThemeRegret
 from gravity_env.arena.grading import MAX_BLUNDERS
 from gravity_env.arena.matches import QUICK_JOB, SLOW_JOB
-from gravity_env.arena.results import training_of
+from gravity_env.arena.results import counting_replies, training_of
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
@@ -68,6 +69,7 @@ class Examination:
     unnamed_share: float  # the part of the regret that no theme names
     blunders: list[Blunder]  # the costliest first
     trained_with: dict[str, dict[str, Any]]
+    replies: dict[str, ReplyCounts]  # as in an `Evaluation`
     answers: Positions = field(repr=False, compare=False)  # with its own actions as `played`
 
     def less(self, other: "Examination") -> MeanRegret:
@@ -118,7 +120,8 @@ def examine(
     states = positions.states
     player = reference.load(states.game, seed)
 
-    actions = _ask(player, states, rng.integers(2**63, size=len(states)), threads, progress)
+    with counting_replies([player]) as replies:
+        actions = _ask(player, states, rng.integers(2**63, size=len(states)), threads, progress)
     regrets, _ = findings.weigh(states, positions.values, actions, positions.themes)
     provenance = positions.provenance.model_copy(update={"played_by": [player.name]})
     return Examination(
@@ -138,6 +141,7 @@ def examine(
         by_kind={kind: _mean(regrets[rows]) for kind, rows in _rows_by_kind(states).items()},
         **findings.fields(),
         trained_with=training_of([player]),
+        replies=replies,
         answers=replace(positions, played=actions, provenance=provenance, sha256=None),
     )
 

@@ -19,13 +19,14 @@ import scipy
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, make_agent, resolve, resolve_with_game
+from gravity_env.agents.replies import ReplyCounts
 from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
 from gravity_env.arena.findings import Blunder, Findings, ThemeRegret
 from gravity_env.arena.judges import AgentJudge, ExactJudge, Judge, who_judges
 from gravity_env.arena.matches import MAX_GAMES, SLOW_JOB, Matchup, run_jobs
 from gravity_env.arena.regrets import Graded, GradedJob, Regrets
-from gravity_env.arena.results import training_of
+from gravity_env.arena.results import counting_replies, training_of
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import GravityWarning, InputError, whole_number
@@ -76,6 +77,7 @@ class Grade:
     blunders: list[Blunder]  # the costliest first
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
     estimate: bool = False  # true of an `EstimatedGrade`
+    replies: dict[str, ReplyCounts] = field(default_factory=dict)  # as in an `Evaluation`
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity grade --json` prints."""
@@ -107,6 +109,7 @@ class EstimatedGrade:
     blunders: list[Blunder]
     trained_with: dict[str, dict[str, Any]]
     estimate: bool = True
+    replies: dict[str, ReplyCounts] = field(default_factory=dict)  # as in an `Evaluation`
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity grade --judge JUDGE --json` prints."""
@@ -180,7 +183,7 @@ def grade(
     blunders = whole_number("blunders", blunders, 0, MAX_BLUNDERS)
     ledger: _ExactLedger | _EstimatedLedger
     if judge is None:
-        ledger = _ExactLedger(_solution(game, against, table), blunders)
+        ledger = _ExactLedger(solution_or_advice(game, against, table), blunders)
     elif table is None:
         rival = resolve(game.usual_bot if against is None else against, trust).load(game, seed)
         ledger = _EstimatedLedger(judging.load(game, seed), rival, blunders)
@@ -204,11 +207,13 @@ def grade(
         for start in deals[::size]
     )
     with reserved(save_positions) if save_positions else nullcontext() as path:
-        for _, regrets in run_jobs(jobs, threads if ledger.judge.thread_safe else 1):
-            ledger.add(cast(Regrets, regrets))
-            if progress:
-                progress(ledger.opponent.name, ledger.games, len(deals) * game.num_players)
+        with counting_replies([ledger.opponent, player]) as replies:
+            for _, regrets in run_jobs(jobs, threads if ledger.judge.thread_safe else 1):
+                ledger.add(cast(Regrets, regrets))
+                if progress:
+                    progress(ledger.opponent.name, ledger.games, len(deals) * game.num_players)
         report = ledger.grade(player, int(seed))
+        report.replies = replies
         if path:
             _kept_positions(ledger.kept, report).save(path)
     return report
@@ -239,7 +244,8 @@ def _kept_positions(kept: list[Graded], report: EstimatedGrade | Grade) -> Posit
     )
 
 
-def _solution(game: Game, against: str | None, table: str | Path | None) -> Solution:
+def solution_or_advice(game: Game, against: str | None, table: str | Path | None) -> Solution:
+    """Like `load_solution`, but where there is none the error names the judges."""
     try:
         return load_solution(game, against, table)
     except InputError as error:
@@ -249,6 +255,13 @@ def _solution(game: Game, against: str | None, table: str | Path | None) -> Solu
             f"{error} For an estimate that needs no table, pass --judge (in Python, judge=). "
             f"{who_judges(game)}"
         ) from None
+
+
+def opponent_of(solution: Solution) -> Agent:
+    """The agent that a solution is against."""
+    if solution.against == "equilibrium":
+        return Equilibrium(solution)
+    return make_agent(solution.against, solution.game)
 
 
 class _Ledger:
@@ -317,9 +330,7 @@ class _Ledger:
 
 class _ExactLedger(_Ledger):
     def __init__(self, solution: Solution, blunders: int):
-        name, game = solution.against, solution.game
-        opponent = Equilibrium(solution) if name == "equilibrium" else make_agent(name, game)
-        super().__init__(ExactJudge(solution), opponent, blunders)
+        super().__init__(ExactJudge(solution), opponent_of(solution), blunders)
         self.solution = solution
 
     def grade(self, agent: Agent, seed: int) -> Grade:

@@ -1,14 +1,16 @@
 """What an evaluation reports, and the running totals behind it."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 from typing import Any, Self
 
 import numpy as np
 
 from gravity_env.agents.agent import Agent
+from gravity_env.agents.replies import ReplyCounts
 from gravity_env.arena import statistics
 from gravity_env.arena.matches import Matchup, Results, members_of
 from gravity_env.engine.interface import NOBODY, Array
@@ -82,6 +84,8 @@ class Evaluation:
     results: list[Result] = field(default_factory=list)  # one for each opponent
     # By agent, its opponents too: the rule options that were otherwise in its training.
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)
+    # By agent, its opponents too: how those that answer in words kept to the notation.
+    replies: dict[str, ReplyCounts] = field(default_factory=dict)
 
     @classmethod
     def start(cls, agent: Agent, game: Game, seed: int, others: Iterable[Agent] = ()) -> Self:
@@ -108,6 +112,20 @@ class Evaluation:
 def training_of(agents: Iterable[Agent]) -> dict[str, dict[str, Any]]:
     """`trained_with` by name, for those that play other rules than they learnt."""
     return {agent.name: dict(agent.trained_with) for agent in agents if agent.trained_with}
+
+
+@contextmanager
+def counting_replies(agents: Iterable[Agent]) -> Iterator[dict[str, ReplyCounts]]:
+    """One run of some agents. At its end the dict counts, by name, the replies of any in words."""
+    names = {agent.reply_log: agent.name for agent in agents if agent.reply_log}
+    before = {log: replace(log.counts) for log in names}
+    counted: dict[str, ReplyCounts] = {}
+    with ExitStack() as runs:
+        for log in names:
+            runs.enter_context(log.run())
+        yield counted
+    for log, name in names.items():
+        counted[name] = counted.get(name, ReplyCounts()) + log.counts - before[log]
 
 
 def name_of(seat: Agent | Pool) -> str:

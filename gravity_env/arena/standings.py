@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from gravity_env.agents.replies import ReplyCounts
 from gravity_env.errors import InputError, needs_extra
 from gravity_env.storage.files import replacing, write_csv
 from gravity_env.storage.formats import Format
@@ -46,6 +47,7 @@ class Standings:
     # With `copies`: `payoffs[s][i][j]...` is the mean reward in seat s when the agents i, j, ... of
     # `ratings` sit in the seats 0, 1, ...
     payoffs: list[Any] | None = None
+    replies: dict[str, ReplyCounts] = field(default_factory=dict)  # as in an `Evaluation`
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity tournament --json` prints."""

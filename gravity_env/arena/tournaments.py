@@ -15,7 +15,7 @@ from gravity_env.agents.registry import AgentLike, make_agent, resolve, resolve_
 from gravity_env.arena.evaluation import Progress
 from gravity_env.arena.executors import Executor, Threads, executor_for
 from gravity_env.arena.matches import MAX_GAMES, Matchup, jobs_for
-from gravity_env.arena.results import training_of
+from gravity_env.arena.results import counting_replies, training_of
 from gravity_env.arena.standings import Rating, Standings
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.envs.seeding import derive_seed
@@ -77,7 +77,7 @@ def tournament(
     counts = np.zeros((groups, len(matchups), game.num_players + 1))  # wins by place; truncations
     wins_by_seat = [np.zeros(matchup.seatings().shape) for matchup in matchups]  # and by seating
     executor = _executor(references, entrants, scheduler, checked_threads(threads))
-    with executor, recording(record, game) as recorder:
+    with counting_replies(entrants) as replies, executor, recording(record, game) as recorder:
         jobs = (
             jobs_for([matchup], dice + number * deals, range(deals), bool(recorder))
             for number, matchup in enumerate(matchups)
@@ -129,6 +129,7 @@ def tournament(
         cross_table=_cross_table(lineups, totals[:, :-1], order),
         trained_with=training_of(entrants),
         payoffs=payoffs,
+        replies=replies,
     )
 
 
@@ -138,11 +139,15 @@ def _executor(
     """What plays the games: a scheduler's workers, local processes or threads.
 
     Threads start at once, so they are preferred where every agent allows them. A caller's own
-    objects stay in this process too, since they may not survive being copied.
+    objects stay in this process too, since they may not survive being copied. So does an agent
+    that answers in words, whose replies are counted and kept here.
     """
+    in_words = [agent.name for agent in entrants if agent.reply_log]
+    if in_words and scheduler is not None:
+        raise InputError(f"{in_words[0]} answers in words, so it cannot play on a scheduler.")
     safe = all(agent.thread_safe for agent in entrants)
     named = all(reference.kind is not Kind.OBJECT for reference in references)
-    if scheduler is None and (safe or not named or workers == 1):
+    if scheduler is None and (safe or in_words or not named or workers == 1):
         return Threads(workers if safe else 1)
     return executor_for(scheduler, workers)
 

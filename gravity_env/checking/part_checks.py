@@ -20,6 +20,7 @@ from gravity_env.games.game import Game
 from gravity_env.games.landings import LandingReader
 from gravity_env.games.presentation import within_set
 from gravity_env.games.state import State, States
+from gravity_env.games.wording import can_be_told_apart
 from gravity_env.pictures.svg import svg
 
 Check = Callable[[Game, Sequence[State]], None]
@@ -135,6 +136,9 @@ def _words(game: Game, states: Sequence[State]) -> None:
             require(isinstance(game.describe(state, move), str), "describe must give a str", state)
         is_text = state.is_chance or isinstance(game.draw_text(state), str)
         require(is_text, "draw_text must give a str", state)
+        notations = [game.wording.notation(state, action) for action in state.legal_actions()]
+        why = f"wording.notation must give each action words of its own, not {brief(notations)}"
+        require(can_be_told_apart(notations), why, state)
 
 
 def _picture(game: Game, states: Sequence[State]) -> None:

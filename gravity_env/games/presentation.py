@@ -8,6 +8,7 @@ from gravity_env.engine.interface import Array, run_routine
 from gravity_env.errors import InputError
 from gravity_env.games.rules import GameRules
 from gravity_env.games.state import State, States
+from gravity_env.games.wording import Wording
 from gravity_env.pictures.scene import Scene
 
 TRAIL = 8  # the most earlier states that a picture can use
@@ -20,6 +21,7 @@ class GamePresentation(GameRules):
     usual_choices: ClassVar[Mapping[str, Sequence[int]]] = {}  # the options that a menu offers
     length_unit: ClassVar[str] = "throws"  # what `length` counts
     themes: ClassVar[Mapping[str, str]] = {}  # the mistakes that `grade` names, each described
+    wording: ClassVar[Wording] = Wording()  # for language models
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)

@@ -26,6 +26,7 @@ from gravity_env.games.game import BotKind, Game
 from gravity_env.games.landings import BAGS, Landings
 from gravity_env.games.observations import FunctionObservation, Observation, check_labels
 from gravity_env.games.rules import own_fields
+from gravity_env.games.wording import Wording
 from gravity_env.schema import Schema
 
 MAX_ACTIONS = 63  # the legal ones are a bit set in an int64
@@ -57,6 +58,8 @@ def check_class(kind: type[Game]) -> None:
         if (given := getattr(kind, f"{part}_routine")) is not None:
             last = "FLOATS" if part == "estimate" else "int64"
             _check_routine(kind, f"{part}_routine", given, last)
+    if not isinstance(kind.wording, Wording):
+        raise InputError("wording must be an instance of Wording, or of a subclass.")
     for name, bot in kind.bots.items():
         _check_bot(kind, name, bot)
 

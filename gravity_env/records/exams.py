@@ -1,11 +1,16 @@
 """The exams: fixed files of positions that ship. `tools/make_exams.py` made them."""
 
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError
 from gravity_env.games import as_game, load_game
 from gravity_env.games.game import Game
+from gravity_env.games.state import States
 from gravity_env.records.positions import Positions, differing_rules, read_file
 
 FOLDER = Path(__file__).parent / "exam_files"
@@ -30,12 +35,43 @@ def rules_of_exam(exam: str) -> Game:
     return load_game(name, **options)
 
 
+def exams_for(game: Game) -> list[str]:
+    """The exams whose positions a game can meet. A level may have the board of any of them."""
+    of_its_kind = [exam for exam in RULES if type(rules_of_exam(exam)) is type(game)]
+    if game.levels:
+        return of_its_kind
+    return [exam for exam in of_its_kind if not differing_rules(rules_of_exam(exam), game)]
+
+
+@cache
+def exam_positions(exam: str) -> Positions:
+    """One of `RULES`, read once. The arrays are shared, so they are not for users."""
+    return read_file(FOLDER / f"{exam}.jsonl.gz")
+
+
+def views(states: States) -> list[bytes]:
+    """What tells decisions apart: the board as the mover sees it, whatever the seat and the clock.
+
+    The score of a match is left out too.
+    """
+    return [row.tobytes() for row in states.game.as_single_sets(states).observe("board")]
+
+
+def in_an_exam(states: States) -> Array:
+    """For each decision, whether an exam has one with the same view."""
+    held_out = [_views_of_exam(exam) for exam in exams_for(states.game)]
+    return np.array([any(view in exam for exam in held_out) for view in views(states)], bool)
+
+
+@cache
+def _views_of_exam(exam: str) -> frozenset[bytes]:
+    return frozenset(views(exam_positions(exam).states))
+
+
 def exam_file(game: Game) -> Path:
     """The file of the exam for these rules."""
-    for exam in RULES:
-        rules = rules_of_exam(exam)
-        if type(rules) is type(game) and not differing_rules(rules, game):
-            return FOLDER / f"{exam}.jsonl.gz"
+    if not game.levels and (exams := exams_for(game)):
+        return FOLDER / f"{exams[0]}.jsonl.gz"
     raise InputError(
         f"There is no exam for {game!r}. The exams are for miniature, short, gravity_delta with "
         "players=3, and gaining_gravity. For other rules, make a file of positions with "

@@ -7,7 +7,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Annotated, Any
 
@@ -81,6 +81,19 @@ class Positions:
 
     def __len__(self) -> int:
         return len(self.states)
+
+    def __getitem__(self, index: slice | Array) -> "Positions":
+        """Some of them, as in `exam[:200]`. Any first part of an exam is a fair sample of it."""
+        rows = np.atleast_1d(np.arange(len(self))[index])
+        return replace(
+            self,
+            states=self.states[rows],
+            values=self.values[rows],
+            themes=[self.themes[row] for row in rows],
+            played=self.played[rows],
+            errors=None if self.errors is None else self.errors[rows],
+            sha256=None,
+        )
 
     def __repr__(self) -> str:
         return f"<{len(self):,} Positions of {self.states.game!r}>"

@@ -32,6 +32,7 @@ from gravity_env.games.gaining_gravity.landings import BOARD, LANDING, read
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
 from gravity_env.games.gaining_gravity.shape import fitted_to
+from gravity_env.games.gaining_gravity.wording import GainingWording
 from gravity_env.games.game import BotKind
 from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
@@ -53,6 +54,7 @@ class GainingGravity(GameWithLevels):
     ways_to_win = WAYS_TO_WIN
     length_unit = "turns"
     themes = themes.THEMES
+    wording = GainingWording()
     state_dtype = STATE
     apply_routine = rules.apply
     draw_routine = dice.draw

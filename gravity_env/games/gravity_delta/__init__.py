@@ -29,6 +29,7 @@ from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.landings import BOARD, LANDING, read
 from gravity_env.games.gravity_delta.options import Options
+from gravity_env.games.gravity_delta.wording import DeltaWording
 from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
 from gravity_env.games.presentation import plain
@@ -48,6 +49,7 @@ class GravityDelta(GameWithLevels):
     ways_to_win = records.WAYS_TO_WIN
     length_unit = "rounds"
     themes = themes.THEMES
+    wording = DeltaWording()
     state_dtype = records.STATE
     apply_routine = rules.apply
     draw_routine = dice.draw
