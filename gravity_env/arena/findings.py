@@ -58,9 +58,10 @@ def worst_of(mistakes: list[Mistake], count: int) -> list[Mistake]:
 class Findings:
     """Running totals over decisions, whose size does not grow with their number."""
 
-    def __init__(self, blunders: int):
+    def __init__(self, blunders: int, names_themes: bool = True):
         self.worst: list[Mistake] = []
         self._blunders = blunders
+        self._names_themes = names_themes
         self._regret = 0.0
         self._unnamed_regret = 0.0
         # By theme: the decisions, the mistakes and the regret of those.
@@ -85,7 +86,7 @@ class Findings:
         """
         rows = np.arange(len(states))
         regrets = regrets_of(values)[rows, actions]
-        mistaken = mistaken_actions(states, values)
+        mistaken = mistaken_actions(states, values) if self._names_themes else {}
         counts_for: dict[str, Any]
         if themes is None:
             counts_for = {theme: wrong.any(axis=1) for theme, wrong in mistaken.items()}

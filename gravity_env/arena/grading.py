@@ -125,6 +125,7 @@ def grade(
     games: int = DEFAULT_GAMES,
     seed: int = 0,
     blunders: int = 3,
+    themes: bool = True,
     table: str | Path | None = None,
     threads: int | None = None,
     trust: bool = False,
@@ -141,6 +142,7 @@ def grade(
     games: int = DEFAULT_GAMES,
     seed: int = 0,
     blunders: int = 3,
+    themes: bool = True,
     table: str | Path | None = None,
     threads: int | None = None,
     trust: bool = False,
@@ -156,6 +158,7 @@ def grade(
     games: int = DEFAULT_GAMES,
     seed: int = 0,
     blunders: int = 3,
+    themes: bool = True,
     table: str | Path | None = None,
     threads: int | None = None,
     trust: bool = False,
@@ -169,6 +172,7 @@ def grade(
         against: an opponent that the game is solved against; see `solve`. With a `judge` it is
             any agent, and by default the game's usual bot.
         blunders: how many of the worst decisions to report.
+        themes: whether to name the mistakes by theme, which can take over half of the time.
         table: a file that `solve` wrote, in place of the table that would be found.
         judge: an agent with `action_values`, such as `champion`, to take the place of the solver.
             Then any rules can be graded, and the result is an `EstimatedGrade`.
@@ -202,6 +206,7 @@ def grade(
             deals[start : start + size],
             judge=ledger.judge,
             blunders=blunders,
+            names_themes=themes,
             keeps_positions=bool(save_positions),
         )
         for start in deals[::size]

@@ -44,13 +44,14 @@ class GradedJob(Job):
 
     judge: Judge
     blunders: int
+    names_themes: bool = True
     keeps_positions: bool = False
 
     def __call__(self, threads: int = 1) -> Any:
         seats = self.matchup.seatings().argmin(axis=1)
         heroes, seeds = np.tile(seats, len(self.deals)), self.seeds(len(seats))
         batch = Batch(self.matchup.game, len(seeds), seeds, observation=None, autoreset="disabled")
-        findings = Findings(self.blunders)
+        findings = Findings(self.blunders, self.names_themes)
         kept: list[Graded] = []
         choices = self._play(batch, heroes, findings, kept)
 

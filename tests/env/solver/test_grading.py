@@ -57,6 +57,13 @@ def test_the_regret_is_split_by_kind():
     assert sum(kind.per_game for kind in kinds.values()) == pytest.approx(report.regret.per_game)
 
 
+def test_a_grade_without_themes_has_the_same_regret():
+    named, plain = (grade("greedy", "miniature", games=40, themes=on) for on in (True, False))
+    assert (plain.regret, plain.by_kind) == (named.regret, named.by_kind)
+    assert named.by_theme
+    assert (plain.by_theme, plain.unnamed_share) == ({}, 1)
+
+
 def test_blunders_come_worst_first_as_positions_that_reset_accepts():
     blunders, env = grade("greedy", GAME, games=300, blunders=5).blunders, delta.env(players=3)
     regrets = [blunder.regret for blunder in blunders]

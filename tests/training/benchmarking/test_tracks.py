@@ -28,6 +28,9 @@ from tests.training.benchmarking.test_benchmark import (  # noqa: F401
 pytestmark = pytest.mark.usefixtures("here")
 
 SETS = {"game": "gaining_gravity", "options": {"sets_to_win": 1}}
+TINY = {"layout": [". P .", ". . .", ". . 1", ". . .", ". . ."]}
+EXPLOITED = {"game": "miniature", "options": TINY, "measure": "exploitability", "against": "random"}
+FOUR_POINTS = {"points": 4, "games": 40, "final_games": 200}
 TASKS = {
     "solved": {
         "game": "miniature",
@@ -90,16 +93,28 @@ def test_a_gap_is_scored_by_its_logarithm_and_stops_at_100(gap, score):
     assert Scale(floor=0.4).normalised(RunResult(curve=[end], error="!")) == 0
 
 
-def test_a_task_of_exploitability_is_scored_by_the_solver():
-    tiny = {"layout": [". P .", ". . .", ". . 1", ". . .", ". . ."]}
-    task = {"game": "miniature", "options": tiny, "measure": "exploitability", "against": "random"}
-    run = only_job(OWN + "scripted", tasks=[task])
+def test_a_task_of_exploitability_is_scored_by_the_solver_along_its_curve():
+    run = only_job(OWN + "scripted", tasks=[EXPLOITED], evaluation=FOUR_POINTS)
     assert run.config.opponents == {"self": 1}
-    *before, last = (point.gap for point in run()[0].curve)
-    assert (before, last) == (
-        [None] * 2,
-        exploitability("greedy", load_game("miniature", **tiny)).value,
-    )
+    game = load_game("miniature", **TINY)
+    at_random, greedy = (exploitability(bot, game).value for bot in ("random", "greedy"))
+    assert [point.gap for point in run()[0].curve] == [at_random, None, greedy, None, greedy]
+
+
+def test_an_agent_in_python_is_asked_for_its_exploitability_less_often():
+    small = {"n_steps": 1, "simulations": 2, "play_simulations": 1, "gradient_steps": 1}
+    entry = {"algorithm": "alphazero", "num_envs": 8, "hyperparameters": small}
+    run = only_job(entry, tasks=[EXPLOITED], evaluation=FOUR_POINTS | {"points": 5})
+    measured = [point.steps for point in run()[0].curve if point.gap is not None]
+    assert measured == [32, 40]
+
+
+def test_a_task_of_regret_has_it_at_every_point():
+    task = {"game": "miniature", "measure": "regret"}
+    run = only_job(OWN + "scripted", tasks=[task], evaluation=FOUR_POINTS | {"games": 200})
+    first, second, *later = (point.gap for point in run()[0].curve)
+    assert first == second == pytest.approx(0.41, abs=0.05)  # `random`'s, on the same throws
+    assert later == pytest.approx([0.26] * 3, abs=0.06)  # `greedy`'s
 
 
 @pytest.mark.parametrize(

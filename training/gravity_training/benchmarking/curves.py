@@ -55,7 +55,7 @@ class CurveEvaluator(Evaluator):
             steps=spent.steps,
             seconds=spent.seconds,
             simulated=learner.simulated,
-            **self._scorer.measure(agent, is_final),
+            **self._scorer.measure(agent, is_final, len(self._curve)),
         )
         self._curve.append(point)
         if self._should_give_up and not is_final:

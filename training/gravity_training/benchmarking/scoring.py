@@ -18,7 +18,7 @@ from gravity_env import (
     load_game,
     load_solution,
 )
-from gravity_env.agents.bot import Bot
+from gravity_env.agents.bot import Bot, Compiled, MayHaveShortcut
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.schema import Real, Schema, Whole
 from gravity_env.solver.exploiting import checked_problem
@@ -28,6 +28,9 @@ from gravity_training.run.budget import Budget
 
 DECADES = 3  # a gap scores 100 at a thousandth of `random`'s
 MAX_GAMES = 10**7
+# A curve has an exploitability at every so many points, by where its agent plays.
+STRIDE_IN_COMPILED_CODE = 2
+STRIDE_IN_PYTHON = 4
 
 Measure = Literal["win_rate", "exploitability", "regret"]
 
@@ -92,27 +95,44 @@ class Scorer:
 
     game: Game
     judges: Sequence[Agent]
-    final_measure: Measure
+    task_measure: Measure
     settings: CurveSettings
     run_seed: int
 
-    def measure(self, agent: Agent, is_final: bool) -> dict[str, Any]:
-        """The measured fields of a `CurvePoint`. A gap costs much, so only the last has one."""
+    def measure(self, agent: Agent, is_final: bool, point: int = 0) -> dict[str, Any]:
+        """The measured fields of a `CurvePoint`. `point` is its place on the curve, from 0."""
         games = self.settings.final_games if is_final else self.settings.games
         seed = derive_seed(self.run_seed, "score" if is_final else "curve")
-        if is_final and self.final_measure == "regret":
-            against = self.judges[0].name
-            graded = grade(agent, self.game, against, games=games, seed=seed, threads=1, blunders=0)
-            gap = graded.regret.per_game + graded.lost_to_cap
-            return {"games": graded.games, "win_rate": graded.counted_win_rate, "gap": gap}
+        if self.task_measure == "regret":
+            return self._regret(agent, games, seed)
         results = [
             evaluate(agent, self.game, judge, games=games, seed=seed, threads=1).results[0]
             for judge in self.judges
         ]
         measured = {"games": results[0].games, "win_rate": fmean(one.win_rate for one in results)}
-        if is_final and self.final_measure == "exploitability":
+        if self.task_measure == "exploitability" and (is_final or _is_affordable(agent, point)):
             measured["gap"] = _exploitability(agent, seed)
         return measured
+
+    def _regret(self, agent: Agent, games: int, seed: int) -> dict[str, Any]:
+        against = self.judges[0].name
+        graded = grade(
+            agent, self.game, against, games=games, seed=seed, threads=1, blunders=0, themes=False
+        )
+        gap = graded.regret.per_game + graded.lost_to_cap
+        return {"games": graded.games, "win_rate": graded.counted_win_rate, "gap": gap}
+
+
+def _is_affordable(agent: Agent, point: int) -> bool:
+    """Whether to measure an agent's exploitability at a point of its curve before the last.
+
+    The agent is asked about every decision that there is. That takes seconds if it plays in
+    compiled code, and can take minutes if it plays in Python, as a searching network does.
+    """
+    has_shortcut = isinstance(agent, MayHaveShortcut) and agent.shortcut is not None
+    if has_shortcut or isinstance(agent, Compiled):
+        return point % STRIDE_IN_COMPILED_CODE == 0
+    return point > 0 and point % STRIDE_IN_PYTHON == 0
 
 
 def _exploitability(agent: Agent, seed: int) -> float:
