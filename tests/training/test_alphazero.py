@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from gravity_env import InputError, States, evaluate, grade, load_game
+from gravity_env import InputError, States, evaluate, examine, grade, load_game
 from gravity_env.solver.gaining.graph import states_at
 from gravity_env.solver.problems import problem_of
 from gravity_training import load_agent, load_config, train
 from gravity_training.agents.searching import Search
-from gravity_training.learners.alphazero import Replay, backpropagate_loss
+from gravity_training.learners.alphazero import Move, Replay, backpropagate_loss, lambda_returns
 from gravity_training.networks.compiled import CompiledNetwork
 from gravity_training.run.starting import new_learner
 from tests.conftest import decisions
@@ -19,7 +19,7 @@ from tests.training.conftest import learn, tiny
 from tests.training.test_runs import logged, stop_at, weights
 
 SMALL = "hyperparameters={n_steps: 8, buffer_size: 1500, batch_size: 64, gradient_steps: 2, "
-SMALL += "simulations: 3, play_simulations: 2}"
+SMALL += "simulations: 3, play_simulations: 2, td_lambda: 0.9}"
 CASES = {
     "levels": ("quickstart", "observation=planes", "options.num_levels=20"),
     "three players": ("gravity_delta_3", "options.track_length=10"),
@@ -92,6 +92,46 @@ def test_values_reach_the_search_by_seat(every_seat):
     for row, mover in zip(values, states.current_player, strict=True):
         shared = np.where(np.arange(3) == mover, own[mover], -own[mover] / 2)
         assert row == pytest.approx(own if every_seat else shared, abs=1e-6)
+
+
+def moves_of_one_slot(values, ends_at=None, explores_at=None):
+    """The first of two players has these values, and wins the game that ends."""
+    return [
+        Move(
+            states=None,
+            policies=None,
+            values=np.array([[value, -value]]),
+            explored=np.array([at == explores_at]),
+            afterstates=None,
+            rewards=np.array([[1, -1]]) * (at == ends_at),
+            has_ended=np.array([at == ends_at]),
+        )
+        for at, value in enumerate(values)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("td_lambda", "events", "expected"),
+    [
+        (0, {"ends_at": 1}, [0.0, 0.2, 0.4, 0.8]),  # the searches' own values
+        (0.5, {}, [0.2, 0.4, 0.6, 0.8]),
+        (1, {"ends_at": 1}, [1, 1, 0.8, 0.8]),  # the next game's values stay in that game
+        (1, {"ends_at": 3, "explores_at": 1}, [0.2, 0.2, 1, 1]),  # nothing passes a random action
+    ],
+)
+def test_lambda_returns_carry_later_values_back(td_lambda, events, expected):
+    returns = lambda_returns(moves_of_one_slot([0.0, 0.2, 0.4, 0.8], **events), td_lambda)
+    assert np.concatenate(returns) == pytest.approx(np.outer(expected, [1, -1]))
+
+
+def test_with_lambda_returns_a_short_run_gives_less_away():
+    def regret(td_lambda):
+        settings = [f"td_lambda={td_lambda}", "algorithm=alphazero", "total_timesteps=1e5"]
+        learner = new_learner(load_config("quickstart", settings))
+        learn(learner, 25)
+        return examine(learner.agent(), blunders=0)
+
+    assert regret(0.9).less(regret(0)).interval[1] < 0
 
 
 def test_the_replay_keeps_the_latest():

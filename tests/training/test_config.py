@@ -165,7 +165,7 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x, x]\n" + "".join(
         (CLEAN.replace("0.0003", "-1"), "learning_rate must be above 0, not -1"),
         (CLEAN.replace("0.0003", ".nan"), "learning_rate: .*finite"),
         (CLEAN + "seed: true", "seed: must be a number"),
-        (CLEAN + "version: 3", "version"),
+        (CLEAN + "version: 4", "version"),
         (CLEAN + "observation: bord", "yaml: observation: .*Did you mean 'board'"),
         (CLEAN + f"observation: {__name__}:in_float64", "yaml: observation: .*not float64"),
         (CLEAN + "network: mpl", "yaml: network: .*Did you mean 'mlp'"),
@@ -250,9 +250,16 @@ def test_a_config_survives_plain_pickling_on_its_way_to_a_worker(algorithm):
     assert pickle.loads(pickle.dumps(config)) == config
 
 
+@pytest.mark.parametrize(("version", "td_lambda"), [(1, 0), (2, 0), (3, 0.9), ('"3"', 0.9)])
+def test_alphazero_learns_lambda_returns_from_version_3_on(load, version, td_lambda):
+    config = load(f"game: miniature\nalgorithm: alphazero\nversion: {version}")
+    assert config["hyperparameters"]["td_lambda"] == td_lambda
+
+
 @pytest.mark.parametrize("algorithm", ["maskable_ppo", "ppo", "a2c", "dqn", "td"])
-def test_only_version_2_has_the_tuned_defaults(load, algorithm):
+def test_the_tuned_defaults_come_with_version_2(load, algorithm):
     start = f"game: miniature\nalgorithm: {algorithm}\n"
+    assert load(start + "version: 3") == load(start + "version: 2") | {"version": 3}
     none, first, second = (load(start + line) for line in ("", "version: 1", "version: 2"))
     assert none == first
     assert first["hyperparameters"]["learning_rate"]["start"] in (3e-3, 2e-3)

@@ -98,7 +98,7 @@ def test_a_task_of_exploitability_is_scored_by_the_solver_along_its_curve():
     assert run.config.opponents == {"self": 1}
     game = load_game("miniature", **TINY)
     at_random, greedy = (exploitability(bot, game).value for bot in ("random", "greedy"))
-    assert [point.gap for point in run()[0].curve] == [at_random, None, greedy, None, greedy]
+    assert [point.gap for point in run()[0].curve] == [at_random, None, at_random, None, greedy]
 
 
 def test_an_agent_in_python_is_asked_for_its_exploitability_less_often():
@@ -112,9 +112,9 @@ def test_an_agent_in_python_is_asked_for_its_exploitability_less_often():
 def test_a_task_of_regret_has_it_at_every_point():
     task = {"game": "miniature", "measure": "regret"}
     run = only_job(OWN + "scripted", tasks=[task], evaluation=FOUR_POINTS | {"games": 200})
-    first, second, *later = (point.gap for point in run()[0].curve)
-    assert first == second == pytest.approx(0.41, abs=0.05)  # `random`'s, on the same throws
-    assert later == pytest.approx([0.26] * 3, abs=0.06)  # `greedy`'s
+    gaps = [point.gap for point in run()[0].curve]
+    assert gaps[:3] == pytest.approx([0.41] * 3, abs=0.05)  # `random`'s
+    assert gaps[3:] == pytest.approx([0.26] * 2, abs=0.06)  # `greedy`'s
 
 
 @pytest.mark.parametrize(

@@ -28,7 +28,7 @@ class Algorithm:
         generator: the generator function that it runs.
         network: the kind of network that it has unless told, if not the observation's usual one.
         defaults: for keys of the config, in place of the usual ones.
-        tuned: more defaults, for a config of version 2.
+        since_version: more defaults, by the first version of a config that has them.
         ignores: the keys of a config that it has no use for, which are refused.
         searches: whether it looks ahead with the rules, so that a report lists it apart.
         imitates: whether it learns the values of the config's `positions`, and plays no games.
@@ -41,7 +41,7 @@ class Algorithm:
     generator: Any = None
     network: str | None = None
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    tuned: Mapping[str, Any] = field(default_factory=dict)
+    since_version: Mapping[int, Mapping[str, Any]] = field(default_factory=dict)
     ignores: tuple[str, ...] = ()
     searches: bool = False
     imitates: bool = False
@@ -161,9 +161,11 @@ register_algorithm(
         f"{_LEARNERS}.sb3:MaskablePPOLearner",
         hyperparameters.PPO,
         "gravity_training:MaskablePPO",
-        tuned=_tuned(
-            7e-3, 1e-4, gae_lambda=0.5, ent_coef=0.005, batch_size=512, n_steps=8, n_epochs=1
-        ),
+        since_version={
+            2: _tuned(
+                7e-3, 1e-4, gae_lambda=0.5, ent_coef=0.005, batch_size=512, n_steps=8, n_epochs=1
+            )
+        },
         space=_ACTOR_CRITIC | _BATCH,
     ),
 )
@@ -173,7 +175,9 @@ register_algorithm(
         f"{_LEARNERS}.sb3:UnmaskedLearner",
         hyperparameters.PPO,
         "stable_baselines3:PPO",
-        tuned=_tuned(0.00948, 2e-4, gae_lambda=0.429, ent_coef=0.00681, batch_size=256),
+        since_version={
+            2: _tuned(0.00948, 2e-4, gae_lambda=0.429, ent_coef=0.00681, batch_size=256)
+        },
         space=_ACTOR_CRITIC | _BATCH,
     ),
 )
@@ -183,7 +187,7 @@ register_algorithm(
         f"{_LEARNERS}.sb3:A2CLearner",
         hyperparameters.A2C,
         "gravity_training.sb3.maskable_a2c:MaskableA2C",
-        tuned=_tuned(0.00739, 2e-4, gae_lambda=0.558, ent_coef=0.0278, n_steps=2),
+        since_version={2: _tuned(0.00739, 2e-4, gae_lambda=0.558, ent_coef=0.0278, n_steps=2)},
         space=_ACTOR_CRITIC | {"hyperparameters.n_steps": Span(choices=[2, 4, 8])},
     ),
 )
@@ -193,9 +197,11 @@ register_algorithm(
         f"{_LEARNERS}.sb3:DQNLearner",
         hyperparameters.DQN,
         "gravity_training.sb3.maskable_dqn:MaskableDQN",
-        tuned=_tuned(
-            0.00241, 2e-4, gamma=0.956, exploration={"start": 1, "end": 0.0435, "until": 0.2}
-        ),
+        since_version={
+            2: _tuned(
+                0.00241, 2e-4, gamma=0.956, exploration={"start": 1, "end": 0.0435, "until": 0.2}
+            )
+        },
         space=_RATE
         | {
             "hyperparameters.gamma": Span(low=0.8, high=1.0),
@@ -210,7 +216,7 @@ register_algorithm(
         f"{_LEARNERS}.td:TDLearner",
         hyperparameters.TD,
         network="afterstate",
-        tuned=_tuned(0.00512, 2e-5, batch_size=1024, td_lambda=0.749, n_steps=8),
+        since_version={2: _tuned(0.00512, 2e-5, batch_size=1024, td_lambda=0.749, n_steps=8)},
         ignores=("wrappers",),
         searches=True,
         space=_RATE
@@ -226,6 +232,7 @@ register_algorithm(
     Algorithm(
         f"{_LEARNERS}.alphazero:AlphaZeroLearner",
         hyperparameters.AlphaZero,
+        since_version={3: {"hyperparameters": {"td_lambda": 0.9}}},
         ignores=("curriculum", "league", "wrappers", "reward_shaping"),
         searches=True,
         space=_RATE

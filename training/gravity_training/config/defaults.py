@@ -37,9 +37,11 @@ def laid_over(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, An
 
 
 def for_algorithm(data: dict[str, Any], algorithm: Algorithm) -> dict[str, Any]:
-    """`data` with its algorithm's defaults, and in version 2 with the tuned ones."""
-    if data.get("version") == 2:
-        data = laid_over(algorithm.tuned, data)
+    """`data` with its algorithm's defaults, of which those of a later version come first."""
+    version = data.get("version")
+    for since in sorted(algorithm.since_version, reverse=True):
+        if isinstance(version, int | float) and version >= since:
+            data = laid_over(algorithm.since_version[since], data)
     data = laid_over(algorithm.defaults, data)
 
     # A schedule that is given in part, as by `learning_rate.start=1e-3`, keeps its usual rest.

@@ -171,7 +171,7 @@ def _with_setting(section: Document, path: list[str], value: Any, written_as: st
 def _with_short_forms_written_out(data: Document) -> Document:
     """A name stands for a section with that name in it, and one item for a list of one."""
     data = dict(data)
-    if data.get("version") in ("1", "2"):
+    if data.get("version") in ("1", "2", "3"):
         data["version"] = int(data["version"])
     if isinstance(data.get("network"), str):
         data["network"] = {"kind": data["network"]}

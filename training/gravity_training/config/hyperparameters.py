@@ -87,6 +87,7 @@ class AlphaZero(Updates):
     play_simulations: Whole = Field(32, ge=0, le=10_000)  # of its checkpoints
     afterstate_weight: Weight = 16.0
     value_scale: Weight = 1.0
+    td_lambda: Fraction = 0.0
     exploration: ScheduledFraction = ScheduledFraction(start=0.1, end=0.1)
     buffer_size: Whole = Field(65_536, ge=1, le=10**8)
     batch_size: Whole = Field(512, ge=1, le=2**20)

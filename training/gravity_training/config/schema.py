@@ -55,7 +55,7 @@ class Config(Schema):
     It takes its keys in any form that a config file may have, and holds them in the canonical one.
     """
 
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2, 3] = 1
     game: str
     options: dict[str, Any] = {}
     algorithm: str = defaults.ALGORITHM

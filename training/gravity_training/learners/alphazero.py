@@ -3,13 +3,15 @@
 An update has two parts.
 
 1. Every game takes `n_steps` moves. Each decision is searched over the network, and goes into the
-   replay buffer with the improved policy and the value that the search found.
+   replay buffer with the search's improved policy, and with a value: the lambda-return over what
+   the searches found from there on.
 2. The network takes `gradient_steps` steps on minibatches from that buffer, toward those policies
    by cross-entropy and toward those values by squared error.
 
 The search is that of Danihelka and others, "Policy improvement by planning with Gumbel" (2022).
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -18,7 +20,7 @@ import torch
 
 from gravity_env import Game, States
 from gravity_env.agents.agent import sample
-from gravity_env.engine.interface import Array
+from gravity_env.engine.interface import ANY_STATE, Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_training.agents.searching import Search, masks_for
 from gravity_training.checkpoint import Checkpoint
@@ -45,6 +47,41 @@ class Unvalued(NamedTuple):
     samples: Samples
     slots: Array
     seats: Array
+
+
+class Move(NamedTuple):
+    """One move in every slot. Values and rewards are (slots, players)."""
+
+    states: States
+    policies: Array  # the search's
+    values: Array  # the search's
+    explored: Array  # by slot, whether another action was played than the search's
+    afterstates: States
+    rewards: Array
+    has_ended: Array  # by slot, whether the move ended its game
+
+
+def lambda_returns(moves: Sequence[Move], td_lambda: float) -> list[Array]:
+    """The value to learn for each move's decisions, as (slots, players).
+
+    With the search's value v, and G[t + 1] the reward if move t ended the game:
+
+        G[t] = (1 - td_lambda) * v[t] + td_lambda * G[t + 1]
+
+    A search of few simulations sees about one move ahead. So with v alone, a game's result travels
+    back one move for each round of updates, and a short run ends before it reaches the opening.
+
+    What follows a random action says nothing of the policy, so there G[t] = v[t]. After the last
+    move, its own v stands in for the G that is not known yet.
+    """
+    returns = []
+    following = moves[-1].values
+    for move in reversed(moves):
+        following = np.where(move.has_ended[:, None], move.rewards, following)
+        mixed = (1 - td_lambda) * move.values + td_lambda * following
+        following = np.where(move.explored[:, None], move.values, mixed)
+        returns.append(following)
+    return returns[::-1]
 
 
 class Replay:
@@ -83,7 +120,7 @@ def backpropagate_loss(
 ) -> tuple[float, float]:
     """Set the gradients of `policy_loss + vf_coef * value_loss`, and return those two means.
 
-    With the search's policy pi and p = softmax(logits), each (n, actions), and the search's value
+    With the search's policy pi and p = softmax(logits), each (n, actions), and the target value
     z and the network's v, each (n,), for each sample:
 
         policy_loss = -sum(pi * log p)      d policy_loss / d logits = p - pi
@@ -107,7 +144,7 @@ def backpropagate_loss(
 class AlphaZeroLearner(Learner):
     """A timestep is a decision of any player.
 
-    It also learns the chance node that an action leads to, which is worth what the search finds
+    It also learns the chance node that an action leads to, which is worth as much as the decision
     after the throw. Knowing that spares later searches much luck.
     """
 
@@ -118,6 +155,8 @@ class AlphaZeroLearner(Learner):
         settings = self.settings()
         floats = game.observation(config.observation).size + 2 * game.num_actions
         check_buffer(settings["buffer_size"], floats, "hyperparameters.buffer_size")
+        floats_of_a_move = 2 * ANY_STATE.itemsize // 4 + game.num_actions
+        check_buffer(config.num_envs * settings["n_steps"], floats_of_a_move, "num_envs or n_steps")
         self.search = Search(
             simulations=settings["simulations"],
             afterstate_weight=settings["afterstate_weight"],
@@ -135,7 +174,7 @@ class AlphaZeroLearner(Learner):
             starts=starts_of(config, game),
         )
         self.replay = Replay(settings["buffer_size"])
-        # The chance nodes of the last move, whose values the next search will find.
+        # The chance nodes of the last move, which get the values of the next one's decisions.
         self.waiting: tuple[Samples, Array, Array] | None = None
 
     def advance(self) -> Update:
@@ -144,8 +183,10 @@ class AlphaZeroLearner(Learner):
 
         self.network.eval()
         with torch.no_grad():
-            for _ in range(settings["n_steps"]):
-                self._move(passes, settings["exploration"])
+            exploration = settings["exploration"]
+            moves = [self._move(passes, exploration) for _ in range(settings["n_steps"])]
+        for move, returns in zip(moves, lambda_returns(moves, settings["td_lambda"]), strict=True):
+            self._remember(move, returns)
 
         self.network.train()
         self.optimizer.param_groups[0]["lr"] = settings["learning_rate"]
@@ -166,8 +207,8 @@ class AlphaZeroLearner(Learner):
         }
         return 0, 0, metrics  # against itself it neither wins nor loses
 
-    def _move(self, passes: CompiledNetwork | TorchNetwork, exploration: float) -> None:
-        """Search every game's decision, keep what was found, and take an action."""
+    def _move(self, passes: CompiledNetwork | TorchNetwork, exploration: float) -> Move:
+        """Search every game's decision, and take an action."""
 
         def evaluate(leaves: States, seats: Array) -> tuple[Array, Array]:
             observations = leaves.observe(self.config.observation, seats)
@@ -179,24 +220,33 @@ class AlphaZeroLearner(Learner):
         found = self.search.run(evaluate, states, keys, noise=1.0)
         self.simulated += count * self.search.simulations
 
-        if self.waiting:
-            self._keep(Unvalued(*self.waiting), found.value)
-        decisions = self._unvalued(states, np.arange(count))
-        decisions.samples["policies"][:count] = found.policy  # the movers' samples come first
-        self._keep(decisions, found.value)
-
-        # The targets do not depend on what is played, so a random action costs nothing.
         explores = np.random.random(count) < exploration
         actions = np.where(explores, sample(states.action_mask, keys), found.action)
-        afterstates = states.apply(actions)
         result = self.batch.step(actions)
         self.timesteps += count
+        return Move(
+            states=states,
+            policies=found.policy,
+            values=found.value,
+            explored=actions != found.action,
+            afterstates=states.apply(actions),
+            rewards=result.rewards.copy(),
+            has_ended=result.terminated | result.truncated,
+        )
 
-        is_learnt = afterstates.is_chance & (self.search.afterstate_weight > 0)
-        has_ended = result.terminated | result.truncated
-        last = self._unvalued(afterstates, np.flatnonzero(is_learnt & has_ended))
-        self._keep(last, result.rewards)
-        self.waiting = self._unvalued(afterstates, np.flatnonzero(is_learnt & ~has_ended))
+    def _remember(self, move: Move, returns: Array) -> None:
+        """Add a move's decisions to the replay buffer, and the chance nodes that have a value."""
+        if self.waiting:
+            self._keep(Unvalued(*self.waiting), returns)
+        count = len(move.states)
+        decisions = self._unvalued(move.states, np.arange(count))
+        decisions.samples["policies"][:count] = move.policies  # the movers' samples come first
+        self._keep(decisions, returns)
+
+        is_learnt = move.afterstates.is_chance & (self.search.afterstate_weight > 0)
+        last = self._unvalued(move.afterstates, np.flatnonzero(is_learnt & move.has_ended))
+        self._keep(last, move.rewards)
+        self.waiting = self._unvalued(move.afterstates, np.flatnonzero(is_learnt & ~move.has_ended))
 
     def _unvalued(self, states: States, slots: Array) -> Unvalued:
         """The samples of some slots: one for each seat whose value the network gives."""
