@@ -106,7 +106,7 @@ def _print_summary(report: "Report") -> None:
             if has_several_tasks:
                 _print_table(tables.ranking(report, scope), with_note=False)
     _print_table(tables.tracks(report))
-    _print_lines(wording.effort(report), *wording.left_out(report))
+    _print_lines(wording.subject(report), wording.effort(report), *wording.left_out(report))
     for table in (tables.scores, tables.sweep, tables.changes, tables.differences):
         _print_table(table(report))
     _print_lines(*tables.baselines_without_runs(report), *wording.verdict(report))

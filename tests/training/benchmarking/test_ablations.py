@@ -160,7 +160,7 @@ def test_a_sweep_of_a_baseline_runs_alone_and_is_plotted_with_intervals_beside_i
     assert baseline.get_ydata()[0] == report.row_of("a", report.scopes[0])["iqm"]
     ticks = [label.get_text() for label in by_bot.axes[0].get_xticklabels()]
     assert ticks == ["random", "greedy", "optimal"]
-    assert tables.sweep(report).columns == ["Entry", "nap", "bot", "Win rate"]
+    assert tables.sweep(report).columns == ["nap", "bot", "Win rate"]
 
 
 def test_a_sweep_of_a_config_trains_what_train_would_and_keeps_its_logs(gravity, tmp_path):
@@ -224,7 +224,7 @@ def test_long_values_give_names_that_differ_and_a_callbacks_keywords_stay_out(tm
         (["ent_coef=[0]", "entry.ent_coef=[1]"], "swept twice"),
         (["hyperparameters.ent_cof=[0, 1]"], "Did you mean 'ent_coef'"),
         (["ent_coef=[0, -1]"], "'a2c ent_coef=-1' on the task .*ent_coef must be at least 0"),
-        (["n_epochs=[1, 2]"], "'a2c n_epochs=1' on the task .*Unknown key 'n_epochs'"),
+        (["n_epochs=[1, 2]"], "'a2c n_epochs=1' on the task .*Unknown key 'n_epochs'.*add --with"),
         (["seed=[1, 2]"], "Choose them with seeds="),
         (["total_timesteps=[10, 20]"], "the same budget"),
         (["options.counterweight=[1, 2]"], "belongs to the task"),

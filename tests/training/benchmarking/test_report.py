@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from scipy import stats
 
 from gravity_training.benchmarking import tables, wording
-from gravity_training.benchmarking.entries import SuiteEntry
+from gravity_training.benchmarking.entries import SuiteEntry, SweepPoint
 from gravity_training.benchmarking.figures import figures
 from gravity_training.benchmarking.latex import escaped, latex_table
 from gravity_training.benchmarking.page import write_report
@@ -57,11 +57,11 @@ def ablation(scores):
         (
             {"a": [0.2], "b": [0.7]},
             "The best learner is b, which wins 70.0% of its games. The next best is a, with "
-            "20.0%. One seed cannot show whether b and a differ.",
+            "20.0%. One seed cannot show whether the best and the next best differ.",
         ),
-        ({"a": [0.5, 0.6], "b": [0.3, 0.4]}, "between a and b is within the noise"),
-        ({"a": [0.501, 0.501], "b": [0.5, 0.5]}, "between a and b is within the noise"),
-        ({"a": [0.7, 0.71], "b": [0.1, 0.11]}, "between a and b is larger than the noise"),
+        ({"a": [0.5, 0.6], "b": [0.3, 0.4]}, "the next best is within the noise"),
+        ({"a": [0.501, 0.501], "b": [0.5, 0.5]}, "the next best is within the noise"),
+        ({"a": [0.7, 0.71], "b": [0.1, 0.11]}, "the next best is larger than the noise"),
         ({"a": [None, None], "b": [None, None]}, "a and b share the top place, with 0.0%."),
         ({"a": [0.5, None], "b": [0.4, 0.4]}, "1 run failed. A failed run counts as 0."),
     ],
@@ -75,8 +75,8 @@ def test_the_verdict_leads_with_the_users_entry_and_names_an_agent_above_the_lea
     assert wording.verdict(ablation(scores)) == [
         "Your entry mine wins 60.5% of its games (95% interval 52.6% to 68.4%). That is place 2 "
         "of the 3 learners.",
-        "Its baseline is base, with 50.5%. The difference between mine and base is larger than "
-        "the noise of the seeds.",
+        "Its baseline is base, with 50.5%. The difference between your entry and its baseline "
+        "is larger than the noise of the seeds.",
         "The best learner is top, with 70.5%.",
         "The agent bot, which does not learn, has 75.5%, and no learner is above it.",
     ]
@@ -211,6 +211,13 @@ def test_a_task_is_told_with_its_game_and_opponents():
     }
 
 
+def test_the_protocol_is_named_if_the_suite_has_one():
+    report = report_of({"a": [0.5]})
+    assert wording.subject(report) == "1 task in Gaining Gravity."
+    report.suite = report.suite.model_copy(update={"protocol": 2})
+    assert "1 task in Gaining Gravity, under protocol 2." in latex_table(report)
+
+
 def test_rules_are_told_in_words():
     task = {"game": "gaining_gravity", "options": {"sets_to_win": 1, "num_levels": 8}}
     task["test_options"] = {"num_levels": 1000, "start_level": 5000}
@@ -270,16 +277,20 @@ def test_every_number_and_every_panel_is_in_view_on_a_phone(tmp_path, monkeypatc
         "gravity_training.benchmarking.page.figures", lambda *given: [next(figures(*given))]
     )
     scores = {"a_long_name_" * 6: [0.5, 0.6, 0.7], "b": [0.3, 0.4, None]}
-    write_report(report_of(scores, {"miniature": None, "x" * 80: DELTA}), tmp_path)
+    report = report_of(scores, {"miniature": None, "x" * 80: DELTA})
+    for name, size in zip(scores, (1, 2), strict=True):
+        values = {"network.trunk": [128] * size, "hyperparameters.learning_rate.start": 0.001}
+        report.entries[name] = StoredEntry(settings={}, swept=SweepPoint(entry="e", values=values))
+    write_report(report, tmp_path)
     with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=BROWSER).new_page(viewport=PHONE)
         page.goto((tmp_path / "index.html").as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"] == 390
         parts = page.locator("td, img")
         edges = parts.evaluate_all("all => all.map(part => part.getBoundingClientRect().right)")
-        assert len(edges) == 2 * 3 + 2 * 2 * 2 + 1
+        assert len(edges) == 2 * 2 + 2 * 3 + 2 * 2 * 2 + 1  # the sweep, the scores, each task
         assert 0 < min(edges) <= max(edges) <= 390
-        assert page.locator("td").all_inner_texts()[0].startswith("60.0%")
+        assert page.locator("td.number").all_inner_texts()[0].startswith("60.0%")
         assert "The best learner" in page.inner_text("#verdict")
         # The two panels stand one above the other, so that neither is shrunk.
         assert page.locator("img").evaluate("image => image.naturalHeight > image.naturalWidth")

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from gravity_env.registry import is_reference
 from gravity_training.benchmarking.entries import OPPONENT_KEYS, SET_BY_SUITE
 from gravity_training.benchmarking.results import MAX_NAME_LENGTH
 from gravity_training.benchmarking.scoring import CurveSettings
@@ -40,10 +41,11 @@ def suite_of_config(
     task["against"] = config.evaluation.against
     # The entry has only what was written, so that a swept key takes its usual defaults along.
     entry = {key: written[key] for key in written if key not in (*SET_BY_SUITE, *_TASK_KEYS)}
+    game = config.game if is_reference(config.game) else Path(config.game).stem
     games = config.evaluation.games
     has_own_budget = any(key.startswith("budget") for key in for_suite)
     suite = {
-        "tasks": {Path(config.game).stem[:MAX_NAME_LENGTH]: task},
+        "tasks": {game[:MAX_NAME_LENGTH]: task},
         "algorithms": {name_of(path)[:MAX_NAME_LENGTH]: entry | {"algorithm": config.algorithm}},
         "seeds": list(range(config.seed, config.seed + SEEDS)),
         "budget": {} if has_own_budget else {"steps": config.total_timesteps},

@@ -107,9 +107,9 @@ class SuiteEntry(Schema):
 
         `folder` is as for `settings`, and an `InputError` starts with `source`.
         """
-        keys = self.model_dump(exclude_unset=True)
         if not values:
             return self
+        keys = self.model_dump(exclude_defaults=True)
         try:
             if self.agent or values.keys() & {"agent", "config"}:
                 keys = with_values(keys, values)

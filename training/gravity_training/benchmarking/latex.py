@@ -78,7 +78,7 @@ def _escaped_letter(letter: str) -> str:
 
 def _caption(report: Report, has_bold: bool) -> str:
     measure = "Scores" if report.is_normalised else "Win rates in percent"
-    said = [f"{measure} in {wording.games(report)}."]
+    said = [f"{measure} on {wording.subject(report)}"]
     if report.is_normalised:
         said.append(wording.meaning_of_scores(report))
     else:

@@ -209,6 +209,8 @@ class Suite(Schema):
         count = len(self.tasks) * len(self.entries_to_run) * len(self.seeds)
         if count > MAX_RUNS:
             raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
+        swept = {entry.swept.entry for entry in self.algorithms.values() if entry.swept}
+        advice = " To sweep one entry alone, add --with NAME." if len(swept) > 1 else ""
         unseeded = {}
         for task_name, name in product(self.tasks, self.entries_to_run):
             task, entry = self.tasks[task_name], self.algorithms[name]
@@ -218,7 +220,7 @@ class Suite(Schema):
             sees_another = entry.own_observation not in (None, task.observation)
             if task_name in entry.skips or (task.requires_observation and sees_another):
                 continue
-            with blaming(name, task_name):
+            with blaming(name, task_name, advice):
                 job = self.job_of(task, entry.settings(folder), trust)
             # An afterstate network has inputs of its own, whatever the config's observation.
             if not task.requires_observation or job.observation == task.observation:
@@ -267,12 +269,12 @@ class Suite(Schema):
 
 
 @contextmanager
-def blaming(entry: str, task: str) -> Iterator[None]:
+def blaming(entry: str, task: str, advice: str = "") -> Iterator[None]:
     """Make an `InputError` say which entry on which task it is about."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{brief(entry)} on the task {brief(task)}: {error}") from None
+        raise InputError(f"{brief(entry)} on the task {brief(task)}: {error}{advice}") from None
 
 
 def load_suite(

@@ -65,11 +65,11 @@ def _figure(report: Report, key: str, lines: dict[str, Line], is_narrow: bool) -
 
     scopes = [one for one in report.main_scopes if any(report.row_of(n, one) for n in names)]
     scopes = scopes or [one for one in report.scopes if any(report.row_of(n, one) for n in names)]
-    figure, grid = panels.grid([wording.title(scope) for scope in scopes], 2.7, is_narrow)
+    figure, grid = panels.grid([wording.title(scope) for scope in scopes], 2.9, is_narrow)
     for scope, panel in zip(scopes, grid, strict=True):
         for number, (text, line) in enumerate(lines.items()):
             # Lines are set a few points apart, so that their bars do not hide each other.
-            inches = (number - (len(lines) - 1) / 2) * 0.035
+            inches = (number - (len(lines) - 1) / 2) * min(0.07, 0.3 / len(lines))
             shift = ScaledTranslation(inches, 0, figure.dpi_scale_trans)
             found = {places[at]: _estimate(report, name, scope) for at, name in line.items()}
             _draw_line(panel, found, styles[text], shift)

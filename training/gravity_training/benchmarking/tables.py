@@ -105,12 +105,16 @@ def sweep(report: Report) -> Table | None:
         return None
     scope = report.scopes[0]
     best = best_of(report, report.swept, scope)
+    keys = report.swept_keys
+    has_several_entries = len({point.entry for point in report.swept.values()}) > 1
+    needs_names = has_several_entries or len(keys) > 2  # on a phone, a name then heads each row
     rows = []
     for name, point in report.swept.items():
-        values = [as_typed(point.values.get(key, "")) for key in report.swept_keys]
-        cells = [Cell(point.entry), *map(Cell, values)]
+        cells = [Cell(point.entry)] if needs_names else []
+        cells += [Cell(as_typed(point.values.get(key, ""))) for key in keys]
         rows.append(Row([*cells, _score_cell(report, name, scope, name in best)]))
-    names = ["Entry", *map(short_key, report.swept_keys)]
+    names = ["Entry"] if needs_names else []
+    names += map(short_key, keys)
     heading = wording.score_name(report) if scope.task else wording.column(scope)
     return Table([*names, heading], {"": rows}, len(names), mark=_mark_of_best(()))
 

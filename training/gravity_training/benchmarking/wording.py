@@ -126,6 +126,13 @@ def effort(report: Report) -> str:
     )
 
 
+def subject(report: Report) -> str:
+    """How many tasks there are, in which games, and under which version of the suite's protocol."""
+    said = f"{counted(len(report.suite.tasks), 'task')} in {games(report)}"
+    protocol = report.suite.protocol
+    return f"{said}." if protocol is None else f"{said}, under protocol {protocol}."
+
+
 def meaning_of_scores(report: Report) -> str:
     if report.is_normalised:
         return "A score is 0 for random play, and 100 at the task's ceiling."
@@ -181,8 +188,13 @@ def _entry_to_lead_with(report: Report, ranked: list[str]) -> str | None:
     """The best of the user's latest entries. There is none if the report has no other entries."""
     if not report.own or (set(report.own) >= set(report.learners) and not report.suite.only):
         return None
-    latest = [name for name in report.own if name in report.suite.entries_to_run] or report.own
+    latest = _latest_entries(report)
     return next((name for name in ranked if name in latest), latest[0])
+
+
+def _latest_entries(report: Report) -> list[str]:
+    """Those of the user's entries that the command was about; or all, if it was about none."""
+    return [name for name in report.own if name in report.suite.entries_to_run] or report.own
 
 
 def _of_own_entry(report: Report, name: str, learners: list[str]) -> list[str]:
@@ -193,17 +205,19 @@ def _of_own_entry(report: Report, name: str, learners: list[str]) -> list[str]:
     subject = f"Your entry {name}"
     if name in report.swept:
         subject = f"The best entry of your sweep, {name},"
+    elif len(_latest_entries(report)) > 1:
+        subject = f"The best of your entries, {name},"
     first_line = f"{subject} {_result_of(report, name)}."
-    if name in learners and len(learners) > 1:
+    if name in learners and set(learners) - set(_latest_entries(report)):
         which = " that ran every task" if len(learners) < len(report.learners) else ""
         first_line += (
             f" That is place {learners.index(name) + 1} of the {len(learners)} learners{which}."
         )
     baseline = report.baselines.get(name, "")
     if report.row_of(baseline, scope):
-        return [first_line, _of_rival(report, name, baseline, "Its baseline")]
+        return [first_line, _of_baseline(report, name, baseline)]
     if learners[:1] == [name] and len(learners) > 1:
-        return [first_line, _of_rival(report, name, learners[1], "The next best")]
+        return [first_line, _of_next_best(report, name, learners[1])]
     return [first_line]
 
 
@@ -216,19 +230,28 @@ def _of_best(report: Report, ranked: list[str], noun: str) -> list[str]:
         return [f"{listed(level)} share the top place{_over(report)}, with {top_score}."]
     return [
         f"The best {noun} is {first}, which {_result_of(report, first)}.",
-        _of_rival(report, first, second, "The next best"),
+        _of_next_best(report, first, second),
     ]
 
 
-def _of_rival(report: Report, name: str, rival: str, role: str) -> str:
-    """A rival's score, and whether the seeds tell it from the entry."""
+def _of_baseline(report: Report, name: str, baseline: str) -> str:
+    difference = _of_difference(report, name, baseline, "your entry and its baseline")
+    return f"Its baseline is {baseline}, with {_score_of(report, baseline)}. {difference}"
+
+
+def _of_next_best(report: Report, best: str, second: str) -> str:
+    difference = _of_difference(report, best, second, "the best and the next best")
+    return f"The next best is {second}, with {_score_of(report, second)}. {difference}"
+
+
+def _of_difference(report: Report, first: str, second: str, both: str) -> str:
+    """Whether the seeds tell two entries apart. `both` is what the sentence calls them."""
     scope = report.scopes[0]
-    said = f"{role} is {rival}, with {_score_of(report, rival)}."
-    if min(report.scores(one, *scope).shape[1] for one in (name, rival)) == 1:
-        return f"{said} One seed cannot show whether {name} and {rival} differ."
-    is_clear = report.is_ahead(name, rival, *scope) or report.is_ahead(rival, name, *scope)
+    if min(report.scores(name, *scope).shape[1] for name in (first, second)) == 1:
+        return f"One seed cannot show whether {both} differ."
+    is_clear = report.is_ahead(first, second, *scope) or report.is_ahead(second, first, *scope)
     size = "larger than" if is_clear else "within"
-    return f"{said} The difference between {name} and {rival} is {size} the noise of the seeds."
+    return f"The difference between {both} is {size} the noise of the seeds."
 
 
 def _result_of(report: Report, name: str) -> str:
