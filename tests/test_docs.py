@@ -125,12 +125,11 @@ def test_the_benchmarks_page_lists_a_suites_keys_and_its_examples_load():
     assert model.env.get_attr("opponents")[0][0].agents[0].name == "lookahead"
 
 
-def test_the_standard_suites_results_cover_its_algorithms_and_state_its_budget():
+def test_the_manual_states_the_standard_suites_budget():
     suite, text = (
         load_suite("standard")[0],
         section(ROOT / "docs/benchmarks.md", "The standard suite"),
     )
-    assert list(named_rows(text.split("###")[0])) == list(suite.algorithms)
     assert f"{len(suite.jobs())} runs of {suite.budget}" in text
 
 

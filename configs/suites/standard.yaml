@@ -1,5 +1,5 @@
 # The five algorithms, and MaskablePPO once more with `board`, on three tasks. Each entry's settings
-# are the winners of one `gravity tune` study, the same for all: see docs/benchmarks.md.
+# are the winners of one `gravity tune` study, of 12 trials of 400,000 steps on gravity_delta_3.
 tasks:
   gaining_gravity: {options: {sets_to_win: 1}}
   miniature:
