@@ -1,5 +1,6 @@
 """The peers, each set up as its own documentation shows."""
 
+import itertools
 import time
 
 import numpy as np
@@ -32,6 +33,41 @@ def pgx_connect_four(slots: int) -> Sampler:
         return time.perf_counter() - start
 
     return batch_sampler(timed_step, slots)
+
+
+def pgx_scan(env, slots: int, resets: bool, steps: int = 20) -> Sampler:
+    """Any `pgx.Env` under `vmap`, in one `scan` under `jit`, with or without Pgx's `auto_reset`.
+
+    An action is the first legal one from a random place on, which costs about the same in any game.
+    """
+    import jax
+    import jax.numpy as jnp
+    from pgx.experimental import auto_reset
+
+    step = jax.vmap(auto_reset(env.step, env.init) if resets else env.step)
+    actions = jnp.arange(env.num_actions)
+
+    def act(state, key):
+        action_key, dice_key = jax.random.split(key)
+        places = jax.random.randint(action_key, (slots, 1), 0, len(actions))
+        action = jnp.argmax(state.legal_action_mask * (1 + (actions >= places)), axis=1)
+        return step(state, action, jax.random.split(dice_key, slots)), None
+
+    run = jax.jit(lambda state, key: jax.lax.scan(act, state, jax.random.split(key, steps))[0])
+    state = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), slots))
+    seeds = itertools.count(1)
+
+    def timed_scan() -> float:
+        nonlocal state
+        key = jax.block_until_ready(jax.random.key(next(seeds)))
+        start = time.perf_counter()
+        after = jax.block_until_ready(run(state, key))
+        spent = time.perf_counter() - start
+        if resets:  # otherwise each scan starts from the openings, since finished games cost less
+            state = after
+        return spent
+
+    return batch_sampler(timed_scan, slots * steps)
 
 
 def envpool_backgammon(slots: int) -> Sampler:

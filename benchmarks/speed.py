@@ -3,7 +3,7 @@
 python benchmarks/speed.py [aec] [batch] [training] [trainers] [algorithms] [learning] [threads]
                            [frames] [arena] [opponents] [memory] [start] [command] [levels]
                            [training_threads] [own_loss] [arithmetic]
-                           [own_networks] [against_checkpoints] [evaluating]
+                           [own_networks] [against_checkpoints] [evaluating] [jax_scan]
 """
 
 import os
@@ -90,6 +90,21 @@ def batch() -> None:
         row(f"Batch with `{kind}`, {title}", rates[title, kind], "writing its arrays alone", alone)
 
 
+def jax_scan() -> None:
+    import pgx
+
+    import gravity_env.pgx
+
+    envs = {game.title: gravity_env.pgx.make(game) for game in GAMES}
+    envs["peer"] = pgx.make("connect_four")
+    for resets, how in ((True, "with"), (False, "without")):
+        samplers = {name: peers.pgx_scan(env, SLOTS, resets) for name, env in envs.items()}
+        rates = side_by_side(samplers, 0.3, 9)
+        for game in GAMES:
+            what = f"JAX `scan` {how} `auto_reset`, {game.title}"
+            row(what, rates[game.title], "Pgx Connect Four", rates["peer"])
+
+
 def levels() -> None:
     for game in GAMES:
         for kind in ("board", "features", "planes"):
@@ -158,6 +173,7 @@ if __name__ == "__main__":
     every = (
         aec,
         batch,
+        jax_scan,
         levels,
         training,
         training_threads,

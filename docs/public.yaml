@@ -132,6 +132,7 @@ An algorithm or a network of your own:
 Bridges:
   gravity_env.open_spiel.spiel_game:
   gravity_env.open_spiel.MCTS: []
+  gravity_env.pgx.make:
   gravity_env.minari.export_record:
   gravity_training.onnx.export_agent:
 
@@ -151,6 +152,8 @@ What the functions return:
   gravity_env.envs.parallel.GravityParallel: [position, game_state, state, render]
   gravity_env.envs.single.GravityEnv: [action_masks, set_opponents, position, game_state]
   gravity_env.envs.vector.GravityVectorEnv: [action_masks, set_opponents, call]
+  gravity_env.pgx.PgxEnv: [init, step, gravity, state_from]
+  gravity_env.pgx.PgxState: [gravity, to_svg, save_svg]
   gravity_env.agents.bot.Compiled: [best_actions]
   gravity_env.agents.replies.ReplyCounts: [fields]
   gravity_env.arena.results.Evaluation: [fields, overall, to_dict]

@@ -1,9 +1,13 @@
 """A scene as SVG, for notebooks and the play page. It needs no library."""
 
+import math
 from collections.abc import Sequence
 from html import escape
 
-from gravity_env.pictures.scene import Box, Line, Point, Polygon, Scene, Shape
+from gravity_env.pictures.look import INK, NIGHT, WIDTH
+from gravity_env.pictures.scene import Box, Line, Point, Polygon, Scene, Shape, Text
+
+GAP = 8  # between the scenes of a grid
 
 
 def svg(scene: Scene) -> str:
@@ -15,6 +19,33 @@ def svg(scene: Scene) -> str:
         f'<rect width="{width}" height="{height}" fill="{scene.background}"/>'
         f"{''.join(map(_element, scene.all_shapes()))}</svg>"
     )
+
+
+def svg_grid(scenes: Sequence[Scene], scale: float = 1.0) -> str:
+    """Some scenes in rows, as one picture that is about as many wide as it is high."""
+    columns = math.ceil(math.sqrt(len(scenes)))
+    rows = math.ceil(len(scenes) / columns)
+    across = GAP + max(scene.width for scene in scenes)
+    down = GAP + max(scene.height for scene in scenes)
+    width, height = columns * across - GAP, rows * down - GAP
+    cells = "".join(
+        f'<g transform="translate({index % columns * across} {index // columns * down})">'
+        f"{svg(scene)}</g>"
+        for index, scene in enumerate(scenes)
+    )
+    return (
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
+        f'width="{width * scale:g}" height="{height * scale:g}">{cells}</svg>'
+    )
+
+
+def text_scene(text: str) -> Scene:
+    """Some lines of text, to stand in for the picture of a game that has none."""
+    lines = text.splitlines()
+    scene = Scene(WIDTH, 24 * (len(lines) + 1), NIGHT)
+    for number, line in enumerate(lines, 1):
+        scene.add(Text((16, 24 * number), line, 16, INK, "start"))
+    return scene
 
 
 def _element(shape: Shape) -> str:

@@ -122,6 +122,35 @@ def test_minari_loads_our_datasets_and_a_clone_of_expert_beats_lookahead(wheel, 
     assert float(re.search(r"against lookahead: (\S+)", output)[1]) > 0.35  # a third is even
 
 
+def test_pgx_accepts_our_games_and_ppo_in_jax_beats_greedy(wheel, tmp_path):
+    environment = bridged("pgx", wheel, tmp_path)
+    page = (ROOT / "docs" / "bridges.md").read_text().split("## Pgx")[1]
+    environment.run("python", "-c", re.search(r"```py\n(.*?)```", page, re.DOTALL)[1])
+    assert (environment.folder / "games.svg").stat().st_size
+    environment.install("optax")
+    print(versions(environment, "jax", "optax"))
+    print(output := environment.run("python", ROOT / "examples" / "with_pgx.py"))
+    rates = [float(rate) for rate in re.findall(r"against greedy: (\S+)", output)]
+    assert len(rates) == 3
+    assert min(rates) > 0.35  # a third is even
+
+
+def test_a_small_language_model_takes_an_exam_and_trl_trains_it(wheel, tmp_path):
+    """It downloads the model, of 270 MB. Both steps are real, and too few to learn anything."""
+    environment = Environment(tmp_path, TORCH)
+    environment.install(wheel, "trl", TORCH)
+    print(versions(environment, "trl", "transformers", "datasets"))
+    example = ROOT / "examples" / "with_trl.py"
+    print(output := environment.run("python", example, "--steps", 2, "--positions", 6))
+    invalid = [int(count) for count in re.findall(r"(\d) of 6 replies were invalid", output)]
+    assert len(invalid) == 2
+    assert invalid[0] < 6
+    rewards = [float(mean) for mean in re.findall(r"'rewards/reward/mean': '?([^',]+)", output)]
+    assert len(rewards) == 2
+    assert all(-1 <= mean <= 0 for mean in rewards)
+    assert max(rewards) > -1  # TRL's completions were read
+
+
 def test_onnx_runtime_plays_our_networks(wheel, tmp_path):
     environment = bridged("onnx", wheel, tmp_path, TORCH)
     print(versions(environment, "onnxruntime", "onnxscript"))
