@@ -42,7 +42,8 @@ _MARKUP = [
 # What the words beside one move say of it.
 _REFUSED_BEFORE = re.compile(
     r"(?:(?:\b(?:not|never|cannot|avoid(?:ing)?|reject|rule out)|n't)"
-    r"(?: (?!(?:so|but|and|then|because) )[\w']+){0,5}"
+    r"(?: (?:think|believe)(?: that)? (?:i|i'll|i'd|we))?"
+    r"(?: (?!(?:so|but|and|then|because|i|i'll|we|see that) )[\w']+){0,5}"
     r"|\b(?:instead of|than|over|unlike|compared (?:to|with))(?: \w+ing)?(?: the)?) $"
 )
 _REFUSED_AFTER = re.compile(
@@ -73,23 +74,24 @@ _CHOICE = re.compile(
     rf"(?: \w+ly| therefore| now| just)?"
     rf" (?:{_VERB}|chose|recommend|(?:choose|decided?) (?:to \w+|on))"
     rf"|\blet's {_VERB}|\b(?:i'm|i am) (?:going with|playing|choosing|taking)"
+    r"|^going with|\b(?:i|but) (?:went with|settled on)"
     rf"|\b(?:my|the|best|strongest|optimal|correct|chosen) (?:{_NOUN}|option)(?: here)? "
     rf"(?:is|w(?:ill|ould) be)(?: to {_VERB})?)"
-    rf"[ :]{{1,3}}(?:the )?(?:{_NOUN} )?(?={MOVE})"
+    rf"[ :]{{1,3}}(?:is )?(?:the )?(?:{_NOUN} )?(?={MOVE})"
 )
 _PRAISE = re.compile(
     rf"(?={MOVE} (?:it is\b|(?:is|seems|looks)(?: \w+ly| much)? (?:the |my )?"
     rf"(?:best|better|strongest|optimal|right|correct|{_NOUN})\b(?! (?:for|if|only|when)\b)))"
 )
 _ALONE = re.compile(
-    rf"(?:^(?:(?:ok|okay|so|no|wait|actually|hmm+|{_VERB})[ ,:-]{{1,3}}){{0,3}}"
+    rf"(?:^(?:(?:ok|okay|so|no|hmm+|{_CHANGE_OF_MIND}|{_VERB})[ ,:-]{{1,3}}){{0,3}}"
     rf"|(?:\b(?:so|therefore|thus|hence)|{REFUSED},? but)[ ,:]{{1,3}}(?:{_VERB} )?)"
     rf"(?={MOVE}(?: instead)?(?:,? (?:not|rather than|instead of) {REFUSED})?[ .!]{{0,4}}$)"
 )
 # Words before a declaration that make it a supposition, or one about another move than this.
 _ELSEWHERE = re.compile(
-    r"\b(?:if|suppose|unless|whether|maybe|perhaps|next|after|afterwards|later|second(?! thought)"
-    r"|rival's|opponent's|their|\d's)\b|^then\b"
+    rf"\b(?:if|suppose|unless|whether|maybe|perhaps|later|afterwards|after (?:that|{MOVE})"
+    r"|(?:next|second) (?:turn|round|leg|move|die))\b|^(?:then|next)\b|(?:\btheir|\w's) $"
 )
 _OTHER_LABEL = re.compile(
     r"\b(?:possible|another|other|alternative|candidate|next|second|this|that|each|a|one|last"
@@ -97,9 +99,11 @@ _OTHER_LABEL = re.compile(
 )
 # Words after a declared move that end the answer, and begin its reasons or what comes next.
 _END_OF_ANSWER = re.compile(
-    rf"\b(?:because|since|as|which|so|then|followed by)\b|\w ?:|[(-] ?(?!or\b)(?:{MOVE} )?[a-z]"
+    rf"\b(?:because|since|which|so|then|followed by|as (?:it|this|that))\b| as (?={MOVE})"
+    rf"|, as |\w ?:|[(-] ?(?!or\b)(?:{MOVE} )?[a-z]"
 )
-_IN_PASSING = re.compile(rf"{MOVE} (?:would|could|might)\b")
+# A sentence that names a move without putting it forward.
+_IN_PASSING = re.compile(rf"{MOVE} (?:would|could|might)\b|\b(?:rival|opponent|they|their)\b")
 
 
 class Firmness(IntEnum):
