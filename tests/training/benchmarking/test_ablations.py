@@ -132,6 +132,17 @@ def test_a_sweep_has_an_entry_and_a_column_for_each_value_and_repeats_nothing(tm
     assert (len(again.swept), done) == (9, 0)
 
 
+def test_a_sweep_reuses_the_runs_of_an_entry_that_has_one_of_its_values(tmp_path):
+    entry = {"algorithm": SCRIPTED, "parameters": {"bot": "greedy"}}
+    path, out = written(tmp_path, suite({"a": entry})), tmp_path / "out"
+    benchmark(path, out)
+    report, done = ran(path, out, sweep=BOTS)
+    assert done == 4
+    assert (report.scores("a bot=greedy") == report.scores("a")).all()
+    assert len(list(out.glob("runs/miniature/a_bot_greedy/*/progress.csv"))) == 2
+    assert ran(path, out, sweep=BOTS, force=True)[1] == 6
+
+
 def test_a_sweep_replaces_one_over_the_same_keys_and_stays_beside_others(tmp_path):
     path, out = written(tmp_path, suite({"a": SCRIPTED}, seeds=1)), tmp_path / "out"
     benchmark(path, out, sweep=BOTS)

@@ -109,6 +109,10 @@ def benchmark(
         with replacing(out / store.MARK) as draft:
             write_yaml(loaded.model_dump(mode="json", exclude_none=True), draft)
 
+        for key, job in due.items():
+            # One of a sweep's values is often that of an entry which has run here already.
+            if loaded.algorithms[key.algorithm].swept and not force:
+                store.copy_from_other_entry(out, key, job)
         for key, result in finish(due, out, executor, tell, force).items():
             job = due[key]
             seen = result.observation or (

@@ -43,6 +43,20 @@ def finished_result(out: Path, key: RunKey, job: RunJob) -> RunResult | None:
     return None
 
 
+def copy_from_other_entry(out: Path, key: RunKey, job: RunJob) -> None:
+    """If the folder holds this very run under another entry's name, give this entry a copy."""
+    folder = folder_of(out, key, job.fingerprint())
+    if (folder / RESULT).exists():
+        return
+    for other in sorted(folder.parents[1].glob(f"*/{folder.name}")):
+        result = read(other)
+        if result and job.is_finished_by(result):
+            paths = (path for path in other.rglob("*") if path.is_file() and path != other / RESULT)
+            files = {path.relative_to(other).as_posix(): path.read_bytes() for path in paths}
+            write(folder, JobOutput(result, files))
+            return
+
+
 def holds(out: Path, key: RunKey, result: RunResult) -> bool:
     """Whether this result was made in the folder, with whatever settings, and is still there."""
     return any(read(folder) == result for folder in _folders_of(out, key))
