@@ -4,7 +4,7 @@ import inspect
 import json
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from gravity_env.registry import imported, is_reference
 from gravity_env.schema import Schema, canonical
 from gravity_env.storage.documents import read_yaml, with_values
 from gravity_training.benchmarking import inheriting
-from gravity_training.benchmarking.results import Name
+from gravity_training.benchmarking.results import MAX_NAME_LENGTH, Name
 from gravity_training.config import dialects
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schema import Config, config_path
@@ -142,6 +142,25 @@ def entry_named(given: str) -> dict[str, Any]:
     return {"algorithm" if canonical(given) in list(ALGORITHMS) else "agent": given}
 
 
+def added_entry(
+    given: str,
+    changes: dict[str, Any],
+    in_suite: Mapping[str, SuiteEntry],
+    taken: set[str],
+    folder: Path,
+) -> tuple[str, SuiteEntry]:
+    """The name and the entry that `--with` stands for. One of the suite's own is its baseline."""
+    name = str(changes.get("name") or _name_for(given, in_suite, taken))
+    if name in in_suite:
+        raise InputError(f"The suite has an entry called {brief(name)}. Set entry.name.")
+    if given in in_suite:
+        start = in_suite[given].model_copy(update={"baseline": given, "swept": None})
+    else:
+        start = SuiteEntry.parse(entry_named(given), brief(given))
+    settings = {key: value for key, value in changes.items() if key != "name"}
+    return name, start.with_changes(settings, folder, source=brief(name))
+
+
 def is_searching_algorithm(settings: dict[str, Any]) -> bool:
     """Whether these settings name an algorithm of ours that looks ahead with the rules."""
     name = str(canonical(settings.get("algorithm")))
@@ -155,6 +174,17 @@ def shareable(settings: dict[str, Any]) -> dict[str, Any]:
     """
     plain: dict[str, Any] = json.loads(json.dumps(settings))
     return plain | {key: _without_keywords(plain[key]) for key in _KEYS_OF_PARTS if key in plain}
+
+
+def _name_for(entry: str, in_suite: Iterable[str], taken: set[str]) -> str:
+    """The name of an entry that `--with` adds, such as `best` for runs/tune/best.yaml."""
+    if entry in in_suite:
+        name = f"{entry} (yours)"
+    else:
+        name = Path(entry).stem if "config" in entry_named(entry) else entry
+    numbered = [name, *(f"{name} ({number})" for number in range(2, len(taken) + 2))]
+    shortened = (one[-MAX_NAME_LENGTH:] for one in numbered)
+    return next(one for one in shortened if one not in taken)
 
 
 def _overridden(keys: dict[str, Any], values: Mapping[str, Any]) -> dict[str, Any]:

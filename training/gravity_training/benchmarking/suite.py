@@ -22,9 +22,9 @@ from gravity_env.storage.documents import (
 from gravity_env.storage.formats import Format
 from gravity_training.benchmarking import inheriting, sweeps
 from gravity_training.benchmarking.config_as_suite import is_config, suite_of_config
-from gravity_training.benchmarking.entries import SuiteEntry, entry_named
+from gravity_training.benchmarking.entries import SuiteEntry, added_entry
 from gravity_training.benchmarking.job import FixedAgentJob, RunJob
-from gravity_training.benchmarking.results import MAX_NAME_LENGTH, Name, RunKey
+from gravity_training.benchmarking.results import Name, RunKey
 from gravity_training.benchmarking.scoring import CurveSettings, Scoring
 from gravity_training.config import defaults
 from gravity_training.config.schema import SELF, Config, config_path, with_variant_beside
@@ -295,7 +295,7 @@ def load_suite(
     changes = {key: values.pop(key) for key in list(values) if key.startswith("entry.")}
     if changes and entry is None:
         raise InputError(
-            f"{next(iter(changes))} sets a key of the entry that --with names. Add that."
+            f"{next(iter(changes))} changes the entry that --with names, and there is no --with."
         )
     path = _find(suite)
     loaded = _read(path, values, str(suite))
@@ -308,10 +308,10 @@ def load_suite(
         if swept_values and entry in entries and not changes:
             to_run = {entry: entries[entry]}  # the swept values tell it from the baseline
         else:
-            only, added = _added_entry(entry, changes, entries, set(taken), path.parent)
+            only, added = added_entry(entry, changes, entries, set(taken), path.parent)
             to_run = {only: added}
     if swept_values:
-        to_run = _swept(to_run, swept_values, entries, path.parent)
+        to_run = sweeps.entries_to_run(to_run, swept_values, entries, path.parent)
         only = tuple(to_run)
 
     algorithms = {
@@ -344,64 +344,10 @@ def _read(path: Path, overrides: dict[str, Any], source: str) -> Suite:
     return Suite.parse(data, source)
 
 
-def _added_entry(
-    given: str,
-    changes: dict[str, Any],
-    in_suite: Mapping[str, SuiteEntry],
-    taken: set[str],
-    folder: Path,
-) -> tuple[str, SuiteEntry]:
-    """The name and the entry that `--with` stands for. One of the suite's own is its baseline."""
-    name = str(changes.get("name") or _name_for(given, in_suite, taken))
-    if name in in_suite:
-        raise InputError(f"The suite has an entry called {brief(name)}. Set entry.name.")
-    if given in in_suite:
-        start = in_suite[given].model_copy(update={"baseline": given, "swept": None})
-    else:
-        start = SuiteEntry.parse(entry_named(given), brief(given))
-    settings = {key: value for key, value in changes.items() if key != "name"}
-    return name, start.with_changes(settings, folder, source=brief(name))
-
-
-def _swept(
-    to_run: Mapping[str, SuiteEntry],
-    swept_values: sweeps.Sweeps,
-    in_suite: Mapping[str, SuiteEntry],
-    folder: Path,
-) -> dict[str, SuiteEntry]:
-    """The entries to run in place of these. Beside learners, agents stay as they are."""
-    names = [name for name, entry in to_run.items() if not entry.agent] or list(to_run)
-    sweeps.check_size(swept_values, len(names))
-    found = {}
-    for name, entry in to_run.items():
-        if name not in names:
-            found[name] = entry
-            continue
-        if name in in_suite:
-            entry = entry.model_copy(update={"baseline": entry.baseline or name})
-        swept = sweeps.swept_entries(name, entry, swept_values, folder)
-        if clash := next((one for one in swept if one in in_suite), None):
-            raise InputError(f"The suite has an entry called {brief(clash)}, as the sweep would.")
-        found |= swept
-    return found
-
-
 def _with_variants_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A task's `game` may be a variant file that lies beside the suite's."""
-    with suppress(
-        TypeError, KeyError, ValueError, AttributeError
-    ):  # the schema puts those in words
+    # The schema puts these errors in words.
+    with suppress(TypeError, KeyError, ValueError, AttributeError):
         tasks = _by_name(data["tasks"], "game")
         return data | {"tasks": {key: with_variant_beside(tasks[key], folder) for key in tasks}}
     return data
-
-
-def _name_for(entry: str, in_suite: Iterable[str], taken: set[str]) -> str:
-    """The name of an entry that `--with` adds, such as `best` for runs/tune/best.yaml."""
-    if entry in in_suite:
-        name = f"{entry} (yours)"
-    else:
-        name = Path(entry).stem if "config" in entry_named(entry) else entry
-    numbered = [name, *(f"{name} ({number})" for number in range(2, len(taken) + 2))]
-    shortened = (one[-MAX_NAME_LENGTH:] for one in numbered)
-    return next(one for one in shortened if one not in taken)

@@ -49,7 +49,7 @@ def parse_sweeps(given: Iterable[str]) -> Sweeps:
         if key in sweeps:
             raise InputError(f"{key} is swept twice. List all its values in one --sweep.")
         sweeps[key] = values
-    check_size(sweeps, entries=1)
+    _check_size(sweeps, entries=1)
     for key, values in sweeps.items():
         for place, value in enumerate(values):
             if value in values[:place]:
@@ -57,29 +57,27 @@ def parse_sweeps(given: Iterable[str]) -> Sweeps:
     return sweeps
 
 
-def check_size(sweeps: Sweeps, entries: int) -> None:
-    """Refuse sweeps that would make too many entries out of so many."""
-    count = entries * math.prod(map(len, sweeps.values()))
-    if count > MAX_ENTRIES:
-        choose = "sweep one entry with only=NAME" if entries > 1 else "search with `gravity tune`"
-        raise InputError(
-            f"A sweep may make {MAX_ENTRIES} entries, and this one would make {count:,}. "
-            f"List fewer values, or {choose}."
-        )
-
-
-def swept_entries(
-    name: str, entry: SuiteEntry, sweeps: Sweeps, folder: Path
+def entries_to_run(
+    to_run: Mapping[str, SuiteEntry],
+    sweeps: Sweeps,
+    in_suite: Mapping[str, SuiteEntry],
+    folder: Path,
 ) -> dict[str, SuiteEntry]:
-    """By name, the entry with each combination of values. `folder` is where the suite lies."""
-    entries = {}
-    for combination in product(*sweeps.values()):
-        values = dict(zip(sweeps, combination, strict=True))
-        point = SweepPoint(entry=name, values=shareable(values))
-        full_name = f"{name} {label(point.values)}"
-        changed = entry.with_changes(values, folder, source=brief(full_name))
-        entries[_shortened(full_name)] = changed.model_copy(update={"swept": point})
-    return entries
+    """The entries to run in place of these. Beside learners, agents stay as they are."""
+    names = [name for name, entry in to_run.items() if not entry.agent] or list(to_run)
+    _check_size(sweeps, len(names))
+    found = {}
+    for name, entry in to_run.items():
+        if name not in names:
+            found[name] = entry
+            continue
+        if name in in_suite:
+            entry = entry.model_copy(update={"baseline": entry.baseline or name})
+        swept = _swept_entries(name, entry, sweeps, folder)
+        if clash := next((one for one in swept if one in in_suite), None):
+            raise InputError(f"The suite has an entry called {brief(clash)}, as the sweep would.")
+        found |= swept
+    return found
 
 
 def label(values: Mapping[str, Any]) -> str:
@@ -123,6 +121,31 @@ def _parse_sweep(argument: str) -> tuple[str, list[Any]]:
             f"mappings, unlike {brief(text)}."
         ) from None
     return key, values
+
+
+def _check_size(sweeps: Sweeps, entries: int) -> None:
+    """Refuse sweeps that would make too many entries out of so many."""
+    count = entries * math.prod(map(len, sweeps.values()))
+    if count > MAX_ENTRIES:
+        choose = "sweep one entry with only=NAME" if entries > 1 else "search with `gravity tune`"
+        raise InputError(
+            f"A sweep may make {MAX_ENTRIES} entries, and this one would make {count:,}. "
+            f"List fewer values, or {choose}."
+        )
+
+
+def _swept_entries(
+    name: str, entry: SuiteEntry, sweeps: Sweeps, folder: Path
+) -> dict[str, SuiteEntry]:
+    """By name, the entry with each combination of values. `folder` is where the suite lies."""
+    entries = {}
+    for combination in product(*sweeps.values()):
+        values = dict(zip(sweeps, combination, strict=True))
+        point = SweepPoint(entry=name, values=shareable(values))
+        full_name = f"{name} {label(point.values)}"
+        changed = entry.with_changes(values, folder, source=brief(full_name))
+        entries[_shortened(full_name)] = changed.model_copy(update={"swept": point})
+    return entries
 
 
 def _shortened(name: str) -> str:
