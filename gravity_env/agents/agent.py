@@ -139,9 +139,16 @@ class Agent(ABC):
         return AgentError(f"{self.fault(f'raised {error!r}', state)}{first_frame}{frames}")
 
     def _keys(self, count: int) -> Array:
+        return self._generator().integers(2**63, size=count)
+
+    def _key(self) -> int:
+        """The same as `_keys(1)[0]`, but much sooner."""
+        return int(self._generator().bit_generator.random_raw()) >> 1
+
+    def _generator(self) -> np.random.Generator:
         if self._rng is None:
             self._rng = np.random.default_rng()
-        return self._rng.integers(2**63, size=count)
+        return self._rng
 
     def __repr__(self) -> str:
         return f"<agent {self.name!r} for {self.game!r}>"

@@ -9,9 +9,18 @@ from numba import int64
 
 from gravity_env.agents.agent import Agent
 from gravity_env.engine.compiler import Record, entry, routine
-from gravity_env.engine.interface import ANY_RULES, ANY_STATE, BOT, Array, best_actions
+from gravity_env.engine.interface import (
+    ANY_RULES,
+    ANY_STATE,
+    BOT,
+    DECISION,
+    Array,
+    best_actions,
+    bot_action,
+    is_legal,
+)
 from gravity_env.engine.randomness import any_of
-from gravity_env.engine.stopping import QUICK_MOVES, interruptibly, is_stopped
+from gravity_env.engine.stopping import QUICK_MOVES, interruptibly, is_stopped, raise_if_stopped
 from gravity_env.errors import one_of
 from gravity_env.games.game import BotKind, Game
 from gravity_env.games.registration import kinds
@@ -36,6 +45,16 @@ def _ask(rules: Array, bots: Array, states: Array, keys: Array, best: Array, cho
             return
 
 
+@entry
+def _ask_once(rules: Array, bots: Array, states: Array, key: int) -> int:
+    """The action for the first state, or -1 if that is no decision or the action is illegal."""
+    state = states[0]
+    if state.phase != DECISION:
+        return -1
+    action = bot_action(rules[0], state, bots[0], key)
+    return action if is_legal(state, action) else -1
+
+
 def bot_kinds(game: Game) -> dict[str, BotKind]:
     """Every compiled bot that plays `game`, by name."""
     search = BotKind(mcts, Mcts, slow=True, uses_estimate=True)
@@ -58,6 +77,18 @@ class Compiled(Agent):
 
     def choose(self, states: States, keys: Array) -> Array:
         return self._ask(states, keys)[1]
+
+    def act(self, state: State, memory: Array | None = None) -> int:
+        # A batch of one would take ten times as long as a quick bot does to decide.
+        is_own_state = isinstance(state, State) and state.game == self.game
+        if self.slow or memory is not None or not is_own_state:
+            return super().act(state, memory)
+        key = self._key()
+        action = _ask_once(self.game.rules, self.record(), state.to_array(), key)
+        raise_if_stopped()
+        if action < 0:  # the same question as a batch, for its error
+            return int(self.answer(States.decisions(self.game, [state]), np.array([key]))[0])
+        return action
 
     def best_actions(self, state: State) -> list[int]:
         """The actions among which it would pick."""

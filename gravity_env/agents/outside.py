@@ -18,9 +18,10 @@ class _OneAtATime(Agent):
             action = decide(*arguments)
         except Exception as error:
             raise self.raised(error, state) from error
-        if as_action(action) < 0:
+        number = as_action(action)
+        if number < 0:
             raise self.fault(f"played the illegal action {action!r}", state)
-        return as_action(action)
+        return number
 
 
 class FunctionAgent(_OneAtATime):

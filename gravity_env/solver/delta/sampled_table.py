@@ -42,6 +42,7 @@ _TRIAL_ROUNDS = 1000
 _PILOT_SHARE = 1 / 8  # of the throws, and of the time
 _SAMPLING_SHARE = 0.7  # of a sample's time; the rest is for solving it
 _PILOT_PRIOR_WEIGHT = 4.0
+_THROWS_PER_ASK = 12  # that there must be time for; the bounds on `greedy` are tightest near this
 
 
 class SlowAgentError(InputError):
@@ -139,7 +140,7 @@ class _Sampler:
         throws_in_time = self._check_speed(allowance)
         if is_random and not tells_its_policy(agent):
             # Too few asks and too few throws both loosen the bound, so they share the time.
-            self.asks = int(np.clip(math.sqrt(throws_in_time / 2), 1, MOST_ASKS))
+            self.asks = int(np.clip(math.sqrt(throws_in_time / _THROWS_PER_ASK), 1, MOST_ASKS))
         self._stand_in = self._nearest_stand_in()
 
     def sample(
