@@ -1,10 +1,11 @@
-# An agent for the variant `short` that reads the table: its network is told each rival's kind.
+# An agent for the variant `short` that reads the table.
+# Its network is told each rival's kind, and the agent works those out as it plays.
 version: 2
 game: short
 algorithm: td
-total_timesteps: 6_000_000
+total_timesteps: 8_000_000
 opponents: self
-network: {trunk: [128, 64]}
+network: {trunk: [256, 64]}
 hyperparameters:
   kinds:
     greedy: greedy
@@ -12,7 +13,11 @@ hyperparameters:
     random: random
     erring: {self: 4, greedy: 3, lookahead: 3}
     sound: {self: 8, greedy: 1, lookahead: 1}
+  strong_share: 0.6
   learning_rate: {start: 2e-3, end: 0}
-  td_lambda: 0.7
-  exploration: 0.03
-evaluation: {games: 600, every: 6_000_000}
+  n_steps: 16
+  td_lambda: 0.2
+  exploration: 0.02
+  doubt: 0.002
+  balance_noise: true
+evaluation: {games: 60, every: 8_000_000}

@@ -32,12 +32,12 @@ from gravity_env.searches.value_search import STRONG, WORK
 
 MOST_TABLES = 4  # it searches only so many of the likeliest tables,
 LEAST_LIKELY = 0.05  # and only those that are at least this likely, beside the likeliest
+LEAST_DOUBT = 0.001  # about a strong rival's action, even where its search has none
 
 
 class BeliefParameters(Schema):
     strong: Real = Field(0.6, gt=0, lt=1)  # the chance that a rival is strong, before any evidence
     alike: Real = Field(0.8, ge=0, le=1)  # the chance that the rivals are drawn as one
-    temperature: Real = Field(0.02, gt=0, le=1)  # the regret that makes an action e times rarer
     slip: Real = Field(0.02, gt=0, lt=1)  # the chance that a rival of any kind plays at random
 
 
@@ -163,7 +163,8 @@ class AdaptiveAgent(Agent, GivesActionValues, GivesChances):
         legal = states.action_mask.astype(bool)
         taken = (np.arange(len(states)), actions)
         values = self._movers_values(states, self._all_strong(states))
-        logits = np.where(legal, values / self._belief.temperature, -np.inf)
+        doubt = max(LEAST_DOUBT, self._searcher.parameters.doubt)
+        logits = np.where(legal, values / doubt, -np.inf)
         as_best = softmax(logits, axis=1)[taken]
 
         search = self._searcher.search[0]

@@ -58,6 +58,7 @@ class SearchParameters(Schema):
     depth: Whole = Field(1, ge=1, le=3)  # in afterstates
     throws: Whole = Field(16, ge=1, le=1000)  # samples, where there are too many to list
     prune: bool = False  # whether to search only the actions that a quick look finds best
+    doubt: Real = Field(0.0, ge=0, le=1)  # a rival's action is e times rarer for so much regret
     replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)  # whom it expects...
     reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of the others' decisions
     kinds: Kinds = Field(default_factory=dict)  # or: the rivals that its network can be told of
@@ -227,6 +228,7 @@ class ValueAgent(Compiled, GivesActionValues, GivesChances):
         search["depth"] = self.parameters.depth
         search["told_kinds"] = len(self.parameters.kinds) or self._knows_seat
         search["rival_kind"] = STRONG if self.parameters.kinds else STRONG + 1
+        search["doubt"] = self.parameters.doubt
         search["prunes"] = self.parameters.prune
         search["greedy"] = make_bot("greedy", self.game).record()[0]
         for number, bot in enumerate(self.replies.values()):

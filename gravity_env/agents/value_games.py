@@ -1,13 +1,23 @@
 """Games that a `ValueAgent` plays to learn from: afterstates, each with its TD(lambda) target."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numba import int64
 
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import Record, entry, inlined
-from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, WON, Array, bot_action
+from gravity_env.engine.interface import (
+    ANY_STATE,
+    CHANCE,
+    DECISION,
+    MAX_PLAYERS,
+    NOBODY,
+    WON,
+    Array,
+    bot_action,
+)
 from gravity_env.engine.intrinsics import clone, on_stack, overwrite
 from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.games.afterstates import afterstates_of
@@ -29,15 +39,29 @@ from gravity_env.searches.value_search import (
 LONGEST_GAME = 300  # in afterstates; an untrained network can dither for ever
 
 
+# Where a row's afterstate was met: with whom at the table, and from whose seat.
+SITUATION = np.dtype(
+    [("state", ANY_STATE), ("searcher", "i8"), ("kinds", "i8", MAX_PLAYERS)], align=True
+)
+
+
 class Experience(NamedTuple):
     """A row for each afterstate. Players are counted from the one about to move."""
 
     indices: Array  # of the inputs that are not zero, padded with zeros
     values: Array
     targets: Array  # each player's chance to win
+    errors: Array  # how far the network's estimate was from the target, in the mean over players
+    situations: Array
     games: int
     wins: int
     simulated: int  # how many actions its searches tried
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rows of all the parts, and the sums of their counts."""
+        fields = zip(*parts, strict=True)
+        return cls._make(sum(one) if np.isscalar(one[0]) else np.concatenate(one) for one in fields)
 
 
 def gather(
@@ -60,17 +84,32 @@ def gather(
         tables = np.full((1, game.num_players - 1), agent.search["rival_kind"][0])
     indices, values = np.zeros((count, active), np.int64), np.zeros((count, active), np.float32)
     targets, estimates = np.empty((2, count, game.num_players))
-    movers, follows = np.empty(count, np.int64), np.zeros(count + 1, bool)
-    rows = (indices, values, targets, estimates, movers, follows)
+    situations = np.empty(count, SITUATION)
+    follows = np.zeros(count + 1, bool)
+    rows = (indices, values, targets, estimates, situations, follows)
     openings = starts.states if starts else game.initial_states(0)
     share = float(starts.share) if starts else 0.0
     given = (float(exploration), openings.array, share, tables)
     counts = _play(game.rules, agent.search, key, *given, *rows)
     _trace_back(float(td_lambda), targets, estimates, follows)
-    seats = (movers[:, None] + np.arange(game.num_players)) % game.num_players
+    errors = np.abs(targets - estimates).mean(axis=1).astype(np.float32)
     return Experience(
-        indices, values, np.take_along_axis(targets, seats, 1).astype(np.float32), *counts
+        indices, values, _from_mover(targets, situations), errors, situations, *counts
     )
+
+
+def throw_again(agent: ValueAgent, situations: Array, key: int) -> tuple[Array, int]:
+    """A new one-step target for each situation, and how many actions the searches tried."""
+    targets = np.empty((len(situations), agent.game.num_players))
+    simulated = _throw_again(agent.game.rules, agent.search, key, situations, targets)
+    return _from_mover(targets, situations), simulated
+
+
+def _from_mover(chances: Array, situations: Array) -> Array:
+    """Chances by seat, turned so that each row begins with its afterstate's mover."""
+    players = chances.shape[1]
+    seats = (situations["state"]["mover"][:, None] + np.arange(players)) % players
+    return np.take_along_axis(chances, seats, 1).astype(np.float32)
 
 
 @inlined
@@ -117,7 +156,7 @@ def _play(
     values: Array,
     targets: Array,
     estimates: Array,
-    movers: Array,
+    situations: Array,
     follows: Array,
 ) -> tuple[int, int, int]:
     """Fill the rows. `follows[row]` says that unexplored play led there from the row before."""
@@ -142,9 +181,13 @@ def _play(
                 for place in range(work.inputs.count):
                     indices[row, place] = work.inputs.index[place]
                     values[row, place] = work.inputs.value[place]
-                movers[row], guess = state.mover, estimate(rules, search, work, state)
+                situation = situations[row]
+                overwrite(situation.state, state)
+                situation.searcher = searcher
+                guess = estimate(rules, search, work, state)
                 for seat in range(rules.players):
                     estimates[row, seat] = guess[seat]
+                    situation.kinds[seat] = work.kinds[seat]
             throw(rules, search, state, derive(key, 3))
             found, explored = _play_to_afterstate(rules, search, work, state, exploration)
             if kept:
@@ -157,6 +200,24 @@ def _play(
         games += state.phase == WON
         wins += state.phase == WON and state.winner == searcher
     return games, wins, work.simulated
+
+
+@entry
+def _throw_again(game: Array, searches: Array, key: int, situations: Array, targets: Array) -> int:
+    rules, search, work = game[0], searches[0], on_stack(WORK)
+    work.simulated = 0
+    for row in range(len(situations)):
+        situation = situations[row]
+        key = derive(key, 0)
+        begin(search, work, situation.searcher, derive(key, 1))
+        for seat in range(rules.players):
+            work.kinds[seat] = situation.kinds[seat]
+        state = clone(situation.state)
+        throw(rules, search, state, derive(key, 2))
+        found, _explored = _play_to_afterstate(rules, search, work, state, 0.0)
+        for seat in range(rules.players):
+            targets[row, seat] = found[seat]
+    return work.simulated
 
 
 @entry

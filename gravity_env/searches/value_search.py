@@ -49,6 +49,7 @@ SEARCH = np.dtype(
         ("reply_share", "f8", MAX_KINDS),  # their sum
         ("rival_kind", "i8"),  # that of the other seats, unless `seat_table` gives theirs
         ("told_kinds", "i8"),  # the network has an input for each seat of the kinds below this
+        ("doubt", "f8"),  # the temperature of the others' choices; at 0 they take their best
         ("throws", "i8"),
         ("listed", "?"),  # whether the throws are those below, or else samples
         ("outcome", "i8", MAX_LISTED_THROWS),
@@ -210,6 +211,21 @@ def follow(shares: Array, scripts: Array, action: int, total: Chances, found: Ch
     return total
 
 
+@inlined
+def weigh_in(
+    total: Chances, weights: float, found: Chances, lead: float, temperature: float
+) -> tuple[Chances, float]:
+    """Add an action to a running softmax. `lead` is its mover's chance less the best so far.
+
+    `total` is the weighted sum of the actions' values, and `weights` the sum of their weights. The
+    best action has the weight 1. At temperature 0 it is the only one.
+    """
+    fading = math.exp(-abs(lead) / temperature) if temperature else 0.0
+    if lead > 0:
+        return added(found, fading, total), 1 + fading * weights
+    return added(total, fading, found), weights + fading
+
+
 @compiled
 def value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
@@ -298,12 +314,13 @@ def decision_value(
 
     rest, actions, best = candidates | scripted, 0, WORST
     chosen = followed = NOTHING
+    weights = 0.0
+    doubt = search.doubt if is_other else 0.0
     while rest:
         action = lowest_bit(rest)
         rest &= rest - 1
         found = value_after(rules, search, work, state, action, depth, planner)
         followed = follow(search.shares[work.kinds[mover]], scripts, action, followed, found)
-        if found[mover] > best:
-            chosen = found
+        chosen, weights = weigh_in(chosen, weights, found, found[mover] - best, doubt)
         actions, best = keep_best(actions, best, action, found[mover])
-    return added(followed, 1 - share, chosen), actions
+    return added(followed, (1 - share) / max(1.0, weights), chosen), actions

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.special import softmax
 
 from gravity_env import InputError, States, evaluate, load_game, make_agent
 from gravity_env.agents.adaptive import every_table, table_prior
@@ -20,10 +21,30 @@ KINDS = "hyperparameters.kinds={greedy: greedy, random: random, erring: {self: 1
 def folder(tmp_path_factory):
     settings = ["total_timesteps=250000", "network.trunk=[64]", "evaluation.games=3", KINDS]
     settings += ["hyperparameters.learning_rate={start: 1e-2, end: 0}"]
+    settings += ["hyperparameters.doubt=0.02"]
     config = load_config(
         "gravity_delta_3", ["game=short", "algorithm=td", "opponents=self", *settings]
     )
     return train(config, tmp_path_factory.mktemp("adaptive")).folder
+
+
+def network_of(folder):
+    learner = TDLearner(load_config(folder), SHORT)
+    learner.start_from(Checkpoint.load(folder / "best.safetensors"))
+    return learner.network
+
+
+def chances_of(network, state, kinds):
+    """Each seat's chance at an afterstate or an end, with these kinds in the seats."""
+    if state.is_terminal:
+        return np.eye(3)[state.winner]
+    size, indices, values = encoding(state)
+    mover, inputs = int(state.to_array()["mover"][0]), np.zeros(size + 9, "f4")
+    np.add.at(inputs, indices, values)
+    for seat, kind in enumerate(kinds):
+        inputs[size + 3 * kind + (seat - mover) % 3] = 1
+    with torch.no_grad():
+        return np.roll(network(torch.from_numpy(inputs)).softmax(0).numpy(), mover)
 
 
 def after_watching(agent, bots, count=40):
@@ -57,22 +78,13 @@ def test_it_expects_strong_rivals_until_it_has_seen_each_ones_kind(folder):
 
 
 def test_its_moves_are_the_best_answer_to_the_table_that_it_is_sure_of(folder):
-    learner = TDLearner(load_config(folder), SHORT)
-    learner.start_from(Checkpoint.load(folder / "best.safetensors"))
-    greedy, agent = make_agent("greedy", SHORT), load_agent(folder, SHORT, seed=0)
+    network = network_of(folder)
+    greedy, agent = make_agent("greedy", SHORT), load_agent(f"{folder}:doubt=0", SHORT, seed=0)
 
     def value(state):
         """Seat 0's chance, with `greedy` in seat 1 and `random` in seat 2."""
-        if state.is_terminal:
-            return float(state.winner == 0)
-        if state.is_chance:
-            size, indices, values = encoding(state)
-            mover, inputs = int(state.to_array()["mover"][0]), np.zeros(size + 9, "f4")
-            np.add.at(inputs, indices, values)
-            for seat, kind in enumerate([0, 1, 2]):
-                inputs[size + 3 * kind + (seat - mover) % 3] = 1
-            with torch.no_grad():
-                return learner.network(torch.from_numpy(inputs)).softmax(0)[-mover].item()
+        if state.current_player is None:
+            return chances_of(network, state, [0, 1, 2])[0]
         actions = greedy.best_actions(state) if state.current_player == 1 else state.legal_actions()
         found = [value(state.apply(action)) for action in actions]
         return max(found) if state.current_player == 0 else np.mean(found)
@@ -118,3 +130,22 @@ def test_unsound_kinds_are_refused(override, message, tmp_path):
 def test_it_takes_no_replies_beside_its_kinds(folder):
     with pytest.raises(InputError, match="works out whom to expect"):
         load_agent(f"{folder}:reply_share=0.5", SHORT)
+
+
+def test_doubt_makes_a_rival_choose_by_a_softmax(folder):
+    sure = load_agent(f"{folder}:doubt=0", SHORT)
+    doubting = load_agent(f"{folder}:doubt=0.05", SHORT)
+    position = {"spaces": [5, 8, 3], "heights": [0, 0, 0], "green": [0, 2, 4], "yellow": [0, 1, 4]}
+    state = SHORT.state_from_dict(position | {"starter": 0, "mover": 1, "doubles": 0})
+    draft = 5  # it leaves the last player 4 and 4
+    doubles = state.apply(draft).apply(10)
+
+    network = network_of(folder)
+    ends = [doubles.apply(action) for action in doubles.legal_actions()]
+    chances = np.array([chances_of(network, end, [0, 0, 0]) for end in ends])
+    weights = softmax(chances[:, 2] / 0.05)
+    best = chances[chances[:, 2].argmax(), 1]
+    assert sure.action_values([state])[0, draft] == pytest.approx(best, abs=1e-5)
+    expected = weights @ chances[:, 1]
+    assert doubting.action_values([state])[0, draft] == pytest.approx(expected, abs=1e-5)
+    assert abs(expected - best) > 0.01

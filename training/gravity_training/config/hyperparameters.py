@@ -73,6 +73,8 @@ class TD(Updates):
     n_epochs: Whole = Field(1, ge=1, le=1000)
     td_lambda: Fraction = 0.5
     prune: bool = False
+    doubt: Fraction = 0.0  # about the rivals' best actions, in its search and its checkpoints'
+    balance_noise: bool = False  # whether noisy afterstates get more throws, each of less weight
     kinds: Kinds = Field(default_factory=dict)  # of rival, for an agent that reads the table
     strong_share: Fraction = 0.3  # with `kinds`, of the rivals in its training games
     play_depth: Whole = Field(1, ge=1, le=3)  # of its checkpoints; it always learns at depth 1
