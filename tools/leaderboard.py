@@ -1,4 +1,4 @@
-"""Write the challenge's leaderboard and its picture into the manual, from the shipped results."""
+"""Write the challenge's leaderboard, picture and README headline, from the shipped results."""
 
 import re
 from pathlib import Path
@@ -13,8 +13,10 @@ from gravity_training.benchmarking.report import Report
 from gravity_training.benchmarking.results_file import ResultsFile
 from gravity_training.benchmarking.suite import load_suite
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
 MARKED = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- end of the leaderboard -->)", re.DOTALL)
+HEADLINE = re.compile(r"(?<=100 the ceiling, the overall scores are\n  ).*")  # a line of the README
 
 
 def shipped_report() -> Report:
@@ -33,6 +35,19 @@ def leaderboard(report: Report) -> str:
     return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows) + "\n"
 
 
+def headline(report: Report) -> str:
+    """The overall score of each learner that has one, and that of the best bot."""
+    rows = report.ranking()
+    learners = [row for row in rows if row["algorithm"] in report.learners]
+    bot = next(row for row in rows if row["algorithm"] not in report.learners)
+    scores = ", ".join(f"`{row['algorithm']}` {row['normalised']:.0f}" for row in learners)
+    return f"{scores}. The scripted `{bot['algorithm']}` has {bot['normalised']:.0f}."
+
+
+def _rewrite(page: Path, part: re.Pattern[str], text: str) -> None:
+    page.write_text(part.sub(lambda _: text, page.read_text(encoding="utf-8")), encoding="utf-8")
+
+
 def _cell(report: Report, summary: dict[str, Any] | None) -> str:
     if summary is None:
         return ""
@@ -44,9 +59,8 @@ def _cell(report: Report, summary: dict[str, Any] | None) -> str:
 
 if __name__ == "__main__":
     report = shipped_report()
-    page = DOCS / "benchmarks.md"
-    text = MARKED.sub(lambda _: leaderboard(report), page.read_text(encoding="utf-8"))
-    page.write_text(text, encoding="utf-8")
+    _rewrite(DOCS / "benchmarks.md", MARKED, leaderboard(report))
+    _rewrite(ROOT / "README.md", HEADLINE, headline(report))
     with matplotlib.rc_context(STYLE):
         curves = next(figure for name, _, figure in figures(report) if name == "curves_by_steps")
         curves.savefig(DOCS / "pictures" / "challenge.png", dpi=100)

@@ -1,24 +1,32 @@
-"""Spend the tuning allowance of each baseline of the suite `challenge`, and print the winners."""
+"""Spend the tuning allowance of the baselines of the suite `challenge`, and print the winners.
 
+python tools/tune_challenge.py          # all of them
+python tools/tune_challenge.py dqn td   # some
+"""
+
+import sys
 from pathlib import Path
+from typing import Any
 
 from gravity_training import Config, tune
 from gravity_training.config.algorithms import ALGORITHMS
 
 ALLOWANCE = {
-    "version": 2,
+    "version": 3,
     "game": "gravity_delta",
     "options": {"players": 3},
     "seed": 100,
     "total_timesteps": 200_000,
     "evaluation": {"games": 900},
 }
-TRIALS = {"trials": 10, "check_seeds": 1}
+TRIALS = {"trials": 10, "check_seeds": 2}
+ON_PLANES = {"observation": "planes", "options": {"players": 4}}  # three players would be a task
 ROLLOUT = {"n_steps": 8}  # as `maskable_ppo` has it; with 32 the budget would be 13 updates
 
 # What is set before any tuning. The library's own defaults are for one game at a time.
-BEFORE = {
+BEFORE: dict[str, dict[str, Any]] = {
     "maskable_ppo": {},
+    "maskable_ppo_cnn": ON_PLANES | {"algorithm": "maskable_ppo", "network": {"kind": "cnn"}},
     "ppo": {"hyperparameters": ROLLOUT},
     "a2c": {},
     "dqn": {},
@@ -36,10 +44,18 @@ BEFORE = {
     },
 }
 
+
+def study_of(name: str) -> Config:
+    """The config whose study is a baseline's whole allowance."""
+    settings = ALLOWANCE | {"algorithm": name} | BEFORE[name]
+    space = ALGORITHMS[settings["algorithm"]].space or ALGORITHMS["maskable_ppo"].space
+    return Config.parse(settings | {"tune": TRIALS | {"space": space}}, name)
+
+
 if __name__ == "__main__":
-    for name, settings in BEFORE.items():
-        space = ALGORITHMS[name].space or ALGORITHMS["maskable_ppo"].space
-        given = ALLOWANCE | settings | {"algorithm": name, "tune": TRIALS | {"space": space}}
+    for name in sys.argv[1:] or BEFORE:
         out = Path("runs", "tune-challenge", name.replace(":", "-"))
-        found = tune(Config.parse(given, name), out, workers=1)
-        print(name, found.settings, found.fresh_scores, found.untuned_scores, flush=True)
+        found = tune(study_of(name), out, workers=1)
+        choice = found.settings if found.gain > 0 else "its untuned settings"
+        print(f"{name} plays {choice}")
+        print(f"  on fresh seeds: winner {found.fresh_scores}, untuned {found.untuned_scores}")

@@ -1,7 +1,6 @@
 # Four tracks over both games. docs/benchmarks.md has the protocol and the leaderboard. The tasks, the
 # budget and the seeds are fixed: a change to them is a new `protocol`, with new baselines.
-# The baselines lack the self-play runs of the five learners that do not search: see the manual.
-protocol: 1
+protocol: 2
 baselines: challenge
 tasks:
   raw_sets:
@@ -52,20 +51,22 @@ algorithms:
       gae_lambda: 0.575
       ent_coef: 0.00113
       batch_size: 256
-  ppo: {version: 2, hyperparameters: {n_steps: 8}}
-  a2c:
+  a2c: {version: 2}
+  td:
     version: 2
-    hyperparameters: {learning_rate: {start: 0.0119, end: 2e-4}, gae_lambda: 0.575, ent_coef: 0.00113}
-  dqn: {version: 2}
-  td: {version: 2}
-  alphazero: {version: 2}
+    hyperparameters:
+      learning_rate: {start: 0.0013, end: 2e-5}
+      batch_size: 256
+      td_lambda: 0.555
+      n_steps: 4
+  alphazero: {version: 3}  # untuned; the manual says why
   sb3_contrib:MaskablePPO:
     num_envs: 512
     hyperparameters:
-      learning_rate: {start: 0.00332, end: 1e-4}
-      gae_lambda: 0.401
-      ent_coef: 0.00185
-      batch_size: 512
+      learning_rate: {start: 0.0159, end: 1e-4}
+      gae_lambda: 0.343
+      ent_coef: 0.000778
+      batch_size: 1024
       n_steps: 8
       n_epochs: 4
       gamma: 1.0
@@ -76,7 +77,7 @@ algorithms:
   mcts:simulations=100: {agent: "mcts:simulations=100", skips: [self_play_sets]}
 seeds: 5
 budget: {steps: 200_000}
-evaluation: {points: 4, games: 180, final_games: 1800}
+evaluation: {points: 8, games: 360, final_games: 1800}
 tracks:
   raw: Learning from a picture of the board alone, with no features made by hand
   levels: Playing boards that it never saw, after training on a few

@@ -1,5 +1,6 @@
 """The suite `challenge`, and the baselines that ship with it."""
 
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -8,12 +9,15 @@ from gravity_env import InputError
 from gravity_training import benchmark
 from gravity_training.benchmarking import wording
 from gravity_training.benchmarking.results import RunResult
+from gravity_training.benchmarking.suite import load_suite
 from tests.training.benchmarking.test_benchmark import OWN, ROOT, here  # noqa: F401
-from tools.leaderboard import MARKED, leaderboard, shipped_report
+from tools.leaderboard import HEADLINE, MARKED, headline, leaderboard, shipped_report
 
 pytestmark = pytest.mark.usefixtures("here")
 
 TRACKS = ("raw", "levels", "opponents", "self-play")
+TASKS = list(load_suite("challenge")[0].tasks)
+PROTOCOL_1 = ROOT / "tests" / "data" / "challenge_protocol_1"  # as release 0.1 wrote it
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +25,7 @@ def report():
     return shipped_report()
 
 
-@pytest.mark.parametrize("task", ["raw_sets", "levels_sets", "self_play_race"])
+@pytest.mark.parametrize("task", TASKS)
 def test_a_tasks_scores_move_the_overall_score_by_its_share(task, report):
     def score(report, *scope):
         return next(
@@ -38,8 +42,9 @@ def test_every_run_ships_and_none_is_repeated(report, tmp_path):
     told = []
     again = benchmark("challenge", tmp_path, progress=lambda *now: told.append(now[0]))
     assert told == ["0 runs to do"]
-    assert (len(again.runs), again.failures, again.summary) == (350, {}, report.summary)
-    assert wording.left_out(report)[0] in (tmp_path / "report/index.html").read_text()
+    assert again.results.keys() == load_suite("challenge")[0].jobs().keys()
+    assert (again.failures, again.summary) == ({}, report.summary)
+    assert not again.left_out
     assert all(row["machine"] and row["versions"] for row in again.runs)
 
 
@@ -48,23 +53,18 @@ def test_the_manual_has_the_shipped_leaderboard(report):
     assert MARKED.search(page)[0] == leaderboard(report)
 
 
-def test_no_baseline_that_never_met_its_trained_self_is_shown_as_self_play(report):
-    learners = {row["algorithm"] for row in report.ranking(track="self-play")} & {*report.learners}
-    assert learners == {"td", "alphazero"}
-    (sentence,) = wording.left_out(report, track="self-play")
-    assert "maskable_ppo" in sentence
-    assert "only ever played their untrained network" in sentence
-    assert not wording.left_out(report, track="raw")
+@pytest.mark.parametrize("task", ["self_play_sets", "self_play_race"])
+def test_the_self_play_curves_hold_the_measure_that_is_scored(task, report):
+    for key, result in report.results.items():
+        if key.task == task and key.algorithm in report.learners:
+            gaps = [point.gap for point in result.curve if point.gap is not None]
+            is_costly = (task, key.algorithm) == ("self_play_sets", "alphazero")
+            assert len(gaps) >= (2 if is_costly else 5), key
 
 
 def test_the_readme_has_the_shipped_scores(report):
-    raw = {row["algorithm"]: round(row["normalised"]) for row in report.ranking(track="raw")}
-    readme = " ".join((ROOT / "README.md").read_text(encoding="utf-8").split())
-    assert (
-        f"AlphaZero scores {raw['alphazero']}, MaskablePPO {raw['maskable_ppo']}, "
-        f"DQN {raw['dqn']}, and sb3-contrib's stock MaskablePPO {raw['sb3_contrib:MaskablePPO']}. "
-        f"The scripted `expert` has {raw['expert']}."
-    ) in readme
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert HEADLINE.search(readme)[0] == headline(report)
 
 
 @pytest.mark.parametrize("track", TRACKS)
@@ -103,3 +103,30 @@ def test_the_baselines_are_refused_beside_another_protocol(change, tmp_path):
     with pytest.raises(InputError, match=r"The results of .*a2c.* are stale"):
         benchmark("challenge", tmp_path / "out", [change], entry=OWN + "hasty")
     assert not (tmp_path / "out").exists()
+
+
+def test_results_of_protocol_1_open_with_the_suite_that_lies_beside_them(tmp_path):
+    told = []
+    settings = [f"baselines={PROTOCOL_1}", "only=null"]
+    old = benchmark(
+        PROTOCOL_1 / "suite-as-run.yaml",
+        tmp_path,
+        settings,
+        progress=lambda *now: told.append(now[0]),
+    )
+    assert told == ["0 runs to do"]
+    assert [row["algorithm"] for row in old.ranking(track="raw")] == ["maskable_ppo", "greedy"]
+    (sentence,) = wording.left_out(old, track="self-play")
+    assert "only ever played their untrained network" in sentence
+
+
+def test_results_of_protocol_1_are_never_merged_with_these(tmp_path):
+    with pytest.raises(InputError, match=r"are stale: .* protocol: 1, not 2"):
+        benchmark("challenge", tmp_path / "out", merge=PROTOCOL_1)
+
+
+def test_a_folders_report_of_protocol_1_is_set_aside(report, tmp_path):
+    out = shutil.copytree(PROTOCOL_1, tmp_path / "out")
+    assert benchmark("challenge", out).summary == report.summary
+    for name in ("suite-as-run.yaml", "report/results.json"):
+        assert (out / "protocol-1" / name).read_bytes() == (PROTOCOL_1 / name).read_bytes()

@@ -98,6 +98,10 @@ def benchmark(
 
     with working_in(out, store.MARK, scheduler, workers) as executor:
         earlier = _earlier_results(out)  # another process may have had the folder until now
+        if earlier.protocol not in (None, loaded.protocol):
+            kept = store.set_aside(out, f"protocol-{earlier.protocol}")
+            say(f"The folder's report was of protocol {earlier.protocol}, and is now in {kept}")
+            earlier = ResultsFile()
         gathered.keep_earlier(_what_stays(earlier, loaded, out), str(out), say)
         for name in loaded.entries_to_run if loaded.only else ():
             now = gathered.entries[name]

@@ -42,6 +42,12 @@ class ResultsFile(Schema):
     left_out: list[LeftOut] = []
     runs: list[StoredRun] = []
 
+    @property
+    def protocol(self) -> int | None:
+        """The `protocol` of the suite that made these results, if it had one."""
+        protocol = next((terms.get("protocol") for terms in self.terms.values()), None)
+        return protocol if isinstance(protocol, int) else None
+
     @classmethod
     def read(cls, source: str | Path) -> Self:
         """Read the file itself, or the one in a report's folder or in a benchmark's."""

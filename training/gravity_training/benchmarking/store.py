@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+from itertools import chain, count
 from pathlib import Path
 
 from gravity_env import InputError
@@ -24,6 +25,16 @@ def check_folder(out: Path, mark: str) -> None:
     holds_files = out.exists() and any(not path.name.startswith(".") for path in out.iterdir())
     if holds_files and not (out / mark).exists():
         raise InputError(f"{out} holds other files. Choose a new folder with --out.")
+
+
+def set_aside(out: Path, name: str) -> Path:
+    """Move the report to a new benchmark's folder inside this one, with a copy of its suite."""
+    names = chain([name], (f"{name}-{number}" for number in count(2)))
+    folder = next(out / one for one in names if not (out / one).exists())
+    folder.mkdir()
+    shutil.copyfile(out / MARK, folder / MARK)
+    (out / "report").rename(folder / "report")
+    return folder
 
 
 def folder_of(out: Path, key: RunKey, fingerprint: str) -> Path:
