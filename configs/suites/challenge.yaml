@@ -51,7 +51,25 @@ algorithms:
       gae_lambda: 0.575
       ent_coef: 0.00113
       batch_size: 256
+  maskable_ppo_cnn:  # the same algorithm with a plain network, on the tasks that have planes
+    algorithm: maskable_ppo
+    version: 2
+    network: cnn
+    hyperparameters:
+      learning_rate: {start: 0.0104, end: 1e-4}
+      gae_lambda: 0.985
+      ent_coef: 0.00884
+      batch_size: 1024
+    skips: [opponents_sets, opponents_race, self_play_sets, self_play_race]
+  ppo: {version: 2, hyperparameters: {n_steps: 8}}
   a2c: {version: 2}
+  dqn:
+    version: 2
+    hyperparameters:
+      learning_rate: {start: 0.0104, end: 2e-4}
+      gamma: 0.996
+      target_update_interval: 2048
+      exploration: {start: 1, end: 0.139, until: 0.2}
   td:
     version: 2
     hyperparameters:
@@ -63,10 +81,10 @@ algorithms:
   sb3_contrib:MaskablePPO:
     num_envs: 512
     hyperparameters:
-      learning_rate: {start: 0.0159, end: 1e-4}
-      gae_lambda: 0.343
-      ent_coef: 0.000778
-      batch_size: 1024
+      learning_rate: {start: 0.00332, end: 1e-4}
+      gae_lambda: 0.401
+      ent_coef: 0.00185
+      batch_size: 512
       n_steps: 8
       n_epochs: 4
       gamma: 1.0

@@ -367,7 +367,7 @@ def test_a_shipped_suite_loads_and_so_does_its_stored_copy(name, tmp_path):
     loaded, path = load_suite(name)
     again = load_suite(written(tmp_path, loaded.model_dump(mode="json", exclude_none=True)))[0]
     assert again == loaded
-    assert len(loaded.jobs(path.parent)) == {"smoke": 4, "standard": 90, "challenge": 330}[name]
+    assert len(loaded.jobs(path.parent)) == {"smoke": 4, "standard": 90, "challenge": 415}[name]
 
 
 @pytest.mark.parametrize(

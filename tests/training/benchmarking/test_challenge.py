@@ -10,6 +10,7 @@ from gravity_training import benchmark
 from gravity_training.benchmarking import wording
 from gravity_training.benchmarking.results import RunResult
 from gravity_training.benchmarking.suite import load_suite
+from gravity_training.config.algorithms import ALGORITHMS
 from tests.training.benchmarking.test_benchmark import OWN, ROOT, here  # noqa: F401
 from tools.leaderboard import HEADLINE, MARKED, headline, leaderboard, shipped_report
 
@@ -73,6 +74,16 @@ def test_each_track_tells_the_masked_learners_apart(track, report):
     best, *_, worst = (row for row in rows if row["kind"] != "fixed" and row["algorithm"] != "ppo")
     assert best["normalised"] > max(40, worst["normalised"] + 15)
     assert best["normalised_low"] > worst["normalised_high"]
+
+
+def test_the_cnn_differs_from_maskable_ppo_only_in_its_network_and_its_tuning():
+    jobs = load_suite("challenge")[0].jobs()
+    tuned = {key.partition(".")[2].partition(".")[0] for key in ALGORITHMS["maskable_ppo"].space}
+    for key in (key for key in jobs if key.algorithm == "maskable_ppo_cnn"):
+        cnn, landing = (jobs[one].config for one in (key, key._replace(algorithm="maskable_ppo")))
+        assert (cnn.network.kind, landing.network.kind) == ("cnn", "landing")
+        others = {"network": True, "hyperparameters": tuned}
+        assert cnn.model_dump(exclude=others) == landing.model_dump(exclude=others)
 
 
 def test_most_tracks_leave_room_above_the_learners_that_do_not_search(report):
