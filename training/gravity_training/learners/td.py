@@ -92,7 +92,8 @@ class TDLearner(Learner):
                 "Write `opponents: self`."
             )
         inputs = input_size(game, len(settings.kinds))
-        # An input takes an int64 and a float32, in its shard and again when the shards are joined.
+        # A row is held twice: in its shard, and when the shards are joined. Each of its inputs
+        # takes an int64 and a float32, which is three floats. Its situation's size is in bytes.
         floats_per_row = 6 * active_inputs + SITUATION.itemsize // 2
         check_buffer(SHARDS * self._shard_size, floats_per_row, "num_envs or n_steps")
         check_buffer(settings.batch_size, inputs, "hyperparameters.batch_size")
