@@ -9,6 +9,7 @@ nav:
       - gravity-delta.md
       - playing.md
       - bots.md
+      - agents.md
   - Research:
       - environments.md
       - bridges.md

@@ -1,6 +1,6 @@
 """How well a judge's estimated grade agrees with the exact one, in three-player Gravity Delta.
 
-python benchmarks/judging.py [--judge master] [--games 3000] [--game short --against equilibrium]
+python benchmarks/judging.py [--judge NAME] [--games 3000] [--game short --against equilibrium]
 
 Both grades of an agent are of the same games.
 """
@@ -18,7 +18,7 @@ BLUNDERS, COSTLY = 20, 0.05
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--judge", default="master")
+    parser.add_argument("--judge", default="adaptive")
     parser.add_argument("--games", type=int, default=3000)
     parser.add_argument("--game", default="gravity_delta")
     parser.add_argument("--against", default="greedy")

@@ -1,4 +1,4 @@
-# An agent for the variant `short` that reads the table.
+# The shipped `adaptive` for the variant `short`.
 # Its network is told each rival's kind, and the agent works those out as it plays.
 version: 2
 game: short

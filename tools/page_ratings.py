@@ -36,7 +36,7 @@ def searches(name: str, game: Game) -> bool:
     """Whether a move takes about half a millisecond. With three players the trees are small."""
     if game.num_players == 3:
         return name == "mcts"
-    return name in ("mcts", "expert", "champion", "master")
+    return name in ("mcts", "expert", "champion", "master", "adaptive")
 
 
 def games_for(lineup: list[str], game: Game) -> int:

@@ -64,7 +64,7 @@ def grade(
     as_json: common.JsonOption = False,
     judge: Annotated[
         str | None,
-        Option(help="Estimate the grade with this agent, such as master. It needs no table."),
+        Option(help="Estimate the grade with this agent, such as adaptive or master."),
     ] = None,
 ) -> None:
     """Show where agents' decisions lose to perfect play, or to a judge's, and name the mistakes."""

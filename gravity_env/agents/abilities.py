@@ -35,8 +35,8 @@ class GivesActionValues(Protocol):
 
 
 @runtime_checkable
-class GivesChances(Protocol):
-    """An agent that can say how a game stands for every player."""
+class HoldsBeliefs(Protocol):
+    """An agent that can say what it has concluded about the other players."""
 
-    def chances(self, states: Iterable[State]) -> Array:
-        """For each decision, the chance to win that the agent would give itself in each seat."""
+    def beliefs(self, memory: Array, seat: int) -> dict[int, dict[str, float]]:
+        """For each rival's seat, the chance of each kind, by the one row of `memory` of `seat`."""

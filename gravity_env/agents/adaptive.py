@@ -17,7 +17,7 @@ from numba import int64
 from pydantic import Field
 from scipy.special import softmax
 
-from gravity_env.agents.abilities import GivesActionValues, GivesChances
+from gravity_env.agents.abilities import GivesActionValues, HoldsBeliefs
 from gravity_env.agents.agent import Agent, sample
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import entry
@@ -77,7 +77,7 @@ def _table_values(game: Array, searches: Array, states: Array, tables: Array, ou
                 out[index, action, seat] = found[seat]
 
 
-class AdaptiveAgent(Agent, GivesActionValues, GivesChances):
+class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
     """Its memory holds the log-likelihood of each seat's decisions under each kind.
 
     Attributes:

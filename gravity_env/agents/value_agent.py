@@ -9,7 +9,7 @@ import numpy as np
 from numba import int64
 from pydantic import AfterValidator, Field
 
-from gravity_env.agents.abilities import GivesActionValues, GivesChances
+from gravity_env.agents.abilities import GivesActionValues
 from gravity_env.agents.bot import Compiled, bot_kinds
 from gravity_env.agents.references import Kind
 from gravity_env.agents.registry import make_bot, resolve
@@ -103,13 +103,6 @@ def _action_values(address: int, game: Array, bots: Array, states: Array, out: A
             out[index, action] = call(address, (rules, after, bots[0], states[index].mover)) / 1e9
 
 
-@entry
-def _chances(address: int, game: Array, bots: Array, states: Array, out: Array) -> None:
-    for index in range(len(states)):
-        for player in range(out.shape[1]):
-            out[index, player] = call(address, (game[0], states[index], bots[0], player)) / 1e9
-
-
 def input_size(game: Game, kinds: int = 0) -> int:
     """The game's encoding, and then the seats of each kind but the last.
 
@@ -142,7 +135,7 @@ def _reply(name: str, game: Game) -> Compiled:
     return agent
 
 
-class ValueAgent(Compiled, GivesActionValues, GivesChances):
+class ValueAgent(Compiled, GivesActionValues):
     """Plays to the afterstate that its network likes best.
 
     With `kinds` among its parameters, it expects strong rivals. `AdaptiveAgent` finds out who they
@@ -194,17 +187,6 @@ class ValueAgent(Compiled, GivesActionValues, GivesChances):
         out = np.full((len(decisions), self.game.num_actions), np.nan)
         given = (_worth.address, self.game.rules, self.record(), decisions.array, out)
         interruptibly(lambda: _action_values(*given), not self.slow)
-        return out
-
-    def chances(self, states: Iterable[State]) -> Array:
-        """For each decision, the chance that it would give itself in each seat.
-
-        Where it expects weaker rivals than itself, they add up to more than 1.
-        """
-        decisions = States.decisions(self.game, states)
-        out = np.empty((len(decisions), self.game.num_players))
-        given = (_worth.address, self.game.rules, self.record(), decisions.array, out)
-        interruptibly(lambda: _chances(*given), not self.slow)
         return out
 
     def record(self) -> Array:

@@ -252,11 +252,20 @@ def test_a_hint_in_gravity_delta_is_for_a_whole_move_and_says_what_it_is(page):
     assert is_my_turn(page)
     press(page, "#hint")
     expect(page.locator("#source")).to_contain_text(
-        "Orange's chance to win the game as master estimates it, against equally strong rivals"
+        "Orange's chance to win the game as adaptive estimates it, against strong rivals"
     )
     assert page.locator(".chance").count() == 0
     press(page, ".spot")
     assert page.locator(".chance").count() == page.locator("#moves b").count() > 0
+
+
+def test_the_page_says_what_adaptive_makes_of_the_players(page):
+    begin(page, game="Gravity Delta", seat2="greedy")
+    assert is_my_turn(page)
+    [line] = page.locator("#beliefs li").all_inner_texts()
+    assert re.fullmatch(r"\w+ sees \w+ as \w+ \(\d+%\), Orange as \w+ \(\d+%\)\.", line)
+    begin(page, game="Gravity Delta", seat1="greedy", seat2="greedy")
+    expect(page.locator("#beliefs")).to_be_hidden()
 
 
 def test_an_earlier_position_is_marked_and_stays(page):

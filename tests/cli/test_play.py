@@ -77,13 +77,13 @@ def test_undo_goes_back_past_the_agents_moves_and_brings_the_same_dice(client):
     assert round_trip(undone)["position"] == second["position"] != first["position"]
 
 
-def test_a_hint_is_exact_where_a_table_fits_and_else_the_masters(client):
+def test_a_hint_is_exact_where_a_table_fits_and_else_adaptives(client):
     game = load_game("gravity_delta", players=3)
     for rival in ("greedy", "expert"):
         view = start(client, seats=["human", rival, rival])
         hint = client.get(f"/api/games/{view['id']}/hint").json
         state = game.state_from_dict(view["position"])
-        values = make_agent("master", game).action_values([state])[0]
+        values = make_agent("adaptive", game).action_values([state])[0]
         values = load_solution(game).action_values(state) if rival == "greedy" else values
         assert hint["chances"] == {str(a): values[a] for a in state.legal_actions()}
         assert ("exact" in hint["source"]) == (rival == "greedy")

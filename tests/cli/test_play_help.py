@@ -7,7 +7,6 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-import numpy as np
 import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
@@ -17,11 +16,10 @@ from gravity_cli.playing.menu import Menu
 from gravity_cli.playing.runs import describe_run, labels
 from gravity_cli.playing.server import make_app
 from gravity_cli.playing.session import Session
-from gravity_env import evaluate, load_game, load_solution, make_agent
+from gravity_env import evaluate, load_game, load_solution
 from gravity_env.agents.registry import agent_names, resolve
 from gravity_env.games import game_names
 from tests.cli.test_play import change, finish, start
-from tests.conftest import decisions
 from tools.game_lengths import choices
 
 DATA = Path(__file__).parents[1] / "data"
@@ -64,7 +62,7 @@ def test_rules_that_were_not_rated_show_no_ratings():
 
 def test_the_preferred_agents_decide_the_default_opponent_and_the_evaluator(monkeypatch):
     game = load_game("short")
-    assert Menu(None, [], 0).usual_seats(game) == ["human", "master", "master"]
+    assert Menu(None, [], 0).usual_seats(game) == ["human", "adaptive", "adaptive"]
     other = catalogue.catalogue().model_copy(update={"preferred": ["nobody", "mcts", "champion"]})
     monkeypatch.setattr(catalogue, "catalogue", lambda: other)
     uncached = evaluators._from_shipped_agent.__wrapped__
@@ -99,16 +97,14 @@ def test_a_run_is_described_by_its_steps_its_date_and_its_last_win_rate(tmp_path
     assert describe_run(run) == "32 steps, 2026-03-04 05:06."
 
 
-def test_normalised_estimates_add_up_to_one_over_the_seats_and_keep_the_order_of_moves():
-    game = load_game("short")
-    states, master = decisions(game, 200, steps=4), make_agent("master", game)
-    evaluator, by_seat = evaluators.evaluator_for(game, [], 0), master.chances(states)
-    assert by_seat.sum(axis=1).mean() > 1.1  # what is to be taken out
-    for state, seats, values in zip(states, by_seat, master.action_values(states), strict=True):
-        assert evaluators.normalise(seats, seats).sum() == pytest.approx(1)
-        chances = evaluator.chances(state)
-        assert np.nanargmax(values) == max(chances, key=chances.get)
-        assert max(chances.values()) <= np.nanmax(values) + 0.02
+def test_the_view_has_what_adaptive_concludes_about_each_player(client):
+    first = start(client, {"variant": "gravity_delta"}, ["human", "adaptive", "random", "greedy"])
+    last = finish(client, first)
+    [belief] = last["beliefs"]
+    assert belief["seat"] == 1
+    kinds = {rival["seat"]: rival["kind"] for rival in belief["rivals"]}
+    assert (kinds[2], kinds[3]) == ("random", "greedy")
+    assert client.get(f"/api/games/{last['id']}?frame=0").json["beliefs"] == []
 
 
 def test_a_review_against_a_table_has_the_solvers_losses(client):

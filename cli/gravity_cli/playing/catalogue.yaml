@@ -2,10 +2,11 @@
 
 # The first of these that plays the chosen rules is the default opponent, and the first that has
 # `action_values` gives the hints.
-preferred: [master, champion, expert]
+preferred: [adaptive, master, champion, expert]
 
 # The page lists those that play the chosen rules, in the order of ratings.json.
 agents:
+  adaptive: Works out what kind of player you are, and plays its answer to that.
   champion: A value network that learned by playing, with a short search.
   equilibrium: Plays from a solved table, and expects everyone else to play as well.
   expert: A search over a fitted formula.

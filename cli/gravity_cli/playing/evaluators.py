@@ -5,17 +5,10 @@ from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-from scipy.optimize import brentq
-from scipy.special import expit, logit
-
 from gravity_cli.playing.catalogue import preferred_agents
 from gravity_env import Game, InputError, State, load_solution, make_agent
-from gravity_env.agents.abilities import GivesActionValues, GivesChances
-from gravity_env.engine.interface import Array
+from gravity_env.agents.abilities import GivesActionValues
 from gravity_env.errors import MissingExtraError
-
-EPSILON = 1e-9  # keeps a probability's log-odds finite
 
 
 class MoveEvaluator(NamedTuple):
@@ -29,19 +22,13 @@ class MoveEvaluator(NamedTuple):
         return f"{player}'s {self.measure}."
 
 
-def evaluator_for(
-    game: Game, names: Sequence[str], seat: int, normalised: bool = True
-) -> MoveEvaluator:
-    """The best evaluator of one seat's moves. `names` are the players, by seat.
-
-    An agent expects weaker rivals than itself, so it favours whichever seat it is asked about.
-    With `normalised`, its estimates are scaled so that the seats' chances add up to 1.
-    """
+def evaluator_for(game: Game, names: Sequence[str], seat: int) -> MoveEvaluator:
+    """The best evaluator of one seat's moves. `names` are the players, by seat."""
     rivals = {name for other, name in enumerate(names) if other != seat}
     if len(rivals) == 1:
         with suppress(InputError):
             return _from_table(game, rivals.pop())
-    if estimate := _from_shipped_agent(game, normalised):
+    if estimate := _from_shipped_agent(game):
         return estimate
     with suppress(InputError):
         return _from_table(game, None)
@@ -51,12 +38,10 @@ def evaluator_for(
     )
 
 
-def evaluator_for_mover(
-    state: State, names: Sequence[str], normalised: bool = True
-) -> MoveEvaluator:
+def evaluator_for_mover(state: State, names: Sequence[str]) -> MoveEvaluator:
     if state.current_player is None:
         raise InputError("Nobody is to move, so there is nothing to hint at.")
-    return evaluator_for(state.game, names, state.current_player, normalised)
+    return evaluator_for(state.game, names, state.current_player)
 
 
 def has_evaluator(game: Game, names: Sequence[str] = (), seat: int = 0) -> bool:
@@ -68,16 +53,6 @@ def has_evaluator(game: Game, names: Sequence[str] = (), seat: int = 0) -> bool:
     return True
 
 
-def normalise(values: Array, chances_by_seat: Array) -> Array:
-    """Scale the odds of `values` by the factor that makes the seats' chances add up to 1.
-
-    The shift s solves sum(sigmoid(logit(chances_by_seat) + s)) = 1.
-    """
-    log_odds = logit(np.clip(chances_by_seat, EPSILON, 1 - EPSILON))
-    shift = brentq(lambda shift: expit(log_odds + shift).sum() - 1, -50, 50)
-    return expit(logit(np.clip(values, 0, 1)) + shift)
-
-
 def _from_table(game: Game, against: str | None) -> MoveEvaluator:
     solution = load_solution(game, against)
     measure = f"exact chance to win against {solution.against}, with perfect play from then on"
@@ -87,24 +62,21 @@ def _from_table(game: Game, against: str | None) -> MoveEvaluator:
 
 
 @lru_cache(maxsize=8)
-def _from_shipped_agent(game: Game, normalised: bool) -> MoveEvaluator | None:
+def _from_shipped_agent(game: Game) -> MoveEvaluator | None:
     for name in preferred_agents(game):
         with suppress(MissingExtraError):
             agent = make_agent(name, game)
             if isinstance(agent, GivesActionValues):
-                return _from_agent(agent, normalised and isinstance(agent, GivesChances))
+                return _from_agent(agent)
     return None
 
 
-def _from_agent(agent: Any, normalised: bool) -> MoveEvaluator:
+def _from_agent(agent: Any) -> MoveEvaluator:
     @lru_cache(maxsize=8192)  # a review asks again what the hints did
     def chances(state: State) -> dict[int, float]:
         values = agent.action_values([state])[0]
-        if normalised:
-            values = normalise(values, agent.chances([state])[0])
         return {action: float(values[action]) for action in state.legal_actions()}
 
     what = "the set" if agent.game.keeps_score else "the game"
-    rivals = "equally strong rivals" if normalised else "the bots that it trained with"
-    measure = f"chance to win {what} as {agent.name} estimates it, against {rivals}"
+    measure = f"chance to win {what} as {agent.name} estimates it, against strong rivals"
     return MoveEvaluator(False, measure, chances)

@@ -165,7 +165,7 @@ def _evaluation_routes(app: flask.Flask, games: OpenGames) -> None:
     def hint(game_id: str) -> Any:
         game = games[game_id]
         game.check(_number("version"))
-        return views.hint_view(game, _number("frame"), normalised=bool(_number("even")))
+        return views.hint_view(game, _number("frame"))
 
     @app.get("/api/games/<game_id>/review")
     def review_seat(game_id: str) -> Any:

@@ -10,9 +10,10 @@ from gravity_cli.playing.open_games import OpenGame, OpenGames
 from gravity_cli.playing.review import best_actions
 from gravity_cli.playing.runs import labels
 from gravity_cli.playing.saves import SavedGame
-from gravity_cli.playing.session import in_words
+from gravity_cli.playing.session import Session, in_words
 from gravity_cli.playing.telling import named
 from gravity_env import Game, InputError
+from gravity_env.agents.abilities import HoldsBeliefs
 from gravity_env.pictures.look import NAMES
 from gravity_env.pictures.scene import Box, Scene
 from gravity_env.pictures.svg import svg
@@ -62,7 +63,22 @@ def game_view(menu: Menu, game: OpenGame, number: int | None, narrow: bool) -> d
         "agent_is_due": bool(live and live.mover and not live.waits_for_person),
         "can_undo": game.can_undo_at(number),
         "evaluated_seats": game.evaluated_seats,
+        "beliefs": _beliefs(live) if live else [],
     }
+
+
+def _beliefs(session: Session) -> list[dict[str, Any]]:
+    """For each agent that reads the table, the kind that it thinks likeliest for each rival."""
+    rows = []
+    for seat, agent in enumerate(session.seats):
+        if not isinstance(agent, HoldsBeliefs):
+            continue
+        rivals = []
+        for rival, chances in agent.beliefs(session.memory(seat), seat).items():
+            kind = max(chances, key=chances.__getitem__)
+            rivals.append({"seat": rival, "kind": kind, "chance": chances[kind]})
+        rows.append({"seat": seat, "rivals": rivals})
+    return rows
 
 
 def _shape(spot: Box) -> list[Any]:
@@ -82,9 +98,9 @@ def _spots(scene: Scene) -> list[dict[str, Any]]:
     ]
 
 
-def hint_view(game: OpenGame, number: int | None, normalised: bool) -> dict[str, Any]:
+def hint_view(game: OpenGame, number: int | None) -> dict[str, Any]:
     state = game.history.frames[game.frame(number)].state
-    evaluator = evaluator_for_mover(state, game.names, normalised)
+    evaluator = evaluator_for_mover(state, game.names)
     chances = evaluator.chances(state)
     return {
         "source": named(evaluator.caption(f"player_{state.current_player}")),

@@ -2,6 +2,7 @@
 
 import { onNavigation, readAddress } from "./address.js";
 import { drawBanner, drawHeading, isPresent } from "./banner.js";
+import { drawBeliefs } from "./beliefs.js";
 import { drawBoard } from "./board.js";
 import { HUMAN, byId, coloured, on, phone, recall, remember } from "./common.js";
 import { keepingFocus } from "./input.js";
@@ -104,6 +105,7 @@ table.draw = () => {
     drawBanner(view, { paused, decision, handlers });
     drawBoard(view, { hint, decision, play });
     drawStory(view);
+    drawBeliefs(view, review);
     drawReview(view, review, showDecision);
     drawControls(table);
   });

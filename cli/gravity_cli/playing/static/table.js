@@ -31,7 +31,7 @@ async function hintFor(view) {
   const isWanted = table.hinting && !table.review && standsStill;
   if (!isWanted || !view.evaluated_seats.includes(view.mover)) return null;
   try {
-    return await ask(`games/${view.id}/hint`, { frame: view.frame, version: view.version, even: 1 });
+    return await ask(`games/${view.id}/hint`, { frame: view.frame, version: view.version });
   } catch (error) {
     if (error.status === 409) throw error;
     return { source: error.message };

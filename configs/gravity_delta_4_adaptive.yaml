@@ -1,0 +1,25 @@
+# The shipped `adaptive` for four-player Gravity Delta.
+# Its network is told each rival's kind, and the agent works those out as it plays.
+version: 2
+game: gravity_delta
+options: {players: 4}
+algorithm: td
+total_timesteps: 5_000_000
+opponents: self
+network: {trunk: [128, 64]}
+hyperparameters:
+  kinds:
+    greedy: greedy
+    lookahead: lookahead
+    random: random
+    erring: {self: 4, greedy: 3, lookahead: 3}
+    sound: {self: 8, greedy: 1, lookahead: 1}
+  strong_share: 0.4
+  learning_rate: {start: 2e-3, end: 0}
+  n_steps: 16
+  td_lambda: 0.5
+  exploration: 0.02
+  prune: true
+  doubt: 0.003
+  balance_noise: true
+evaluation: {games: 8, every: 5_000_000}
