@@ -47,8 +47,7 @@ pictures: .venv/installed-dev
 	$(BIN)/python -m tools.plane_pictures
 
 bench: .venv/installed-bench
-	$(BIN)/python benchmarks/speed.py
-	$(BIN)/python benchmarks/self_play.py
+	$(BIN)/python -m benchmarks.speed
 
 .venv/installed-%: pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""How far the exams can be trusted. It prints the tables of docs/exams.md.
+"""How far the exams can be trusted. It prints the tables of docs/measurements.md.
 
 python -m benchmarks.exams order      # an exam's order of agents, beside their exact regret in play
 python -m benchmarks.exams rollouts   # the method of rollouts, beside the miniature's exact values

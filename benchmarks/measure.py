@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,23 +22,43 @@ def side_by_side(samplers: Mapping[str, Sampler], seconds: float, rounds: int) -
     return {name: statistics.median(rate[name] for rate in rates) for name in samplers}
 
 
-def row(what: str, ours: float, peer: str = "", theirs: float = 0, unit: str = "{:,.0f}") -> None:
-    """Print a row of the table, with the peer's figure and the ratio if there is a peer."""
-    beside = f"{peer} | {unit.format(theirs)} | {ours / theirs:.2f}x" if peer else "| |"
-    print(f"| {what} | {unit.format(ours)} | {beside} |", flush=True)
+class Row(NamedTuple):
+    """One of our figures, and the peer's figure if there is a peer."""
+
+    what: str
+    ours: float
+    peer: str = ""
+    theirs: float = 0
+    unit: str = ""  # a format for both figures. Without one, they are rates.
+
+    def cells(self) -> list[str]:
+        show = self.unit.format if self.unit else _rounded_rate
+        if not self.peer:
+            return [self.what, show(self.ours), "", "", ""]
+        ratio = self.ours / self.theirs
+        shown_ratio = f"{ratio:,.0f}x" if ratio >= 10 else f"{ratio:.2f}x"
+        return [self.what, show(self.ours), self.peer, show(self.theirs), shown_ratio]
+
+
+def _rounded_rate(rate: float) -> str:
+    """Three significant digits, which is more than repeats from one run to the next."""
+    return f"{float(f'{rate:.3g}'):,.0f}/s"
 
 
 def random_legal(mask: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A uniform legal action for each row of a mask."""
     counts = np.cumsum(mask, axis=1, dtype=np.int16)
-    return (counts > (rng.random(len(mask)) * counts[:, -1]).astype(np.int16)[:, None]).argmax(1)
+    picks = (rng.random(len(mask)) * counts[:, -1]).astype(np.int16)
+    return (counts > picks[:, None]).argmax(1)
 
 
 def batch_sampler(timed_step: Callable[[], float], slots: int) -> Sampler:
     """Decisions per second of a step that times itself, leaving out the choice of actions."""
 
     def sample(seconds: float) -> float:
-        spent, steps, end = 0.0, 0, time.perf_counter() + seconds
+        spent = 0.0
+        steps = 0
+        end = time.perf_counter() + seconds
         while time.perf_counter() < end:
             spent += timed_step()
             steps += 1
@@ -70,7 +91,8 @@ def aec_sampler(env) -> Sampler:
 
 def in_new_process(code: str, memory: bool = False, **environment: str) -> str:
     """What the code prints. With `memory`, that ends in what `peak_megabytes` reads."""
-    code += "\nprint(open('/proc/self/status').read())" * memory
+    if memory:
+        code += "\nprint(open('/proc/self/status').read())"
     command = [sys.executable, "-c", f"from gravity_env import *\n{code}"]
     return subprocess.check_output(command, env=os.environ | environment, text=True)
 

@@ -3,16 +3,17 @@
 import statistics
 import tempfile
 import timeit
+from collections.abc import Iterator
 
 import numpy as np
-import processes
 import torch
-from measure import random_legal, row, side_by_side
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
-from train_speed import SELF_PLAY, our_training
 
 import gravity_training
+from benchmarks import processes
+from benchmarks.measure import Row, random_legal, side_by_side
+from benchmarks.train_speed import SELF_PLAY, our_training
 from gravity_training.run.starting import new_learner
 
 STEPS = "total_timesteps=1000000"
@@ -54,14 +55,14 @@ class Residual(nn.Module):
 OURS = "our `mlp`"
 NETWORKS = {
     OURS: "{kind: mlp, trunk: [64, 64]}",
-    "ReLU": "network_speed:Plain",
-    "Tanh": "{kind: 'network_speed:Plain', parameters: {activation: Tanh}}",
-    "LayerNorm, GELU and a sum": "network_speed:Residual",
+    "ReLU": "benchmarks.network_speed:Plain",
+    "Tanh": "{kind: 'benchmarks.network_speed:Plain', parameters: {activation: Tanh}}",
+    "LayerNorm, GELU and a sum": "benchmarks.network_speed:Residual",
     "SB3's `MlpPolicy`, with two towers": "{kind: MlpPolicy, parameters: {net_arch: [64, 64]}}",
 }
 
 
-def own_networks() -> None:
+def own_networks() -> Iterator[Row]:
     """Whole runs of `quickstart`, with a user's network in the place of our `mlp` of that size."""
     for title, more in (("against `greedy`", ()), ("in self-play", SELF_PLAY)):
         samplers = {
@@ -70,10 +71,10 @@ def own_networks() -> None:
         }
         rates = side_by_side(samplers, 0, 3)
         for name in list(NETWORKS)[1:]:
-            row(f"Training {title}: {name}", rates[name], OURS.capitalize(), rates[OURS])
+            yield Row(f"{name}, {title}", rates[name], OURS.capitalize(), rates[OURS])
 
 
-def against_checkpoints() -> None:
+def against_checkpoints() -> Iterator[Row]:
     """Whole runs, with a shipped checkpoint in the place of `greedy`."""
     opponents = {
         "quickstart": ("maskable_ppo", "generalist"),
@@ -86,10 +87,12 @@ def against_checkpoints() -> None:
         }
         rates = side_by_side(samplers, 0, 3)
         for name in names:
-            row(f"`{config}` against `{name}`", rates[name], "Against `greedy`", rates["greedy"])
+            yield Row(
+                f"`{config}` against `{name}`", rates[name], "Against `greedy`", rates["greedy"]
+            )
 
 
-def evaluating() -> None:
+def evaluating() -> Iterator[Row]:
     """A whole process of `gravity evaluate RUN --against greedy --games 2000`, and of a bot's."""
     for name in ("quickstart", "gravity_delta_4", "gaining_gravity_planes"):
         config = gravity_training.load_config(name, ["total_timesteps=100000"])
@@ -104,7 +107,7 @@ def evaluating() -> None:
             ]
             turns = [[processes.run(code)[0] for code in codes] for _ in range(4)][1:]
         run, bot = map(statistics.median, zip(*turns, strict=True))
-        row(f"`gravity evaluate` of a run of `{name}`", run, "Of `greedy`", bot, "{:.2f} s")
+        yield Row(f"`gravity evaluate` of a run of `{name}`", run, "Of `greedy`", bot, "{:.2f} s")
 
 
 def _operations_per_step(config) -> float:
@@ -128,10 +131,10 @@ def _peak(seconds: float) -> float:
     return 2 * 1024**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=30))
 
 
-def arithmetic() -> None:
+def arithmetic() -> Iterator[Row]:
     """`quickstart` beside the speed at which this core could do its arithmetic alone."""
     operations = _operations_per_step(gravity_training.load_config("quickstart"))
     rates = side_by_side({"ours": our_training("quickstart"), "peak": _peak}, 0, 3)
     what = f"`quickstart`, with {operations:,.0f} operations a step"
     limit = f"those alone, at {rates['peak'] / 1e9:.0f} GFLOPS"
-    row(what, rates["ours"], limit, rates["peak"] / operations)
+    yield Row(what, rates["ours"], limit, rates["peak"] / operations)

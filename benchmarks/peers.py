@@ -4,7 +4,8 @@ import itertools
 import time
 
 import numpy as np
-from measure import Sampler, batch_sampler, random_legal
+
+from benchmarks.measure import Sampler, batch_sampler, random_legal
 
 
 def connect_four(**settings):

@@ -6,9 +6,10 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from pathlib import Path
 
-from measure import peak_megabytes, row
+from benchmarks.measure import Row, peak_megabytes
 
 ROOT = Path(__file__).parent.parent
 GAMES = {"Gaining Gravity": "gaining_gravity", "Gravity Delta": "gravity_delta"}
@@ -34,19 +35,6 @@ for _ in range(20):
     step = batch.step(step.action_mask.argmax(1))
 print(open("/proc/self/status").read())
 """
-AGAINST_GREEDY = """
-import time, numpy, gravity_env
-game, rng, spent = gravity_env.load_game({game!r}), numpy.random.default_rng(0), 0
-seats = [None, *["greedy"] * (game.num_players - 1)]
-batch = game.batch(512, 0, seats=seats, observation="features", rotate=True)
-step = batch.step(batch.reset().action_mask.argmax(1))
-for _ in range(1000):
-    actions = (step.action_mask + rng.random(step.action_mask.shape)).argmax(1)
-    start = time.perf_counter()
-    step = batch.step(actions)
-    spent += time.perf_counter() - start
-print(512 * 1000 / spent)
-"""
 
 
 def run(code: str, folder: Path = ROOT, **variables: str) -> tuple[float, str]:
@@ -57,26 +45,18 @@ def run(code: str, folder: Path = ROOT, **variables: str) -> tuple[float, str]:
     return time.perf_counter() - began, output.decode()
 
 
-def opponents() -> None:
-    """The learner's steps as training takes them: 512 slots, `features`, against `greedy`."""
-    for title, game in GAMES.items():
-        code = AGAINST_GREEDY.format(game=game)
-        rate = statistics.median(float(run(code)[1]) for _ in range(2 * ROUNDS - 1))
-        row(f"Steps against `greedy`, {title}", rate)
-
-
-def memory() -> None:
+def memory() -> Iterator[Row]:
     """By how much the peak grows from 16,384 slots to ten times as many."""
     for title, game in GAMES.items():
         for observation in ("board", "features"):
             settings = {"game": game, "observation": observation}
             codes = (SLOTS.format(slots=slots, **settings) for slots in (1, 16_384, 163_840))
             _compiling, usual, larger = (peak_megabytes(run(code)[1]) for code in codes)
-            what = f"Memory for ten times the slots, `{observation}`, {title}"
-            row(what, larger - usual, unit="+{} MB")
+            what = f"{title} with `{observation}`"
+            yield Row(what, larger - usual, unit="+{} MB")
 
 
-def start() -> None:
+def start() -> Iterator[Row]:
     """From starting Python to the first Gymnasium step, with `features` and `greedy`."""
 
     def compiling(code: str) -> float:
@@ -89,8 +69,8 @@ def start() -> None:
             code = FIRST_STEP.format(id=title.replace(" ", ""))
             run(code)  # for Python's own bytecode, and the cache
             seconds = statistics.median(compiling(code) for _ in range(ROUNDS))
-            row(f"First step, compiling, {title}", seconds, unit="{:.1f} s")
+            yield Row(f"{title}, compiling", seconds, unit="{:.1f} s")
             both = (code, ROOT), ("import floor", Path(folder))
             turns = [[run(*side)[0] for side in both] for _ in range(2 * ROUNDS)][1:]
             ours, floor = map(statistics.median, zip(*turns, strict=True))
-            row(f"First step, cached, {title}", ours, "One cached function", floor, "{:.2f} s")
+            yield Row(f"{title}, cached", ours, "One cached function", floor, "{:.2f} s")

@@ -1,15 +1,14 @@
 """How time and memory grow with the work, and what a second core gives a suite.
 
-python benchmarks/scaling.py [growth] [suite]
+python -m benchmarks.scaling [growth] [suite]
 """
 
 import sys
 import tempfile
 import time
 
-from measure import in_new_process, peak_megabytes
-
 import gravity_training
+from benchmarks.measure import in_new_process, peak_megabytes
 
 GAME = "load_game('gaining_gravity', sets_to_win=1)"
 WORK = {  # the usual amount, and code that does an amount `n`

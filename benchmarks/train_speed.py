@@ -1,14 +1,12 @@
 """The parts of speed.py that measure training."""
 
-import sys
 import tempfile
 import time
-
-import peers
-import processes
-from measure import Sampler, row, side_by_side
+from collections.abc import Iterator
 
 import gravity_training
+from benchmarks import peers, processes
+from benchmarks.measure import Row, Sampler, side_by_side
 
 GAMES = {"Gaining Gravity": "quickstart", "Gravity Delta": "gravity_delta_4"}
 STEPS = "total_timesteps=1000000"
@@ -46,18 +44,18 @@ def our_training(name: str, *overrides: str) -> Sampler:
     return sample
 
 
-def training() -> None:
+def training() -> Iterator[Row]:
     ours = {
-        f"Training {kind}, {title}": our_training(name, STEPS, *more)
+        f"{title}, {kind}": our_training(name, STEPS, *more)
         for kind, more in (("against `greedy`", ()), ("in self-play", SELF_PLAY))
         for title, name in GAMES.items()
     }
     rates = side_by_side(ours | {"tutorial": peers.tutorial_training()}, 0, 3)
     for name in ours:
-        row(name, rates[name], "PettingZoo's tutorial", rates["tutorial"])
+        yield Row(name, rates[name], "PettingZoo's tutorial", rates["tutorial"])
 
 
-def trainers() -> None:
+def trainers() -> Iterator[Row]:
     """Other trainers on our environment, with the same rollouts, minibatches and passes."""
     sizes = "hyperparameters={n_steps: 8, batch_size: 512, n_epochs: 1}"
     short = ("total_timesteps=200000", "evaluation={games: 2, every: 1000000}")
@@ -70,16 +68,15 @@ def trainers() -> None:
     }
     rates = side_by_side(samplers, 0, 3)
     for peer in list(samplers)[1:]:
-        row("Training an MLP, Gravity Delta", rates["ours"], peer, rates[peer])
-    sys.path.append(str(processes.ROOT))
+        yield Row("`maskable_ppo`", rates["ours"], peer, rates[peer])
     opponents = {"Python": "examples.batched_bot:Weigher", "compiled": "greedy"}
     samplers = {
         kind: our_training("gravity_delta_3", *short, f"opponents={name}")
         for kind, name in opponents.items()
     }
     rates = side_by_side(samplers, 0, 3)
-    what = "Training against a batched Python bot"
-    row(what, rates["Python"], "Against `greedy`", rates["compiled"])
+    what = "Against a batched Python bot"
+    yield Row(what, rates["Python"], "Against `greedy`", rates["compiled"])
 
 
 class WithOneMoreTerm(gravity_training.MaskablePPO):
@@ -89,12 +86,11 @@ class WithOneMoreTerm(gravity_training.MaskablePPO):
         return super().loss(batch, logits, values) + 0.01 * values.square().mean()
 
 
-def own_loss() -> None:
+def own_loss() -> Iterator[Row]:
     """`quickstart` with a term added to `loss`, beside the plain one."""
-    sys.path.append(str(processes.ROOT))
     classes = {
         "plain": "maskable_ppo",
-        "a term added to `loss`": "train_speed:WithOneMoreTerm",
+        "a term added to `loss`": "benchmarks.train_speed:WithOneMoreTerm",
         "examples/magnet_ppo.py": "examples.magnet_ppo:Magnet",
     }
     samplers = {
@@ -103,10 +99,10 @@ def own_loss() -> None:
     }
     rates = side_by_side(samplers, 0, 3)
     for title in list(classes)[1:]:
-        row(f"Training with {title}", rates[title], "`maskable_ppo`", rates["plain"])
+        yield Row(f"With {title}", rates[title], "`maskable_ppo`", rates["plain"])
 
 
-def algorithms() -> None:
+def algorithms() -> Iterator[Row]:
     """Each algorithm with its defaults, on three-player Gravity Delta."""
     short = ("total_timesteps=100000", "evaluation={games: 600, every: 1000000}")
     samplers = {
@@ -114,8 +110,8 @@ def algorithms() -> None:
         for algorithm in ("maskable_ppo", "ppo", "a2c", "dqn", "td")
     }
     for algorithm, rate in side_by_side(samplers, 0, 3).items():
-        row(f"Training `{algorithm}`", rate)
+        yield Row(f"`{algorithm}`", rate)
 
 
-def learning() -> None:
-    row("`quickstart` to 70%", float(processes.run(LEARNING)[1]), unit="{:.2f} s")
+def learning() -> Iterator[Row]:
+    yield Row("`quickstart` to 70%", float(processes.run(LEARNING)[1]), unit="{:.2f} s")

@@ -1,15 +1,14 @@
 """The part of speed.py that measures training on two cores."""
 
 import multiprocessing
-import os
 import subprocess
 import sys
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 
-from measure import Sampler, row, side_by_side
-from train_speed import SELF_PLAY, our_training
+from benchmarks.measure import Row, Sampler, side_by_side
+from benchmarks.train_speed import SELF_PLAY, our_training
 
-CORES = sorted(os.sched_getaffinity(0))[:2]
 RUNS = {
     "`quickstart`": ("quickstart",),
     "from planes": ("gaining_gravity_planes", "total_timesteps=400000"),
@@ -40,8 +39,7 @@ def beside_a_busy_core(sampler: Sampler) -> Sampler:
     return sample
 
 
-def training_threads() -> None:
-    os.sched_setaffinity(0, CORES)
+def training_threads() -> Iterator[Row]:
     with ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as workers:
         for title, settings in RUNS.items():
             threaded = our_training(*settings, "threads=2")
@@ -53,6 +51,8 @@ def training_threads() -> None:
             }
             rates = side_by_side(samplers, 0, 3)
             for peer in ("one thread", "two separate runs"):
-                row(f"Two threads, {title}", rates["two threads"], peer, rates[peer])
+                yield Row(
+                    f"Two threads, {title}", rates["two threads"], peer.capitalize(), rates[peer]
+                )
             what = f"Two threads beside a busy core, {title}"
-            row(what, rates["busy"], "one thread", rates["one thread"])
+            yield Row(what, rates["busy"], "One thread", rates["one thread"])

@@ -1,4 +1,4 @@
-"""Measure every shipped agent against every opponent, and write the tables of docs/agents.md.
+"""Measure every shipped agent against every opponent, and write their tables in the manual.
 
     python -m tools.agent_tables [--games 1200] [--minutes 2] [--again] [PATTERN ...]
 
@@ -10,7 +10,6 @@ never change, so only what it lacks is measured, unless with --again. A pattern,
 import argparse
 import fnmatch
 import json
-import re
 import time
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,10 @@ from typing import Any
 from gravity_env import Game, InputError, evaluate, load_game, load_solution
 from gravity_env.agents.registry import agent_names
 from gravity_training import exploit
+from tools.measurements import markdown_table, publish
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "checkpoints" / "results.json"
-PAGE = ROOT / "docs" / "agents.md"
 SEED = 2027  # no agent or config was chosen on it
 TABLES = {
     "gaining_gravity": load_game("gaining_gravity", sets_to_win=1),
@@ -110,9 +109,7 @@ def optimum(game: Game, opponent: str) -> str:
         return ""
 
 
-def exploit_cell(result: Result | None) -> str:
-    if result is None:
-        return "not measured"
+def exploit_cell(result: Result) -> str:
     gain = with_margin(result["gain"], result["interval"])
     if result["at_most"] is None:
         return gain
@@ -126,29 +123,17 @@ def table_of(table: str, results: dict[str, Result]) -> str:
     wins = {agent: [results[f"{table}/{agent}/{one}"] for one in opponents] for agent in agents}
     rates = [[result["win_rate"] for result in wins[agent]] for agent in agents]
 
-    rows = [["Against", *(f"`{agent}`" for agent in agents), "Optimum"]]
-    rows.append(["---", *["--:"] * (len(agents) + 1)])
+    header = ["Against", *(f"`{agent}`" for agent in agents), "Optimum"]
+    rows = []
     for place, opponent in enumerate(opponents):
         against = [wins[agent][place] for agent in agents]
         cells = [with_margin(result["win_rate"], result["interval"]) for result in against]
         rows.append([f"`{opponent}`", *cells, optimum(game, opponent)])
     rows.append(["**Mean**", *(f"**{100 * sum(one) / len(one):.1f}**" for one in rates), ""])
     rows.append(["**Worst case**", *(f"**{100 * min(one):.1f}**" for one in rates), ""])
-    gains = [exploit_cell(results.get(f"{table}/{agent}/{EXPLOIT}")) for agent in agents]
+    gains = [exploit_cell(results[f"{table}/{agent}/{EXPLOIT}"]) for agent in agents]
     rows.append(["A responder's gain", *gains, ""])
-
-    if not any(row[-1] for row in rows[2:]):
-        rows = [row[:-1] for row in rows]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
-
-
-def write_page(results: dict[str, Result]) -> None:
-    text = PAGE.read_text(encoding="utf-8")
-    for table in TABLES:
-        start, end = f"<!-- {table} -->", f"<!-- end of {table} -->"
-        filled = f"{start}\n\n{table_of(table, results)}\n{end}"
-        text = re.sub(f"{start}.*{end}", filled, text, flags=re.DOTALL)
-    PAGE.write_text(text, encoding="utf-8")
+    return markdown_table(header, rows)
 
 
 def main() -> None:
@@ -171,11 +156,12 @@ def main() -> None:
             print(key, result, f"{time.process_time() - began:.0f} s", flush=True)
 
     results = stored_results()
-    missing = [key for key in every_key() if key not in results and not key.endswith(EXPLOIT)]
+    missing = [key for key in every_key() if key not in results]
     if missing:
         print(f"The page is not written, as {len(missing)} results are missing.")
     else:
-        write_page(results)
+        for table in TABLES:
+            publish(table, table_of(table, results))
 
 
 if __name__ == "__main__":

@@ -12,10 +12,11 @@ from gravity_training.benchmarking.figures import STYLE, figures
 from gravity_training.benchmarking.report import Report
 from gravity_training.benchmarking.results_file import ResultsFile
 from gravity_training.benchmarking.suite import load_suite
+from tools.measurements import markdown_table, publish
 
 ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
-MARKED = re.compile(r"(?<=<!-- leaderboard -->\n).*?(?=<!-- end of the leaderboard -->)", re.DOTALL)
+README = ROOT / "README.md"
 HEADLINE = re.compile(r"(?<=100 the ceiling, the overall scores are\n  ).*")  # a line of the README
 
 
@@ -27,12 +28,12 @@ def shipped_report() -> Report:
 def leaderboard(report: Report) -> str:
     """The table of all tasks and each track, in Markdown."""
     scopes, groups = wording.leaderboard(report)
-    rows = [["Entry", *map(wording.column, scopes)], ["---", *["--:"] * len(scopes)]]
+    rows = []
     for heading, entries in groups.items():
         rows.append([f"*{heading}*", *[""] * len(scopes)])
         for name, summaries in entries.items():
             rows.append([f"`{name}`", *(_cell(report, summary) for summary in summaries)])
-    return "\n" + "".join(f"| {' | '.join(row)} |\n" for row in rows) + "\n"
+    return markdown_table(["Entry", *map(wording.column, scopes)], rows)
 
 
 def headline(report: Report) -> str:
@@ -44,8 +45,9 @@ def headline(report: Report) -> str:
     return f"{scores}. The scripted `{bot['algorithm']}` has {bot['normalised']:.0f}."
 
 
-def _rewrite(page: Path, part: re.Pattern[str], text: str) -> None:
-    page.write_text(part.sub(lambda _: text, page.read_text(encoding="utf-8")), encoding="utf-8")
+def _rewrite_headline(text: str) -> None:
+    readme = README.read_text(encoding="utf-8")
+    README.write_text(HEADLINE.sub(lambda _: text, readme), encoding="utf-8")
 
 
 def _cell(report: Report, summary: dict[str, Any] | None) -> str:
@@ -59,8 +61,8 @@ def _cell(report: Report, summary: dict[str, Any] | None) -> str:
 
 if __name__ == "__main__":
     report = shipped_report()
-    _rewrite(DOCS / "benchmarks.md", MARKED, leaderboard(report))
-    _rewrite(ROOT / "README.md", HEADLINE, headline(report))
+    publish("leaderboard", leaderboard(report))
+    _rewrite_headline(headline(report))
     with matplotlib.rc_context(STYLE):
         curves = next(figure for name, _, figure in figures(report) if name == "curves_by_steps")
         curves.savefig(DOCS / "pictures" / "challenge.png", dpi=100)

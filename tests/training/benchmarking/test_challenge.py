@@ -12,7 +12,8 @@ from gravity_training.benchmarking.results import RunResult
 from gravity_training.benchmarking.suite import load_suite
 from gravity_training.config.algorithms import ALGORITHMS
 from tests.training.benchmarking.test_benchmark import OWN, ROOT, here  # noqa: F401
-from tools.leaderboard import HEADLINE, MARKED, headline, leaderboard, shipped_report
+from tools.leaderboard import HEADLINE, headline, leaderboard, shipped_report
+from tools.measurements import published
 
 pytestmark = pytest.mark.usefixtures("here")
 
@@ -50,8 +51,7 @@ def test_every_run_ships_and_none_is_repeated(report, tmp_path):
 
 
 def test_the_manual_has_the_shipped_leaderboard(report):
-    page = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8")
-    assert MARKED.search(page)[0] == leaderboard(report)
+    assert published("leaderboard") == leaderboard(report)
 
 
 @pytest.mark.parametrize("task", ["self_play_sets", "self_play_race"])

@@ -1,29 +1,29 @@
-"""The speed of `mcts` beside OpenSpiel's C++ MCTS, and the time that each bot takes for a move.
-
-    python benchmarks/search.py
+"""The parts of speed.py that measure how fast the bots and the searching agents move.
 
 Every search starts from a position of a game between random players (OpenSpiel) or `greedy` ones.
 """
 
-import argparse
 import itertools
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import pyspiel
-from measure import Sampler, side_by_side
 
-from gravity_env import load_game, make_bot
+from benchmarks.measure import Row, Sampler, side_by_side
+from gravity_env import Agent, load_game, make_agent, make_bot
 from gravity_env.agents.bot import bot_kinds
+from gravity_env.agents.registry import agent_names
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
 
 SIMULATIONS = 100  # for each search, on both sides
 POSITIONS = 2000
-PEER = "OpenSpiel, backgammon"
+SAMPLE_SECONDS = 0.2
+ROUNDS = 3
+SEED = 2028
+DECISIONS = 300  # among which the slowest is found
 GAMES = {
-    "Gaining Gravity, match": load_game("gaining_gravity"),
     "Gaining Gravity, one set": load_game("gaining_gravity", sets_to_win=1),
     "Gravity Delta, 3 players": load_game("gravity_delta", players=3),
     "Gravity Delta, 4 players": load_game("gravity_delta", players=4),
@@ -73,7 +73,7 @@ def open_decisions(game: Game) -> list[State]:
     return [found[index] for index in rng.permutation(len(found))[:POSITIONS]]
 
 
-def moves(name: str, game: Game, states: Sequence[State], each_counts: int = 1) -> Sampler:
+def choosing(name: str, game: Game, states: Sequence[State], each_counts: int = 1) -> Sampler:
     bot = make_bot(name, game)
     size = 10 if bot.slow else POSITIONS  # enough to hide the cost of a call from Python
     keys = np.random.default_rng(0).integers(2**63, size=size)
@@ -83,43 +83,44 @@ def moves(name: str, game: Game, states: Sequence[State], each_counts: int = 1) 
     return repeating(lambda: len(bot.choose(next(chunks), keys)) * each_counts)
 
 
-def two_digits(number: float) -> str:
-    return np.format_float_positional(number, 2, fractional=False, trim="-")
-
-
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
-    for row in (header, ["---"] * len(header), *rows):
-        print("|", " | ".join(row), "|")
-    print()
-
-
-def print_simulations(decisions: dict[str, list[State]], seconds: float, rounds: int) -> None:
-    samplers = {f"{PEER} | a random playout": openspiel_simulations()}
-    for (ending, playout), (title, game) in itertools.product(PLAYOUTS.items(), GAMES.items()):
-        name = f"mcts:simulations={SIMULATIONS},playout={playout}"
-        samplers[f"{title} | {ending}"] = moves(name, game, decisions[title], SIMULATIONS)
-    rates = side_by_side(samplers, seconds, rounds)
-    peer = next(iter(rates.values()))
-    print_table(
-        ["Search", "A simulation ends in", "Simulations/s", "Ratio"],
-        [[label, f"{rate:,.0f}", f"{rate / peer:,.0f}x"] for label, rate in rates.items()],
-    )
-
-
-def print_moves(decisions: dict[str, list[State]], seconds: float, rounds: int) -> None:
-    rows = []
+def mcts() -> Iterator[Row]:
+    ours = {}
     for title, game in GAMES.items():
-        samplers = {name: moves(name, game, decisions[title]) for name in bot_kinds(game)}
-        rates = side_by_side(samplers, seconds, rounds)
-        rows.append([title, *(two_digits(1000 / rate) for rate in rates.values())])
-    print_table(["ms per move", *(f"`{name}`" for name in rates)], rows)
+        decisions = open_decisions(game)
+        for ending, playout in PLAYOUTS.items():
+            name = f"mcts:simulations={SIMULATIONS},playout={playout}"
+            ours[f"{title}, ending in {ending}"] = choosing(name, game, decisions, SIMULATIONS)
+    rates = side_by_side(ours | {"peer": openspiel_simulations()}, SAMPLE_SECONDS, ROUNDS)
+    for what in ours:
+        yield Row(what, rates[what], "OpenSpiel's backgammon", rates["peer"])
 
 
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--seconds", type=float, default=0.3, help="for each sample")
-    parser.add_argument("--rounds", type=int, default=3, help="samples for each median")
-    arguments = parser.parse_args()
-    decisions = {title: open_decisions(game) for title, game in GAMES.items()}
-    print_simulations(decisions, arguments.seconds, arguments.rounds)
-    print_moves(decisions, arguments.seconds, arguments.rounds)
+def moves() -> Iterator[Row]:
+    for title, game in GAMES.items():
+        decisions = open_decisions(game)
+        samplers = {name: choosing(name, game, decisions) for name in bot_kinds(game)}
+        for name, rate in side_by_side(samplers, SAMPLE_SECONDS, ROUNDS).items():
+            yield Row(f"{title}, `{name}`", rate)
+
+
+def slowest_move(agent: Agent) -> float:
+    """The most processor seconds that the agent takes to choose a move and to watch one."""
+    batch = agent.game.batch(1, SEED, observation=None)
+    seconds = []
+    for _ in range(1 + DECISIONS):
+        states = batch.states
+        memory = agent.new_memory()
+        start = time.process_time()
+        actions = agent.act_batch(states, memory)
+        agent.watch(states, actions, memory)
+        seconds.append(time.process_time() - start)
+        batch.step(actions)
+    return max(seconds[1:])  # the first move loads the compiled code
+
+
+def slowest_moves() -> Iterator[Row]:
+    for title, game in GAMES.items():
+        for name in ("adaptive", "master"):
+            if name in agent_names(game):
+                seconds = slowest_move(make_agent(name, game))
+                yield Row(f"{title}, `{name}`", 1000 * seconds, unit="{:.0f} ms")

@@ -1,37 +1,22 @@
-"""What self-play from raw planes needs, beside Pgx and mctx. Run it on an idle Linux machine.
+"""The parts of speed.py that measure what self-play from raw planes needs, beside Pgx and mctx."""
 
-python benchmarks/self_play.py [planes] [states] [search]
-"""
-
-import os
-import sys
 import time
+from collections.abc import Iterator
 
 import numpy as np
-import peers
-from measure import Sampler, batch_sampler, random_legal, side_by_side
 
 import gravity_env
+from benchmarks import peers
+from benchmarks.env_speed import GAMES, SLOTS, our_batch
+from benchmarks.measure import Row, Sampler, batch_sampler, random_legal, side_by_side
 
-GAMES = [gravity_env.load_game(name) for name in ("gaining_gravity", "gravity_delta")]
-SLOTS, TREES, WIDTH = 4096, 1024, 64
+TREES = 1024
+WIDTH = 64
 
 
 def timed(work, *arguments):
     start = time.perf_counter()
     return work(*arguments), time.perf_counter() - start
-
-
-def batch_steps(game) -> Sampler:
-    batch, rng = game.batch(SLOTS, 0, observation="planes"), np.random.default_rng(0)
-    step = batch.reset()
-
-    def timed_step() -> float:
-        nonlocal step
-        step, seconds = timed(batch.step, random_legal(step.action_mask, rng))
-        return seconds
-
-    return batch_sampler(timed_step, SLOTS)
 
 
 def state_steps(game) -> Sampler:
@@ -123,44 +108,23 @@ def mctx_simulations(simulations: int) -> Sampler:
     return batch_sampler(timed_search, TREES * simulations)
 
 
-def compare(ours: dict[str, Sampler], peer: str, theirs: Sampler) -> None:
+def compare(ours: dict[str, Sampler], peer: str, theirs: Sampler) -> Iterator[Row]:
     rates = side_by_side(ours | {peer: theirs}, 0.3, 7)
     for what in ours:
-        cells = (
-            f"{rates[what]:,.0f} | {peer} | {rates[peer]:,.0f} | {rates[what] / rates[peer]:.2f}x"
-        )
-        print(f"| {what} | {cells} |", flush=True)
+        yield Row(what, rates[what], peer, rates[peer])
 
 
-def planes() -> None:
-    ours = {f"Batch with `planes`, {game.title}": batch_steps(game) for game in GAMES}
-    compare(ours, "Pgx Connect Four", peers.pgx_connect_four(SLOTS))
+def raw_steps() -> Iterator[Row]:
+    batches = {f"{game.title}, a batch with `planes`": our_batch(game, "planes") for game in GAMES}
+    states = {f"{game.title}, `apply` and `sample_chance`": state_steps(game) for game in GAMES}
+    yield from compare(batches | states, "Pgx's Connect Four", peers.pgx_connect_four(SLOTS))
 
 
-def states() -> None:
-    ours = {f"`apply` and `sample_chance`, {game.title}": state_steps(game) for game in GAMES}
-    compare(ours, "Pgx Connect Four", peers.pgx_connect_four(SLOTS))
-
-
-def search() -> None:
+def search() -> Iterator[Row]:
     for simulations in (16, 64):
-        ours = {
-            f"`search`, {simulations} simulations, `{seen}`, {game.title}": our_simulations(
-                game, seen, simulations
-            )
-            for seen in ("board", "planes")
-            for game in GAMES
-        }
-        compare(ours, "mctx on Pgx Connect Four", mctx_simulations(simulations))
-
-
-if __name__ == "__main__":
-    parts = {part.__name__: part for part in (planes, states, search)}
-    if strange := set(sys.argv[1:]) - set(parts):
-        sys.exit(f"Unknown part {strange.pop()!r}. Choose from: {', '.join(parts)}.")
-    if len(cores := os.sched_getaffinity(0)) > 1:  # NumPy's threads have started on all of them
-        os.sched_setaffinity(0, [min(cores)])
-        os.execv(sys.executable, [sys.executable, *sys.argv])
-    print("| What | Ours, per second | Peer | Per second | Ratio |\n|---|--:|---|--:|--:|")
-    for name in sys.argv[1:] or parts:
-        parts[name]()
+        ours = {}
+        for observation in ("board", "planes"):
+            for game in GAMES:
+                what = f"{game.title} with `{observation}`, {simulations} a search"
+                ours[what] = our_simulations(game, observation, simulations)
+        yield from compare(ours, "mctx on Connect Four", mctx_simulations(simulations))
