@@ -30,7 +30,7 @@ from gravity_env.games.gaining_gravity.afterstate import afterstates
 from gravity_env.games.gaining_gravity.bots import Lookahead, greedy, lookahead
 from gravity_env.games.gaining_gravity.landings import BOARD, LANDING, read
 from gravity_env.games.gaining_gravity.options import Options
-from gravity_env.games.gaining_gravity.records import STATE, WAYS_TO_WIN
+from gravity_env.games.gaining_gravity.records import ACTIONS_PER_PIECE, STATE, WAYS_TO_WIN
 from gravity_env.games.gaining_gravity.shape import fitted_to
 from gravity_env.games.gaining_gravity.wording import GainingWording
 from gravity_env.games.game import BotKind
@@ -42,12 +42,15 @@ from gravity_env.pictures.scene import Scene
 
 
 class GainingGravity(GameWithLevels):
+    """Gaining Gravity as a `Game`. docs/gaining-gravity.md has the rules and the options."""
+
     name = "gaining_gravity"
     title = "Gaining Gravity"
     version = 0
     Options = Options
     episode_options = ("sets_to_win", "max_turns")
-    board_option, board_of = "layout", staticmethod(levels.layout)
+    board_option = "layout"
+    board_of = staticmethod(levels.layout)
     usual_choices = {"sets_to_win": (1, 2, 3)}
     num_players = 2
     max_outcome = 66  # two sixes
@@ -72,14 +75,16 @@ class GainingGravity(GameWithLevels):
         self.apply_routine = fitted_to(options, rules.apply)
         self.throw_routine = fitted_to(options, dice.throw)
         self.bots = {**self.bots, "greedy": BotKind(fitted_to(options, greedy))}
+
         self.keeps_score = options.sets_to_win > 1
         most_sets = 2 * options.sets_to_win - 1
         self.max_moves = most_sets * options.max_turns * 2  # a turn has two legs
-        self.num_actions = 16 * len(options.pieces)
+        self.num_actions = ACTIONS_PER_PIECE * len(options.pieces)
+
         self.afterstates = afterstates(options)
         self.observations = observation.observations(options) | {
             "planes": planes.observation(options),
-            "afterstate": afterstate_observation(self, 4.0 * len(options.pieces)),
+            "afterstate": afterstate_observation(self, bound=4.0 * len(options.pieces)),
         }
 
     def build_rules(self) -> Array:
@@ -91,13 +96,14 @@ class GainingGravity(GameWithLevels):
     def as_single_sets(self, states: States) -> States:
         if not self.keeps_score:
             return states
-        array = states.array.take(np.arange(len(states)))
+        array = states.array.take(np.arange(len(states)))  # a copy
         with_field_names = np.ndarray(len(array), STATE, buffer=array, strides=array.strides)
         with_field_names["sets"] = 0
         return States.unchecked(self._single_set, array)
 
     @cached_property
     def _single_set(self) -> "GainingGravity":
+        """This game with `sets_to_win=1`."""
         return type(self)(self.options.model_copy(update={"sets_to_win": 1}))
 
     def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
@@ -122,12 +128,14 @@ class GainingGravity(GameWithLevels):
         return self._draw(layout.Upright(self.options), state, trail)
 
     def _draw(self, places: layout.Wide, state: State, trail: Sequence[State]) -> Scene:
-        now, landings = plain(state), {}
+        now = plain(state)
+        landings = {}
         for action in state.legal_actions():
             after = plain(within_set(state, action))
-            landings[action] = after["pieces"][now["mover"]][action // 16]
+            landings[action] = after["pieces"][now["mover"]][action // ACTIONS_PER_PIECE]
+
         moment = int(state.to_record()["moment"])
-        past = list(map(plain, trail[-2:]))
+        past = [plain(earlier) for earlier in trail[-2:]]  # a turn has at most two legs
         return self.captioned(state, picture.draw(places, now, past, moment, landings))
 
     def rules_in_brief(self) -> list[str]:

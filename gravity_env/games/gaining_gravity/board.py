@@ -10,6 +10,7 @@ from gravity_env.engine.levels import rules_and_boards
 from gravity_env.games.gaining_gravity import levels
 from gravity_env.games.gaining_gravity.options import ROWS, Options
 from gravity_env.games.gaining_gravity.records import (
+    DIRECTIONS,
     FACES,
     LAYOUT,
     MAX_GROUPS,
@@ -22,26 +23,34 @@ from gravity_env.games.gaining_gravity.shape import shape
 
 # The steps in (line, column) of each direction, clockwise from forward.
 STEPS = ((-1, 0), (-1, 1), (0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1))
-_AT_ONCE = 2000  # layouts, which keeps the arrays in between small
+_LEVELS_AT_ONCE = 2000  # keeps the temporary arrays small
 
 
-def build_rules(options: Options, numbers: range) -> Array:
-    """`numbers` are those of the levels, if there are any."""
-    array, layouts = rules_and_boards(RULES, LAYOUT, 1 + len(numbers))
-    rules, squares = array[0], options.squares
+def build_rules(options: Options, level_numbers: range) -> Array:
+    """An array of one rules record, followed in memory by the layouts. See records.py."""
+    array, layouts = rules_and_boards(RULES, LAYOUT, 1 + len(level_numbers))
+    rules = array[0]
     for name, value in shape(options).items():
         rules[name] = value
     for name in ("limit", "sets_to_win", "max_turns", "start_level"):
         rules[name] = getattr(options, name)
-    rows, rules["column"][:squares] = np.divmod(np.arange(squares), options.width)
-    rules["line"][:squares] = rows - ROWS
-    _table_chances(rules, options, _table_legs(rules, options))
-    _table_layouts(rules, layouts[:1], np.frombuffer("".join(options.layout).encode(), "u1")[None])
-    for first in range(0, len(numbers), _AT_ONCE):
-        some = slice(first, first + _AT_ONCE)
-        _table_layouts(rules, layouts[1:][some], levels.marks(numbers[some]))
 
-    initial = np.ndarray(1, STATE, buffer=array, offset=RULES.fields["initial"][1])[0]  # type: ignore[index]
+    rows, columns = np.divmod(np.arange(options.squares), options.width)
+    rules["line"][: options.squares] = rows - ROWS
+    rules["column"][: options.squares] = columns
+    joins = _fill_legs(rules, options)
+    _fill_chances(rules, options, joins)
+
+    own_marks = np.frombuffer("".join(options.layout).encode(), "u1")
+    _fill_layouts(rules, layouts[:1], own_marks[None])
+    level_layouts = layouts[1:]
+    for first in range(0, len(level_numbers), _LEVELS_AT_ONCE):
+        chunk = slice(first, first + _LEVELS_AT_ONCE)
+        _fill_layouts(rules, level_layouts[chunk], levels.marks(level_numbers[chunk]))
+
+    # The header holds the initial state in the form common to all games. View it with our fields.
+    offset = RULES.fields["initial"][1]  # type: ignore[index]
+    initial = np.ndarray(1, STATE, buffer=array, offset=offset)[0]
     initial["phase"] = CHANCE
     initial["mover"] = initial["winner"] = initial["moved_piece"] = NOBODY
     initial["lying"] = (1 << len(options.prey)) - 1
@@ -49,68 +58,100 @@ def build_rules(options: Options, numbers: range) -> Array:
     return array
 
 
-def _table_legs(rules: Record, options: Options) -> Array:
-    """Fill the tables of legs, and return whether each face joins each pair of squares."""
+def _fill_legs(rules: Record, options: Options) -> Array:
+    """Fill the tables of legs.
+
+    Returns an array of shape (6, squares, squares), which is 1 where a face joins two squares.
+    """
     squares = options.squares
     lines, columns = rules["line"][:squares], rules["column"][:squares]
     rules["square_step"] = [down * options.width + across for down, across in STEPS]
     rules["line_step"] = [down for down, _ in STEPS]
-    for face, (direction, (down, across)) in itertools.product(
-        range(1, FACES + 1), enumerate(STEPS)
-    ):
-        if down == 0 and not options.sideways:
-            continue
-        line, column = lines + face * down, columns + face * across
-        start = np.flatnonzero((abs(line) <= ROWS) & (column >= 0) & (column < options.width))
-        target = start + face * (down * options.width + across)
-        rules["leg_between"][start, target] = 8 * face + direction
+    for face in range(1, FACES + 1):
+        for direction, (down, across) in enumerate(STEPS):
+            if down == 0 and not options.sideways:
+                continue
+            line, column = lines + face * down, columns + face * across
+            is_on_board = (abs(line) <= ROWS) & (column >= 0) & (column < options.width)
+            start = np.flatnonzero(is_on_board)
+            target = start + face * (down * options.width + across)
+            rules["leg_between"][start, target] = DIRECTIONS * face + direction
 
+    # `legs` and `leg_bits` are by start and target square. `leg_bits` has each leg as a bit set, in
+    # which a sum is a union. `joins` is by face, from 0 on, and then by the two squares.
     legs = rules["leg_between"][:squares, :squares].astype(np.int64)
-    leg_bits, joins = (legs > 0) << legs, legs >> 3 == np.arange(FACES + 1)[:, None, None]
+    leg_bits = (legs > 0) << legs
+    joins = (legs >> 3) == np.arange(FACES + 1)[:, None, None]
     rival_prey = [squares - 1 - square for square in options.prey]
     rules["on_board"][:squares] = _by_face(leg_bits.sum(axis=1))
     rules["onto_rival_prey"][:, :, :squares] = _by_face(_subset_sums(leg_bits[:, rival_prey]))
-    whole_half = range(squares - ROWS * options.width, squares)
-    may_be_prey = whole_half if options.num_levels else rival_prey  # so `roomy` holds on any level
-    clear_legs = np.delete(joins, may_be_prey, axis=2).sum(axis=2)
-    has_room = clear_legs >= 2 * len(options.pieces)
+
+    # A square has room for a face if more of its legs avoid rival prey than the other pieces could
+    # block. With levels, that prey may lie anywhere on the player's own half.
+    own_half = range(squares - ROWS * options.width, squares)
+    may_hold_prey = own_half if options.num_levels else rival_prey
+    clear_legs = np.delete(joins, may_hold_prey, axis=2).sum(axis=2)
+    has_room = clear_legs >= 2 * len(options.pieces)  # by face and square
     rules["roomy"][:squares, : FACES + 1] = _by_face(leg_bits @ has_room.T)
     return joins[1:].astype(np.float32)
 
 
 def _by_face(legs: Array) -> Array:
-    """Split bit sets of legs along a new last axis, into a bit set of directions for each face."""
+    """Split bit sets of legs along a new last axis, into a bit set of directions for each face.
+
+    A leg's bit is 8 * face + direction, so each face is one byte of a little-endian integer.
+    """
     return np.ascontiguousarray(legs, "<i8")[..., None].view(np.uint8)
 
 
-def _table_chances(rules: Record, options: Options, joins: Array) -> None:
+def _fill_chances(rules: Record, options: Options, joins: Array) -> None:
+    """Fill `reach`, `reaching_throws` and `prospects`, from what `_fill_legs` returns."""
+    # A throw joins two squares by either die alone, or by both in either order.
     throws = itertools.product(joins, repeat=2)
-    reach = np.mean([one + other + one @ other + other @ one > 0 for one, other in throws], axis=0)
+    is_joined = [one + other + one @ other + other @ one > 0 for one, other in throws]
+    reach = np.mean(is_joined, axis=0)
     rules["reach"][: options.squares, : options.squares] = reach
     rules["reaching_throws"][: options.squares, : options.squares] = np.rint(36 * reach)
+
     work = np.array(list(options.prey.values())) + 1
     np.fill_diagonal(reach, 0)  # a prey on the square itself is no prospect
-    worth = reach[:, list(options.prey)] * work / work.max()
-    rules["prospects"][..., : options.squares] = _subset_sums(worth)
+    prospects = reach[:, list(options.prey)] * work / work.max()  # by square and prey
+    rules["prospects"][..., : options.squares] = _subset_sums(prospects)
 
 
-def _table_layouts(rules: Record, layouts: Array, marks: Array) -> None:
-    """Fill each layout from its row of characters. Prey are numbered in the order of those."""
-    (count, half), last = marks.shape, rules["last_square"]
-    weights = np.where((marks > ord("0")) & (marks <= ord("9")), marks - ord("0"), 0)
-    bits = (weights > 0) << np.cumsum(weights > 0, axis=1) >> 1
-    starts = last - np.nonzero(marks == ord("P"))[1]
-    layouts["start"][:, : rules["pieces"]] = starts.reshape(count, -1)
-    layouts["prey_square"][:, : rules["prey"]] = np.nonzero(weights)[1].reshape(count, -1)
-    layouts["prey_weight"][:, :half], layouts["prey_bit"][:, :half] = weights, bits
+def _fill_layouts(rules: Record, layouts: Array, marks: Array) -> None:
+    """Fill LAYOUT records from `marks`, which has a row of character codes for each.
+
+    A row covers the squares of lines -5 to -1. The prey are numbered in the order of their squares.
+    """
+    count, half_squares = marks.shape
+    last_square = rules["last_square"]
+    is_digit = (marks > ord("0")) & (marks <= ord("9"))
+    weights = np.where(is_digit, marks - ord("0"), 0)
+    is_prey = weights > 0
+    prey_bits = (is_prey << np.cumsum(is_prey, axis=1)) >> 1  # 1, 2, 4 and so on, or 0 for no prey
+
+    # A "P" is a piece of the rival's, so the player's own starts on the opposite square.
+    _, rival_starts = np.nonzero(marks == ord("P"))
+    _, prey_squares = np.nonzero(weights)
+    layouts["start"][:, : rules["pieces"]] = (last_square - rival_starts).reshape(count, -1)
+    layouts["prey_square"][:, : rules["prey"]] = prey_squares.reshape(count, -1)
+    layouts["prey_weight"][:, :half_squares] = weights
+    layouts["prey_bit"][:, :half_squares] = prey_bits
     for weight in range(MAX_WEIGHT):
-        layouts["heavier"][:, weight] = (bits * (weights > weight)).sum(axis=1)
-    in_line = rules["leg_between"][last - np.arange(half)] != 0  # a leg joins two squares both ways
-    layouts["rival_prey_in_line"] = bits.astype(float) @ in_line
+        layouts["heavier"][:, weight] = (prey_bits * (weights > weight)).sum(axis=1)
+
+    # A leg joins two squares both ways, so the legs from the rival's prey are also those onto it.
+    is_in_line = rules["leg_between"][last_square - np.arange(half_squares)] != 0
+    layouts["rival_prey_in_line"] = prey_bits.astype(float) @ is_in_line
 
 
 def _subset_sums(by_prey: Array) -> Array:
-    """Turn a table by square and prey into its sums by group, subset of it and square."""
-    padded = np.pad(by_prey, [(0, 0), (0, MAX_GROUPS * PREY_GROUP - by_prey.shape[1])])
-    subsets = np.arange(1 << PREY_GROUP) >> np.arange(PREY_GROUP)[:, None] & 1
-    return np.moveaxis(padded.reshape(-1, MAX_GROUPS, PREY_GROUP) @ subsets, 0, -1)
+    """Sum a table of shape (squares, prey) over every subset of each group of prey.
+
+    The result has the shape (MAX_GROUPS, 2 ** PREY_GROUP, squares).
+    """
+    missing_prey = MAX_GROUPS * PREY_GROUP - by_prey.shape[1]
+    by_group = np.pad(by_prey, [(0, 0), (0, missing_prey)]).reshape(-1, MAX_GROUPS, PREY_GROUP)
+    is_member = (np.arange(1 << PREY_GROUP) >> np.arange(PREY_GROUP)[:, None]) & 1  # prey, subset
+    return np.moveaxis(by_group @ is_member, 0, -1)

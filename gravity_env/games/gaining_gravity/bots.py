@@ -1,4 +1,9 @@
-"""The yardstick bots of Gaining Gravity. Their play is part of v0 and never changes."""
+"""The bots `greedy` and `lookahead` of Gaining Gravity. Their play is part of v0 and never changes.
+
+Both judge a position by the moment and by each player's *work left*. A prey's work is its weight
+plus 1 while it lies on the board, a quarter of that while it is carried, and 0 once it is banked. A
+player's *lead* is the rival's work left, less its own.
+"""
 
 from numba import int64
 from pydantic import Field
@@ -8,51 +13,69 @@ from gravity_env.engine.interface import BOT, DECISION, WON
 from gravity_env.engine.intrinsics import clone, count_bits, lowest_bit
 from gravity_env.engine.stopping import is_stopped
 from gravity_env.engine.vectors import Numbers, Vector, is_any, largest, union, where
-from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE, layout_of, pieces
+from gravity_env.games.gaining_gravity.records import (
+    ACTIONS_PER_PIECE,
+    FACES,
+    RULES,
+    STATE,
+    layout_of,
+    pieces,
+)
 from gravity_env.games.gaining_gravity.rules import (
     Landing,
     at_rest,
     begin_turn,
+    half_sign,
     landing_of,
     piece_of,
     play_leg,
-    side,
 )
 from gravity_env.games.gaining_gravity.turns import (
     Legs,
-    later_movers,
-    result,
+    next_pieces,
+    second_leg_starts,
     try_legs,
     try_second_leg,
-    ways_on,
+    turn_result,
 )
 from gravity_env.games.values import TIE, WORST, keep_best
 from gravity_env.schema import Schema, Whole
 
-CARRIED = 0.25  # the share of a prey's work that is left once it is picked up
+CARRIED_SHARE = 0.25  # the share of a prey's work that is left once it is picked up
+WORK_PER_MOMENT = 0.04  # the work that one unit of moment is worth
+VALUE_PER_WORK = 0.12  # the slope of the value in an even position
 
 
 class Lookahead(Schema):
+    """The parameters of the bot `lookahead`."""
+
     depth: Whole = Field(2, ge=1, le=4)  # in turns; each costs some 300 times the one before
 
 
 @inlined
 def work_left(rules: Record, state: Record, player: int) -> float:
-    lying, layout = state.lying[player], layout_of(rules, state)
+    lying = state.lying[player]
+    layout = layout_of(rules, state)
+
+    # A lying prey counts once here, and then once for each unit of its weight.
     work = float(count_bits(lying))
     for weight in range(rules.heaviest_prey):
         work += count_bits(lying & layout.heavier[weight])
+
     for piece in range(pieces(rules)):
-        work += CARRIED * (state.load[player, piece] + state.carried_count[player, piece])
+        work += CARRIED_SHARE * (state.load[player, piece] + state.carried_count[player, piece])
     return work
 
 
 @inlined
 def quarters_done(start: Landing, leg: Landing) -> Numbers:
-    """By how many quarters a leg from `start` lessens the mover's work left."""
-    taking = leg.taken + (leg.taken > 0)
-    banking = leg.banked + leg.banked_count - start.banked_count
-    return 3 * taking + banking
+    """By how many quarters a leg from `start` lessens the mover's work left.
+
+    Picking a prey up does three quarters of its work, and banking the prey does the fourth.
+    """
+    taken_work = leg.taken + (leg.taken > 0)  # adding the comparison works on vectors too
+    banked_work = leg.banked + leg.banked_count - start.banked_count
+    return 3 * taken_work + banked_work
 
 
 @inlined
@@ -61,75 +84,87 @@ def work_done(start: Landing, leg: Landing) -> Numbers:
 
 
 @inlined
-def worth(lead: Numbers, moment: Numbers) -> Numbers:
-    """The value of an undecided set to a player with this lead in work and moment to its half."""
-    x = 0.12 * (lead + 0.04 * moment)
-    return x / (1 + abs(x))
+def heuristic_value(lead: Numbers, moment: Numbers) -> Numbers:
+    """The value of an undecided set, between -1 and 1. `moment` is toward the player's half."""
+    advantage = VALUE_PER_WORK * (lead + WORK_PER_MOMENT * moment)
+    return advantage / (1 + abs(advantage))
 
 
 @inlined
-def turn_end_worth(rules: Record, leg: Landing, lead: Vector) -> Vector:
-    decided = result(rules, leg)
-    return where(decided, decided, worth(lead, leg.moment))
+def turn_end_value(rules: Record, leg: Landing, lead: Vector) -> Vector:
+    """The value to the mover of a turn that ends with `leg`, after which its lead is `lead`."""
+    result = turn_result(rules, leg)
+    return where(result, result, heuristic_value(lead, leg.moment))
 
 
 @inlined
 def turn_values(rules: Record, state: Record, legs: Legs, lead: float) -> Vector:
-    """For each of `legs`, the value to the mover of the best turn that goes on with it."""
+    """For each of `legs`, the value to the mover of the best turn that goes on with that leg."""
     lead_after = lead + work_done(legs.start, legs.landing)
     best = WORST
-    for piece in later_movers(rules, state, legs):
-        start, directions = ways_on(rules, state, legs, piece)
+    for piece in next_pieces(rules, state, legs):
+        start, directions = second_leg_starts(rules, state, legs, piece)
         while is_any(directions):
             last, is_open, directions = try_second_leg(rules, state, legs, start, directions)
-            found = turn_end_worth(rules, last, lead_after + work_done(start, last))
-            best = where(is_open, max(best, found), best)
-    return where(best > WORST, best, turn_end_worth(rules, legs.landing, lead_after))
+            value = turn_end_value(rules, last, lead_after + work_done(start, last))
+            best = where(is_open, max(best, value), best)
+
+    # A leg that has no second leg ends the turn itself.
+    return where(best > WORST, best, turn_end_value(rules, legs.landing, lead_after))
 
 
 @compiled
 def best_turns(rules: Record, state: Record, lead: float) -> tuple[int, float]:
-    """The legal actions that the best turns go on with, and the value of those to the mover."""
-    actions, best, rest = 0, WORST, state.legal
-    while rest:
-        legs, rest = try_legs(rules, state, rest)
+    """A bit set of the legal actions that the best turns go on with, and the mover's value."""
+    actions = 0
+    best = WORST
+    remaining = state.legal
+    while remaining:
+        legs, remaining = try_legs(rules, state, remaining)
         values = turn_values(rules, state, legs, lead)
-        top = largest(values)
-        if top > best + TIE:
+        best_of_legs = largest(values)
+        if best_of_legs > best + TIE:
             actions = 0
-        best = max(best, top)
-        actions |= union((values >= best - TIE) << legs.choice) << 16 * legs.piece
+        best = max(best, best_of_legs)
+        is_best = values >= best - TIE
+        actions |= union(is_best << legs.choice) << (ACTIONS_PER_PIECE * legs.piece)
     return actions, best
 
 
 @compiled
-def value(rules: Record, state: Record, player: int, lead: float, turns: int) -> float:
-    """Expectimax: the value to `player`, whose lead is `lead`, `turns` more turn ends from here."""
+def expectimax(rules: Record, state: Record, player: int, lead: float, turns: int) -> float:
+    """The value to `player`, whose lead is `lead`, by a search until `turns` turns have ended."""
     if state.phase == WON:
         return 1.0 if state.winner == player else -1.0
-    if state.mover != player:
-        return -value(rules, state, 1 - player, -lead, turns - 1)
+    if state.mover != player:  # a turn has just ended
+        return -expectimax(rules, state, 1 - player, -lead, turns - 1)
     if turns == 0 or (turns > 1 and is_stopped()):
-        return worth(lead, side(player) * state.moment)
+        return heuristic_value(lead, half_sign(player) * state.moment)
+
     if state.phase != DECISION:
         mean = 0.0
         for high in range(1, FACES + 1):
             for low in range(1, high + 1):
                 after = clone(state)
                 begin_turn(rules, after, high, low)
-                mean += value(rules, after, player, lead, turns) * (1 if high == low else 2) / 36
+                value = expectimax(rules, after, player, lead, turns)
+                mean += value * (1 if high == low else 2) / 36
         return mean
+
     if turns == 1:
-        return best_turns(rules, state, lead)[1]
-    best, rest = WORST, state.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
+        _, best_value = best_turns(rules, state, lead)
+        return best_value
+
+    best = WORST
+    remaining = state.legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
         start = at_rest(rules, state, piece_of(rules, action))
         gain = work_done(start, landing_of(rules, state, action))
         after = clone(state)
         play_leg(rules, after, action)
-        best = max(best, value(rules, after, player, lead + gain, turns))
+        best = max(best, expectimax(rules, after, player, lead + gain, turns))
     return best
 
 
@@ -141,17 +176,23 @@ def mover_lead(rules: Record, state: Record) -> float:
 
 @routine(RULES, STATE, BOT, int64)
 def greedy(rules: Record, state: Record, bot: Record, key: int) -> int:
-    return best_turns(rules, state, mover_lead(rules, state))[0]
+    """A bit set of the actions that lead to the best value at the end of this turn."""
+    actions, _ = best_turns(rules, state, mover_lead(rules, state))
+    return actions
 
 
 @routine(RULES, STATE, BOT, int64)
 def lookahead(rules: Record, state: Record, bot: Record, key: int) -> int:
-    lead, actions, best, rest = mover_lead(rules, state), 0, WORST, state.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
+    """A bit set of the actions with the best expectimax value. The one parameter is `depth`."""
+    lead = mover_lead(rules, state)
+    actions = 0
+    best = WORST
+    remaining = state.legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
         forced = clone(state)
         forced.legal = 1 << action
-        found = value(rules, forced, int64(state.mover), lead, int(bot.parameters[0]))
-        actions, best = keep_best(actions, best, action, found)
+        value = expectimax(rules, forced, int64(state.mover), lead, int(bot.parameters[0]))
+        actions, best = keep_best(actions, best, action, value)
     return actions

@@ -10,6 +10,9 @@ from gravity_env.games.gaining_gravity.records import FACES, RULES, STATE
 from gravity_env.games.gaining_gravity.rules import stop_at_cap, take_throw
 
 _FACES = range(1, FACES + 1)
+
+# Outcomes with their probabilities. In the opening each player throws one die, player 0's being the
+# first digit, and a tie is thrown again. In any other throw the higher die comes first.
 OPENINGS = [(10 * one + other, 1 / 30) for one in _FACES for other in _FACES if one != other]
 THROWS = [
     (10 * high + low, (1 if high == low else 2) / 36) for high in _FACES for low in _FACES[:high]
@@ -18,17 +21,19 @@ THROWS = [
 
 @inlined
 def roll(state: Record, key: int) -> tuple[int, int]:
-    """The two dice for this set and turn, whatever has been played."""
+    """The two faces that are due. They depend on the key, the set and the turn, not on the play."""
     key = derive(derive(key, state.sets[0] + state.sets[1]), state.turn)
     one = below(key, FACES)
     if state.mover == NOBODY:  # ties are thrown again, so the other die shows another face
-        return one + 1, (one + 1 + below(derive(key, 0), FACES - 1)) % FACES + 1
+        offset = below(derive(key, 0), FACES - 1)
+        return one + 1, (one + 1 + offset) % FACES + 1
     other = below(derive(key, 0), FACES)
     return max(one, other) + 1, min(one, other) + 1
 
 
 @routine(RULES, STATE, int64)
 def draw(rules: Record, state: Record, key: int) -> int:
+    """The outcome of a chance node: a level's number, or a throw."""
     if is_level_due(rules, state):
         return draw_level(rules, key)
     one, other = roll(state, key)
@@ -37,7 +42,7 @@ def draw(rules: Record, state: Record, key: int) -> int:
 
 @routine(RULES, STATE, int64)
 def throw(rules: Record, state: Record, key: int) -> int:
-    """Draw and apply a turn's throw in one call. It leaves a level's draw to `draw`."""
+    """Draw and apply a turn's throw, and return 1. If a level is due, do nothing and return 0."""
     if is_level_due(rules, state):
         return 0
     one, other = roll(state, key)

@@ -2,36 +2,47 @@
 
 from typing import Any
 
-from gravity_env.games.gaining_gravity.options import ROWS, Options
+from gravity_env.games.gaining_gravity.options import FIRST_BLUE_LINE, LAST_LINE, ROWS, Options
 
 MARKS = "OA"  # a circle and a triangle
 
 
 def draw_text(options: Options, position: dict[str, Any], moment: int) -> str:
-    """Pieces are capitals, and prey is a small letter with its weight."""
+    """The board, the score and whose turn it is.
+
+    A piece is a capital letter, and a prey is a small letter with its weight.
+    """
     cells = {}
-    notes = []
+    loads = []
     for player in (1 - position["mover"], position["mover"]):  # a knocking piece is drawn last
-        mark, sign = MARKS[player], 1 - 2 * player
+        mark = MARKS[player]
+        sign = 1 if player == 0 else -1
         for line, column, weight in position["prey"][player]:
             cells[line, column] = f"{mark.lower()}{weight}"
         for place, weight in enumerate(position["banked"][player]):
             row, column = divmod(place, options.width)
-            cells[sign * (6 + row), column] = f"{mark.lower()}{weight}"
+            cells[sign * (FIRST_BLUE_LINE + row), column] = f"{mark.lower()}{weight}"
         for number, piece in enumerate(position["pieces"][player]):
-            name = mark + (str(number) if len(options.pieces) > 1 else "")
+            name = f"{mark}{number}" if len(options.pieces) > 1 else mark
             cells[piece["line"], piece["column"]] = name
             if piece["carrying"]:
-                notes.append(f"{name} carries {' + '.join(map(str, piece['carrying']))}")
+                loads.append(f"{name} carries {' + '.join(map(str, piece['carrying']))}")
 
     rows = ["   " + "".join(f"{column:>3}" for column in range(options.width))]
-    for line in range(-7, 8):
-        empty = "~" if abs(line) > ROWS else "-" if line == 0 else "."
+    for line in range(-LAST_LINE, LAST_LINE + 1):
+        empty = _empty_square(line)
         squares = (cells.get((line, column), empty) for column in range(options.width))
         rows.append(f"{line:>3}" + "".join(f"{square:>3}" for square in squares))
+
     score = "sets {}-{}".format(*position["sets"])
     rows.append(f"moment {moment:+} (limit {options.limit}), {score}, turn {position['turn']}")
-    return "\n".join([*rows, *sorted(notes), _status(position)])
+    return "\n".join([*rows, *sorted(loads), _status(position)])
+
+
+def _empty_square(line: int) -> str:
+    if abs(line) > ROWS:
+        return "~"  # a blue square
+    return "-" if line == 0 else "."
 
 
 def _status(position: dict[str, Any]) -> str:

@@ -1,6 +1,6 @@
-"""Quick estimates of what the next turn may bring, for the `features` observation and for bots.
+"""Quick estimates of what the next turn may bring, for observations and for bots.
 
-They take their chances from an otherwise empty board.
+The chances are those of an otherwise empty board, so they ignore whatever could block a leg.
 """
 
 from numba import int64
@@ -17,40 +17,46 @@ from gravity_env.games.gaining_gravity.records import (
     prey_groups,
 )
 
-EMPTY_SUM = -0.0  # the compiler drops an addition to this zero, and not to the other
+EMPTY_SUM = -0.0  # the compiler can drop an addition to -0.0, but not one to 0.0
+CHANCE_PER_ROUTE = 2 / 36  # a route of two legs takes two given faces, in either order
+EXACT_ROUTES = 5  # up to so many, multiplying CHANCE_PER_ROUTE rounds as adding it up does
 
 
 @inlined
 def knock_chance(
-    rules: Record, layout: Record, hunter: Numbers, lying: Numbers, square: Numbers, gap: Numbers
+    rules: Record, layout: Record, hunter: Numbers, lying: Numbers, target: Numbers, gap: Numbers
 ) -> Numbers:
-    """About how likely a piece on `hunter` is to knock one on `square` in its next turn.
+    """About how likely a piece on the square `hunter` is to knock one on `target` in its next turn.
 
-    Both squares are from the other piece's seat, and `lying` is the hunter's prey. `gap` is by how
-    much the other piece's load exceeds the hunter's.
+    Both squares are from the target's seat, and `lying` is a bit set of the hunter's prey. `gap` is
+    by how much the target's load exceeds the hunter's.
     """
-    # The hunter may take a prey with one leg, and be heavy enough for the other.
+    # A hunter that is too light may take a prey with one leg, and be heavy enough for the other.
+    # Each prey that allows this is a route. Without `carry` the loop is empty, and there is none.
     heavy_enough = 0
     for weight in range(rules.heaviest_prey * rules.carry):
         heavy_enough |= where(gap == weight, layout.heavier[weight], 0)
     near_hunter = look_up(layout.rival_prey_in_line, hunter)
-    near_quarry = look_up(layout.rival_prey_in_line, square)
-    ways = count_members(lying & heavy_enough & near_hunter & near_quarry)
+    near_target = look_up(layout.rival_prey_in_line, target)
+    routes = count_members(lying & heavy_enough & near_hunter & near_target)
 
-    # Each way adds two throws of the 36. The observation is defined by adding them one at a time,
-    # which a product equals to the last bit only up to five.
-    chance = where(gap < 0, look_up(rules.reach, hunter, square), min(ways, 5) * (2 / 36))
-    while is_any(ways > 5):
-        chance += where(ways > 5, 2 / 36, 0.0)
-        ways -= 1
+    # The observations are defined by adding the routes' chances one at a time, to the last bit.
+    direct_chance = look_up(rules.reach, hunter, target)
+    chance = where(gap < 0, direct_chance, min(routes, EXACT_ROUTES) * CHANCE_PER_ROUTE)
+    while is_any(routes > EXACT_ROUTES):
+        chance += where(routes > EXACT_ROUTES, CHANCE_PER_ROUTE, 0.0)
+        routes -= 1
     return chance
 
 
 @inlined
 def danger(rules: Record, state: Record, player: int, square: Numbers, load: Numbers) -> Numbers:
     """About how likely a piece of `player`'s, on `square` with `load`, is to be knocked."""
-    rival, chance = 1 - player, EMPTY_SUM
-    layout, lying = layout_of(rules, state), int64(state.lying[rival])
+    rival = 1 - player
+    layout = layout_of(rules, state)
+    lying = int64(state.lying[rival])
+
+    chance = EMPTY_SUM
     for piece in range(pieces(rules)):
         hunter = rules.last_square - state.square[rival, piece]
         gap = load - state.load[rival, piece]
@@ -62,16 +68,20 @@ def danger(rules: Record, state: Record, player: int, square: Numbers, load: Num
 def threat(
     rules: Record, state: Record, player: int, lying: Numbers, square: Numbers, load: Numbers
 ) -> Numbers:
-    """About how likely that piece is to knock an opposing one that stays where it is.
+    """About how likely a piece of `player`'s, on `square` with `load`, is to knock a rival piece.
 
-    `lying` is the player's prey, less any on `square`.
+    The rival's pieces are taken to stay where they are. `lying` is a bit set of the player's prey,
+    less any on `square`.
     """
-    rival, chance = 1 - player, EMPTY_SUM
-    layout, hunter = layout_of(rules, state), rules.last_square - square
+    rival = 1 - player
+    layout = layout_of(rules, state)
+    hunter = rules.last_square - square
+
+    chance = EMPTY_SUM
     for piece in range(pieces(rules)):
-        quarry = int64(state.square[rival, piece])
+        target = int64(state.square[rival, piece])
         gap = state.load[rival, piece] - load
-        chance += knock_chance(rules, layout, hunter, lying, quarry, gap)
+        chance += knock_chance(rules, layout, hunter, lying, target, gap)
     return chance
 
 
@@ -79,22 +89,27 @@ def threat(
 def group_prospects(
     rules: Record, layout: Record, lying: Numbers, square: Numbers, group: int
 ) -> Numbers:
-    """What `rules.prospects` would hold for this layout, to the last bit."""
+    """What the table `rules.prospects` would hold for this layout and group, to the last bit."""
     work = 0
     for prey in range(PREY_GROUP * group, PREY_GROUP * (group + 1)):
-        there = layout.prey_square[prey]
-        throws = look_up(rules.reaching_throws, there, square)
-        work += where(
-            lying >> prey & (there != square), throws * (layout.prey_weight[there] + 1), 0
-        )
+        prey_square = layout.prey_square[prey]
+        throws = look_up(rules.reaching_throws, prey_square, square)
+        lies_elsewhere = (lying >> prey) & (prey_square != square)
+        work += where(lies_elsewhere, throws * (layout.prey_weight[prey_square] + 1), 0)
     return as_float64(as_float32(work / (36 * (rules.heaviest_prey + 1))))
 
 
 @inlined
 def prospects(rules: Record, state: Record, lying: Numbers, square: Numbers) -> Numbers:
-    """The sum, over the other prey in `lying`, of the chance to reach it times its worth."""
-    layout, total = layout_of(rules, state), EMPTY_SUM
-    if rules.num_levels:  # no table holds the sums
+    """How much prey a piece on `square` can hope to reach in its next turn.
+
+    This is the sum, over the prey in the bit set `lying` that are on other squares, of
+
+        (the chance to reach the prey) * (its weight + 1) / (the heaviest prey's weight + 1)
+    """
+    layout = layout_of(rules, state)
+    total = EMPTY_SUM
+    if rules.num_levels:  # the table of sums exists only for a single layout
         for group in range(LEVEL_PREY // PREY_GROUP):
             total += group_prospects(rules, layout, lying, square, group)
     else:

@@ -9,10 +9,12 @@ from gravity_env.errors import brief
 from gravity_env.games.levels import NumLevels, StartLevel, check_levels
 from gravity_env.schema import Schema, Whole
 
-ROWS = 5
+ROWS = 5  # of a layout: the lines of one half on which pieces move
+FIRST_BLUE_LINE = 6
+LAST_LINE = 7  # the second blue line, and as far out as the counterweight slides
 MIN_WIDTH, MAX_WIDTH = 3, 12
 MAX_PIECES = 3
-MAX_PREY = 2 * MAX_WIDTH
+MAX_PREY = 2 * MAX_WIDTH  # as many as two blue lines hold
 
 DEFAULT_LAYOUT = (
     "...P...",
@@ -40,9 +42,12 @@ class Options(Schema):
     @field_validator("layout", mode="before")
     @classmethod
     def _rows_of_text(cls, layout: Any) -> Any:
+        """Split a layout that is one string into rows, and refuse a row that is not text."""
         if isinstance(layout, str):
             return [row for row in layout.splitlines() if row.strip()]
-        for row in layout if isinstance(layout, list | tuple) else ():
+
+        rows = layout if isinstance(layout, list | tuple) else ()
+        for row in rows:
             if not isinstance(row, str):
                 raise ValueError(f"a row must be text, not {brief(row)}: put each row in quotes.")
         return layout
@@ -50,22 +55,29 @@ class Options(Schema):
     @field_validator("layout")
     @classmethod
     def _playable(cls, layout: tuple[str, ...]) -> tuple[str, ...]:
-        # No layout is stuck: line 0 starts empty, and a straight leg reaches it from any piece.
+        """Check a layout's size and contents, and return its rows without spaces.
+
+        Every such layout allows a move: line 0 starts empty, and any piece can go straight to it.
+        """
         rows = tuple("".join(row.split()) for row in layout)
         if len(rows) != ROWS:
             raise ValueError(f"needs {ROWS} rows, for lines -5 to -1, not {len(rows)}.")
+
         width = len(rows[0])
         for number, row in enumerate(rows, 1):
-            if strange := sorted(set(row) - set(".P123456789")):
+            if unknown := sorted(set(row) - set(".P123456789")):
                 raise ValueError(
-                    f"row {number} holds {strange[0]!r}; a square is '.' (empty), "
+                    f"row {number} holds {unknown[0]!r}; a square is '.' (empty), "
                     "'P' (a piece) or a weight from 1 to 9 (prey)."
                 )
             if len(row) != width:
                 raise ValueError(f"row {number} has {len(row)} squares, but row 1 has {width}.")
         if not MIN_WIDTH <= width <= MAX_WIDTH:
             raise ValueError(f"the width must be {MIN_WIDTH} to {MAX_WIDTH} squares, not {width}.")
-        pieces, prey = "".join(rows).count("P"), sum(map(str.isdigit, "".join(rows)))
+
+        marks = "".join(rows)
+        pieces = marks.count("P")
+        prey = sum(map(str.isdigit, marks))
         if not 1 <= pieces <= MAX_PIECES:
             raise ValueError(f"needs 1 to {MAX_PIECES} pieces ('P'), not {pieces}.")
         if not 1 <= prey <= 2 * width:
@@ -83,12 +95,13 @@ class Options(Schema):
 
     @property
     def squares(self) -> int:
+        """The number of squares on lines -5 to +5."""
         return (2 * ROWS + 1) * self.width
 
     @property
     def limit(self) -> int:
         """The largest moment that the counterweight, out on line 7, can level."""
-        return 7 * self.counterweight
+        return LAST_LINE * self.counterweight
 
     @cached_property
     def prey(self) -> dict[int, int]:

@@ -1,10 +1,12 @@
 """The rules of Gaining Gravity. They throw no dice: a throw comes in as an outcome.
 
-`begin_turn` and `play_leg` know one set only and no cap, which is the game that bots search.
-`apply` builds the match on them. An action is 16 * piece + 8 * die + direction.
+`begin_turn` and `play_leg` play a single set with no cap on its turns, which is the game that bots
+search. `apply` builds the match on them. An action is 16 * piece + 8 * die + direction. To *bank*
+prey is to unload it onto the blue squares.
 
-A function that takes `Numbers` works out one leg, or with vectors eight legs at once. In place of
-`if` it has `where`, which also spares the branches that random dice make a processor mispredict.
+A function that takes `Numbers` works out one leg from numbers, or eight legs at once from vectors.
+In place of `if` it uses `where` and arithmetic on comparisons. Those work on vectors, and also
+spare the processor the branches that random dice would make it mispredict.
 """
 
 from typing import NamedTuple
@@ -18,7 +20,10 @@ from gravity_env.engine.levels import is_level_due, place_of
 from gravity_env.engine.vector_memory import look_up
 from gravity_env.engine.vectors import Numbers, is_any, where
 from gravity_env.games.gaining_gravity.levels import LEVEL_PREY
+from gravity_env.games.gaining_gravity.options import FIRST_BLUE_LINE
 from gravity_env.games.gaining_gravity.records import (
+    ACTIONS_PER_PIECE,
+    DIRECTIONS,
     HOME,
     KNOCK,
     RULES,
@@ -30,6 +35,8 @@ from gravity_env.games.gaining_gravity.records import (
     prey_groups,
 )
 
+ALL_DIRECTIONS = 0xFF  # as a bit set
+
 
 class Landing(NamedTuple):
     """How things stand for the mover after a leg of one of its pieces, and what the leg did."""
@@ -39,29 +46,30 @@ class Landing(NamedTuple):
     load: Numbers  # the weight that the piece carries
     carried_count: Numbers
     blue_moment: Numbers  # the moment that the load would have on the blue squares
-    lying: Numbers
+    lying: Numbers  # a bit set of the mover's prey that still lie on the board
     banked_count: Numbers
     moment: Numbers  # toward the mover's half
     taken: Numbers  # the weight of the prey picked up, or 0
     banked: Numbers  # the weight unloaded, or 0
-    knock: Numbers
-    home: Numbers
+    knock: Numbers  # 1 if the leg ends on a rival piece, else 0
+    home: Numbers  # 1 if all the mover's prey is now on blue squares, else 0
 
 
 @inlined
-def side(player: int) -> int:
-    """The sign of a player's half."""
+def half_sign(player: int) -> int:
+    """The sign of the lines of a player's half: +1 for player 0, and -1 for player 1."""
     return 1 - 2 * player
 
 
 @inlined
 def rival_square(rules: Record, state: Record, piece: int) -> int:
-    """Where an opposing piece stands, from the mover's seat."""
+    """Where a rival piece stands, from the mover's seat."""
     return rules.last_square - state.square[1 - state.mover, piece]
 
 
 @inlined
 def is_on_rival(rules: Record, state: Record, square: Numbers) -> Numbers:
+    """1 if a rival piece stands on the mover's `square`, else 0."""
     found = 0
     for piece in range(pieces(rules)):
         found |= square == rival_square(rules, state, piece)
@@ -73,28 +81,31 @@ def weight_of(rules: Record, layout: Record, prey: Numbers) -> Numbers:
     """The weight of the one prey in a bit set, or 0 if the set is empty."""
     weight = where(prey, 1, 0)
     for lighter in range(1, rules.heaviest_prey):
-        weight += prey & layout.heavier[lighter] != 0
+        weight += (prey & layout.heavier[lighter]) != 0
     return weight
 
 
 @inlined
 def blue_line(rules: Record, place: Numbers) -> Numbers:
-    """The line of a player's blue square number `place`: line 6 fills first."""
-    return 6 + (place >= rules.width)
+    """The line of a player's blue square number `place`: line 6 fills first, and then line 7."""
+    return FIRST_BLUE_LINE + (place >= rules.width)
 
 
 @inlined
 def tilt(rules: Record, moment: Numbers) -> Numbers:
-    """The sign of a moment that the counterweight cannot level, or 0."""
+    """The sign of a moment that the counterweight cannot level, or 0 if the board levels."""
     return (moment > rules.limit) - (moment < -rules.limit)
 
 
 @inlined
 def blue_moment(rules: Record, state: Record, piece: int, banked_count: Numbers) -> Numbers:
-    """The moment on the blue squares of all that a piece carries, if so many are filled."""
+    """The moment that a piece's load would have on the blue squares after `banked_count` prey."""
     mover = state.mover
-    moment, count = 6 * state.load[mover, piece], int64(state.carried_count[mover, piece])
-    while count and is_any(banked_count + count > rules.width):  # the newest go on to line 7
+    moment = FIRST_BLUE_LINE * state.load[mover, piece]
+
+    # The newest prey may overflow onto line 7, where each counts its weight once more.
+    count = int64(state.carried_count[mover, piece])
+    while count and is_any(banked_count + count > rules.width):
         count -= 1
         moment += state.carried[mover, piece, count] * (banked_count + count >= rules.width)
     return moment
@@ -104,7 +115,8 @@ def blue_moment(rules: Record, state: Record, piece: int, banked_count: Numbers)
 def at_rest(rules: Record, state: Record, piece: int) -> Landing:
     """One of the mover's pieces as it stands, in the form of a leg that did nothing."""
     mover = state.mover
-    square, banked_count = int64(state.square[mover, piece]), int64(state.banked_count[mover])
+    square = int64(state.square[mover, piece])
+    banked_count = int64(state.banked_count[mover])
     return Landing(
         square=square,
         line=int64(rules.line[square]),
@@ -113,7 +125,7 @@ def at_rest(rules: Record, state: Record, piece: int) -> Landing:
         blue_moment=blue_moment(rules, state, piece, banked_count),
         lying=int64(state.lying[mover]),
         banked_count=banked_count,
-        moment=side(mover) * state.moment,
+        moment=half_sign(mover) * state.moment,
         taken=0,
         banked=0,
         knock=0,
@@ -124,12 +136,12 @@ def at_rest(rules: Record, state: Record, piece: int) -> Landing:
 @inlined
 def after_leg(rules: Record, state: Record, piece: int, moved: int, leg: Landing) -> Landing:
     """One of the mover's pieces as it would stand, had the piece `moved` made `leg`."""
-    still = at_rest(rules, state, piece)
-    bystander = Landing(
-        square=still.square,
-        line=still.line,
-        load=still.load,
-        carried_count=still.carried_count,
+    before = at_rest(rules, state, piece)
+    unmoved = Landing(
+        square=before.square,
+        line=before.line,
+        load=before.load,
+        carried_count=before.carried_count,
         blue_moment=blue_moment(rules, state, piece, leg.banked_count),
         lying=leg.lying,
         banked_count=leg.banked_count,
@@ -139,38 +151,43 @@ def after_leg(rules: Record, state: Record, piece: int, moved: int, leg: Landing
         knock=0,
         home=0,
     )
-    return where(piece == moved, leg, bystander)
+    return where(piece == moved, leg, unmoved)
 
 
 @inlined
 def landing(
     rules: Record, state: Record, start: Landing, face: Numbers, direction: Numbers
 ) -> Landing:
-    """Work out a leg of the mover's without making it."""
+    """Work out the mover's leg of `face` squares from `start`, without changing the state."""
     layout = layout_of(rules, state)
     square = start.square + face * look_up(rules.square_step, direction)
     lines_crossed = face * look_up(rules.line_step, direction)
     line = start.line + lines_crossed
     knock = is_on_rival(rules, state, square)
 
+    # The piece picks up any prey of its own that lies there.
     prey = start.lying & look_up(layout.prey_bit, square)
     taken = weight_of(rules, layout, prey)
     load = start.load + taken
-    count = start.carried_count + (prey != 0)
-    on_blue = start.blue_moment + taken * blue_line(rules, start.banked_count + start.carried_count)
+    carried_count = start.carried_count + (prey != 0)
+    line_for_prey = blue_line(rules, start.banked_count + start.carried_count)
+    moment_on_blue = start.blue_moment + taken * line_for_prey
 
+    # A knock ends the set before any unloading.
     unloads = ((line >= 0) | (not rules.carry)) & (knock == 0)
-    banked_count = start.banked_count + where(unloads, count, 0)
+    banked_count = start.banked_count + where(unloads, carried_count, 0)
+
+    # Picking up leaves the moment as it is, since the prey stays on its line.
     moment = start.moment + (rules.piece_weight + start.load) * lines_crossed
     return Landing(
         square=square,
         line=line,
         load=where(unloads, 0, load),
-        carried_count=where(unloads, 0, count),
-        blue_moment=where(unloads, 0, on_blue),
+        carried_count=where(unloads, 0, carried_count),
+        blue_moment=where(unloads, 0, moment_on_blue),
         lying=start.lying ^ prey,
         banked_count=banked_count,
-        moment=moment + where(unloads, on_blue - load * line, 0),
+        moment=moment + where(unloads, moment_on_blue - load * line, 0),
         taken=taken,
         banked=where(unloads, load, 0),
         knock=knock,
@@ -179,26 +196,27 @@ def landing(
 
 
 @inlined
-def direction_to(rules: Record, square: Numbers, face: Numbers, there: Numbers) -> Numbers:
-    """The direction in which a leg of `face` goes from `square` to `there`, as a bit set."""
-    leg = look_up(rules.leg_between, square, there)
-    return where(leg >> 3 == face, 1 << (leg & 7), 0)
+def direction_to(rules: Record, square: Numbers, face: Numbers, target: Numbers) -> Numbers:
+    """A bit set of the direction, if any, in which a leg of `face` joins `square` to `target`."""
+    leg = look_up(rules.leg_between, square, target)  # 8 * face + direction
+    return where((leg >> 3) == face, 1 << (leg & 7), 0)
 
 
 @inlined
 def onto_rival_prey(rules: Record, state: Record, square: Numbers, face: Numbers) -> Numbers:
-    """The directions in which the mover's leg from `square` ends on a prey of the rival's."""
-    lying, directions = int64(state.lying[1 - state.mover]), 0
-    if rules.num_levels:  # no table holds the sums
+    """A bit set of the directions in which the mover's leg from `square` ends on rival prey."""
+    lying = int64(state.lying[1 - state.mover])
+    directions = 0
+    if rules.num_levels:  # the table of sums exists only for a single layout
         layout = layout_of(rules, state)
         for prey in range(LEVEL_PREY):
-            there = rules.last_square - layout.prey_square[prey]
-            directions |= where(lying >> prey & 1, direction_to(rules, square, face, there), 0)
+            target = rules.last_square - layout.prey_square[prey]
+            is_lying = (lying >> prey) & 1
+            directions |= where(is_lying, direction_to(rules, square, face, target), 0)
     else:
         for group in range(prey_groups(rules)):
-            directions |= look_up(
-                rules.onto_rival_prey, group, in_group(lying, group), square, face
-            )
+            subset = in_group(lying, group)
+            directions |= look_up(rules.onto_rival_prey, group, subset, square, face)
     return directions
 
 
@@ -206,50 +224,58 @@ def onto_rival_prey(rules: Record, state: Record, square: Numbers, face: Numbers
 def open_directions(
     rules: Record, state: Record, piece: int, face: Numbers, moved: int, leg: Landing
 ) -> Numbers:
-    """The directions in which a piece could go by `face`, had the piece `moved` made `leg`."""
+    """A bit set of the directions in which a piece could go by `face`, had `moved` made `leg`.
+
+    A leg may not end off the board, on rival prey, on another of the mover's pieces, or on a rival
+    piece that is at least as heavy.
+    """
     mover, rival = state.mover, 1 - state.mover
     square = where(piece == moved, leg.square, state.square[mover, piece])
     load = where(piece == moved, leg.load, state.load[mover, piece])
+
     blocked = onto_rival_prey(rules, state, square, face)
     for other in range(pieces(rules)):
         if other != piece:
-            friend = where(other == moved, leg.square, state.square[mover, other])
-            blocked |= direction_to(rules, square, face, friend)
+            own_square = where(other == moved, leg.square, state.square[mover, other])
+            blocked |= direction_to(rules, square, face, own_square)
         onto_rival = direction_to(rules, square, face, rival_square(rules, state, other))
         blocked |= where(state.load[rival, other] >= load, onto_rival, 0)
-    return look_up(rules.on_board, square, face) & (blocked ^ 0xFF)
+    return look_up(rules.on_board, square, face) & (blocked ^ ALL_DIRECTIONS)
 
 
 @inlined
-def second_movers(rules: Record, moved: int) -> range:
+def second_leg_pieces(rules: Record, moved: int) -> range:
     """The pieces that may make the second leg, when the piece `moved` made the first."""
     return range(0, pieces(rules)) if rules.split_dice else range(moved, moved + 1)
 
 
 @inlined
 def piece_of(rules: Record, action: int) -> int:
-    """The bound tells the compiler that a game with one piece has no other."""
-    return min(action >> 4 & 3, pieces(rules) - 1)
+    """The piece that an action moves. The bound tells the compiler when there is only piece 0."""
+    return min((action >> 4) & 3, pieces(rules) - 1)
 
 
 @inlined
 def die_of(action: Numbers) -> Numbers:
-    return action >> 3 & 1
+    """The die that an action uses: 0 for the higher, and 1 for the lower."""
+    return (action >> 3) & 1
 
 
 @inlined
 def landing_of(rules: Record, state: Record, action: int) -> Landing:
     """Work out the leg that an action stands for."""
     start = at_rest(rules, state, piece_of(rules, action))
-    return landing(rules, state, start, int64(state.dice[die_of(action)]), action & 7)
+    face = int64(state.dice[die_of(action)])
+    direction = action & 7
+    return landing(rules, state, start, face, direction)
 
 
 @inlined
 def open_actions(rules: Record, state: Record, piece: int, die: int) -> int:
-    """A piece's legs by die number `die`, as a bit set of actions."""
-    still = at_rest(rules, state, piece)
-    directions = open_directions(rules, state, piece, int64(state.dice[die]), piece, still)
-    return directions << 16 * piece + 8 * die
+    """The legs that a piece can make with die number `die`, as a bit set of actions."""
+    no_leg = at_rest(rules, state, piece)
+    directions = open_directions(rules, state, piece, int64(state.dice[die]), piece, no_leg)
+    return directions << (ACTIONS_PER_PIECE * piece + DIRECTIONS * die)
 
 
 @inlined
@@ -265,45 +291,56 @@ def second_legs(rules: Record, state: Record, die: int) -> int:
 @inlined
 def is_complete(rules: Record, state: Record, action: int) -> bool:
     """Whether a first leg wins at once or leaves a leg for the other die."""
-    moved, leg = piece_of(rules, action), landing_of(rules, state, action)
-    face = int64(state.dice[1 - die_of(action)])
-    ways_on = leg.knock | leg.home
-    for piece in second_movers(rules, moved):
-        ways_on |= open_directions(rules, state, piece, face, moved, leg)
-    return ways_on != 0
+    moved = piece_of(rules, action)
+    leg = landing_of(rules, state, action)
+    other_face = int64(state.dice[1 - die_of(action)])
+
+    completions = leg.knock | leg.home
+    for piece in second_leg_pieces(rules, moved):
+        completions |= open_directions(rules, state, piece, other_face, moved, leg)
+    return completions != 0
 
 
 @compiled
 def first_legs(rules: Record, state: Record) -> int:
-    """The legal actions of a fresh throw: the complete first legs, if there are any."""
-    offered = roomy = 0
+    """The legal actions of a fresh throw: the complete first legs, or all if none is complete."""
+    possible = 0
+    sure_of_second_leg = 0
     for piece in range(pieces(rules)):
         square = state.square[state.mover, piece]
         for die in range(2):
-            allowed = die == 0 or state.dice[0] != state.dice[1]
-            offered |= allowed * open_actions(rules, state, piece, die)
-            with_room = int64(rules.roomy[square, state.dice[1 - die], state.dice[die]])
-            roomy |= with_room << 16 * piece + 8 * die
-    complete, rest = offered & roomy, offered & ~roomy
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
+            # Equal dice offer their first leg on die 0 only. Multiplying spares a branch.
+            is_offered = die == 0 or state.dice[0] != state.dice[1]
+            possible |= is_offered * open_actions(rules, state, piece, die)
+            directions = int64(rules.roomy[square, state.dice[1 - die], state.dice[die]])
+            sure_of_second_leg |= directions << (ACTIONS_PER_PIECE * piece + DIRECTIONS * die)
+
+    # Only the legs that the table leaves in doubt have to be tried out.
+    complete = possible & sure_of_second_leg
+    in_doubt = possible & ~sure_of_second_leg
+    while in_doubt:
+        action = lowest_bit(in_doubt)
+        in_doubt &= in_doubt - 1
         complete |= is_complete(rules, state, action) << action
-    return complete if complete else offered
+    return complete if complete else possible
 
 
 @inlined
 def move_piece(rules: Record, state: Record, action: int, leg: Landing) -> None:
     """Make a leg on the board, and use up its die."""
-    mover, piece = state.mover, piece_of(rules, action)
-    state.square[mover, piece], state.load[mover, piece] = leg.square, leg.load
-    state.moment = side(mover) * leg.moment
+    mover = state.mover
+    piece = piece_of(rules, action)
+    state.square[mover, piece] = leg.square
+    state.load[mover, piece] = leg.load
+    state.moment = half_sign(mover) * leg.moment
     state.dice[die_of(action)] = 0
     state.moved_piece = piece
+
     if leg.taken:
         state.lying[mover] = leg.lying
         state.carried[mover, piece, state.carried_count[mover, piece]] = leg.taken
         state.carried_count[mover, piece] += 1
+
     if leg.banked:
         for prey in range(state.carried_count[mover, piece]):
             state.banked[mover, state.banked_count[mover]] = state.carried[mover, piece, prey]
@@ -314,20 +351,26 @@ def move_piece(rules: Record, state: Record, action: int, leg: Landing) -> None:
 
 @inlined
 def end_turn(state: Record, winner: int, reason: int) -> None:
-    state.legal = state.dice[0] = state.dice[1] = 0
+    """End the set with a winner, or hand the dice to the rival if `winner` is NOBODY."""
+    state.legal = 0
+    state.dice[0] = state.dice[1] = 0
     state.moved_piece = NOBODY
     state.turn += 1
     if winner == NOBODY:
-        state.phase, state.mover = CHANCE, 1 - state.mover
+        state.phase = CHANCE
+        state.mover = 1 - state.mover
     else:
-        state.phase, state.winner, state.reason = WON, winner, reason
+        state.phase = WON
+        state.winner = winner
+        state.reason = reason
 
 
 @inlined
 def begin_turn(rules: Record, state: Record, one: int, other: int) -> None:
-    """Give the mover a throw. With no leg to make, the turn passes."""
+    """Give the mover a throw of two faces. With no leg to make, the turn passes."""
     state.dice[0], state.dice[1] = max(one, other), min(one, other)
-    state.phase, state.legal = DECISION, first_legs(rules, state)
+    state.legal = first_legs(rules, state)
+    state.phase = DECISION
     if not state.legal:
         end_turn(state, NOBODY, 0)
 
@@ -335,21 +378,30 @@ def begin_turn(rules: Record, state: Record, one: int, other: int) -> None:
 @compiled
 def play_leg(rules: Record, state: Record, action: int) -> None:
     """Make a legal leg, and end the turn or the set if that is due."""
-    leg, mover = landing_of(rules, state, action), int64(state.mover)
+    leg = landing_of(rules, state, action)
+    mover = int64(state.mover)
     move_piece(rules, state, action, leg)
     if leg.knock or leg.home:
         end_turn(state, mover, KNOCK if leg.knock else HOME)
         return
-    left = 1 - die_of(action)
-    state.legal = second_legs(rules, state, left) if state.dice[left] else 0
+
+    other_die = 1 - die_of(action)
+    state.legal = second_legs(rules, state, other_die) if state.dice[other_die] else 0
     if not state.legal:
-        heavy = tilt(rules, leg.moment)
-        end_turn(state, NOBODY if heavy == 0 else mover if heavy > 0 else 1 - mover, TILT)
+        # A tilt wins for the owner of the heavy half, whoever moved.
+        heavy_half = tilt(rules, leg.moment)
+        if heavy_half == 0:
+            winner = NOBODY
+        elif heavy_half > 0:
+            winner = mover
+        else:
+            winner = 1 - mover
+        end_turn(state, winner, TILT)
 
 
 @compiled
 def set_up(rules: Record, state: Record, level: int) -> None:
-    """Clear the board and the score, and lay out the level that has this place."""
+    """Clear the board and the score, and lay out a level. `level` is as a state holds it."""
     overwrite(state, rules.initial)
     state.level = level
     for piece in range(pieces(rules)):
@@ -370,7 +422,7 @@ def score_set(rules: Record, state: Record) -> None:
 
 @inlined
 def take_throw(rules: Record, state: Record, one: int, other: int) -> None:
-    """Begin a turn. In the opening, player 0 threw one die and player 1 the other."""
+    """Begin a turn. In the opening, player 0 threw `one`, and the higher die's owner starts."""
     if state.mover == NOBODY:
         state.mover = 0 if one > other else 1
     begin_turn(rules, state, one, other)
@@ -389,12 +441,14 @@ def play_within_set(rules: Record, state: Record, move: int) -> None:
 
 @inlined
 def stop_at_cap(rules: Record, state: Record) -> None:
+    """Truncate the game if the set has reached `max_turns`."""
     if state.turn >= rules.max_turns:
         state.phase = TRUNCATED
 
 
 @routine(RULES, STATE, int64)
 def apply(rules: Record, state: Record, move: int) -> int:
+    """Apply an action or a chance outcome to a match."""
     play_within_set(rules, state, move)
     if state.phase == WON:
         score_set(rules, state)
@@ -404,16 +458,19 @@ def apply(rules: Record, state: Record, move: int) -> int:
 
 
 @inlined
-def weigh(rules: Record, state: Record, player: int) -> int:
+def moment_of(rules: Record, state: Record, player: int) -> int:
     """The moment of all that a player owns, toward its own half."""
-    moment, layout = 0, layout_of(rules, state)
+    moment = 0
+    layout = layout_of(rules, state)
     for piece in range(pieces(rules)):
         weight = rules.piece_weight + state.load[player, piece]
         moment += weight * rules.line[state.square[player, piece]]
+
+    # A player has as many places on the blue squares as prey, so one loop adds up both.
     for prey in range(rules.prey):
         square = layout.prey_square[prey]
-        lies = state.lying[player] >> prey & 1
-        moment += lies * layout.prey_weight[square] * rules.line[square]
+        is_lying = (state.lying[player] >> prey) & 1
+        moment += is_lying * layout.prey_weight[square] * rules.line[square]
         moment += state.banked[player, prey] * blue_line(rules, prey)
     return moment
 
@@ -421,7 +478,7 @@ def weigh(rules: Record, state: Record, player: int) -> int:
 @routine(RULES, STATE, int64)
 def resume(rules: Record, state: Record, _: int) -> int:
     """Work out the moment and the legal actions of a position that was read in."""
-    state.moment = weigh(rules, state, 0) - weigh(rules, state, 1)
+    state.moment = moment_of(rules, state, 0) - moment_of(rules, state, 1)
     if state.phase == DECISION and state.moved_piece == NOBODY:
         state.legal = first_legs(rules, state)
     elif state.phase == DECISION:

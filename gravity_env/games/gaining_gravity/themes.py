@@ -37,33 +37,44 @@ THEMES = {
     "giving up moment": "It left the moment at least 3 further toward the rival's half.",
 }
 
-# What makes a difference: in throws of the 36, and in moment.
-THREAT_STEP = 6
-PREY_STEP = 3
+# The least differences that count as a mistake.
+THREAT_STEP = 6  # in throws, of the 36
+PREY_STEP = 3  # likewise
 MOMENT_STEP = 3
+
+# The entries that `_write_chances` writes.
+_DANGER, _THREAT, _REACH = range(3)
 
 
 @routine(RULES, STATE, int64, FLOATS)
 def _write_chances(rules: Record, state: Record, player: int, pointer: Array) -> int:
     """Write about how likely `player` is to be knocked, to knock, and to reach a prey."""
     out = array_at(pointer, 0, 3)
-    out[0] = out[1] = out[2] = 0.0
+    out[_DANGER] = out[_THREAT] = out[_REACH] = 0.0
     lying = int64(state.lying[player])
     for piece in range(pieces(rules)):
-        square, load = int64(state.square[player, piece]), int64(state.load[player, piece])
-        out[0] += danger(rules, state, player, square, load)
-        out[1] += threat(rules, state, player, lying, square, load)
+        square = int64(state.square[player, piece])
+        load = int64(state.load[player, piece])
+        out[_DANGER] += danger(rules, state, player, square, load)
+        out[_THREAT] += threat(rules, state, player, lying, square, load)
         for prey in range(rules.prey):
-            if lying >> prey & 1:
-                out[2] += rules.reach[square, layout_of(rules, state).prey_square[prey]]
+            if (lying >> prey) & 1:
+                out[_REACH] += rules.reach[square, layout_of(rules, state).prey_square[prey]]
     return 0
 
 
 def measure(states: States, actions: Array) -> dict[str, Array]:
+    """For each theme, a number for each state's action: the higher, the more of that mistake.
+
+    An action gets the least number of all the ends that its turn can reach. The number is NaN where
+    the theme does not apply.
+    """
     states = states.game.as_single_sets(states)  # so that a won set stays on the board
     ends = TurnEnds.after(states, actions)
+
+    # These arrays have an entry for each end of a turn.
     movers = states.current_player[ends.origins]
-    each = np.arange(len(movers))
+    each_end = np.arange(len(movers))
     before = own_records(states)[ends.origins]
     after = own_records(ends.states)
 
@@ -71,21 +82,27 @@ def measure(states: States, actions: Array) -> dict[str, Array]:
     wins = is_over & (after["winner"] == movers)
     chances = np.empty((len(movers), 3), np.float32)
     observe_each(_write_chances.address, states.game.rules, ends.states.array, movers, chances)
-    dangerous_throws, knocking_throws, prey_throws = np.where(is_over, 0, np.round(36 * chances.T))
+    throws = np.where(is_over, 0, np.round(36 * chances.T))
+    dangerous_throws, knocking_throws, prey_throws = throws
 
     def gain(field: str) -> Array:
         """By how much the sum of one of the mover's fields has grown."""
-        return after[field][each, movers].sum(axis=1) - before[field][each, movers].sum(axis=1)
+        sum_after = after[field][each_end, movers].sum(axis=1)
+        sum_before = before[field][each_end, movers].sum(axis=1)
+        return sum_after - sum_before
 
     taken = gain("load") + gain("banked")
-    takes_prey = ends.least(-taken) < 0
     moment = np.where(movers == 0, after["moment"], -after["moment"])
     unloads = gain("banked") > 0
-    was_carrying = own_records(states)["load"][np.arange(len(states)), states.mover].any(axis=1)
+
+    # These have an entry for each action.
+    takes_prey = ends.least(-taken) < 0
+    loads = own_records(states)["load"][np.arange(len(states)), states.mover]
+    was_carrying = loads.any(axis=1)
 
     # Where the set can be won at once, the mistake is to miss that, whatever else differs.
     can_win = ends.least(~wins) == 0
-    while_it_lasts = {
+    lesser_mistakes = {
         "walking into a knock": ends.least(dangerous_throws),
         "missed threat": ends.least(-knocking_throws) / THREAT_STEP,
         "missed prey": ends.least(-taken),
@@ -102,5 +119,5 @@ def measure(states: States, actions: Array) -> dict[str, Array]:
         "missed tilt": ends.least(~(wins & (after["reason"] == TILT))),
         "missed last prey": ends.least(~(wins & (after["reason"] == HOME))),
         "tilting the wrong way": ends.least(is_over & ~wins),
-        **{name: np.where(can_win, np.nan, numbers) for name, numbers in while_it_lasts.items()},
+        **{name: np.where(can_win, np.nan, numbers) for name, numbers in lesser_mistakes.items()},
     }

@@ -7,8 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, cast
 
-from gravity_env.games.gaining_gravity.narration import DIRECTIONS
-from gravity_env.games.gaining_gravity.options import Options
+from gravity_env.games.gaining_gravity.narration import DIRECTION_NAMES
+from gravity_env.games.gaining_gravity.options import FIRST_BLUE_LINE, LAST_LINE, Options
+from gravity_env.games.gaining_gravity.records import ACTIONS_PER_PIECE, DIRECTIONS
 from gravity_env.games.state import State
 from gravity_env.games.wording import Mention, Wording, listed
 
@@ -16,32 +17,41 @@ if TYPE_CHECKING:
     from gravity_env.games.gaining_gravity import GainingGravity
 
 _NUMBER_WORDS = {"one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
-_NUMBER = rf"(?:\d{{1,4}}|{'|'.join(_NUMBER_WORDS)})\b(?![.,]\d)"
-_WORD = r"(?:forwards?|back(?:wards?)?|left|right(?! now| away)|diagonal(?:ly)?)"
-_JOINT = r"[ -]{0,3}(?:and )?(?:to the )?"
+_NUMBER = rf"(?:\d{{1,4}}|{'|'.join(_NUMBER_WORDS)})\b(?![.,]\d)"  # whole, unlike 2.5
+_DIRECTION_WORD = r"(?:forwards?|back(?:wards?)?|left|right(?! now| away)|diagonal(?:ly)?)"
+_BETWEEN_WORDS = r"[ -]{0,3}(?:and )?(?:to the )?"
 _UNIT = r"(?: (?:squares?|spaces?|steps?))?"
+
 # A leg, as in "forward-left 3", "3 squares forward and left" or "piece 1: back by 2". It must have
 # a number before or after its direction.
 _LEG = re.compile(
+    # The piece, if it is named first.
     rf"\b(?:piece (?P<piece>\d{{1,4}})[ ,:-]{{1,3}}(?:moves? |goes )?(?:by )?)?"
+    # A number before the direction, unless it is that of a line or a column.
     rf"(?:(?<![\d.])(?<!line )(?<!column )(?<!line -)(?P<before>{_NUMBER}){_UNIT} (?:to the )?)?"
-    rf"(?P<direction>{_WORD}(?:{_JOINT}{_WORD}){{0,2}})(?![a-z])"
+    # Up to three words of direction.
+    rf"(?P<direction>{_DIRECTION_WORD}(?:{_BETWEEN_WORDS}{_DIRECTION_WORD}){{0,2}})(?![a-z])"
+    # A number after the direction, which more words of direction and another number may follow.
     rf"(?:[ :(-]{{0,3}}(?:by )?(?P<after>{_NUMBER}){_UNIT}\)?"
-    rf"(?P<more>(?:{_JOINT}(?:left|right(?! now| away)|diagonally)\b){{0,2}})"
+    rf"(?P<more>(?:{_BETWEEN_WORDS}(?:left|right(?! now| away)|diagonally)\b){{0,2}})"
     rf"(?P<third>(?<=[a-z]) \d)?)?"
+    # The piece, if it is named last.
     rf"(?: with piece (?P<piece_last>\d{{1,4}})\b)?"
 )
 
 
 class GainingWording(Wording):
+    """The `Wording` of Gaining Gravity. A move is one leg, written as in "forward-left 3"."""
+
     def rules(self, state: State) -> list[str]:
         options: Options = state.game.options
-        match = (
-            f"The first player to win {options.sets_to_win} sets wins the game. Each set begins "
-            "from the same layout, and the loser of a set starts the next."
-            if options.sets_to_win > 1
-            else "The game is one set."
-        )
+        if options.sets_to_win > 1:
+            match = (
+                f"The first player to win {options.sets_to_win} sets wins the game. Each set "
+                "begins from the same layout, and the loser of a set starts the next."
+            )
+        else:
+            match = "The game is one set."
         return [
             *_board_rules(options),
             *_leg_rules(options),
@@ -54,26 +64,29 @@ class GainingWording(Wording):
         game = cast("GainingGravity", state.game)
         position = state.to_dict()
         mover = position["mover"]
-        lines = [f"Turn {position['turn'] + 1} of the set. You are player {mover}."]
+        sentences = [f"Turn {position['turn'] + 1} of the set. You are player {mover}."]
         if game.keeps_score:
             sets = position["sets"]
-            lines.append(f"Sets won: {sets[mover]} by you, and {sets[1 - mover]} by your rival.")
-        lines += _side(game.options, position, mover)
-        lines += _side(game.options, position, 1 - mover)
+            sentences.append(
+                f"Sets won: {sets[mover]} by you, and {sets[1 - mover]} by your rival."
+            )
+        sentences += _describe_player(game.options, position, mover)
+        sentences += _describe_player(game.options, position, 1 - mover)
         moment = int(state.to_record()["moment"])
-        lines.append(f"The moment is {-moment if mover else moment}.")
-        lines.append(_task(game.options, position))
-        return game.headed(state, "\n".join(lines))
+        sentences.append(f"The moment is {-moment if mover else moment}.")
+        sentences.append(_task(game.options, position))
+        return game.headed(state, "\n".join(sentences))
 
     def notation(self, state: State, action: int) -> str:
-        piece, leg = divmod(action, 16)
-        die, direction = divmod(leg, 8)
+        piece, choice = divmod(action, ACTIONS_PER_PIECE)
+        die, direction = divmod(choice, DIRECTIONS)
         face = int(state.to_record()["dice"][die])
-        return _leg(state.game.options, piece, DIRECTIONS[direction], face)
+        return _write_leg(state.game.options, piece, DIRECTION_NAMES[direction], face)
 
     def how_to_write(self, state: State) -> str:
         options: Options = state.game.options
-        directions = [one for one in DIRECTIONS if options.sideways or one not in ("left", "right")]
+        barred = () if options.sideways else ("left", "right")
+        directions = [name for name in DIRECTION_NAMES if name not in barred]
         form = "piece P DIRECTION N" if len(options.pieces) > 1 else "DIRECTION N"
         return (
             f'A move is one leg, and you are asked again for the second. Write "{form}". N is the '
@@ -84,12 +97,12 @@ class GainingWording(Wording):
         options: Options = state.game.options
         position = state.to_dict()
         for found in _LEG.finditer(text):
-            # In "I have the 2 left", or "all right, 3 ...", a side is no direction.
-            is_side = found["direction"] in ("left", "right")
-            if is_side and not (options.sideways and found["after"]):
+            # In "I have the 2 left", or "all right, 3 ...", the word is not a direction.
+            is_sideways = found["direction"] in ("left", "right")
+            if is_sideways and not (options.sideways and found["after"]):
                 continue
             if found["before"] or found["after"]:
-                yield Mention(*found.span(), _meant(found, options, position))
+                yield Mention(*found.span(), _read_leg(found, options, position))
 
 
 def _board_rules(options: Options) -> list[str]:
@@ -113,23 +126,25 @@ def _leg_rules(options: Options) -> list[str]:
         who = " Any of your pieces may make either leg."
     elif has_several:
         who = " The same piece must make both legs."
-    sideways = "A leg may also go straight left or right."
-    if not options.sideways:
+
+    if options.sideways:
+        sideways = "A leg may also go straight left or right."
+    else:
         sideways = "No leg goes straight left or right."
+
     barred = ["off those lines or columns", "on your rival's prey"]
     if has_several:
         barred.append("on another piece of yours")
-    barred.append(
-        "on a rival piece that weighs as much as the moving piece or more"
-        if options.carry
-        else "on a rival piece"
-    )
-    taking = (
-        "A piece that lands on your prey picks it up, and can carry any number. When it lands on "
-        "line 0 or on your half, all that it carries goes to your blue squares."
-        if options.carry
-        else "When a piece lands on your prey, that prey goes straight to your blue squares."
-    )
+    if options.carry:
+        barred.append("on a rival piece that weighs as much as the moving piece or more")
+        taking = (
+            "A piece that lands on your prey picks it up, and can carry any number. When it lands "
+            "on line 0 or on your half, all that it carries goes to your blue squares."
+        )
+    else:
+        barred.append("on a rival piece")
+        taking = "When a piece lands on your prey, that prey goes straight to your blue squares."
+
     return [
         "A turn is a throw of two six-sided dice. Each die is one leg: a piece jumps exactly that "
         f"many squares in one direction, over anything in the way. You choose the order.{who} "
@@ -161,62 +176,65 @@ def _winning_rules(options: Options) -> list[str]:
     ]
 
 
-def _side(options: Options, position: dict[str, Any], player: int) -> list[str]:
-    """One player's pieces and prey, as the mover sees them."""
+def _describe_player(options: Options, position: dict[str, Any], player: int) -> list[str]:
+    """Sentences on one player's pieces and prey, as the mover sees them."""
     is_own = player == position["mover"]
     whose = "Your" if is_own else "Your rival's"
 
-    def seen(line: int, column: int) -> tuple[int, int]:
+    def from_seat(line: int, column: int) -> tuple[int, int]:
         return (-line, options.width - 1 - column) if position["mover"] else (line, column)
 
-    lines = []
+    sentences = []
     for number, piece in enumerate(position["pieces"][player]):
         name = f"piece {number}" if len(options.pieces) > 1 else "piece"
-        line, column = seen(piece["line"], piece["column"])
-        load = (
-            f", and carries prey of weight {listed(piece['carrying'])}" if piece["carrying"] else ""
-        )
-        lines.append(f"{whose} {name} is on line {line}, column {column}{load}.")
+        line, column = from_seat(piece["line"], piece["column"])
+        load = ""
+        if piece["carrying"]:
+            load = f", and carries prey of weight {listed(piece['carrying'])}"
+        sentences.append(f"{whose} {name} is on line {line}, column {column}{load}.")
 
     by_line: dict[int, list[str]] = {}
     lying = sorted(
-        (*seen(line, column), weight) for line, column, weight in position["prey"][player]
+        (*from_seat(line, column), weight) for line, column, weight in position["prey"][player]
     )
     for line, column, weight in lying:
         by_line.setdefault(line, []).append(f"column {column} (weight {weight})")
-    lines += [f"{whose} prey on line {line}: {', '.join(prey)}." for line, prey in by_line.items()]
+    for line, prey in by_line.items():
+        sentences.append(f"{whose} prey on line {line}: {', '.join(prey)}.")
     if not lying:
-        lines.append(f"{whose} prey has all been taken.")
+        sentences.append(f"{whose} prey has all been taken.")
 
     banked = position["banked"][player]
-    for line, weights in ((6, banked[: options.width]), (7, banked[options.width :])):
+    blue_lines = {FIRST_BLUE_LINE: banked[: options.width], LAST_LINE: banked[options.width :]}
+    for line, weights in blue_lines.items():
         if weights:
-            lines.append(
+            sentences.append(
                 f"{whose} blue line {line if is_own else -line} holds prey of weight "
                 f"{listed(weights)}."
             )
     if not banked:
-        lines.append(f"{whose} blue squares are empty.")
-    return lines
+        sentences.append(f"{whose} blue squares are empty.")
+    return sentences
 
 
 def _task(options: Options, position: dict[str, Any]) -> str:
+    """The sentences that give the dice and ask for the next leg."""
     high, low = position["dice"]
     if high and low:
         return f"You threw {high} and {low}. Now make your first leg."
     piece = f" with piece {position['moved_piece']}" if len(options.pieces) > 1 else ""
-    left = f"Your first die, the {high}," if high else f"Your second die, the {low},"
-    return f"You made your first leg{piece}. {left} is left. Now make your second leg."
+    unused = f"Your first die, the {high}," if high else f"Your second die, the {low},"
+    return f"You made your first leg{piece}. {unused} is left. Now make your second leg."
 
 
-def _leg(options: Options, piece: int, direction: str, face: int) -> str:
+def _write_leg(options: Options, piece: int, direction: str, face: int) -> str:
     leg = f"{direction} {face}"
     return f"piece {piece} {leg}" if len(options.pieces) > 1 else leg
 
 
-def _meant(found: re.Match[str], options: Options, position: dict[str, Any]) -> str | None:
-    """The notation of the leg that some words name, or `None` if they leave a part of it open."""
-    direction = _direction(found["direction"] + (found["more"] or ""))
+def _read_leg(found: re.Match[str], options: Options, position: dict[str, Any]) -> str | None:
+    """The notation of the leg that a match of `_LEG` names, or `None` if the match is unclear."""
+    direction = _read_direction(found["direction"] + (found["more"] or ""))
 
     numbers = [number for number in (found["before"], found["after"]) if number]
     faces = [_NUMBER_WORDS.get(number) or int(number) for number in numbers]
@@ -229,16 +247,17 @@ def _meant(found: re.Match[str], options: Options, position: dict[str, Any]) -> 
     pieces = {int(piece) for piece in (found["piece"], found["piece_last"]) if piece}
     if len(options.pieces) == 1:
         pieces = {0}
-    elif not (pieces or options.split_dice or position["moved_piece"] is None):
-        pieces = {position["moved_piece"]}
+    elif not pieces and not options.split_dice and position["moved_piece"] is not None:
+        pieces = {position["moved_piece"]}  # no other piece may make the second leg
     if direction is None or len(pieces) != 1:
         return None
-    return _leg(options, pieces.pop(), direction, faces[-1])
+    return _write_leg(options, pieces.pop(), direction, faces[-1])
 
 
-def _direction(words: str) -> str | None:
+def _read_direction(words: str) -> str | None:
+    """The name of the direction that some words give, or `None` if they give no single one."""
     along = [word for word in ("forward", "back") if word in words]
     across = [word for word in ("left", "right") if word in words]
     direction = "-".join(along + across)
     lacks_a_part = "diagonal" in words and not (along and across)
-    return direction if direction in DIRECTIONS and not lacks_a_part else None
+    return direction if direction in DIRECTION_NAMES and not lacks_a_part else None
