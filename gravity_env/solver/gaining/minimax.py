@@ -4,37 +4,45 @@ import numpy as np
 
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
-from gravity_env.solver.gaining.graph import THROW_EDGE, Graph
+from gravity_env.solver.gaining.graph import THROW_EDGE, WIN_NODES, Graph
 
-DRAW = 0.5
+DRAW = 0.5  # the value of endless play
 
 
 def induct(graph: Graph, chances: Array, steps: int) -> tuple[Array, float]:
-    """The mover's chance in each position `steps` pairs of turns earlier, and its last change.
+    """Back up the mover's chance before a throw, by position, through `steps` pairs of turns.
+
+    Returns the new chances, and the largest change in the last step.
 
     Starting from a draw everywhere gives the values of a set that is drawn after so many turns,
     and those tend to the values of a set in which endless play is a draw.
     """
-    values = np.full(len(graph.starts) - 1, DRAW)
-    values[-2:] = 1, 0
-    throws = graph.by_layer(values)[:, -1]
-    throws[:] = chances, 1 - chances
+    values = np.full(len(graph.starts) - 1, DRAW)  # player 0's chance at each node
+    values[-WIN_NODES:] = 1, 0
+    before_throws = graph.by_layer(values)[:, -1]  # a view, by player and position
+    before_throws[:] = chances, 1 - chances
+
     for _ in range(steps):
-        before = throws[0].copy()
+        previous = before_throws[0].copy()
         _sweep(graph, values)
-    return throws[0], float(abs(throws[0] - before).max())
+    return before_throws[0], float(abs(before_throws[0] - previous).max())
 
 
 @entry
 def _sweep(graph: Graph, values: Array) -> None:
-    for node in range(len(values) - 2):
+    """Update each node in order: to the mean after a throw, or else to its mover's best."""
+    player_1_start = (len(values) - WIN_NODES) // 2
+    for node in range(len(values) - WIN_NODES):
         start, end = graph.starts[node], graph.starts[node + 1]
         if start == end:
             continue
-        mean, low, high = 0.0, 1.0, 0.0
+
+        mean = 0.0
+        lowest, highest = 1.0, 0.0
         for edge in range(start, end):
             value = values[graph.targets[edge]]
             mean += graph.chances[edge] * value
-            low, high = min(low, value), max(high, value)
-        best = high if node < len(values) // 2 - 1 else low
+            lowest = min(lowest, value)
+            highest = max(highest, value)
+        best = highest if node < player_1_start else lowest
         values[node] = mean if graph.actions[start] == THROW_EDGE else best
