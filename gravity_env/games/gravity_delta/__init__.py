@@ -13,7 +13,6 @@ from gravity_env.games.gravity_delta import (
     drawing,
     expert,
     landings_in_torch,
-    layout,
     levels,
     narration,
     observation,
@@ -28,6 +27,7 @@ from gravity_env.games.gravity_delta import (
 from gravity_env.games.gravity_delta.afterstate import afterstates
 from gravity_env.games.gravity_delta.bots import greedy, lookahead
 from gravity_env.games.gravity_delta.landings import BOARD, LANDING, read
+from gravity_env.games.gravity_delta.layout import Layout
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.wording import DeltaWording
 from gravity_env.games.landings import Landings
@@ -38,12 +38,15 @@ from gravity_env.pictures.scene import Scene
 
 
 class GravityDelta(GameWithLevels):
+    """The `Game` of Gravity Delta. docs/gravity-delta.md has its rules and observations."""
+
     name = "gravity_delta"
     title = "Gravity Delta"
     version = 0
     Options = Options
     episode_options = ("max_rounds",)
-    board_option, board_of = "track_length", staticmethod(levels.track_length)
+    board_option = "track_length"
+    board_of = staticmethod(levels.track_length)
     usual_choices = {"players": (3, 4)}
     max_outcome = max(records.GREEN_DICE)
     ways_to_win = records.WAYS_TO_WIN
@@ -71,14 +74,16 @@ class GravityDelta(GameWithLevels):
         self.afterstates = afterstates(options)
         self.observations = observation.observations(options) | {
             "planes": planes.observation(options),
-            "afterstate": afterstate_observation(self, 4.0),
+            "afterstate": afterstate_observation(self, bound=4.0),
         }
 
     def build_rules(self) -> Array:
         return records.build_rules(self.options)
 
     def hidden_options(self, observation: str) -> set[str]:
-        return set() if observation in self.observations else super().hidden_options(observation)
+        if observation in self.observations:
+            return set()
+        return super().hidden_options(observation)
 
     def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
         return dice.outcomes(self.num_players, record)
@@ -106,22 +111,27 @@ class GravityDelta(GameWithLevels):
         return self.captioned(state, self._draw(state, trail, narrow=True))
 
     def _draw(self, state: State, trail: Sequence[State], narrow: bool) -> Scene:
-        track = layout.Track(self.options_at(state.to_record()), narrow, self._room[narrow])
-        now, past = plain(state), list(map(plain, trail))
+        options = self.options_at(state.to_record())
+        layout = Layout(options, narrow, self._track_bottoms[narrow])
+        now = plain(state)
+        past = [plain(earlier) for earlier in trail]
         if state.is_chance:  # a throw is shown only once it is whole
-            undrawn = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
-            return picture.draw(track, now | undrawn, past, 0, {})
-        doubles = {a: plain(state.apply(a)) for a in state.legal_actions() if now["doubles"]}
-        return picture.draw(track, now, past, self.pull(state), doubles)
+            no_dice = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
+            return picture.draw(layout, now | no_dice, past, pull=0, after_doubles={})
+
+        after_doubles = {}
+        if now["doubles"]:
+            after_doubles = {action: plain(state.apply(action)) for action in state.legal_actions()}
+        return picture.draw(layout, now, past, self.pull(state), after_doubles)
 
     @cached_property
-    def _room(self) -> list[int]:
-        """How far down any level's track goes, wide and narrow: all frames have one size."""
-        boards = [self.level(number).options for number in self.levels[: levels.TRACKS]]
-        return [
-            max((layout.Track(options, narrow).bottom for options in boards), default=0)
+    def _track_bottoms(self) -> dict[bool, int]:
+        """The largest `bottom` of any level's layout, by `narrow`, so that frames have one size."""
+        boards = [self.level(number).options for number in self.levels[: levels.TRACK_LENGTHS]]
+        return {
+            narrow: max((Layout(options, narrow).bottom for options in boards), default=0)
             for narrow in (False, True)
-        ]
+        }
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)
@@ -141,4 +151,5 @@ class GravityDelta(GameWithLevels):
         return narration.describe_action(state, move, self.pull(state))
 
     def length(self, draws: Array) -> Array:
-        return (super().length(draws) - 1) // (2 * self.num_players)
+        dice_thrown = super().length(draws) - 1  # one draw is for the first starter
+        return dice_thrown // (2 * self.num_players)

@@ -1,4 +1,7 @@
-"""What a value network is told of a position between rounds. Checkpoints need it fixed for good."""
+"""The inputs of a value network for a position between two rounds of Gravity Delta.
+
+Checkpoints depend on these inputs, so they never change.
+"""
 
 import math
 
@@ -11,41 +14,60 @@ from gravity_env.games.encoding import numbered, within
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import apply, seat_after
-from gravity_env.games.gravity_delta.track import count_riders, height, level, pull_on, space
+from gravity_env.games.gravity_delta.track import count_riders, height, location, pull_on, space
 
-# How many distances are told apart: to the Home Ship, to the Black Hole, and between two players.
-TO_HOME, TO_HOLE, APART = 24, 8, 13
+# How many distances the inputs tell apart. A longer distance counts as the longest.
+TO_HOME = 24  # to the Home Ship
+TO_HOLE = 8  # to the Black Hole
+APART = 13  # between two players, in each direction
 GAPS = 2 * APART + 3  # on one space a player is below the other, above it, or in the Black Hole
+
+PULLS = 3  # -1, 0 and 1
+_ACTIVE_PER_PLAYER = 6  # its progress, and one input in each of five one-hot groups
 
 
 def afterstates(options: Options) -> Afterstates:
-    players, pairs = options.players, math.comb(options.players, 2)
-    player = ["progress", *numbered("to_home", TO_HOME, 1), *numbered("space", TO_HOLE)]
-    player += numbered("pull", 3, -1) + numbered("height", players) + numbered("riders", players)
+    """The game's `Afterstates`, with a label for each input in the order of `encode`."""
+    players = options.players
+    player_labels = [
+        "progress",
+        *numbered("to_home", TO_HOME, 1),
+        *numbered("space", TO_HOLE),
+        *numbered("pull", PULLS, -1),
+        *numbered("height", players),
+        *numbered("riders", players),
+    ]
     labels: list[str] = []
     for seats in range(players):
-        gaps = within(numbered("to_mover", seats), numbered("gap", GAPS, -(GAPS // 2)))
-        labels += within([f"mover_{seats}"], player + gaps)
-    return Afterstates(apply, encode, len(labels), 6 * players + pairs, labels=tuple(labels))
+        gap_labels = within(numbered("to_mover", seats), numbered("gap", GAPS, -(GAPS // 2)))
+        labels += within([f"mover_{seats}"], player_labels + gap_labels)
+
+    pairs_of_players = math.comb(players, 2)
+    active = _ACTIVE_PER_PLAYER * players + pairs_of_players
+    return Afterstates(apply, encode, len(labels), active, labels=tuple(labels))
 
 
 @routine(RULES, STATE, INPUTS)
 def encode(rules: Record, state: Record, inputs: Record) -> int:
-    """Players come in the order in which they will move."""
+    """Set the inputs of each player, in the order in which they will move. Returns their number."""
     rules = on_track(rules, state)
-    track, starter, at = state.track, int64(state.mover), 0
+    track = state.track
+    starter = int64(state.mover)
+    index = 0
     for seats in range(rules.players):
         player = seat_after(rules, starter, seats)
-        own = space(track, player)
-        put(inputs, at, 4 * own / rules.home_ship - 2)
-        at = put_one_of(inputs, at + 1, TO_HOME, rules.home_ship - own - 1)
-        at = put_one_of(inputs, at, TO_HOLE, own)
-        at = put_one_of(inputs, at, 3, pull_on(track, rules.home_ship, player) + 1)
-        at = put_one_of(inputs, at, rules.players, height(track, player))
-        at = put_one_of(inputs, at, rules.players, count_riders(track, player))
+        own_space = space(track, player)
+        put(inputs, index, 4 * own_space / rules.home_ship - 2)  # the progress, from -2 to 2
+        index = put_one_of(inputs, index + 1, TO_HOME, rules.home_ship - own_space - 1)
+        index = put_one_of(inputs, index, TO_HOLE, own_space)
+        index = put_one_of(inputs, index, PULLS, pull_on(track, rules.home_ship, player) + 1)
+        index = put_one_of(inputs, index, rules.players, height(track, player))
+        index = put_one_of(inputs, index, rules.players, count_riders(track, player))
+
         for earlier in range(seats):
             other = seat_after(rules, starter, earlier)
-            above = level(track, other) - level(track, player)
-            gap = space(track, other) - own + (above > 0) - (above < 0)
-            at = put_one_of(inputs, at, GAPS, gap + GAPS // 2)
-    return at
+            # Adding the sign of `above`, without a branch, keeps gaps 1 and -1 for one stack.
+            above = location(track, other) - location(track, player)
+            gap = space(track, other) - own_space + (above > 0) - (above < 0)
+            index = put_one_of(inputs, index, GAPS, gap + GAPS // 2)
+    return index

@@ -14,9 +14,9 @@ from gravity_env.games.state import State
 
 
 def rules_in_brief(options: Options) -> list[str]:
-    far = "a drawn number of spaces" if options.num_levels else f"{options.track_length} spaces"
+    length = "a drawn number of spaces" if options.num_levels else f"{options.track_length} spaces"
     return [
-        f"Be the first to reach the Home Ship, {far} from the Black Hole.",
+        f"Be the first to reach the Home Ship, {length} from the Black Hole.",
         "Each round all dice are thrown. In turn, take one green and one yellow die, and move "
         "green less yellow toward your pull. A negative number goes against it.",
         "Your pull points at the nearest mass: the Home Ship, or a player outside the Black Hole. "
@@ -41,6 +41,7 @@ def options_in_words(options: Options) -> dict[str, str]:
 
 
 def describe_throw(state: State, outcome: int) -> str:
+    """One chance outcome in words. Dice get none until the last one completes the throw."""
     after = state.apply(outcome)
     if state.to_record()["mover"] == NOBODY:
         return f"player_{outcome} takes the starting marker."
@@ -52,31 +53,42 @@ def describe_throw(state: State, outcome: int) -> str:
 
 
 def describe_action(state: State, action: int, pull: int) -> str:
-    before, after, players = state.to_dict(), state.apply(action), state.game.num_players
-    mover, way = before["mover"], PULLS[-1 if action % 2 else 1]
+    """An action in words, with every marker that it moves. `pull` is the mover's."""
+    before = state.to_dict()
+    after = state.apply(action)
+    players = state.game.num_players
+    mover = before["mover"]
+    way = PULLS[-1 if action % 2 else 1]  # of a shove or a push
+
     if action >= FIRST_PUSH:
-        deed = f"pushes its riders by {before['doubles']} {way}"
+        phrase = f"pushes its riders by {before['doubles']} {way}"
     elif action >= FIRST_SHOVE:
         shoved = (mover + (action - FIRST_SHOVE) // 2 + 1) % players
-        deed = f"shoves player_{shoved} by {before['doubles']} {way}"
+        phrase = f"shoves player_{shoved} by {before['doubles']} {way}"
     else:
-        green, yellow = before["green"][action // 4], before["yellow"][action % 4]
-        deed = f"takes green {green} (d{GREEN_DICE[action // 4]}) "
-        deed += f"and yellow {yellow} (d{YELLOW_DICE[action % 4]})"
+        green_die, yellow_die = divmod(action, 4)
+        green = before["green"][green_die]
+        yellow = before["yellow"][yellow_die]
+        phrase = f"takes green {green} (d{GREEN_DICE[green_die]}) "
+        phrase += f"and yellow {yellow} (d{YELLOW_DICE[yellow_die]})"
         if green == yellow:
-            return f"  player_{mover} {deed}: doubles."
-        deed += f", {green - yellow:+} with the pull {PULLS[pull]}"
+            return f"  player_{mover} {phrase}: doubles."
+        phrase += f", {green - yellow:+} with the pull {PULLS[pull]}"
+
     won = "" if after.winner is None else f"\nplayer_{after.winner} reaches the Home Ship and wins."
-    return f"  player_{mover} {deed}: {_moves(before['spaces'], after) or 'nobody moves'}.{won}"
+    moves = _describe_moves(before["spaces"], after) or "nobody moves"
+    return f"  player_{mover} {phrase}: {moves}.{won}"
 
 
-def _moves(before: list[int], after: State) -> str:
-    track = int(after.to_record()["track"])
-    markers = list(zip(*unpack(track, len(before)), strict=True))
+def _describe_moves(spaces_before: list[int], after: State) -> str:
+    """Each marker that changed its space, from the back of the track and the bottom of a stack."""
+    spaces, heights = unpack(int(after.to_record()["track"]), len(spaces_before))
+    markers = list(zip(spaces, heights, strict=True))
     moves = []
-    for player, (space, height) in sorted(enumerate(markers), key=lambda pair: pair[1]):
-        if space != before[player]:
+    for player in sorted(range(len(markers)), key=lambda player: markers[player]):
+        space, height = markers[player]
+        if space != spaces_before[player]:
             place = "the Black Hole" if space == BLACK_HOLE else str(space)
-            carrier = f", riding player_{markers.index((space, height - 1))}" if height else ""
-            moves.append(f"player_{player} goes from {before[player]} to {place}{carrier}")
+            riding = f", riding player_{markers.index((space, height - 1))}" if height else ""
+            moves.append(f"player_{player} goes from {spaces_before[player]} to {place}{riding}")
     return "; ".join(moves)

@@ -23,6 +23,8 @@ _NUMBERS = ("starter", "mover", "doubles", "round")
 
 
 class Position(Schema):
+    """The fields of the plain form. docs/gravity-delta.md explains each."""
+
     spaces: list[_Count]
     heights: list[_Count]
     green: list[_Count]
@@ -35,6 +37,7 @@ class Position(Schema):
 
 
 def write(options: Options, state: Record) -> dict[str, Any]:
+    """The plain form of a decision or a finished game."""
     spaces, heights = unpack(int(state["track"]), options.players)
     return {
         "spaces": spaces,
@@ -46,13 +49,16 @@ def write(options: Options, state: Record) -> dict[str, Any]:
 
 
 def read(options: Options, data: object, state: Record) -> None:
-    """Write a position into a blank state, all but the legal actions."""
-    position, players = Position.parse(data, "Position"), options.players
+    """Check a plain form and write it into a blank state. `rules.resume` adds the legal actions."""
+    position = Position.parse(data, "Position")
+    players = options.players
     for name in ("spaces", "heights", *_DICE):
-        if (count := len(getattr(position, name))) != players:
+        count = len(getattr(position, name))
+        if count != players:
             raise impossible(f"{name} has {count} entries, but there are {players} players")
     for name in ("starter", "mover", "winner"):
-        if (seat := getattr(position, name) or 0) >= players:
+        seat = getattr(position, name)
+        if seat is not None and seat >= players:
             raise impossible(f"{name} must be a player from 0 to {players - 1}, not {seat}")
     truncated = position.round == options.max_rounds
     if position.round > options.max_rounds or (truncated and position.winner is not None):
@@ -66,21 +72,26 @@ def read(options: Options, data: object, state: Record) -> None:
     for name in _NUMBERS:
         state[name] = getattr(position, name)
     if position.winner is None:
-        state["phase"], state["winner"] = TRUNCATED if truncated else DECISION, NOBODY
+        state["phase"] = TRUNCATED if truncated else DECISION
+        state["winner"] = NOBODY
     else:
-        state["phase"], state["winner"] = WON, position.winner
+        state["phase"] = WON
+        state["winner"] = position.winner
         state["reason"] = ARRIVED if position.winner == position.mover else SENT
 
 
 def _check_track(options: Options, position: Position) -> None:
-    markers, home = list(zip(position.spaces, position.heights, strict=True)), options.track_length
+    """Refuse a marker off the track, a gap in a stack, or a winner that the track denies."""
+    markers = list(zip(position.spaces, position.heights, strict=True))
+    home = options.track_length
     for space in set(position.spaces):
         if space > home:
             raise impossible(f"space {space} is past the Home Ship, which is on {home}")
-        heights = sorted(height for at, height in markers if at == space)
+        heights = sorted(height for its_space, height in markers if its_space == space)
         expected = [0] * len(heights) if space == BLACK_HOLE else list(range(len(heights)))
         if heights != expected:
             raise impossible(f"the heights on space {space} must be {expected}, not {heights}")
+
     arrived = markers.index((home, 0)) if home in position.spaces else None
     if arrived is not None and position.winner != arrived:
         raise impossible(f"player {arrived} is at the Home Ship, and has won a finished game")
@@ -89,12 +100,16 @@ def _check_track(options: Options, position: Position) -> None:
 
 
 def _check_dice(players: int, position: Position, truncated: bool) -> None:
+    """Refuse an impossible face, or taken dice that do not match the players who have drafted."""
     if position.doubles and (truncated or position.winner is not None):
         raise impossible("the game is finished, so doubles must be 0")
+
     drafted = (position.mover - position.starter) % players
-    drafted += position.doubles > 0 or position.winner is not None
+    if position.doubles or position.winner is not None:
+        drafted += 1  # the mover has taken its dice too
     if truncated:
         drafted = players
+
     for colour, sizes in (("green", GREEN_DICE), ("yellow", YELLOW_DICE)):
         dice = list(zip(getattr(position, colour), sizes, strict=False))
         for face, size in dice:

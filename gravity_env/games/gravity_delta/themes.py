@@ -7,7 +7,7 @@ from gravity_env.engine.compiler import FLOATS, Record, routine
 from gravity_env.engine.interface import NOBODY, Array, observe_each
 from gravity_env.engine.intrinsics import array_at
 from gravity_env.games.gravity_delta.records import FIRST_PUSH, FIRST_SHOVE, RULES, STATE, on_track
-from gravity_env.games.gravity_delta.track import pull_on
+from gravity_env.games.gravity_delta.track import HEIGHTS, LOCATION_BITS, LOCATION_MASK, pull_on
 from gravity_env.games.state import States
 from gravity_env.games.turns import TurnEnds, own_records
 
@@ -28,7 +28,7 @@ THEMES = {
     "falling behind": "It ended at least two spaces further behind the leader.",
     "pulled backward": "It stopped where its pull points toward the Black Hole.",
 }
-STEP = 2  # so many spaces make a difference
+NOTABLE_SPACES = 2  # so many spaces measure 1, which is the least that counts as a mistake
 
 
 @routine(RULES, STATE, int64, FLOATS)
@@ -38,17 +38,24 @@ def _write_pull(rules: Record, state: Record, player: int, pointer: Array) -> in
 
 
 def measure(states: States, actions: Array) -> dict[str, Array]:
+    """For each theme, a number for each action: the higher, the more it shows that mistake.
+
+    NaN means that the theme does not apply. `ends.least` judges a draft of doubles by the shove or
+    push that shows the mistake least.
+    """
     movers = states.current_player
     after = states.apply(actions)
     ends = TurnEnds.after(states, actions)
     end_movers = movers[ends.origins]
     winners = own_records(ends.states)["winner"]
 
+    # By end of the turn: what the rivals can do next.
     leaders = _threatening_leaders(states)[ends.origins]
-    next_can_win, next_can_reach = _next_turn(ends.states)
-    leader_spaces = _of(_spaces(ends.states), leaders)
+    next_can_win, next_reach = _next_turn(ends.states)
+    leader_spaces = _entries(_spaces(ends.states), leaders)
     leader_moves_next = ends.states.current_player == leaders
-    leader_reach = np.where(leader_moves_next, next_can_reach, leader_spaces)
+    leader_reach = np.where(leader_moves_next, next_reach, leader_spaces)
+    leader_threat = np.where(leaders == NOBODY, 0, leader_reach)
     rival_wins = ((winners != NOBODY) & (winners != end_movers)) | next_can_win
 
     # Until doubles are resolved, it is not known where anybody will stand.
@@ -56,51 +63,52 @@ def measure(states: States, actions: Array) -> dict[str, Array]:
     lead = np.where(takes_doubles, np.nan, _lead(after, movers))
     is_draft = actions < FIRST_SHOVE
     is_shove = ~is_draft & (actions < FIRST_PUSH)
-    rides = _of(_levels(after), movers) % 4 > 0
+    rides = _entries(_locations(after), movers) % HEIGHTS > 0
 
     # Where the game can be won at once, the mistake is to miss that, whatever else differs.
     can_win = ends.least(winners != end_movers) == 0
-    while_it_lasts = {
+    other_themes = {
         "handing a rival the win": ends.least(rival_wins),
-        "not stopping the leader": ends.least(np.where(leaders == NOBODY, 0, leader_reach)) / STEP,
+        "not stopping the leader": ends.least(leader_threat) / NOTABLE_SPACES,
         "missed doubles": ~takes_doubles,
         "needless doubles": takes_doubles,
         "leaving doubles": np.where(is_draft, ends.least(_has_doubles(ends.states)), np.nan),
         "missed push": is_shove,
         "missed ride": np.where(is_draft & ~takes_doubles, ~rides, np.nan),
-        "running too far ahead": np.maximum(lead, 0) / STEP,
-        "falling behind": np.maximum(-lead, 0) / STEP,
+        "running too far ahead": np.maximum(lead, 0) / NOTABLE_SPACES,
+        "falling behind": np.maximum(-lead, 0) / NOTABLE_SPACES,
         "pulled backward": np.where(takes_doubles, np.nan, _pulls(after, movers) < 0),
     }
     return {
         "missed win": ~can_win,
-        **{name: np.where(can_win, np.nan, numbers) for name, numbers in while_it_lasts.items()},
+        **{name: np.where(can_win, np.nan, numbers) for name, numbers in other_themes.items()},
     }
 
 
-def _levels(states: States) -> Array:
+def _locations(states: States) -> Array:
     """Each marker's 4 * space + height, as (states, players); see track.py."""
-    shifts = 16 * np.arange(states.game.num_players)
-    return own_records(states)["track"][:, None] >> shifts & 0xFFFF
+    shifts = LOCATION_BITS * np.arange(states.game.num_players)
+    return (own_records(states)["track"][:, None] >> shifts) & LOCATION_MASK
 
 
 def _spaces(states: States) -> Array:
-    return _levels(states) // 4
+    return _locations(states) // HEIGHTS
 
 
-def _of(by_player: Array, players: Array) -> Array:
+def _entries(by_player: Array, players: Array) -> Array:
+    """From an array of the shape (states, players), one player's entry in each row."""
     return by_player[np.arange(len(players)), players]
 
 
 def _rivals_spaces(states: States, players: Array) -> Array:
-    """Like `_spaces`, with -1 for one player in each state."""
+    """The markers' spaces as (states, players), with -1 for the given player of each state."""
     is_own = np.arange(states.game.num_players) == players[:, None]
     return np.where(is_own, -1, _spaces(states))
 
 
 def _lead(states: States, players: Array) -> Array:
     """By how many spaces a player is ahead of its furthest rival. It is negative if behind."""
-    return _of(_spaces(states), players) - _rivals_spaces(states, players).max(axis=1)
+    return _entries(_spaces(states), players) - _rivals_spaces(states, players).max(axis=1)
 
 
 def _pulls(states: States, players: Array) -> Array:
@@ -112,17 +120,18 @@ def _pulls(states: States, players: Array) -> Array:
 def _has_doubles(states: States) -> Array:
     """Whether the player to act can take two equal dice."""
     records = own_records(states)
-    green, yellow = records["green"][:, :, None], records["yellow"][:, None, :]
+    green = records["green"][:, :, None]
+    yellow = records["yellow"][:, None, :]
     return ((green == yellow) & (green > 0)).any(axis=(1, 2)) & (states.current_player >= 0)
 
 
 def _threatening_leaders(states: States) -> Array:
-    """The rival who is furthest ahead of the mover, if it is past the middle; else NOBODY."""
+    """The rival who is furthest ahead of the mover, if it is past the middle, or NOBODY."""
     movers = states.current_player
     level_tracks = own_records(states)["level_track"]
-    tracks = np.where(level_tracks > 0, level_tracks, states.game.options.track_length)
+    track_lengths = np.where(level_tracks > 0, level_tracks, states.game.options.track_length)
     rivals = _rivals_spaces(states, movers)
-    threatens = (_lead(states, movers) < 0) & (2 * rivals.max(axis=1) > tracks)
+    threatens = (_lead(states, movers) < 0) & (2 * rivals.max(axis=1) > track_lengths)
     return np.where(threatens, rivals.argmax(axis=1), NOBODY)
 
 
@@ -135,8 +144,9 @@ def _next_turn(states: States) -> tuple[Array, Array]:
     ends = TurnEnds.after(states[rows], actions)
     end_rows = rows[ends.origins]
     movers = states.current_player[end_rows]
+
     can_win = np.zeros(len(states), bool)
     can_win[end_rows[own_records(ends.states)["winner"] == movers]] = True
     can_reach = np.zeros(len(states), np.int64)
-    np.maximum.at(can_reach, end_rows, _of(_spaces(ends.states), movers))
+    np.maximum.at(can_reach, end_rows, _entries(_spaces(ends.states), movers))
     return can_win, can_reach

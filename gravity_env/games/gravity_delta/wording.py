@@ -20,7 +20,8 @@ if TYPE_CHECKING:
 SIZES = {"green": GREEN_DICE, "yellow": YELLOW_DICE}
 PULLS = {1: "Your pull is forward.", -1: "Your pull is back.", 0: "You have no pull."}
 
-# A die, as in "green d8", "the d8 green", "green d8 (5)" or "green 5".
+# A die, as in "green d8", "the d8 green", "green d8 (5)" or "green 5". The first group
+# matches its colour and its number, in either order. The rest matches a face that may follow.
 _DIE = re.compile(
     r"""\b(?: d(?P<size_first>\d{1,4})\ (?P<colour_last>green|yellow)\b(?![:\ ]{1,2}d\d)
             | (?P<colour>green|yellow) (?:\ die)? [ :=(-]{0,3}
@@ -31,25 +32,28 @@ _DIE = re.compile(
         \)?""",
     re.VERBOSE,
 )
+# What may join two dice that belong together, such as a comma or "and the".
 _BETWEEN_DICE = re.compile(r"[ ,+&\n-]{0,4}(?:(?:and|with|minus) )?(?:(?:the|a) )?")
 
+# A shove or a push, as in "shove player 2 back" or "push my riders by 3 toward home".
 _HOW_FAR = r"(?: (?:by )?\d{1,4}(?: spaces?)?)?"
-_WAY = (
+_DIRECTION = (
     r"[ ,:-]{1,3}(?:(?P<forward>forwards?|(?:to|towards?) (?:the )?home(?: ship)?)"
     r"|back(?:wards?)?|(?:to|towards?) (?:the )?black hole)\b"
 )
-_DOUBLES = re.compile(
+_SHOVE_OR_PUSH = re.compile(
     rf"\b(?:shove (?:player|p)[ -]?(?P<player>\d{{1,4}})(?:'s marker)?"
-    rf"|push (?:(?:my|the|your) )?riders?){_HOW_FAR}{_WAY}{_HOW_FAR}"
+    rf"|push (?:(?:my|the|your) )?riders?){_HOW_FAR}{_DIRECTION}{_HOW_FAR}"
 )
 
 
 class DeltaWording(Wording):
+    """The prompts of Gravity Delta, and the reader of the moves in a reply."""
+
     def rules(self, state: State) -> list[str]:
         options = _options(state)
-        green, yellow = (
-            listed(f"d{size}" for size in sizes[: options.players]) for sizes in SIZES.values()
-        )
+        green = listed(f"d{size}" for size in GREEN_DICE[: options.players])
+        yellow = listed(f"d{size}" for size in YELLOW_DICE[: options.players])
         order = ", ".join(map(str, range(options.players)))
         return [
             f"{options.players} players race their markers along a track. All start on space 0, "
@@ -85,7 +89,7 @@ class DeltaWording(Wording):
         lines = [
             f"Round {position['round'] + 1}, started by player {position['starter']}. "
             f"You are player {mover}.",
-            *(_marker(position, player) for player in range(game.num_players)),
+            *(_describe_marker(position, player) for player in range(game.num_players)),
         ]
         for colour in SIZES:
             dice = [f"d{size} shows {face}" for size, face in _dice_left(position, colour).items()]
@@ -98,13 +102,14 @@ class DeltaWording(Wording):
 
     def notation(self, state: State, action: int) -> str:
         if action < FIRST_SHOVE:
-            return _draft(GREEN_DICE[action // 4], YELLOW_DICE[action % 4])
+            green_die, yellow_die = divmod(action, 4)
+            return _draft_notation(GREEN_DICE[green_die], YELLOW_DICE[yellow_die])
         is_forward = action % 2 == 0
         if action >= FIRST_PUSH:
-            return _shove_or_push(None, is_forward)
+            return _doubles_notation(None, is_forward)
         seats_on = (action - FIRST_SHOVE) // 2 + 1
         mover = int(state.to_record()["mover"])
-        return _shove_or_push((mover + seats_on) % state.game.num_players, is_forward)
+        return _doubles_notation((mover + seats_on) % state.game.num_players, is_forward)
 
     def how_to_write(self, state: State) -> str:
         return (
@@ -119,10 +124,11 @@ class DeltaWording(Wording):
 
 
 def _options(state: State) -> Any:
+    """The options of the state's own level."""
     return cast("GravityDelta", state.game).options_at(state.to_record())
 
 
-def _marker(position: dict[str, Any], player: int) -> str:
+def _describe_marker(position: dict[str, Any], player: int) -> str:
     markers = list(zip(position["spaces"], position["heights"], strict=True))
     space, height = markers[player]
     name = f"Player {player} (you)" if player == position["mover"] else f"Player {player}"
@@ -139,23 +145,28 @@ def _dice_left(position: dict[str, Any], colour: str) -> dict[int, int]:
     return {size: face for size, face in dice if face}
 
 
-def _draft(green_size: int, yellow_size: int) -> str:
+def _draft_notation(green_size: int, yellow_size: int) -> str:
     return f"green d{green_size} yellow d{yellow_size}"
 
 
-def _shove_or_push(shoved: int | None, is_forward: bool) -> str:
-    deed = "push riders" if shoved is None else f"shove player {shoved}"
-    return f"{deed} {'forward' if is_forward else 'back'}"
+def _doubles_notation(shoved: int | None, is_forward: bool) -> str:
+    """The notation of a shove of the player `shoved`, or of a push if that is `None`."""
+    phrase = "push riders" if shoved is None else f"shove player {shoved}"
+    return f"{phrase} {'forward' if is_forward else 'back'}"
 
 
 def _doubles_in(text: str) -> Iterator[Mention]:
-    for found in _DOUBLES.finditer(text):
+    """Each shove or push that a text mentions."""
+    for found in _SHOVE_OR_PUSH.finditer(text):
         shoved = int(found["player"]) if found["player"] else None
-        yield Mention(*found.span(), _shove_or_push(shoved, bool(found["forward"])))
+        yield Mention(*found.span(), _doubles_notation(shoved, bool(found["forward"])))
 
 
 def _drafts_in(text: str, position: dict[str, Any]) -> Iterator[Mention]:
-    """Each pair of a green and a yellow die. Any other run of dice only lists what is there."""
+    """Each pair of a green and a yellow die that a text mentions.
+
+    A run of dice that does not split into such pairs is taken for a list, and not for moves.
+    """
     for run in _runs_of_dice(text):
         pairs = list(zip(run[::2], run[1::2], strict=False))
         if len(run) % 2 or any(_colour(first) == _colour(second) for first, second in pairs):
@@ -163,11 +174,12 @@ def _drafts_in(text: str, position: dict[str, Any]) -> Iterator[Mention]:
         for first, second in pairs:
             sizes = {_colour(die): _size(die, position) for die in (first, second)}
             green, yellow = sizes["green"], sizes["yellow"]
-            notation = None if green is None or yellow is None else _draft(green, yellow)
+            notation = None if green is None or yellow is None else _draft_notation(green, yellow)
             yield Mention(first.start(), second.end(), notation)
 
 
 def _runs_of_dice(text: str) -> list[list[re.Match[str]]]:
+    """The dice that a text mentions, grouped where only `_BETWEEN_DICE` separates them."""
     runs: list[list[re.Match[str]]] = []
     for die in _DIE.finditer(text):
         if runs and _BETWEEN_DICE.fullmatch(text, runs[-1][-1].end(), die.start()):
@@ -182,9 +194,10 @@ def _colour(die: re.Match[str]) -> str:
 
 
 def _size(die: re.Match[str], position: dict[str, Any]) -> int | None:
-    """The size of the die that is meant, or `None` if the words fit two dice.
+    """The size of the die that a mention means, or `None` if that is unclear.
 
-    A number without a "d" can be a size or a face. A face beside a size can be another die's.
+    A number without a "d" can be a size or a face, and must fit exactly one die that is left. A
+    size is unclear if it comes with a face that another die shows and this one does not.
     """
     left = _dice_left(position, _colour(die))
     number = int(die["size_first"] or die["number"])
