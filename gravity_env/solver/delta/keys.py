@@ -1,4 +1,7 @@
-"""What an opponent thinks of each way to end its turn, worked out once with its own functions."""
+"""The keys of a stage: how highly an opponent ranks each way to end its turn.
+
+They come from the opponent's own functions, and do not change during a solve, so they are set once.
+"""
 
 import numpy as np
 from numba import int64
@@ -15,21 +18,25 @@ from gravity_env.solver.delta.search import selfish_chances
 RANDOM, GREEDY, LOOKAHEAD, EQUILIBRIUM = range(4)  # as in `table.OPPONENTS`
 
 
-def turn_of(mover: int) -> Array:
+def state_ending_turn(mover: int) -> Array:
     """A state, in an array of one, in which `mover` is about to end its turn."""
     states = np.zeros(1, STATE)
-    states["phase"], states["mover"] = DECISION, mover
+    states["phase"] = DECISION
+    states["mover"] = mover
     return states
 
 
 @inlined
-def key(rules: Record, rows: Array, values: Array, state: Record, mover: int, kind: int) -> float:
-    if kind == GREEDY:
+def opponent_key(
+    rules: Record, rows: Array, equilibrium: Array, state: Record, mover: int, opponent: int
+) -> float:
+    """What `opponent` maximises, in the state that its turn leaves. RANDOM ranks all the same."""
+    if opponent == GREEDY:
         return score(rules, state, mover)
-    if kind == LOOKAHEAD:
+    if opponent == LOOKAHEAD:
         return round_scores(rules, state)[mover]
-    if kind == EQUILIBRIUM:
-        return selfish_chances(rules, rows, values, state)[mover]
+    if opponent == EQUILIBRIUM:
+        return selfish_chances(rules, rows, equilibrium, state)[mover]
     return 0.0
 
 
@@ -39,26 +46,31 @@ def write_keys(
     rows: Array,
     equilibrium: Array,
     opponent: int,
-    turn: Array,
+    template: Array,
     yellows: Array,
     greens: Array,
     tracks: Array,
-    due: Array,
+    batch: Array,
     stage: Array,
 ) -> None:
-    """Set the keys in the rows `due` of the stage that follows `turn`."""
-    rules, mover = game[0], int64(turn[0].mover)
-    for row in due:
+    """Set the keys in the rows `batch` of the stage that a mover leaves behind.
+
+    `template` comes from `state_ending_turn`. `yellows` and `greens` are the stage's hands.
+    """
+    rules = game[0]
+    mover = int64(template[0].mover)
+    for row in batch:
         for yellow in range(len(yellows)):
             for green in range(len(greens)):
-                state = clone(turn[0])
+                state = clone(template[0])
                 for die in range(len(greens[green].face)):
                     state.green[die] = greens[green].face[die]
                     state.yellow[die] = yellows[yellow].face[die]
                 if row < len(tracks):
                     state.track = tracks[row]
                     end_turn(rules, state)
-                else:
-                    state.phase, state.winner = WON, row - len(tracks)
-                liking = key(rules, rows, equilibrium, state, mover, opponent)
-                stage[row, yellow, green, KEY] = liking
+                else:  # the last rows are for each player's win
+                    state.phase = WON
+                    state.winner = row - len(tracks)
+                key = opponent_key(rules, rows, equilibrium, state, mover, opponent)
+                stage[row, yellow, green, KEY] = key

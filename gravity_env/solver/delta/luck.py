@@ -21,7 +21,10 @@ STAND_INS = ("greedy", "lookahead", "equilibrium")
 
 
 class StandIn:
-    """A bot that sits in the agent's seats, and the values that the hero has against it."""
+    """A bot that sits in the agent's seats, and the values that the hero has against it.
+
+    A throw's luck is `after_throws` minus `before_throws`.
+    """
 
     def __init__(self, rounds: Rounds, name: str, values: Array):
         self._rounds = rounds
@@ -39,12 +42,14 @@ class StandIn:
     def before_throws(self, threads: int) -> Array:
         """For each position, the mean of `after_throws` over every throw."""
         rounds = self._rounds
-        round_ = Round(rounds.game, rounds.tracks, rounds.rows, threads)
-        round_.face(self._name, self._tables.equilibrium)
+        exact_round = Round(rounds.game, rounds.tracks, rounds.rows, threads)
+        exact_round.set_opponent(self._name, self._tables.equilibrium)
+
         means = []
         for place in range(PLAYERS):
-            in_next_round = self._tables.values[place - 1]
-            lower, _upper = round_.respond(place, np.stack([in_next_round, in_next_round]))
+            in_next_round = self._tables.values[place - 1]  # the starter moves on by one seat
+            bounds = np.stack([in_next_round, in_next_round])
+            lower, _upper = exact_round.back_up_bounds(place, bounds)
             means.append(lower)
         return np.broadcast_to(means, rounds.shape).ravel()
 

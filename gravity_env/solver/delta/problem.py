@@ -1,4 +1,8 @@
-"""Solving Gravity Delta. A table's rows are seats after the starter, and its columns tracks."""
+"""`DeltaProblem`: the exact solver of Gravity Delta.
+
+A table's values have the shape (players, tracks): they are indexed by the hero's seat after the
+starter, and by the track's row (see tracks.py).
+"""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -16,12 +20,14 @@ from gravity_env.solver.delta.tracks import START, all_tracks, count_tracks, ind
 from gravity_env.solver.problem import PROCESS_BYTES, Problem, inducted, narrowed, noted
 from gravity_env.solver.table import Table
 
-MOST_SWEEPS = 300  # in one go
-MOST_INDUCTIONS = 30  # it need not converge, so a best response measures what it ends with
-_TRACK_LENGTHS = range(5, 201)
+MAX_SWEEPS = 300  # in one call of `improve`
+MAX_INDUCTIONS = 30  # induction need not converge, so a best response measures its result
+_TRACK_LENGTHS = range(5, 201)  # all that `Options` allows
 
 
 class DeltaProblem(Problem):
+    """Value iteration on a lower and an upper bound, with every throw of every round."""
+
     cap = "max_rounds"
     usual_opponent = "greedy"
     kinds = ("draft", "shove", "push", "last rounds")
@@ -43,8 +49,9 @@ class DeltaProblem(Problem):
     def what_fits(self, room: int) -> str:
         offers = []
         for players in (3, 4):
-            if fit := [size for size in _TRACK_LENGTHS if _bytes_needed(players, size) <= room]:
-                offers.append(f"players={players} up to track_length={fit[-1]}")
+            fitting = [size for size in _TRACK_LENGTHS if _bytes_needed(players, size) <= room]
+            if fitting:
+                offers.append(f"players={players} up to track_length={fitting[-1]}")
         return f"What would fit: {', or '.join(offers) or 'no Gravity Delta at all'}."
 
     def check_opponent(self, against: str) -> None:
@@ -52,33 +59,53 @@ class DeltaProblem(Problem):
             raise InputError("The equilibrium of Gravity Delta is solved for players=3 only.")
 
     def improve(self, table: Table, tolerance: float, threads: int) -> Iterator[Table]:
-        round_ = Round(self.game, self._tracks, self._rows, threads)
-        while len(table.equilibrium) and not _has_settled(table, tolerance):
-            chances = round_.induct(table.equilibrium)
-            table = inducted(table, chances, 1, abs(chances - table.equilibrium).max())
+        exact_round = Round(self.game, self._tracks, self._rows, threads)
+
+        # If the opponent is the equilibrium, backward induction has to find its play first.
+        while len(table.equilibrium) and not _is_induction_over(table, tolerance):
+            chances = exact_round.back_up_equilibrium(table.equilibrium)
+            drift = abs(chances - table.equilibrium).max()
+            table = inducted(table, chances, 1, drift)
             yield table
-        round_.face(table.against, table.equilibrium)
-        guesser: squeeze.Blends | squeeze.Extrapolation = squeeze.Blends(_last_seat(table))
+
+        exact_round.set_opponent(table.against, table.equilibrium)
+        known = _last_seat_bounds(table)
+        guesser: squeeze.Blends | squeeze.Extrapolation
         if len(table.equilibrium):
-            guesser = squeeze.Extrapolation(table.equilibrium[-1], _last_seat(table), tolerance)
-        for _ in range(MOST_SWEEPS):
+            guesser = squeeze.Extrapolation(table.equilibrium[-1], known, tolerance)
+        else:
+            guesser = squeeze.Blends(known)
+
+        # A sweep leads from the last seat's bounds through every seat and back to the last one's.
+        for _ in range(MAX_SWEEPS):
             guess = guesser.guess
-            lower, upper = self._sweep(round_, guess)
-            known, after = _last_seat(table), np.stack([lower[-1], upper[-1]])
-            # A guess that is no bolder than the table's own bound needs no proof.
+            lower, upper = self._sweep(exact_round, guess)
+            known = _last_seat_bounds(table)
+            after = np.stack([lower[-1], upper[-1]])
+
+            # A guess that is the table's own bound needs no proof.
             is_known = np.all(guess == known, axis=1)
             is_lower, is_upper = is_known | squeeze.proven(guess, after)
-            lower, upper = lower if is_lower else table.lower, upper if is_upper else table.upper
+            if not is_lower:
+                lower = table.lower
+            if not is_upper:
+                upper = table.upper
             table = narrowed(table, lower, upper, 1)
-            guesser.learn(after, _last_seat(table), is_lower and is_upper)
-            ends = (bound[:, START].mean(dtype=float) for bound in (table.lower, table.upper))
-            yield noted(table, bounds=tuple(map(float, ends)))
+            guesser.learn(after, _last_seat_bounds(table), is_lower and is_upper)
 
-    def _sweep(self, round_: Round, bounds: Array) -> Array:
-        """Back up a round for each seat of the hero. Each builds on the last, as seats turn."""
+            lower_at_start = float(table.lower[:, START].mean(dtype=float))
+            upper_at_start = float(table.upper[:, START].mean(dtype=float))
+            yield noted(table, bounds=(lower_at_start, upper_at_start))
+
+    def _sweep(self, exact_round: Round, bounds: Array) -> Array:
+        """Back up a round for each seat of the hero, from `bounds` for the last seat.
+
+        The starter moves on, so a hero in seat n is in seat n - 1 in the next round, and each
+        backup builds on the one before. The result has the shape (2, players, tracks).
+        """
         by_seat = []
         for hero in range(self.game.num_players):
-            bounds = round_.respond(hero, bounds)
+            bounds = exact_round.back_up_bounds(hero, bounds)
             by_seat.append(bounds)
         return np.stack(by_seat, axis=1)
 
@@ -93,23 +120,28 @@ class DeltaProblem(Problem):
 
     def equilibrium_policy(self, table: Table, states: Array) -> Array:
         actions = np.empty(len(states), np.int64)
-        given = (self.game.own_rules, self._rows, table.equilibrium, self.fields(states))
-        search.write_selfish_actions(*given, actions)
+        search.write_selfish_actions(
+            self.game.own_rules, self._rows, table.equilibrium, self.fields(states), actions
+        )
         return as_mask(actions, self.game.num_actions)
 
     def values_at_cap(self, values: Array, states: Array, heroes: Array) -> Array:
         out = np.empty(len(states))
-        given = (self.game.own_rules, self._rows, values, self.fields(states), heroes)
-        search.write_settled(*given, out)
+        search.write_table_chances(
+            self.game.own_rules, self._rows, values, self.fields(states), heroes, out
+        )
         return out
 
     def classify(self, states: Array) -> tuple[Array, Array]:
         fields = self.fields(states)
-        may_push = fields["legal"] >> FIRST_PUSH != 0
-        return (fields["doubles"] > 0).astype(np.int64) + may_push, fields["round"]
+        kinds = np.full(len(fields), DeltaProblem.kinds.index("draft"), np.int64)
+        kinds[fields["doubles"] > 0] = DeltaProblem.kinds.index("shove")
+        kinds[(fields["legal"] >> FIRST_PUSH) != 0] = DeltaProblem.kinds.index("push")
+        return kinds, fields["round"]
 
     @property
     def _size(self) -> tuple[int, int]:
+        """The number of players and the track's length."""
         return self.game.num_players, self.game.options.track_length
 
     @cached_property
@@ -125,11 +157,12 @@ def _bytes_needed(players: int, length: int) -> int:
     return PROCESS_BYTES + count_tracks(players, length) * bytes_per_track(players)
 
 
-def _last_seat(table: Table) -> Array:
+def _last_seat_bounds(table: Table) -> Array:
+    """The lower and the upper bound for a hero in the last seat, as (2, tracks)."""
     return np.stack([table.lower[-1], table.upper[-1]])
 
 
-def _has_settled(table: Table, tolerance: float) -> bool:
-    """Whether induction is over. It must be once the bounds, which depend on it, have moved."""
+def _is_induction_over(table: Table, tolerance: float) -> bool:
+    """Whether the equilibrium is final. It is once a sweep has run, since the bounds rest on it."""
     status = table.status
-    return status.sweeps > 0 or status.inductions >= MOST_INDUCTIONS or status.drift <= tolerance
+    return status.sweeps > 0 or status.inductions >= MAX_INDUCTIONS or status.drift <= tolerance

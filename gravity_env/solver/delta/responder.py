@@ -1,4 +1,4 @@
-"""`SampledResponder`: the player of a table from sampled throws."""
+"""`SampledResponder`: the agent that plays by a table from sampled throws."""
 
 from gravity_env.agents.agent import Agent
 from gravity_env.engine.interface import Array
@@ -9,7 +9,10 @@ from gravity_env.solver.problems import problem_of
 
 
 class SampledResponder(Agent):
-    """Tries each turn, asks `target` for the replies to it, and takes the best by `values`."""
+    """Tries each of its turns, asks `target` for the replies, and takes the best by `values`.
+
+    `values` and `asks` are those of a `SampledTable`.
+    """
 
     def __init__(self, target: Agent, values: Array, asks: int, name: str, seed: int | None = None):
         super().__init__(target.game, name, seed)
@@ -22,7 +25,8 @@ class SampledResponder(Agent):
 
     def choose(self, states: States, keys: Array) -> Array:
         records = problem_of(self.game).fields(states.array)
-        turns = self._rounds.turns(records["mover"].astype(int), records, keys, self._replies)
+        heroes = records["mover"].astype(int)
+        turns = self._rounds.turns(heroes, records, keys, self._replies)
         chosen, _chances = turns.best(self.values.ravel())
         return turns.actions[chosen]
 

@@ -1,7 +1,8 @@
 """Single rounds of three-player Gravity Delta, between a *hero* and an agent in the other seats.
 
-A *position* is a track between rounds together with the hero's place in the coming round. For an
-agent that plays differently from seat to seat, it also says which seat starts.
+A *position* is a track between rounds together with the hero's *place* in the coming round's order.
+For an agent that plays differently from seat to seat, it also says which seat starts. Positions are
+passed as flat indices into `Rounds.shape`, and states as arrays of this game's STATE records.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ import scipy
 from numba import int64
 
 from gravity_env.engine.compiler import entry
-from gravity_env.engine.interface import ANY_STATE, DECISION, WON, Array
+from gravity_env.engine.interface import ANY_STATE, DECISION, NOBODY, WON, Array
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.engine.randomness import derive
 from gravity_env.games.game import Game
@@ -27,19 +28,25 @@ from gravity_env.solver.delta.tracks import START, all_tracks, index_rows, row_o
 PLAYERS = 3
 DICE = np.array(GREEN_DICE[:PLAYERS] + YELLOW_DICE[:PLAYERS])
 
+_NO_ACTION = -1
+_LOSS_AND_WIN = (0, 1)  # the hero's chances in the last two columns of `Turns.outcomes`
+
 Policy = Callable[[States, Array], Array]
-"""From decisions and a random key for each, to the chance of each action."""
+"""From decisions and a random key for each, to the probability of each action."""
 
 
 class Turns(NamedTuple):
     """The ways in which the hero can play its turn in some rounds, and where each leads."""
 
-    starts: Array  # for each round, the first of its turns; they lie next to each other
+    starts: Array  # for each round, the index of its first turn; its other turns follow
     actions: Array  # for each turn, the hero's first action in it
-    outcomes: Any  # sparse: a row for each turn; a column for each position, then a loss and a win
+    # Sparse probabilities, with a row for each turn. The columns are the next round's positions,
+    # and then a loss and a win.
+    outcomes: Any
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
+        """The rounds of all the parts, in order."""
         offsets = np.cumsum([0] + [len(part.actions) for part in parts[:-1]])
         starts = [part.starts + offset for part, offset in zip(parts, offsets, strict=True)]
         return cls(
@@ -50,7 +57,7 @@ class Turns(NamedTuple):
 
     def best(self, values: Array) -> tuple[Array, Array]:
         """Each round's best turn and the hero's chance after it, by the positions' `values`."""
-        chances = self.outcomes @ np.concatenate([values, [0, 1]], dtype=np.float32)
+        chances = self.outcomes @ np.concatenate([values, _LOSS_AND_WIN], dtype=np.float32)
         chosen = np.empty(len(self.starts), np.int64)
         _write_best_turns(chances, self.starts, chosen)
         return chosen, chances[chosen]
@@ -68,7 +75,7 @@ class Rounds:
 
     @cached_property
     def start(self) -> Array:
-        """The chance that a game begins in each position."""
+        """The probability that a game begins in each position."""
         start = np.zeros(self.shape)
         start[..., START] = 1 / start[..., START].size
         return start.ravel()
@@ -83,52 +90,60 @@ class Rounds:
         return chances
 
     def estimates(self) -> Array:
-        """The same for each position."""
+        """`estimates_by_place` for each position."""
         return np.broadcast_to(self.estimates_by_place, self.shape).ravel()
 
     def thrown(self, positions: Array, uniforms: Array, starters: Array) -> tuple[Array, Array]:
         """The first decision of a round from each position, and the hero's seat in it.
 
-        `uniforms` has a number from 0 up to 1 for each die. `starters` counts only where the
-        positions do not say which seat starts.
+        `uniforms` has a row for each position, with a number in [0, 1) for each die. `starters` is
+        used only if the positions do not say which seat starts.
         """
         seats, places, rows = np.unravel_index(positions, self.shape)
         starters = seats if self.shape[0] > 1 else starters
+
         states = np.zeros(len(positions), STATE)
         states["mover"] = states["starter"] = starters
-        states["track"] = seen_from(self.tracks[rows], PLAYERS, -starters % PLAYERS)  # type: ignore[arg-type]
+        first_seats = -starters % PLAYERS  # seat 0, counted from the starter as the rows count
+        states["track"] = seen_from(self.tracks[rows], PLAYERS, first_seats)  # type: ignore[arg-type]
         faces = 1 + (uniforms * DICE).astype(np.int8)
         states["green"][:, :PLAYERS] = faces[:, :PLAYERS]
         states["yellow"][:, :PLAYERS] = faces[:, PLAYERS:]
-        states["winner"] = -1
+        states["winner"] = NOBODY
         _begin_rounds(states)
         return states, (starters + places) % PLAYERS
 
     def play_up_to(self, heroes: Array, states: Array, keys: Array, choose: Policy) -> Array:
         """The states once those who move before the hero have played the actions of `choose`."""
         states = states.copy()
-        while (due := np.flatnonzero(_is_decision(states) & (states["mover"] != heroes))).size:
+        while True:
+            due = np.flatnonzero(_is_decision(states) & (states["mover"] != heroes))
+            if not due.size:
+                return states
             keys = _next_keys(keys)
-            actions = choose(self.shown(states[due]), keys[due])
+            actions = choose(self.as_states(states[due]), keys[due])
             states[due] = self.after(states[due], actions)
-        return states
 
     def turns(self, heroes: Array, states: Array, keys: Array, policy: Policy) -> Turns:
         """Every turn that the hero can play from each state, with the replies of `policy`.
 
-        Each state is a decision of its hero's, or else the end of a round or of the game.
+        Each state is its hero's decision, or else the end of a round or of the game.
         """
         rounds, actions, states = self._own_turns(heroes, states)
         outcomes = self._outcomes(heroes[rounds], states, keys[rounds], policy)
-        return Turns(np.searchsorted(rounds, np.arange(len(heroes))), actions, outcomes)
+        starts = np.searchsorted(rounds, np.arange(len(heroes)))
+        return Turns(starts, actions, outcomes)
 
     def after(self, states: Array, actions: Array) -> Array:
-        """Play an action in each state, in place, and then any that are forced. -1 plays none."""
+        """Play an action in each state, in place, and then any that are forced.
+
+        A state whose action is -1 stays as it is.
+        """
         _play_each(self.game.own_rules, states, np.ascontiguousarray(actions, np.int64))
         return states
 
-    def shown(self, states: Array) -> States:
-        """Records of this game's own type, as the states that agents take."""
+    def as_states(self, states: Array) -> States:
+        """STATE records as the `States` that agents take."""
         array = np.zeros(len(states), ANY_STATE)
         as_bytes = array.view(np.uint8).reshape(len(states), -1)
         as_bytes[:, : STATE.itemsize] = states.view(np.uint8).reshape(len(states), -1)
@@ -137,39 +152,50 @@ class Rounds:
     def _own_turns(self, heroes: Array, states: Array) -> tuple[Array, Array, Array]:
         """For each turn: the index of its round, its first action, and the state that it leaves."""
         rounds = np.arange(len(states))
-        first_actions = np.full(len(states), -1)
-        while (is_due := _is_decision(states) & (states["mover"] == heroes[rounds])).any():
-            # A state in which the hero has no more to decide is kept once, by a stand-in action.
-            parents, actions = _pairs(as_mask(np.where(is_due, states["legal"], 1), ACTIONS))
-            states = self.after(states.take(parents), np.where(is_due[parents], actions, -1))
+        first_actions = np.full(len(states), _NO_ACTION)
+        while True:
+            is_due = _is_decision(states) & (states["mover"] == heroes[rounds])
+            if not is_due.any():
+                return rounds, first_actions.astype(np.int8), states
+
+            # Each state branches once for each legal action. One in which the hero has nothing more
+            # to decide is kept once: it branches on action 0 alone, which is not played.
+            branches = as_mask(np.where(is_due, states["legal"], 1), ACTIONS)
+            parents, actions = _true_indices(branches)
+            played = np.where(is_due[parents], actions, _NO_ACTION)
+            states = self.after(states.take(parents), played)
             rounds = rounds[parents]
             first_actions = np.where(first_actions[parents] < 0, actions, first_actions[parents])
-        return rounds, first_actions.astype(np.int8), states
 
     def _outcomes(self, heroes: Array, states: Array, keys: Array, policy: Policy) -> Any:
-        """For each state, the chances of the ways in which its round can end."""
-        shape = (len(states), self.size + 2)
+        """`Turns.outcomes` for the states that the hero's turns leave."""
+        shape = (len(states), self.size + len(_LOSS_AND_WIN))
+        # Each state branches on the replies. It keeps the turn that it follows and its probability.
         turns = np.arange(len(states), dtype=np.int32)
-        chances = np.ones(len(states), np.float32)
+        probabilities = np.ones(len(states), np.float32)
         ends = []
         while True:
             is_open = _is_decision(states)
-            ended, going_on = np.flatnonzero(~is_open), np.flatnonzero(is_open)
+            ended = np.flatnonzero(~is_open)
+            going_on = np.flatnonzero(is_open)
             columns = self._columns(states.take(ended), heroes[turns[ended]])
-            ends.append((chances[ended], turns[ended], columns))
+            ends.append((probabilities[ended], turns[ended], columns))
             if not going_on.size:
                 break
+
             keys = _next_keys(keys)  # the turns of one round share theirs, so that luck cancels
-            replies = policy(self.shown(states.take(going_on)), keys[turns[going_on]])
-            asked, actions = _pairs(replies > 0)
+            replies = policy(self.as_states(states.take(going_on)), keys[turns[going_on]])
+            asked, actions = _true_indices(replies > 0)
             parents = going_on[asked]
             states = self.after(states.take(parents), actions)
             turns = turns[parents]
-            chances = chances[parents] * replies[asked, actions].astype(np.float32)
-        chances, turns, columns = map(np.concatenate, zip(*ends, strict=True))
-        return scipy.sparse.csr_array((chances, (turns, columns)), shape)
+            probabilities = probabilities[parents] * replies[asked, actions].astype(np.float32)
+
+        probabilities, turns, columns = map(np.concatenate, zip(*ends, strict=True))
+        return scipy.sparse.csr_array((probabilities, (turns, columns)), shape)
 
     def _columns(self, states: Array, heroes: Array) -> Array:
+        """The column of `Turns.outcomes` for each state whose round or game is over."""
         out = np.empty(len(states), np.int32)
         _write_columns(self.game.own_rules, self.rows, np.array(self.shape), states, heroes, out)
         return out
@@ -179,12 +205,13 @@ def _is_decision(states: Array) -> Array:
     return np.asarray(states["phase"] == DECISION)
 
 
-def _pairs(mask: Array) -> tuple[Array, Array]:
-    """The rows and the columns that are true, several times sooner than by `nonzero`."""
+def _true_indices(mask: Array) -> tuple[Array, Array]:
+    """The rows and the columns that are true. It is several times faster than `nonzero`."""
     return np.divmod(np.flatnonzero(mask), mask.shape[1])
 
 
 def _next_keys(keys: Any) -> Array:
+    """Fresh random keys, which are not negative."""
     return np.asarray(derive(keys, 0) & 2**63 - 1)
 
 
@@ -196,13 +223,14 @@ def _begin_rounds(states: Array) -> None:
 
 @entry
 def _play_each(game: Array, states: Array, actions: Array) -> None:
-    """Play an action in each state, unless it is -1, and then any action that is forced."""
+    """Play an action in each state, unless it is _NO_ACTION, and then any that is forced."""
     for index in range(len(states)):
-        state, action = states[index], actions[index]
+        state = states[index]
+        action = actions[index]
         while action >= 0:
             play(game[0], state, action)
             is_forced = state.phase == DECISION and count_bits(state.legal) == 1
-            action = lowest_bit(state.legal) if is_forced else -1
+            action = lowest_bit(state.legal) if is_forced else _NO_ACTION
 
 
 @entry
@@ -220,16 +248,19 @@ def _write_best_turns(chances: Array, starts: Array, out: Array) -> None:
 def _write_columns(
     game: Array, rows: Array, shape: Array, states: Array, heroes: Array, out: Array
 ) -> None:
-    rules, seats, tracks = game[0], shape[0], shape[2]
+    rules = game[0]
+    starters, tracks = shape[0], shape[2]  # `starters` is 1 if the positions ignore the seat
     for index in range(len(states)):
-        state, hero = states[index], heroes[index]
+        state = states[index]
+        hero = heroes[index]
         starter = int64(state.starter)
         if state.phase == WON:
-            out[index] = seats * PLAYERS * tracks + (state.winner == hero)
+            loss_column = starters * PLAYERS * tracks
+            out[index] = loss_column + (state.winner == hero)  # or the win's, without a branch
         else:
             place = seat_after(rules, hero, PLAYERS - starter)
             row = row_of(rules, rows, state.track, starter)
-            out[index] = (starter % seats * PLAYERS + place) * tracks + row
+            out[index] = (starter % starters * PLAYERS + place) * tracks + row
 
 
 @entry

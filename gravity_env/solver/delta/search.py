@@ -1,4 +1,4 @@
-"""From a table of the tracks between rounds to any decision: search to the end of the round."""
+"""The values of any decision, by a search to the end of the round, where a table takes over."""
 
 from typing import NamedTuple
 
@@ -11,10 +11,12 @@ from gravity_env.games.gravity_delta.rules import play, seat_after
 from gravity_env.games.values import TIE, WORST, keep_best
 from gravity_env.solver.delta.tracks import row_of
 
-Chances = tuple[float, float, float]
+ThreeChances = tuple[float, float, float]
 
 
 class Tables(NamedTuple):
+    """What `hero_chance` looks up, and whom the hero plays against."""
+
     rows: Array  # for `row_of`
     values: Array  # the hero's chance, by its seat after the starter and by row
     equilibrium: Array  # the same if all play for themselves; empty if the opponent is a bot
@@ -22,44 +24,58 @@ class Tables(NamedTuple):
 
 
 @inlined
-def settled(rules: Record, rows: Array, values: Array, state: Record, player: int) -> float:
+def table_chance(rules: Record, rows: Array, values: Array, state: Record, player: int) -> float:
     """A player's chance once the round or the game is over."""
     if state.phase == WON:
         return 1.0 if state.winner == player else 0.0
-    seat = seat_after(rules, player, rules.players - state.starter)
+    seat = seat_after(rules, player, rules.players - state.starter)  # counted from the starter
     return values[seat, row_of(rules, rows, state.track, int64(state.starter))]
 
 
 @compiled
-def selfish_chances(rules: Record, rows: Array, values: Array, state: Record) -> Chances:
-    """Each of three players' chance if all maximise their own, to the table's precision."""
+def selfish_chances(rules: Record, rows: Array, values: Array, state: Record) -> ThreeChances:
+    """Each of three players' chance if all maximise their own (max^n), with ties averaged.
+
+    A mover compares its chances in float32, as the backup does, so that both see the same ties.
+    """
     if state.phase != DECISION:
-        a, b = settled(rules, rows, values, state, 0), settled(rules, rows, values, state, 1)
-        return a, b, settled(rules, rows, values, state, 2)
-    a = b = c = 0.0
-    ties, best, rest = 0, WORST, state.legal
-    while rest:
+        return (
+            table_chance(rules, rows, values, state, 0),
+            table_chance(rules, rows, values, state, 1),
+            table_chance(rules, rows, values, state, 2),
+        )
+
+    sum_0 = sum_1 = sum_2 = 0.0  # for each seat, over the best actions so far
+    ties = 0
+    best = WORST
+    remaining = state.legal
+    while remaining:
         after = clone(state)
-        play(rules, after, lowest_bit(rest))
-        rest &= rest - 1
+        play(rules, after, lowest_bit(remaining))
+        remaining &= remaining - 1
         chances = selfish_chances(rules, rows, values, after)
         own = float32(chances[state.mover])
         if own > best + TIE:
-            ties, best = 1, own
-            a, b, c = chances
+            ties = 1
+            best = own
+            sum_0, sum_1, sum_2 = chances
         elif own >= best - TIE:
             ties += 1
-            a, b, c = a + chances[0], b + chances[1], c + chances[2]
-    return a / ties, b / ties, c / ties
+            sum_0 = sum_0 + chances[0]
+            sum_1 = sum_1 + chances[1]
+            sum_2 = sum_2 + chances[2]
+    return sum_0 / ties, sum_1 / ties, sum_2 / ties
 
 
 @compiled
 def selfish_actions(rules: Record, rows: Array, values: Array, state: Record) -> int:
     """The best actions of `equilibrium`, as a bit set."""
-    actions, best, rest = 0, WORST, state.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
+    actions = 0
+    best = WORST
+    remaining = state.legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
         after = clone(state)
         play(rules, after, action)
         own = float32(selfish_chances(rules, rows, values, after)[state.mover])
@@ -71,42 +87,50 @@ def selfish_actions(rules: Record, rows: Array, values: Array, state: Record) ->
 def hero_chance(rules: Record, tables: Tables, state: Record, hero: int) -> float:
     """The hero's chance if it plays its best and the others play as the opponent does."""
     if state.phase != DECISION:
-        return settled(rules, tables.rows, tables.values, state, hero)
-    if state.mover == hero or not state.legal & state.legal - 1:
-        rest = state.legal
+        return table_chance(rules, tables.rows, tables.values, state, hero)
+
+    # The actions to follow. `legal & (legal - 1)` is 0 if there is only one.
+    if state.mover == hero or not (state.legal & (state.legal - 1)):
+        remaining = state.legal
     elif len(tables.bot):
-        rest = call(tables.bot[0].routine, (rules, state, tables.bot[0], 0))
+        remaining = call(tables.bot[0].routine, (rules, state, tables.bot[0], 0))
     else:
-        rest = selfish_actions(rules, tables.rows, tables.equilibrium, state)
-    count, total, best = 0, 0.0, 0.0
-    while rest:
+        remaining = selfish_actions(rules, tables.rows, tables.equilibrium, state)
+
+    count = 0
+    total = 0.0
+    best = 0.0
+    while remaining:
         after = clone(state)
-        play(rules, after, lowest_bit(rest))
-        rest &= rest - 1
+        play(rules, after, lowest_bit(remaining))
+        remaining &= remaining - 1
         chance = hero_chance(rules, tables, after, hero)
-        count, total, best = count + 1, total + chance, max(best, chance)
+        count += 1
+        total += chance
+        best = max(best, chance)
     return best if state.mover == hero else total / count
 
 
 @entry
 def write_action_values(game: Array, tables: Tables, states: Array, out: Array) -> None:
+    """Write the mover's chance after each legal action into `out`, which is (states, actions)."""
     for index in range(len(states)):
         state = states[index]
-        rest = state.legal
-        while rest:
-            action = lowest_bit(rest)
-            rest &= rest - 1
+        remaining = state.legal
+        while remaining:
+            action = lowest_bit(remaining)
+            remaining &= remaining - 1
             after = clone(state)
             play(game[0], after, action)
             out[index, action] = hero_chance(game[0], tables, after, int64(state.mover))
 
 
 @entry
-def write_settled(
+def write_table_chances(
     game: Array, rows: Array, values: Array, states: Array, players: Array, out: Array
 ) -> None:
     for index in range(len(states)):
-        out[index] = settled(game[0], rows, values, states[index], players[index])
+        out[index] = table_chance(game[0], rows, values, states[index], players[index])
 
 
 @entry
