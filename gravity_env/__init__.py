@@ -3,7 +3,7 @@
 Importing the package registers its environments with PettingZoo and Gymnasium.
 """
 
-from importlib.metadata import version as _installed
+from importlib.metadata import version as _installed_version
 
 from gravity_env import gaining_gravity_v0, gravity_delta_v0
 from gravity_env.agents.agent import Agent
@@ -62,4 +62,4 @@ __all__ = [
     "tournament",
 ]
 
-__version__ = _installed("gravity-env")  # the version of the installed package
+__version__ = _installed_version("gravity-env")  # the version of the installed package

@@ -1,6 +1,6 @@
-"""All that a game of your own needs to import. `examples/pig.py` uses most of it.
+"""Everything that a game of your own needs to import. `examples/pig.py` uses most of it.
 
-It offers `Game` and `register_game` too, and Numba's `int64`.
+This includes `Game` and `register_game`, and Numba's `int64`.
 """
 
 from typing import Any

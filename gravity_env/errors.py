@@ -8,6 +8,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
+_MAX_QUOTED = 80  # the most characters of a user's value that a message looks at or shows
+
 
 class GravityError(Exception):
     """An error whose message is written for users."""
@@ -18,7 +20,7 @@ class InputError(GravityError, ValueError):
 
 
 class AgentError(GravityError, RuntimeError):
-    """An agent raised or chose an illegal action. The message names it and the position."""
+    """An agent raised or chose an illegal action. The message names the agent and the position."""
 
 
 class GravityWarning(UserWarning):
@@ -26,15 +28,15 @@ class GravityWarning(UserWarning):
 
 
 def brief(value: object) -> str:
-    """`repr`, cut to a length that fits a message."""
-    short = reprlib.Repr()
-    short.maxstring = short.maxother = 80
-    short.maxlevel = 3
-    return short.repr(value)
+    """The `repr` of a value, cut to a length that fits a message."""
+    shortener = reprlib.Repr()
+    shortener.maxstring = shortener.maxother = _MAX_QUOTED
+    shortener.maxlevel = 3
+    return shortener.repr(value)
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
-    """The error for a name that is not among `choices`, with one that is close if there is one."""
+    """The error for a name that is not among `choices`. It suggests a close one, if any."""
     choices = list(choices)
     hint = guess(name, choices)
     offer = f"Choose from: {', '.join(choices)}." if choices else "There is none to choose."
@@ -42,32 +44,43 @@ def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
 
 
 def guess(name: object, choices: Sequence[str]) -> str:
-    """A question to append, if `name` looks like a slip for one of `choices`; else nothing."""
-    typed = str(name)[:80].lower()
-    likeness = {one: difflib.SequenceMatcher(None, one.lower(), typed).ratio() for one in choices}
-    enough = 0.6 if len(choices) == 1 else 0.75  # among several, `gamma` is that much like `game`
-    close = [one for one in choices if likeness[one] >= enough or _is_slip(typed, one.lower())]
-    return f" Did you mean {max(close, key=likeness.__getitem__)!r}?" if close else ""
+    """A "Did you mean" to append if `name` looks like a typo for a choice; else an empty text."""
+    typed = str(name)[:_MAX_QUOTED].lower()
+    similarity = {
+        choice: difflib.SequenceMatcher(None, choice.lower(), typed).ratio() for choice in choices
+    }
+    # Among several choices a suggestion must be closer, since chance matches are more likely.
+    threshold = 0.6 if len(choices) == 1 else 0.75
+    close = [
+        choice
+        for choice in choices
+        if similarity[choice] >= threshold or _is_typo(typed, choice.lower())
+    ]
+    if not close:
+        return ""
+    closest = max(close, key=similarity.__getitem__)
+    return f" Did you mean {closest!r}?"
 
 
-def _is_slip(typed: str, choice: str) -> bool:
-    """Whether it is some of the choice's words, or its letters with one wrong or out of order."""
+def _is_typo(typed: str, choice: str) -> bool:
+    """Whether `typed` is `choice` with one wrong letter, shuffled letters or words left out."""
     if len(typed) < 3:
         return False
     if len(typed) == len(choice):
-        return sum(map(str.__ne__, typed, choice)) <= 1 or sorted(typed) == sorted(choice)
+        wrong_letters = sum(map(str.__ne__, typed, choice))
+        return wrong_letters <= 1 or sorted(typed) == sorted(choice)
     return set(typed.split("_")) <= set(choice.split("_"))
 
 
 def one_of(kind: str, name: object, choices: Iterable[str]) -> str:
-    """Return `name` if it is among `choices`."""
+    """Return `name` if it is among `choices`, or else raise an `InputError`."""
     if not isinstance(name, str) or name not in choices:
         raise unknown(kind, name, choices)
     return name
 
 
 def whole_number(name: str, value: object, low: int, high: int | None = None) -> int:
-    """Return `value` as an `int` if it is an integer from `low` to `high`."""
+    """Return `value` as an `int` if it is an integer from `low` to `high`, or else raise."""
     if isinstance(value, numbers.Integral) and not isinstance(value, bool | np.timedelta64):
         number = int(value)
         if low <= number and (high is None or number <= high):
@@ -82,7 +95,7 @@ class MissingExtraError(GravityError, ImportError):
 
 @contextmanager
 def needs_extra(extra: str, purpose: str) -> Iterator[None]:
-    """Turn a failed import into advice."""
+    """Turn a failed import in the block into a `MissingExtraError`, which names the extra."""
     try:
         yield
     except ModuleNotFoundError as error:

@@ -7,7 +7,10 @@ from gravity_env.envs.parallel import GravityParallel
 
 
 def env(**settings: Any) -> GravityAEC:
-    """Takes `observation`, `render_mode` and the game's options."""
+    """Make the AEC environment. The settings are those of `GravityAEC`.
+
+    They are `observation`, `render_mode`, `illegal_action` and the game's rule options.
+    """
     return GravityAEC("gravity_delta_v0", **settings)
 
 
@@ -15,5 +18,8 @@ raw_env = env  # the checks are built in, so there are no wrappers to leave out
 
 
 def parallel_env(**settings: Any) -> GravityParallel:
-    """Takes what `env` takes, and `waiting_mask`. Only the mover's action counts."""
+    """Make the parallel environment, in which only the mover's action counts.
+
+    The settings are those of `env`, and `waiting_mask`.
+    """
     return GravityParallel("gravity_delta_v0", **settings)

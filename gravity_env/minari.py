@@ -39,8 +39,9 @@ __all__ = ["export_record"]
 # Minari needs two letters in a namespace, and takes any folder that holds `data` for a dataset.
 _ID = re.compile(r"((?!data/)[-\w]{2,}/)*[-\w]+-v(0|[1-9][0-9]*)")
 _DRAFT = re.compile(r"\.(?P<name>.+)\.gravity-\d+\.draft")  # the name is an id, with . for /
-_BATCH = 32  # episodes in memory at once
+_EPISODES_AT_ONCE = 32  # in memory
 _OVERHEAD = 2**16  # more than the bytes that HDF5 adds to an episode
+_METADATA_BYTES = 1000  # more than the bytes of an episode's metadata
 
 
 def export_record(
@@ -67,23 +68,30 @@ def export_record(
             f"{brief(dataset_id)} is no Minari id. Write NAME-vN or NAMESPACE/NAME-vN, as in "
             "gravity/expert-v0. A namespace has at least two letters, and is not `data`."
         )
+
     games = read_record(record, trust)
-    if (first := next(games, None)) is None:
+    first = next(games, None)
+    if first is None:
         raise InputError(f"{record} holds no games, so there is nothing to export.")
     game = first.states[0].game
     wanted = [agents] if isinstance(agents, str) else list(agents)
-    spaces = observation_box(game, observation), gymnasium.spaces.Discrete(game.num_actions)
+    observation_space = observation_box(game, observation)
+    action_space = gymnasium.spaces.Discrete(game.num_actions)
     opponents = _opponents(record, game, wanted or [first.agents[0].name])
+
     with _new_dataset(dataset_id, force) as folder:
-        storage = MinariStorage.new(folder, *spaces, _environment(game, observation, opponents))
+        env_spec = _env_spec(game, observation, opponents)
+        storage = MinariStorage.new(folder, observation_space, action_space, env_spec)
         labels: list[dict[str, Any]] = []
         episodes = _episodes(chain([first], games), observation, wanted, labels)
-        while batch := list(islice(episodes, _BATCH)):
-            _check_room(folder, sum(2 * it.observations.nbytes + _OVERHEAD for it in batch))
+        while batch := list(islice(episodes, _EPISODES_AT_ONCE)):
+            size = sum(2 * episode.observations.nbytes + _OVERHEAD for episode in batch)
+            _check_room(folder, size)
             storage.update_episodes(batch)
         if not labels:
             raise InputError(f"{record} holds no decision to export.")
-        _check_room(folder, _OVERHEAD + 1000 * len(labels))
+
+        _check_room(folder, _OVERHEAD + _METADATA_BYTES * len(labels))
         storage.update_episode_metadata(labels)
         storage.update_metadata(
             {
@@ -98,27 +106,30 @@ def export_record(
 
 
 def _opponents(record: str | Path, game: Game, players: list[str]) -> list[str] | dict[str, int]:
-    """Whom the agents called `players` met, as the Gymnasium environment takes opponents.
+    """The opponents of the agents called `players`, in the form of the option `opponents`.
 
-    That is the one line-up in turn order, or else a pool. It is empty if somebody there has no name
-    that works everywhere: a person, a file or a user's code. The environment then asks for others.
+    If they always met the same line-up, the result lists it in turn order. Otherwise it is a pool,
+    weighted by how often each opponent was met. It is empty if an opponent has no name that works
+    everywhere (a person, a file or a user's code), and the environment then asks for opponents.
     """
     with Path(record).expanduser().open("rb") as file:
         summaries = read_summaries(file, str(record))
+
     lineups: list[tuple[str, ...]] = []
     for summary in summaries:
         names = [agent.name for agent in summary.agents]
         for seat, name in enumerate(names):
             if name in players:
                 lineups.append((*names[seat + 1 :], *names[:seat]))
+
     met = Counter(chain.from_iterable(lineups))
     if not {resolve(name).target for name in met} <= set(agent_names(game)):
         return []
     return list(lineups[0]) if len(set(lineups)) == 1 else dict(met)
 
 
-def _environment(game: Game, observation: str, opponents: list[str] | dict[str, int]) -> Any:
-    """What `recover_environment` makes."""
+def _env_spec(game: Game, observation: str, opponents: list[str] | dict[str, int]) -> Any:
+    """The Gymnasium spec from which Minari's `recover_environment` makes the environment."""
     settings = {"game": game.reference, "observation": observation, "opponents": opponents}
     settings |= game.stored_options()
     return dataclasses.replace(gymnasium.spec(gymnasium_id(type(game))), kwargs=settings)
@@ -127,26 +138,30 @@ def _environment(game: Game, observation: str, opponents: list[str] | dict[str, 
 def _episodes(
     games: Iterable[RecordedGame], observation: str, wanted: list[str], labels: list[dict[str, Any]]
 ) -> Iterator[Any]:
-    """Each episode's metadata is added to `labels`."""
-    met = set()
+    """Yield an episode for each seat of the `wanted` agents, and add its metadata to `labels`."""
+    names_seen = set()
     for game in games:
         states = States.of(game.states[0].game, game.states)
         for seat, agent in enumerate(game.agents):
-            met.add(agent.name)
+            names_seen.add(agent.name)
             turns = np.flatnonzero(states.current_player[:-1] == seat)
             if len(turns) and (not wanted or agent.name in wanted):
-                name = agent.name.replace("\0", "").encode(errors="replace").decode()  # for HDF5
+                # HDF5 cannot store a null character, or text that is not valid UTF-8.
+                name = agent.name.replace("\0", "").encode(errors="replace").decode()
                 labels.append({"game": game.number, "seat": seat, "agent": name})
                 actions = np.array(game.moves, np.int64)[turns]
-                yield _episode(states[np.append(turns, -1)], actions, seat, observation)
+                turns_and_end = np.append(turns, -1)
+                yield _episode(states[turns_and_end], actions, seat, observation)
+
     for name in wanted:
-        if name not in met:
-            raise unknown("agent", name, sorted(met))
+        if name not in names_seen:
+            raise unknown("agent", name, sorted(names_seen))
 
 
 def _episode(states: States, actions: Any, seat: int, observation: str) -> Any:
-    """`states` is the seat's decisions, and then the game's last state."""
-    seats, is_last = np.full(len(states), seat), np.arange(len(actions)) == len(actions) - 1
+    """One seat's episode. `states` holds that seat's decisions, and then the game's last state."""
+    seats = np.full(len(states), seat)
+    is_last = np.arange(len(actions)) == len(actions) - 1
     masks = states.action_mask & (states.current_player == seat)[:, None]
     return EpisodeBuffer(
         observations=states.observe(observation, seats),
@@ -159,7 +174,7 @@ def _episode(states: States, actions: Any, seat: int, observation: str) -> Any:
 
 
 def _check_room(folder: Path, size: int) -> None:
-    """Fail here if the data could not grow by `size`: HDF5 crashes when a write fails."""
+    """Raise now if the data could not grow by `size` bytes: HDF5 crashes when a write fails."""
     written = sum(path.stat().st_size for path in folder.iterdir())
     with TemporaryFile(dir=folder) as probe:
         probe.seek(written)  # a limit on a file's size counts too
@@ -170,14 +185,18 @@ def _check_room(folder: Path, size: int) -> None:
 @contextmanager
 def _new_dataset(dataset_id: str, force: bool) -> Iterator[Path]:
     """Yield a folder for the data. Minari finds it under the id only if the block succeeds."""
-    root, target = get_dataset_path(), get_dataset_path(dataset_id)
+    root = get_dataset_path()
+    target = get_dataset_path(dataset_id)
     name = dataset_id.replace("/", ".")
     _remove_abandoned_drafts(root)
-    with held(root / name), temporary(root / f".{name}.gravity-{os.getpid()}.draft") as draft:
+
+    draft = root / f".{name}.gravity-{os.getpid()}.draft"
+    with held(root / name), temporary(draft):
         _check_target(root, dataset_id, force)
         with naming(target):
             (draft / "new").mkdir(parents=True)
             yield draft / "new" / "data"
+
         _check_target(root, dataset_id, force)  # another export may have finished meanwhile
         namespace = dataset_id.rpartition("/")[0]
         if namespace and namespace not in list_local_namespaces():
@@ -205,7 +224,8 @@ def _check_target(root: Path, dataset_id: str, force: bool) -> None:
             f"The dataset {dataset_id} exists already, in {target}. "
             "Choose another id, or pass --force (force=True) to replace it."
         )
-    for inner in filter(_is_dataset, target.rglob("*")):
+    inner = next(filter(_is_dataset, target.rglob("*")), None)
+    if inner is not None:
         raise InputError(
             f"Replacing {dataset_id} would delete the dataset {inner}, which lies inside it. "
             "Move that one away first, or choose another id."
@@ -217,7 +237,7 @@ def _is_dataset(folder: Path) -> bool:
 
 
 def _remove_abandoned_drafts(root: Path) -> None:
-    """Clear up after exports that were killed. One that is running holds its id, and is skipped."""
+    """Remove the drafts of exports that were killed. A running export holds a lock, and is left."""
     for draft in root.glob(".*.draft"):
         if not (match := _DRAFT.fullmatch(draft.name)):
             continue

@@ -1,6 +1,7 @@
-"""Our games as OpenSpiel's, and its bots as our agents. See docs/bridges.md.
+"""Our games as OpenSpiel games, and OpenSpiel's bots as our agents. See docs/bridges.md.
 
-Importing this registers every game that is known by then. `spiel_game` registers any other.
+Importing this module registers every game that is known by then with OpenSpiel. `spiel_game`
+registers any other.
 """
 
 import json
@@ -26,18 +27,23 @@ with needs_extra("open-spiel", "The bridge to OpenSpiel"):
 
 __all__ = ["MCTS", "BotAgent", "SpielGame", "SpielState", "spiel_game"]
 
-_CHANCE, _TERMINAL = int(pyspiel.PlayerId.CHANCE), int(pyspiel.PlayerId.TERMINAL)
-_OUTSIDE = "gravity_env_"  # begins the name of a user's game, since OpenSpiel has its own `pig`
+_CHANCE = int(pyspiel.PlayerId.CHANCE)
+_TERMINAL = int(pyspiel.PlayerId.TERMINAL)
+_USER_PREFIX = "gravity_env_"  # begins the name of a user's game: OpenSpiel has its own `pig`
+
 # OpenSpiel's parameters are numbers, booleans and strings, so other options are written as strings.
-_ITEM_MARK = "/"  # lies between the items of a list, such as the rows of a layout
-_JSON = "json:"  # begins any other value, which is percent-encoded JSON
+_SEPARATOR = "/"  # lies between the items of a list, such as the rows of a layout
+_JSON_PREFIX = "json:"  # begins any other value, which is percent-encoded JSON
 
 
 class SpielGame(pyspiel.Game):  # type: ignore[misc]
-    """What `pyspiel.load_game` gives. Its parameters are the rule options and `observation`."""
+    """One of our games, as `pyspiel.load_game` returns it.
+
+    Its parameters are the rule options and `observation`.
+    """
 
     game_type: ClassVar[Any]
-    default: ClassVar[Game]  # ours, with its default options
+    default: ClassVar[Game]  # our game, with its default options
 
     def __init__(self, parameters: Mapping[str, Any] | None = None):
         parameters = self.game_type.parameter_specification | dict(parameters or {})
@@ -50,8 +56,9 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         }
         self.gravity: Game = build(type(self.default), options)
         """Our own `Game`."""
+
         game = self.gravity
-        game.observation(self._observation)  # refuses an unknown one
+        game.observation(self._observation)  # raises if the game has no such observation
         info = pyspiel.GameInfo(
             num_distinct_actions=game.num_actions,
             max_chance_outcomes=max(game.max_outcome + 1, len(game.levels)),
@@ -67,7 +74,7 @@ class SpielGame(pyspiel.Game):  # type: ignore[misc]
         return SpielState(self, self.gravity.initial_state())
 
     def state_from(self, position: State | dict[str, Any]) -> "SpielState":
-        """One of our states, or a position in plain form, with an empty history."""
+        """OpenSpiel's state for one of ours, or for a position in plain form. It has no history."""
         state = position if isinstance(position, State) else self.gravity.state_from_dict(position)
         if state.game != self.gravity:
             raise InputError(f"Expected a State of {self.gravity!r}, not of {state.game!r}.")
@@ -108,7 +115,10 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         first = self._first_outcome()
-        outcomes = [(outcome - first, chance) for outcome, chance in self.gravity.chance_outcomes()]
+        outcomes = [
+            (outcome - first, probability)
+            for outcome, probability in self.gravity.chance_outcomes()
+        ]
         highest = max((outcome for outcome, _ in outcomes), default=0)
         if highest >= self.get_game().max_chance_outcomes():  # OpenSpiel would write past a mask
             raise InputError(
@@ -124,17 +134,26 @@ class SpielState(pyspiel.State):  # type: ignore[misc]
         self.gravity = self.gravity.apply(action + self._first_outcome())
 
     def _action_to_string(self, player: int, action: int) -> str:
-        """OpenSpiel wants a different text for each, and may ask for one that is not legal now."""
-        state, words = self.gravity, ""
+        """A move's number, and its description if the move is legal now.
+
+        OpenSpiel needs a different text for each move, and may ask about one that is not legal.
+        """
+        state = self.gravity
+        description = ""
         if player == self.current_player() and action in self.legal_actions():
-            words = state.game.describe(state, action + self._first_outcome())
-        number = f"{'outcome' if player == _CHANCE else 'action'} {action}"
-        return f"{number}: {words}" if words else number
+            description = state.game.describe(state, action + self._first_outcome())
+        label = f"outcome {action}" if player == _CHANCE else f"action {action}"
+        return f"{label}: {description}" if description else label
 
     def _first_outcome(self) -> int:
-        """OpenSpiel's masks span the outcomes from 0, so levels count from `start_level`."""
+        """Our number for the move that OpenSpiel calls 0 in this state.
+
+        OpenSpiel's masks span the outcomes from 0, so its levels count from `start_level`.
+        """
         game = self.gravity.game
-        return game.levels.start if game.levels and self.gravity == game.initial_state() else 0
+        if game.levels and self.gravity == game.initial_state():
+            return game.levels.start
+        return 0
 
     def __str__(self) -> str:
         """The picture, and the position: OpenSpiel's algorithms tell states apart by this text."""
@@ -149,20 +168,20 @@ def _restored(game: SpielGame, text: str) -> SpielState:
 
 
 def _position(state: State) -> str:
-    """The position as JSON. A chance node has none, so its fields stand in."""
+    """The position as JSON. A chance node has no plain form, so its record's fields stand in."""
     return json.dumps(write_fields(state.to_record()) if state.is_chance else state.to_dict())
 
 
 class _Observer:
-    """Everything is public, so one who is shown only what is private sees nothing."""
+    """OpenSpiel's observer. All of a state is public, so a view of private facts is empty."""
 
-    def __init__(self, game: Game, observation: str, kind: Any):
+    def __init__(self, game: Game, observation: str, iig_obs_type: Any):
         self._observation = observation
-        self._is_blind = kind is not None and not kind.public_info
-        self._recalls = kind is not None and kind.perfect_recall
+        self._is_private_only = iig_obs_type is not None and not iig_obs_type.public_info
+        self._has_perfect_recall = iig_obs_type is not None and iig_obs_type.perfect_recall
         self.tensor: Array | None = None
         self.dict: dict[str, Array] = {}
-        if not (self._is_blind or self._recalls):
+        if not (self._is_private_only or self._has_perfect_recall):
             self.dict["observation"] = np.zeros(game.observation(observation).shape, np.float32)
             self.tensor = self.dict["observation"].reshape(-1)
 
@@ -171,36 +190,38 @@ class _Observer:
             self.tensor[:] = state.gravity.observe(player, self._observation).ravel()
 
     def string_from(self, state: SpielState, player: int) -> str:
-        if self._is_blind:
+        if self._is_private_only:
             return ""
         position = _position(state.gravity)
-        return f"{state.history_str()}\n{position}" if self._recalls else position
+        return f"{state.history_str()}\n{position}" if self._has_perfect_recall else position
 
 
 def _as_parameter(value: Any, default: Any) -> Any:
     """An option as OpenSpiel can hold it. `default` is that option's default."""
     is_native = isinstance(value, bool | int | float | str) and type(value) is type(default)
-    if is_native and not str(value).startswith(_JSON):
+    if is_native and not str(value).startswith(_JSON_PREFIX):
         return value
-    if isinstance(value, list) and isinstance(default, list) and _are_words(value):
-        return _ITEM_MARK.join(value)
-    return _JSON + quote(json.dumps(value))
+    if isinstance(value, list) and isinstance(default, list) and _can_be_joined(value):
+        return _SEPARATOR.join(value)
+    return _JSON_PREFIX + quote(json.dumps(value))
 
 
 def _as_option(parameter: Any, default: Any) -> Any:
     """The inverse of `_as_parameter`."""
     if not isinstance(parameter, str):
         return parameter
-    if parameter.startswith(_JSON):
-        return json.loads(unquote(parameter.removeprefix(_JSON)))
-    return parameter.split(_ITEM_MARK) if isinstance(default, list) else parameter
+    if parameter.startswith(_JSON_PREFIX):
+        return json.loads(unquote(parameter.removeprefix(_JSON_PREFIX)))
+    return parameter.split(_SEPARATOR) if isinstance(default, list) else parameter
 
 
-def _are_words(items: list[Any]) -> bool:
-    return bool(items) and all(isinstance(item, str) and _ITEM_MARK not in item for item in items)
+def _can_be_joined(items: list[Any]) -> bool:
+    """Whether `items` are strings that splitting at `_SEPARATOR` would give back."""
+    return bool(items) and all(isinstance(item, str) and _SEPARATOR not in item for item in items)
 
 
 def _parameters(game: Game, default: Game, observation: str) -> dict[str, Any]:
+    """OpenSpiel's parameters for `game`. `default` is the same game with its default options."""
     defaults = default.options_dict()
     options = game.options_dict().items()
     parameters = {name: _as_parameter(value, defaults[name]) for name, value in options}
@@ -214,7 +235,7 @@ def _game_type(game: Game) -> Any:
     if isinstance(getattr(type(game), "num_players", None), int):  # no option changes it
         players = (game.num_players,)
     return pyspiel.GameType(
-        short_name=_OUTSIDE + name if game.code else name,
+        short_name=_USER_PREFIX + name if game.code else name,
         long_name=game.title,
         dynamics=pyspiel.GameType.Dynamics.SEQUENTIAL,
         chance_mode=pyspiel.GameType.ChanceMode.EXPLICIT_STOCHASTIC,
@@ -233,7 +254,7 @@ def _game_type(game: Game) -> Any:
 
 @cache
 def _registered(kind: type[Game]) -> type[SpielGame]:
-    """The class that OpenSpiel has for one of ours. The first call registers it."""
+    """The `SpielGame` class for one of our game classes. The first call registers it."""
     our_default = build(kind, {})
 
     class Bridged(SpielGame):
@@ -251,8 +272,8 @@ for _kind in kinds.values():
 def spiel_game(game: Game | str, observation: str = "board") -> SpielGame:
     """OpenSpiel's game for any `Game`, or for anything that `load_game` takes.
 
-    From then on `pyspiel.load_game` knows that game too. One of your own that is called `pig` is
-    `gravity_env_pig` there.
+    From then on `pyspiel.load_game` knows that game too. The name of a game of your own gets a
+    prefix there: `pig` becomes `gravity_env_pig`.
     """
     game = as_game(game, {})
     bridged = _registered(type(game))
@@ -276,13 +297,16 @@ class BotAgent(Agent):
         observation: str = "board",
     ):
         super().__init__(game, name)
-        self._make_bot, self._spiel = make_bot, spiel_game(game, observation)
+        self._make_bot = make_bot
+        self._spiel = spiel_game(game, observation)
 
     def choose(self, states: States, keys: Array) -> Array:
         return np.array(list(map(self._ask, states, keys.tolist())), np.int64)
 
     def _ask(self, state: State, key: int) -> int:
-        return self._make_bot(self._spiel, key % 2**31).step(self._spiel.state_from(state))
+        seed = key % 2**31  # OpenSpiel's seeds are 32-bit integers
+        bot = self._make_bot(self._spiel, seed)
+        return bot.step(self._spiel.state_from(state))
 
 
 class MCTS(BotAgent):
@@ -298,7 +322,7 @@ class MCTS(BotAgent):
         super().__init__(game, self._bot)
 
     def _bot(self, game: SpielGame, seed: int) -> Any:
-        """The bot written in Python: the one in C++ crashes on any Python game."""
+        """Make OpenSpiel's Python bot, since its C++ bot crashes on any game written in Python."""
         rng = np.random.RandomState(seed)
         evaluator = mcts.RandomRolloutEvaluator(self._rollouts, rng)
         return mcts.MCTSBot(game, self._uct_c, self._simulations, evaluator, random_state=rng)

@@ -1,4 +1,4 @@
-"""Our games as Pgx's environments, for programs in JAX. See docs/bridges.md.
+"""Our games as Pgx environments, for programs in JAX. See docs/bridges.md.
 
 The rules are not written again in JAX. A step is one callback into the engine, which runs on the
 CPU, for all the games of a `vmap` at once.
@@ -42,7 +42,8 @@ def make(game: Game | str | Path, /, observation: str = "board", **options: Any)
     """A `pgx.Env` for a `Game`, or for anything that `load_game` takes, with its rule options.
 
     Args:
-        observation: one of the game's, or as `module:attribute` a pure function of your own.
+        observation: the name of one of the game's observations, or a pure function of your own as
+            `module:attribute`.
     """
     return PgxEnv(as_game(game, options), observation)
 
@@ -50,9 +51,10 @@ def make(game: Game | str | Path, /, observation: str = "board", **options: Any)
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class PgxState(pgx.State):  # type: ignore[misc]
-    """Pgx's fields, and the engine's record. It holds no key, so nothing tells the next throw.
+    """A game's state in JAX: Pgx's fields, and the engine's record as 32-bit words.
 
-    A game that is stopped at its cap is a draw, and is both `terminated` and `truncated`.
+    The state holds no random key, so it reveals nothing about the next throw. A game that is
+    stopped at its cap is a draw, and is both `terminated` and `truncated`.
     """
 
     _words: Any
@@ -64,13 +66,19 @@ class PgxState(pgx.State):  # type: ignore[misc]
 
     @property
     def gravity(self) -> State | States:
-        """Our own `State`, or for a batch of any shape our `States`, flattened. Not under `jit`."""
+        """Our own `State`, or for a batch of any shape our `States`, flattened.
+
+        This cannot be read under `jit`.
+        """
         words = np.asarray(self._words)
         states = states_of(self._game, words.reshape(-1, words.shape[-1]))
         return states[0] if words.ndim == 1 else states
 
     def to_svg(self, *, color_theme: str | None = None, scale: float | None = None) -> str:
-        """Our picture, or a grid for the first 64 games of a batch. It has one colour theme."""
+        """The picture as SVG, or a grid of the first 64 games of a batch.
+
+        `color_theme` is ignored, since the pictures have only one.
+        """
         ours = self.gravity
         states = [ours] if isinstance(ours, State) else ours[:MAX_DRAWN]
         scenes = [
@@ -87,20 +95,22 @@ class PgxState(pgx.State):  # type: ignore[misc]
 
 
 class PgxEnv(pgx.Env):  # type: ignore[misc]
-    """What `make` gives. `step` needs a key, for the throws that follow the action."""
+    """A game as a `pgx.Env`, from `make`. `step` needs a key, for the throws after the action."""
 
     def __init__(self, game: Game, observation: str = "board"):
         self.gravity = game
         """Our own `Game`."""
         self._observation = observation
         self._steps = PureSteps(game, observation)
-        # This compiles the engine now, where a fault is an ordinary error and not a callback's.
+
+        # Compile the engine now, so that a failure is an ordinary error and not one in a callback.
         example = self._steps.blank(1)
         self._steps.deal(example, np.zeros((1, 1), np.uint32))
-        shapes = Stepped(*(jax.ShapeDtypeStruct(one.shape[1:], one.dtype) for one in example))
+
+        shapes = Stepped(*(jax.ShapeDtypeStruct(array.shape[1:], array.dtype) for array in example))
         self._deal = _for_jax(self._steps.deal, shapes)
         self._take_step = _for_jax(self._steps.step, shapes)
-        self._look = _for_jax(self._write_observations, shapes.observation)
+        self._observe_words = _for_jax(self._write_observations, shapes.observation)
         _prepare_api_test(self.id)
 
     @property
@@ -124,7 +134,7 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
         return self._steps.observation.shape
 
     def state_from(self, position: State | States | dict[str, Any]) -> PgxState:
-        """One of our states, a position in plain form, or for our `States` a batch."""
+        """The `PgxState` for a `State` or a position in plain form. `States` give a batch."""
         game = self.gravity
         if not isinstance(position, State | States):
             position = game.state_from_dict(position)
@@ -133,10 +143,13 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
         states = position if isinstance(position, States) else States.of(game, [position])
         if states.is_chance.any():
             raise InputError("Pgx has no chance nodes: call sample_chance first.")
-        shown = self._steps.blank(len(states))
-        self._steps.show(shown, self._steps.words_of(states))
-        batch = jax.vmap(self._new_state)(Stepped(*map(jnp.asarray, shown)))
-        return batch if isinstance(position, States) else jax.tree.map(lambda x: x[0], batch)
+
+        stepped = self._steps.blank(len(states))
+        self._steps.show(stepped, self._steps.words_of(states))
+        batch = jax.vmap(self._new_state)(Stepped(*map(jnp.asarray, stepped)))
+        if isinstance(position, States):
+            return batch
+        return jax.tree.map(lambda array: array[0], batch)
 
     # Pgx's own `init` and `step` would each call the engine a second time, to observe.
     def init(self, key: Any) -> PgxState:
@@ -144,23 +157,26 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
         return self._new_state(self._deal(_key_words(key)))
 
     def step(self, state: PgxState, action: Any, key: Any = None) -> PgxState:
-        """The next decision, or the end. A finished game stays as it is, with no rewards.
+        """Play an action, and return the state at the next decision or at the game's end.
 
-        An illegal action ends the game. Its player gets -1, and the others share +1.
+        A finished game was_over as it is, with no rewards. An illegal action ends the game: its
+        player gets -1, and each other player gets 1 / (players - 1).
         """
-        words, action = self._words_of(state), jnp.asarray(action)
+        words = self._words_of(state)
+        action = jnp.asarray(action)
         if action.shape or not jnp.issubdtype(action.dtype, jnp.integer):
             raise InputError(
                 f"An action is one integer, not {action.dtype} of shape {action.shape}. "
                 "For a batch, use jax.vmap(env.step)."
             )
-        stays = state.terminated | state.truncated
-        stepped = self._take_step(words, action, _key_words(key), stays)
+
+        was_over = state.terminated | state.truncated
+        stepped = self._take_step(words, action, _key_words(key), was_over)
         return self._state(
             stepped,
             terminated=state.terminated | stepped.is_over,
             truncated=state.truncated | stepped.is_truncated,
-            step_count=state._step_count + jnp.int32(~stays),
+            step_count=state._step_count + jnp.int32(~was_over),
         )
 
     def _init(self, key: Any) -> PgxState:
@@ -170,8 +186,9 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
         return self.step(state, action, key)
 
     def _observe(self, state: PgxState, player_id: Any) -> Any:
-        player = jnp.clip(jnp.int32(player_id), 0, self.num_players - 1)  # as JAX's indices are
-        return self._look(self._words_of(state), player)
+        # A player out of range is clipped, as JAX clips an index.
+        player = jnp.clip(jnp.int32(player_id), 0, self.num_players - 1)
+        return self._observe_words(self._words_of(state), player)
 
     def _write_observations(self, out: Array, words: Array, players: Array) -> None:
         out[...] = states_of(self.gravity, words).observe(self._observation, players)
@@ -188,14 +205,14 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
             rewards=stepped.rewards,
             terminated=terminated,
             truncated=truncated,
-            legal_action_mask=stepped.action_mask | terminated,  # as Pgx has it at the end
+            legal_action_mask=stepped.action_mask | terminated,  # Pgx allows all at the end
             _step_count=step_count,
             _words=stepped.words,
             _game=self.gravity,
         )
 
     def _words_of(self, state: PgxState) -> Any:
-        """The engine trusts a record, so one of other rules must not reach it."""
+        """One state's record, checked first: the engine could crash on a record of other rules."""
         if not isinstance(state, PgxState) or state._game != self.gravity:
             found = state._game if isinstance(state, PgxState) else type(state)
             raise InputError(f"Expected a state of {self.gravity!r}, not of {brief(found)}.")
@@ -210,7 +227,7 @@ class PgxEnv(pgx.Env):  # type: ignore[misc]
 
 
 def _key_words(key: Any) -> Any:
-    """The words of one key, be it from `jax.random.key` or from `jax.random.PRNGKey`."""
+    """The 32-bit words of one key, from either `jax.random.key` or `jax.random.PRNGKey`."""
     if key is None:
         raise InputError("This game throws dice, so it needs a key: env.step(state, action, key).")
     words = jax.random.key_data(key)
@@ -220,39 +237,40 @@ def _key_words(key: Any) -> Any:
 
 
 def _for_jax(fill: Callable[..., None], shapes: Any) -> Callable[..., Any]:
-    """A JAX function of one game, from `fill(out, *arguments)` on arrays with a row for each game.
+    """Wrap `fill(out, *arguments)`, whose arrays have a row for each game, as a JAX function.
 
-    Its result has these `shapes`. Its first argument must have one axis.
+    The JAX function takes one game, and returns arrays of these `shapes`. Its first argument must
+    have one axis. Under `vmap`, `fill` is called once for all the games.
     """
 
     def in_place(_context: object, out: Any, *arguments: Any) -> None:
-        leading = arguments[0].shape[:-1]  # an axis for each `vmap`
+        batch_shape = arguments[0].shape[:-1]  # an axis for each `vmap`
 
         def as_rows(given: Any) -> Array:
             array = np.asarray(given)
-            return array.reshape(math.prod(leading), *array.shape[len(leading) :])
+            return array.reshape(math.prod(batch_shape), *array.shape[len(batch_shape) :])
 
         fill(*jax.tree.map(as_rows, (out, *arguments)))
 
     def in_new_arrays(*arguments: Any) -> Any:
-        leading = arguments[0].shape[:-1]
-        out = jax.tree.map(lambda one: np.empty((*leading, *one.shape), one.dtype), shapes)
+        batch_shape = arguments[0].shape[:-1]
+        out = jax.tree.map(lambda spec: np.empty((*batch_shape, *spec.shape), spec.dtype), shapes)
         in_place(None, out, *arguments)
         return out
 
-    anywhere = partial(jax.pure_callback, in_new_arrays, shapes, vmap_method="broadcast_all")
+    on_any_device = partial(jax.pure_callback, in_new_arrays, shapes, vmap_method="broadcast_all")
     if buffer_callback is None:
-        return jax.jit(anywhere)
+        return jax.jit(on_any_device)
     # On the CPU the engine can write straight into JAX's arrays, which about halves a step's time.
     on_the_cpu = buffer_callback(in_place, shapes, vmap_method="broadcast_all")
-    return jax.jit(partial(jax.lax.platform_dependent, cpu=on_the_cpu, default=anywhere))
+    return jax.jit(partial(jax.lax.platform_dependent, cpu=on_the_cpu, default=on_any_device))
 
 
 def _prepare_api_test(name: str) -> None:
     """Let `pgx.api_test` run on a game of this name. Nothing outside that test's module changes.
 
-    It accepts only the names in a list of Pgx's own games. And its choice of a random action fails
-    on a single mask, for Pgx 2.6's own games too, from JAX 0.10.1 on.
+    That test accepts only the names of Pgx's own games. And from JAX 0.10.1 on, its choice of a
+    random action fails on a single mask, even for the games of Pgx 2.6.
     """
     api_test: Any = import_module(pgx.api_test.__module__)
     names = (*get_args(getattr(api_test, "EnvId", None)), name)

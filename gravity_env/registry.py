@@ -1,4 +1,4 @@
-"""Things by name: those that are registered, and users' own as `module:attribute`."""
+"""Looking things up by name: registered ones, and a user's own as `module:attribute`."""
 
 import pkgutil
 import re
@@ -12,7 +12,10 @@ from gravity_env.errors import GravityError, InputError, unknown
 
 Thing = TypeVar("Thing")
 
-_OURS = re.compile(r"gravity_(env|training|cli)|stable_baselines3|sb3_contrib|torch|<frozen")
+# A part of a file's path that shows the file to be ours or a library's, and not the user's.
+_LIBRARY_PATH = re.compile(
+    r"gravity_(env|training|cli)|stable_baselines3|sb3_contrib|torch|<frozen"
+)
 
 
 def is_reference(name: object) -> bool:
@@ -21,7 +24,7 @@ def is_reference(name: object) -> bool:
 
 
 def imported(key: str, name: str) -> Any:
-    """What `module:attribute` stands for. `key` is the setting that named it."""
+    """Import the object that `name` gives as `module:attribute`. Errors name the setting `key`."""
     if not is_reference(name):
         raise InputError(f"{key}: write {name!r} as module:attribute, such as mine:Thing.")
     with users_code(f"Could not import the {key} {name!r}"):
@@ -30,7 +33,10 @@ def imported(key: str, name: str) -> Any:
 
 @contextmanager
 def users_code(what: str) -> Iterator[None]:
-    """Turn an exception into an `InputError` that starts with `what` and has the user's frames."""
+    """Turn an exception in a user's code into an `InputError`.
+
+    The message starts with `what`, and shows the traceback's frames in the user's files.
+    """
     try:
         yield
     except GravityError:
@@ -41,18 +47,25 @@ def users_code(what: str) -> Iterator[None]:
 
 def with_own_frames(error: BaseException) -> str:
     """An exception in words, and then the part of its traceback that lies in the user's files."""
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not any(map(_OURS.match, Path(frame.filename).parts))
-        and Path(frame.filename).parent != Path(traceback.__file__).parent
-    ]
+    frames = traceback.extract_tb(error.__traceback__)
+    users_frames = [frame for frame in frames if _is_users_file(Path(frame.filename))]
     summary = "".join(traceback.format_exception_only(error))
-    return (summary + "".join(traceback.format_list(frames))).rstrip()
+    return (summary + "".join(traceback.format_list(users_frames))).rstrip()
+
+
+def _is_users_file(path: Path) -> bool:
+    standard_library = Path(traceback.__file__).parent
+    return not any(map(_LIBRARY_PATH.match, path.parts)) and path.parent != standard_library
 
 
 class Registry(Generic[Thing]):
-    """The things of one kind. `adapt` checks each, and gives it the kind's one interface."""
+    """The things of one kind, such as algorithms, by name.
+
+    Args:
+        kind: what messages call such a thing.
+        adapt: called as `adapt(name, thing)` at each look-up. It checks the thing, and returns it
+            with the interface that all of this kind share.
+    """
 
     def __init__(self, kind: str, adapt: Callable[[str, Any], Thing]):
         self._kind = kind
@@ -75,10 +88,15 @@ class Registry(Generic[Thing]):
                 f"{unknown(self._kind, name, self)} Or name your own as module:attribute."
             )
         thing = self._registered.get(name, name)
-        return self._adapt(name, imported(self._kind, thing) if isinstance(thing, str) else thing)
+        if isinstance(thing, str):
+            thing = imported(self._kind, thing)
+        return self._adapt(name, thing)
 
     def portable(self, name: str) -> str:
-        """The name by which another process finds the same: ours, or else `module:attribute`."""
+        """A name by which another process finds the same thing.
+
+        That is `module:attribute` for a user's thing that can be imported, and otherwise `name`.
+        """
         if name not in self._registered:
             self[name]  # refuses a name that stands for nothing
         thing = self._registered.get(name, name)
@@ -86,12 +104,12 @@ class Registry(Generic[Thing]):
         return reference if is_reference(reference) and not _is_ours(reference) else name
 
     def vouches_for(self, name: str) -> bool:
-        """Whether the program has registered it, so that a stored file may name it untrusted."""
+        """Whether this program has registered `name`, so that a file may use it without trust."""
         return any(name in (known, self.portable(known)) for known in self)
 
 
 def reference_to(thing: Any) -> str:
-    """`module:attribute` for a class or a function. A local one's cannot be imported."""
+    """`module:attribute` for a class or a function. For a local one, it cannot be imported."""
     return f"{getattr(thing, '__module__', '')}:{getattr(thing, '__qualname__', '')}"
 
 

@@ -1,4 +1,4 @@
-"""Typed settings on Pydantic, with its complaints turned into one plain message."""
+"""Typed settings, built on Pydantic, whose validation errors become one plain message."""
 
 import inspect
 import re
@@ -28,7 +28,7 @@ def _not_boolean(value: object) -> object:
 
 
 def as_weights(given: Any) -> Any:
-    """One name, or a list of names, as a mapping from name to weight. All else stays as it is."""
+    """Turn a name or a list of names into a mapping from name to weight. Leave anything else."""
     names = [given] if isinstance(given, str) else given
     if isinstance(names, list | tuple) and all(isinstance(name, str) for name in names):
         return {name: names.count(name) for name in names}
@@ -56,7 +56,7 @@ _BOUNDS = {"ge": "at least", "le": "at most", "gt": "above", "lt": "below"}
 
 
 class UnknownKeyError(InputError):
-    """Names its key, so that `Schema.parse` can look for it in the rest of the document."""
+    """A schema does not know `key`. `Schema.parse` then looks for a section that does."""
 
     def __init__(self, message: str, key: object = None):
         super().__init__(message)
@@ -71,25 +71,31 @@ class Schema(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, Mapping) else ():
-            if key not in cls.model_fields:
-                raise UnknownKeyError(str(unknown("key", key, cls.model_fields)), key)
+        if isinstance(data, Mapping):
+            for key in data:
+                if key not in cls.model_fields:
+                    raise UnknownKeyError(str(unknown("key", key, cls.model_fields)), key)
         return data
 
     def __setstate__(self, state: dict[Any, Any]) -> None:
-        type(self).model_rebuild()  # a new process has not built it yet, and could not dump it
+        # A new process has not built the model yet, and could not dump the unpickled object.
+        type(self).model_rebuild()
         super().__setstate__(state)
 
     @classmethod
     def without_empty_sections(cls, data: dict[str, Any]) -> dict[str, Any]:
-        """`data` less the known keys that were left with no value, so that they take defaults."""
-        return {k: v for k, v in data.items() if v is not None or k not in cls.model_fields}
+        """`data` without the known keys whose value is `None`, so that those take defaults."""
+        return {
+            key: value
+            for key, value in data.items()
+            if value is not None or key not in cls.model_fields
+        }
 
     @classmethod
     def sections(cls, data: Mapping[Any, Any]) -> "dict[str, type[Schema]]":
-        """The schema of each section, by which a misplaced key is sent to its own.
+        """The schema of each section. An error uses these to say where a misplaced key belongs.
 
-        Extend it where a section's schema depends on other keys. `data` is not yet checked.
+        Extend this where a section's schema depends on other keys. `data` is not yet checked.
         """
         kinds = {name: field.annotation for name, field in cls.model_fields.items()}
         return {name: kind for name, kind in kinds.items() if _is_schema(kind)}
@@ -100,8 +106,8 @@ class Schema(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            first = error.errors()[0]
-        raise InputError(f"{source}: {_misplaced(cls, data, first) or _explain(first)}")
+            first_error = error.errors()[0]
+        raise InputError(f"{source}: {_misplaced(cls, data, first_error) or _explain(first_error)}")
 
 
 def _is_schema(kind: object) -> TypeGuard[type[Schema]]:
@@ -109,75 +115,95 @@ def _is_schema(kind: object) -> TypeGuard[type[Schema]]:
 
 
 def _misplaced(schema: type[Schema], data: object, error: ErrorDetails) -> str | None:
-    """Where a key belongs, if `error` is about one that another section knows."""
+    """A message that says where a key belongs, if `error` is about a key of another section."""
     cause = error.get("ctx", {}).get("error")
     if not isinstance(cause, UnknownKeyError):
         return None
-    given = ".".join(map(str, error["loc"]))
-    homes = [".".join(path) for path in _homes(schema, data, cause.key)]
-    places = [f"under {home!r}" if home else "at the top level" for home in homes if home != given]
-    where = f", not under {given!r}" if given else ""
-    return f"the key {cause.key!r} belongs {' or '.join(places)}{where}." if places else None
+
+    given_section = ".".join(map(str, error["loc"]))
+    places = []
+    for path in _sections_with_key(schema, data, cause.key):
+        section = ".".join(path)
+        if section != given_section:
+            places.append(f"under {section!r}" if section else "at the top level")
+    if not places:
+        return None
+
+    instead = f", not under {given_section!r}" if given_section else ""
+    return f"the key {cause.key!r} belongs {' or '.join(places)}{instead}."
 
 
-def _homes(schema: type[Schema], data: object, key: object) -> Iterator[tuple[str, ...]]:
+def _sections_with_key(
+    schema: type[Schema], data: object, key: object
+) -> Iterator[tuple[str, ...]]:
     """The path to each section of `schema` that knows `key`."""
     if key in schema.model_fields:
         yield ()
     given = data if isinstance(data, Mapping) else {}
     for name, section in schema.sections(given).items():
-        yield from ((name, *path) for path in _homes(section, given.get(name), key))
+        for path in _sections_with_key(section, given.get(name), key):
+            yield (name, *path)
 
 
 def typed_for(kind: type, texts: Mapping[str, str], source: str) -> dict[str, Any]:
-    """Keywords for a class, each read as the type that the class annotates it with, if any."""
+    """Convert texts into keyword arguments for the class `kind`, by its parameters' annotations.
+
+    A text whose parameter has no annotation stays a text. An `InputError` starts with `source`.
+    """
     typed = {}
     for key, text in texts.items():
         try:
-            typed[key] = _reader(kind, key).validate_python(text)
+            typed[key] = _type_adapter(kind, key).validate_python(text)
         except ValidationError as error:
-            first = error.errors()[0]
-            first["loc"] = (key,)
-            raise InputError(f"{source}: {_explain(first)}") from None
+            first_error = error.errors()[0]
+            first_error["loc"] = (key,)
+            raise InputError(f"{source}: {_explain(first_error)}") from None
     return typed
 
 
-def _reader(kind: type, key: str) -> TypeAdapter[Any]:
-    """Annotations are resolved one by one, since another may name what only mypy imports."""
+def _type_adapter(kind: type, key: str) -> TypeAdapter[Any]:
+    """The adapter that reads a text as the type of the class's parameter `key`."""
     parameter = inspect.signature(kind).parameters.get(key)
     if parameter is None or parameter.annotation is parameter.empty:
         return TypeAdapter(str)
-    alone = SimpleNamespace(__annotations__={key: parameter.annotation})
-    names = getattr(inspect.unwrap(kind.__init__), "__globals__", {})  # type: ignore[misc]
+
+    # Resolve this annotation alone, since another may name something that only mypy imports.
+    annotated = SimpleNamespace(__annotations__={key: parameter.annotation})
+    namespace = getattr(inspect.unwrap(kind.__init__), "__globals__", {})  # type: ignore[misc]
     try:
-        return TypeAdapter(get_type_hints(alone, names, include_extras=True)[key])
+        return TypeAdapter(get_type_hints(annotated, namespace, include_extras=True)[key])
     except (NameError, PydanticUserError):  # no text stands for such a type
         return TypeAdapter(str)
 
 
 def _explain(error: ErrorDetails) -> str:
+    """One of Pydantic's errors as a plain sentence that names the key."""
     key = ".".join(map(str, error["loc"]))
-    context, given = error.get("ctx", {}), brief(error["input"])
+    context = error.get("ctx", {})
+    given = brief(error["input"])
     bounds = [f"{words} {context[bound]:,}" for bound, words in _BOUNDS.items() if bound in context]
     if error["type"] == "missing":
         return f"{key} is missing."
     if bounds:
         return f"{key} must be {bounds[0]}, not {given}."
+
     if error["type"] == "value_error":
         reason = str(context["error"])
     elif error["type"] == "literal_error" and "'" in context["expected"]:
-        reason = str(unknown("value", error["input"], re.findall("'(.*?)'", context["expected"])))
+        choices = re.findall("'(.*?)'", context["expected"])
+        reason = str(unknown("value", error["input"], choices))
     elif error["type"] in ("model_type", "dict_type"):
         reason = f"must be a mapping of keys to values, not {given}."
     else:
         reason = f"{error['msg']}; got {given}."
+
     if isinstance(error["input"], str) and error["input"] == "None":
         reason += " For no value, write null."
     return f"{key}: {reason}" if key else reason
 
 
 def canonical(name: object) -> object:
-    """The one spelling of a name typed as `Gravity Delta`, `gravity-delta` or `GravityDelta`."""
+    """The name in snake case, if typed as `Gravity Delta`, `gravity-delta` or `GravityDelta`."""
     if not isinstance(name, str):
         return name
     return re.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()

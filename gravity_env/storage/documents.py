@@ -1,4 +1,4 @@
-"""YAML 1.2 files and `key=value` settings, as people write them."""
+"""Reading and writing YAML 1.2 files, and reading `key=value` settings from a command line."""
 
 import os
 import re
@@ -24,9 +24,11 @@ MAX_BYTES = 100_000
 MAX_VALUES = 10_000  # counted with every alias written out
 MAX_DEPTH = 20
 
-# What looks like a space or like nothing, where YAML needs a real space or none.
+# Characters that look like a space or are invisible, but that YAML reads as letters.
 _BLANK = r"[\xa0\u1680\u2000-\u200f\u202f\u205f\u2060\u3000\ufeff]"
+# The start of a line, up to the end of a key in block style or in flow style.
 _KEY = r"""(?: *(?:- +)?|[^#'"]*[{,] *)[\w.]+"""
+# A blank in the indentation, after a list's dash, or on either side of a key's colon.
 _STRAY_BLANK = re.compile(rf"(?: *-?|{_KEY}:|{_KEY}(?={_BLANK}+ *:))({_BLANK})")
 
 
@@ -37,7 +39,7 @@ def shipped(folder: str = "") -> dict[str, Path]:
 
 
 def find_document(name: str | Path, kind: str, folder: str = "") -> Path:
-    """The file with this path, or else the one with this name that ships in `folder`."""
+    """The file at the path `name`, or else the shipped file of that name in configs/`folder`."""
     path = Path(os.path.expanduser(name))
     if path.is_file():
         return path
@@ -59,7 +61,7 @@ def parse_yaml(text: str | bytes, source: str) -> Any:
 
 
 class _NoneAsNull(VersionedResolver):
-    """Reads a `None` without quotes as null, since that is how sweep tools write it."""
+    """A resolver that reads an unquoted `None` as null, since sweep tools write null that way."""
 
     def resolve(self, kind: Any, value: Any, implicit: Any) -> Any:
         is_none = kind is ScalarNode and value == "None"
@@ -68,8 +70,10 @@ class _NoneAsNull(VersionedResolver):
 
 @lru_cache(64)  # a variant is read each time that a game is loaded by its name
 def _parsed(text: str | bytes, source: str, resolver: type[VersionedResolver]) -> Any:
+    """The data in a text. The result is cached, so a caller must copy it."""
     if len(text) > MAX_BYTES:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES:,} bytes.")
+
     yaml = YAML(typ="safe", pure=True)
     yaml.Resolver = resolver
     try:
@@ -94,54 +98,66 @@ def _parsed(text: str | bytes, source: str, resolver: type[VersionedResolver]) -
 
 def write_yaml(data: Any, path: Path) -> None:
     yaml = YAML()
-    yaml.width = MAX_BYTES  # it would fold a long key, and then fail to read it
+    yaml.width = MAX_BYTES  # ruamel would fold a long key, and then fail to read it
     yaml.indent(sequence=4, offset=2)
     with naming(path), path.open("w", encoding="utf-8") as file:
         yaml.dump(data, file)
 
 
 def parse_settings(settings: Iterable[str]) -> dict[str, Any]:
-    """The values of `key=value` arguments, each read as YAML or as `None`. A later one wins."""
+    """The values of `key=value` arguments, by key. A later argument overrides an earlier one.
+
+    Each value is read as YAML, in which `None` also stands for null.
+    """
     parsed: dict[str, Any] = {}
     for setting in settings:
         key, equals, value = setting.partition("=")
         if not equals or not key.strip():
             raise InputError(f"Write a setting as key=value, not {brief(setting)}.")
         key = key.strip()
-        parsed.pop(key, None)  # it must come after any key that it is to win over
+        parsed.pop(key, None)  # move a repeated key to the end, since keys are applied in order
         parsed[key] = deepcopy(_parsed(value, f"The value of {key}", _NoneAsNull))
     return parsed
 
 
 def with_values(data: Any, values: Mapping[str, Any]) -> Any:
-    """`data` with values set. A key inside a section has dots, as in `options.players`."""
-    for key, value in values.items() if isinstance(data, dict) else ():
-        data = _with(data, key.split("."), value, key)
+    """`data` with values set, on a copy. A key inside a section has dots: `options.players`."""
+    if not isinstance(data, dict):
+        return data
+    for key, value in values.items():
+        data = _with_value(data, key.split("."), value, key)
     return data
 
 
-def _with(section: Any, path: list[str], value: Any, key: str) -> dict[str, Any]:
-    """A copy of `section` with a value set, since a YAML anchor may share the original."""
-    if not isinstance(section := {} if section is None else section, dict):
+def _with_value(section: Any, path: list[str], value: Any, key: str) -> dict[str, Any]:
+    """`section` with the value at `path` set. It is a copy, since a YAML anchor may share it."""
+    if section is None:
+        section = {}
+    if not isinstance(section, dict):
         raise InputError(f"Cannot set {key}: what it lies in is {brief(section)}, not a section.")
+
     first, *rest = path
-    return section | {first: _with(section.get(first), rest, value, key) if rest else value}
+    if rest:
+        value = _with_value(section.get(first), rest, value, key)
+    return section | {first: value}
 
 
 def _check_blanks(text: str, source: str) -> None:
-    """Name a no-break space and its kin, which web pages put into what is copied from them."""
+    """Refuse a no-break space or a similar character, as text copied from web pages often has."""
     for number, line in enumerate(text.lstrip("\ufeff").splitlines(), 1):
         if stray := _STRAY_BLANK.match(line):
+            blank = stray[1]
             raise InputError(
-                f"{source}, line {number}: column {stray.end()} holds U+{ord(stray[1]):04X}, "
-                f"{unicodedata.name(stray[1]).lower()}, which YAML reads as a letter. "
+                f"{source}, line {number}: column {stray.end()} holds U+{ord(blank):04X}, "
+                f"{unicodedata.name(blank).lower()}, which YAML reads as a letter. "
                 "Type a plain space in its place, or remove it."
             )
 
 
 def _check_size(root: Any, source: str) -> None:
     """Refuse a document that its aliases would blow up, before anything is built from it."""
-    waiting, count = [(root, 0)], 0
+    waiting = [(root, 0)]  # the nodes to visit, each with its depth
+    count = 0
     while waiting:
         node, depth = waiting.pop()
         count += 1
@@ -149,7 +165,10 @@ def _check_size(root: Any, source: str) -> None:
             raise InputError(f"{source} is nested deeper than {MAX_DEPTH} levels.")
         if count + len(waiting) > MAX_VALUES:
             raise InputError(f"{source} holds more than {MAX_VALUES:,} values, aliases included.")
-        for child in node.value if isinstance(getattr(node, "value", None), list) else ():
-            waiting += [
-                (part, depth + 1) for part in (child if isinstance(child, tuple) else [child])
-            ]
+
+        children = getattr(node, "value", None)
+        if isinstance(children, list):
+            for child in children:
+                # A mapping's child is a pair of nodes, for the key and for the value.
+                parts = child if isinstance(child, tuple) else [child]
+                waiting += [(part, depth + 1) for part in parts]

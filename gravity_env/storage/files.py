@@ -12,14 +12,14 @@ from typing import IO
 from gravity_env.errors import InputError
 from gravity_env.storage.temporary_files import temporary
 
-MAX_TENSOR_FILE = 10**9  # the largest network or table that can be made takes a third of this
+MAX_TENSOR_FILE = 10**9  # bytes; three times the largest network or table that can be made
 _WRITE_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 _DRAFT = re.compile(r"\..*\.gravity-\d+\.draft(\.[^.]*)?")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft to write. It takes the place of `path` only if the block succeeds."""
+    """Yield the path of a draft to write, which replaces `path` only if the block succeeds."""
     path = Path(os.path.expanduser(path))
     draft = path.with_name(f".{path.stem}.gravity-{os.getpid()}.draft{path.suffix}")
     with temporary(draft), naming(path, draft):
@@ -30,7 +30,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def remove_drafts(folder: Path) -> None:
-    """Remove what `replacing` left in a folder when its process was killed, and nothing else."""
+    """Remove the drafts that `replacing` left in a folder when its process was killed."""
     for path in folder.glob(".*.draft*"):
         if _DRAFT.fullmatch(path.name):
             path.unlink(missing_ok=True)
@@ -38,7 +38,11 @@ def remove_drafts(folder: Path) -> None:
 
 @contextmanager
 def naming(path: Path, stand_in: Path | None = None) -> Iterator[None]:
-    """Make a failure to write name `path`, where the system names no file or only a stand-in."""
+    """Make an `OSError` in the block name `path`.
+
+    This applies to a failed write that names no file, and to any error that names `stand_in`, such
+    as a draft or a lock file, of which the user knows nothing.
+    """
     try:
         yield
     except OSError as error:
@@ -60,14 +64,14 @@ def new_file(path: str | Path) -> Path:
 
 @contextmanager
 def reserved(path: str | Path) -> Iterator[Path]:
-    """Like `new_file`, and nobody else can reserve that name until the block ends."""
+    """Check `path` as `new_file` does, and keep others from reserving it until the block ends."""
     with held(new_file(path)):
-        yield new_file(path)  # its last holder may just have finished
+        yield new_file(path)  # check again: the lock's last holder may just have written the file
 
 
 @contextmanager
 def held(path: Path) -> Iterator[None]:
-    """Be the only writer of `path`. The system lets go if the process is killed."""
+    """Lock `path` against other writers. The system frees the lock if the process is killed."""
     lock_file = path.absolute().with_name(f".{path.name}.gravity-lock")
     busy = f"Another process is writing {path}. Choose another name, or wait for it to end."
     with locked(path, lock_file, busy), temporary(lock_file):
@@ -89,7 +93,7 @@ def locked(path: Path, lock_file: Path, busy: str) -> Iterator[None]:
 
 
 def check_size(path: Path) -> None:
-    """Refuse a checkpoint or a table before it is read into memory."""
+    """Refuse a checkpoint or a table that is too large, before it is read into memory."""
     if path.stat().st_size > MAX_TENSOR_FILE:
         raise InputError(f"{path} is larger than the limit of {MAX_TENSOR_FILE:,} bytes.")
 
@@ -110,6 +114,6 @@ def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
 
 
 def as_text(cell: object) -> object:
-    """Keep a spreadsheet from taking a name for a formula."""
+    """A CSV cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

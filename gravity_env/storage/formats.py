@@ -1,4 +1,4 @@
-"""The envelope that every stored format shares: a name, a version, and migrations."""
+"""What every stored format has: a name, a version, and migrations from its earlier versions."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ class Format:
     Args:
         name: what messages call such a file.
         migrations: the first turns the contents of version 1 into those of version 2, and so on.
-        is_labelled: whether a file names its format. One that does not, such as a file that people
+        is_labelled: whether a file names its format. An unlabelled file, such as one that people
             write by hand, may leave out its version too, and then has version 1.
         version_key: the key that holds the version.
     """
@@ -65,6 +65,7 @@ class Format:
         if self.is_labelled and contents.get("format") != self.label:
             found = brief(contents.get("format"))
             raise InputError(f"{source} is no {self.name} file: its format is {found}.")
+
         version = self._version_of(contents, source)
         upgraded = dict(contents)
         for migrate in self.migrations[version - 1 :]:
@@ -75,15 +76,17 @@ class Format:
         given = contents.get(self.version_key)
         if given is None and not self.is_labelled:
             return 1
-        digits = str(given).removesuffix(".0")  # it is text in a tensor file's metadata
+        digits = str(given).removesuffix(".0")  # in a tensor file's metadata, a version is text
         if not (digits.isdecimal() and len(digits) < 10 and int(digits) >= 1):
             raise InputError(
                 f"{source} has the version {brief(given)}, which is no whole number from 1 up. "
                 f"This release writes version {self.version}."
             )
-        if int(digits) > self.version:
+
+        version = int(digits)
+        if version > self.version:
             raise LaterReleaseError(
                 f"{source} is from a later release: it has version {digits}, and this release "
                 f"reads {self.name} files up to version {self.version}. Upgrade gravity-env."
             )
-        return int(digits)
+        return version

@@ -31,8 +31,11 @@ class TensorFile:
 
 
 def write(path: Path, tensors: Mapping[str, NDArray[Any]], metadata: Mapping[str, Any]) -> None:
-    """Write atomically. Metadata that is not text is stored as JSON."""
-    text = {k: v if isinstance(v, str) else json.dumps(v) for k, v in metadata.items()}
+    """Write a tensor file atomically. Metadata that is not text is stored as JSON."""
+    text = {
+        key: value if isinstance(value, str) else json.dumps(value)
+        for key, value in metadata.items()
+    }
     arrays = {name: np.asarray(array, order="C") for name, array in tensors.items()}
     with replacing(path) as draft:
         draft.write_bytes(safetensors.numpy.save(arrays, text))
@@ -40,7 +43,7 @@ def write(path: Path, tensors: Mapping[str, NDArray[Any]], metadata: Mapping[str
 
 @contextmanager
 def opened(path: Path, kind: Format) -> Iterator[TensorFile]:
-    """Open a file. Any damage that the block meets becomes an `InputError` that names the file."""
+    """Open a tensor file. Any damage that the block meets becomes an `InputError` with its path."""
     if not path.is_file():
         raise InputError(f"There is no file {path}.")
     try:
