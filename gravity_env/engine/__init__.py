@@ -1,1 +1,1 @@
-"""What every compiled game stands on: the compiler's settings, hashing and the game interface."""
+"""The base of every compiled game: Numba's settings, random keys and the game interface."""

@@ -1,10 +1,13 @@
-"""The five ways in which this package uses Numba.
+"""The five decorators through which this package uses Numba.
 
-`inlined`, `compiled` and `vectorised` mark functions for other compiled code; called from Python,
-they run as plain Python. `entry` marks one that Python calls. `routine` marks one that is called
-through its address, which is how code written once for all games reaches a game's rules,
-observations and bots. Entries and routines are compiled on first use, and cached on disk if they
-come from a file.
+| Decorator | Marks a function that is |
+|---|---|
+| `inlined`, `compiled`, `vectorised` | called by compiled code. From Python, it runs as Python |
+| `entry` | called by Python |
+| `routine` | called through its address |
+
+Code that is written once for all games reaches a game's rules, observations and bots as routines.
+Entries and routines are compiled on first use, and cached on disk if they come from a file.
 """
 
 import logging
@@ -26,7 +29,7 @@ FLOATS = types.CPointer(types.float32)  # the type of a routine's `out`
 
 
 class _PlainCompiler:
-    """Numba's public interface alone: the same results, but slower, and with no cache."""
+    """The fallback, on Numba's public interface alone: the same results, slower, with no cache."""
 
     def inner(self, function: Any, inline: bool, vectorise: bool) -> Any:
         return numba.njit(error_model="numpy", forceinline=inline)(function)
@@ -39,7 +42,7 @@ class _PlainCompiler:
 
 
 class _NoCompiler:
-    """Stands in while NUMBA_DISABLE_JIT is set. The package imports, and refuses to play."""
+    """The stand-in while NUMBA_DISABLE_JIT is set. The package imports, but refuses to play."""
 
     def entry(self, function: Any) -> Any:
         return self._refuse
@@ -54,6 +57,7 @@ class _NoCompiler:
 
 
 def _best_compiler() -> Any:
+    """The tuned compiler of internals.py if it works with this Numba, or else a fallback."""
     if numba.config.DISABLE_JIT:
         return _NoCompiler()
     try:
@@ -85,12 +89,14 @@ class _Inner:
 
     @cached_property
     def dispatcher(self) -> Any:
-        return _compiler.inner(self.__wrapped__, *self.targetoptions.values())
+        options = self.targetoptions
+        return _compiler.inner(self.__wrapped__, options["forceinline"], options["vectorise"])
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "dispatcher"}
 
 
+# Numba then treats an `_Inner` that compiled code names as that function's dispatcher.
 extending.typeof_impl.register(_Inner, lambda inner, _: numba.typeof(inner.dispatcher))
 
 
@@ -105,7 +111,7 @@ def compiled(function: Function) -> Function:
 
 
 def vectorised(function: Function) -> Function:
-    """Compile a function whose loops have independent passes, for vector instructions to share."""
+    """Compile a function whose loops have independent iterations, into vector instructions."""
     return cast(Function, _Inner(function, inline=False, vectorise=True))
 
 
@@ -118,13 +124,18 @@ class Routine:
     """A compiled function with a C address, for `intrinsics.call`. It returns an int64."""
 
     def __init__(self, function: Callable[..., int], arguments: tuple[Any, ...], allocates: bool):
-        self.function, self.arguments, self._allocates = function, arguments, allocates
+        self.function = function
+        self.arguments = arguments
+        self._allocates = allocates
 
     @cached_property
     def _code(self) -> Any:
-        kinds = (numba.from_dtype(a) if isinstance(a, np.dtype) else a for a in self.arguments)
+        argument_types = (
+            numba.from_dtype(kind) if isinstance(kind, np.dtype) else kind
+            for kind in self.arguments
+        )
         try:
-            return _compiler.routine(self.function, types.int64(*kinds), self._allocates)
+            return _compiler.routine(self.function, types.int64(*argument_types), self._allocates)
         except InputError:
             raise
         except Exception as error:
@@ -132,7 +143,7 @@ class Routine:
 
     @property
     def place(self) -> str:
-        """Its name, file and line, for messages."""
+        """The function's name, file and line, for messages."""
         code = self.function.__code__
         return f"{code.co_name} ({code.co_filename}, line {code.co_firstlineno})"
 
@@ -142,10 +153,13 @@ class Routine:
         return int(self._code.address)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Addresses mean nothing in another process."""
+        """Leave out the compiled code, whose address means nothing in another process."""
         return {name: value for name, value in vars(self).items() if name != "_code"}
 
 
 def routine(*arguments: Any, allocates: bool = False) -> Callable[[Callable[..., int]], Routine]:
-    """Make a `Routine` whose arguments have the given NumPy dtypes or Numba types."""
+    """A decorator that makes a `Routine`, whose arguments have these NumPy dtypes or Numba types.
+
+    Only a routine that `allocates` may create arrays.
+    """
     return lambda function: Routine(function, arguments, allocates)

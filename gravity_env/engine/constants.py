@@ -14,9 +14,10 @@ from gravity_env.engine.intrinsics import intrinsic
 
 @cache
 def with_constants(general: Routine, **constants: int) -> Routine:
-    """A routine of three or four arguments, for only the rules whose fields have these values.
+    """A faster copy of a routine, for only those rules whose fields equal `constants`.
 
-    It never reads those fields, so it is wrong for any other rules.
+    The copy never reads those fields, so it is wrong for any other rules. `general` must take three
+    or four arguments, of which the first is the rules.
     """
     body = inlined(general.function)
 
@@ -27,15 +28,15 @@ def with_constants(general: Routine, **constants: int) -> Routine:
         for name, field in rules.fields.items():
             kind = types.literal(constants[name]) if name in constants else field.type
             fields.append((name, {"type": kind, "offset": field.offset}))
-        known = types.Record(fields, rules.size, rules.aligned)
-        return known(rules), lambda _c, _b, _s, values: values[0]
+        with_literals = types.Record(fields, rules.size, rules.aligned)
+        return with_literals(rules), lambda _context, _builder, _signature, values: values[0]
 
-    def of_three(rules: Record, state: Record, third: Any) -> int:
+    def with_three_arguments(rules: Record, state: Record, third: Any) -> int:
         return body(as_constants(rules), state, third)
 
-    def of_four(rules: Record, state: Record, third: Any, fourth: Any) -> int:
+    def with_four_arguments(rules: Record, state: Record, third: Any, fourth: Any) -> int:
         return body(as_constants(rules), state, third, fourth)
 
-    special = of_three if len(general.arguments) == 3 else of_four
-    special.__qualname__ = f"{general.function.__name__}_with_constants"  # for a profile
-    return Routine(special, general.arguments, allocates=False)
+    specialised = with_three_arguments if len(general.arguments) == 3 else with_four_arguments
+    specialised.__qualname__ = f"{general.function.__name__}_with_constants"  # for profilers
+    return Routine(specialised, general.arguments, allocates=False)

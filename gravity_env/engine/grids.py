@@ -1,7 +1,9 @@
 """A `Grid`: four rows of four 16-bit integers, which one vector instruction works on at once.
 
-Operators act on each cell, as NumPy's do, and an integer stands for a grid that is full of it. A
-comparison gives 1 or 0. Only compiled code can use grids.
+Operators act on each cell, as NumPy's do, and an integer stands for a grid with that integer in
+every cell. A comparison gives 1 or 0. Only compiled code can use grids.
+
+A grid is one LLVM vector of 16 cells, in which a cell has the index 4 * row + column.
 """
 
 import operator
@@ -22,7 +24,7 @@ _VECTOR = ir.VectorType(_CELL, len(_CELLS))
 
 
 class _GridType(types.Type):  # type: ignore[misc]
-    pass
+    """Numba's type for a grid."""
 
 
 _GRID = _GridType("Grid")
@@ -32,12 +34,13 @@ extending.register_model(_GridType)(
 
 
 def _picked(builder: Any, vector: Any, places: Iterable[int]) -> Any:
+    """A vector of the cells of `vector` at the indices `places`, which may repeat."""
     picks = list(places)
     return builder.shuffle_vector(vector, vector, ir.VectorType(_INT32, len(picks))(picks))
 
 
 def _generator(build: Callable[..., Any]) -> Callable[..., Any]:
-    """The code of an operation that `build` does on grids, for arguments that may be integers."""
+    """The `generate` function for `build(builder, *grids)`. Integer arguments become grids."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         def as_grid(value: Any, kind: Any) -> Any:
@@ -52,11 +55,13 @@ def _generator(build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _on_grids(build: Callable[..., Any], *kinds: Any) -> Any:
-    """What an intrinsic returns, if `build` makes a grid from grids."""
-    return _GRID(*(kind if kind == _GRID else types.int64 for kind in kinds)), _generator(build)
+    """The signature and code of an intrinsic, for a `build` that makes a grid from grids."""
+    argument_types = [kind if kind == _GRID else types.int64 for kind in kinds]
+    return _GRID(*argument_types), _generator(build)
 
 
 def _define(operation: Any, build: Callable[..., Any]) -> None:
+    """Make a binary operator run `build`, if at least one of its operands is a grid."""
     extending.type_callable(operation)(
         lambda _: lambda one, other: _GRID if _GRID in (one, other) else None
     )
@@ -64,15 +69,22 @@ def _define(operation: Any, build: Callable[..., Any]) -> None:
         extending.lower_builtin(operation, *kinds)(_generator(build))
 
 
-def _comparison(sign: str) -> Callable[..., Any]:
-    return lambda builder, *sides: builder.zext(builder.icmp_signed(sign, *sides), _VECTOR)
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, *sides: builder.zext(builder.icmp_signed(symbol, *sides), _VECTOR)
 
 
-_ARITHMETIC = {"add": "add", "sub": "sub", "mul": "mul", "and_": "and_", "or_": "or_"}
-for _name, _instruction in (_ARITHMETIC | {"lshift": "shl", "rshift": "ashr"}).items():
-    _define(getattr(operator, _name), getattr(ir.IRBuilder, _instruction))
-for _name, _sign in {"eq": "==", "ne": "!=", "lt": "<", "gt": ">", "ge": ">="}.items():
-    _define(getattr(operator, _name), _comparison(_sign))
+_define(operator.add, ir.IRBuilder.add)
+_define(operator.sub, ir.IRBuilder.sub)
+_define(operator.mul, ir.IRBuilder.mul)
+_define(operator.and_, ir.IRBuilder.and_)
+_define(operator.or_, ir.IRBuilder.or_)
+_define(operator.lshift, ir.IRBuilder.shl)
+_define(operator.rshift, ir.IRBuilder.ashr)
+_define(operator.eq, _comparison("=="))
+_define(operator.ne, _comparison("!="))
+_define(operator.lt, _comparison("<"))
+_define(operator.gt, _comparison(">"))
+_define(operator.ge, _comparison(">="))
 
 
 def _lesser(builder: Any, one: Any, other: Any) -> Any:
@@ -84,16 +96,21 @@ def _greater(builder: Any, one: Any, other: Any) -> Any:
 
 
 def _across_rows(combine: Callable[..., Any]) -> Any:
+    """Make an intrinsic that reduces each row with `combine`, and fills the row with the result."""
+
     def build(builder: Any, grid: Any) -> Any:
-        for flip in (2, 1):
-            grid = combine(builder, grid, _picked(builder, grid, (cell ^ flip for cell in _CELLS)))
+        # Combine each cell with the one 2 columns away, and then with the one 1 away.
+        for distance in (2, 1):
+            partners = _picked(builder, grid, (cell ^ distance for cell in _CELLS))
+            grid = combine(builder, grid, partners)
         return grid
 
     return intrinsic(lambda _, grid: _on_grids(build, grid))
 
 
-# Each gives, in every cell, a figure for that cell's row.
-row_sum, row_min, row_max = map(_across_rows, (ir.IRBuilder.add, _lesser, _greater))
+row_sum = _across_rows(ir.IRBuilder.add)
+row_min = _across_rows(_lesser)
+row_max = _across_rows(_greater)
 
 
 @intrinsic
@@ -146,8 +163,8 @@ def in_each_row(_: Any, numbers: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         if is_array:
             data = context.make_array(numbers)(context, builder, values[0]).data
-            small = builder.bitcast(data, ir.VectorType(ir.IntType(8), SIDE).as_pointer())
-            row = builder.sext(builder.load(small, align=1), ir.VectorType(_CELL, SIDE))
+            four_bytes = builder.bitcast(data, ir.VectorType(ir.IntType(8), SIDE).as_pointer())
+            row = builder.sext(builder.load(four_bytes, align=1), ir.VectorType(_CELL, SIDE))
         else:
             row = builder.bitcast(values[0], ir.VectorType(_CELL, SIDE))
         return _picked(builder, row, (cell % SIDE for cell in _CELLS))
@@ -186,32 +203,38 @@ def bit_set(_: Any, grid: Any) -> Any:
 
 @intrinsic
 def write_grid(_: Any, out: Any, start: Any, stride: Any, grid: Any, units: Any, shape: Any) -> Any:
-    """Write a grid into float32, each column times its unit, and the rows `stride` apart.
+    """Write a grid into the float32 array `out`, with each column scaled by its unit:
+
+        out[start + row * stride + column] = grid[row, column] * units[column]
 
     `shape` is how many rows and columns to write: three or four of each.
     """
-    number, floats = types.int64, ir.VectorType(ir.FloatType(), SIDE)
+    floats = ir.VectorType(ir.FloatType(), SIDE)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(out)(context, builder, values[0])
+        out_value, start_value, stride_value, grid_value, unit_tuple, shape_tuple = values
+        array = context.make_array(out)(context, builder, out_value)
+
         scale = floats(None)
         for column in range(SIDE):
-            unit = builder.extract_value(values[4], column)
+            unit = builder.extract_value(unit_tuple, column)
             scale = builder.insert_element(scale, unit, _INT32(column))
-        cells = builder.sitofp(values[3], ir.VectorType(floats.element, len(_CELLS)))
+        cells = builder.sitofp(grid_value, ir.VectorType(floats.element, len(_CELLS)))
         cells = builder.fmul(cells, _picked(builder, scale, (cell % SIDE for cell in _CELLS)))
+
         has_last_row, has_last_column = (
-            builder.icmp_signed("==", builder.extract_value(values[5], axis), _INT64(SIDE))
+            builder.icmp_signed("==", builder.extract_value(shape_tuple, axis), _INT64(SIDE))
             for axis in range(2)
         )
 
         def write_row(row: int, width: int) -> None:
-            at = builder.add(values[1], builder.mul(values[2], _INT64(row)))
-            check_span(context, builder, at, width, array.nitems)
+            offset = builder.add(start_value, builder.mul(stride_value, _INT64(row)))
+            check_span(context, builder, offset, width, array.nitems)
             part = _picked(builder, cells, range(SIDE * row, SIDE * row + width))
-            target = builder.bitcast(builder.gep(array.data, [at]), part.type.as_pointer())
+            target = builder.bitcast(builder.gep(array.data, [offset]), part.type.as_pointer())
             builder.store(part, target, align=4)
 
+        # A store has a fixed width, so there is one branch for four columns and one for three.
         with builder.if_else(has_last_column) as branches:
             for branch, width in zip(branches, (SIDE, SIDE - 1), strict=True):
                 with branch:
@@ -220,5 +243,6 @@ def write_grid(_: Any, out: Any, start: Any, stride: Any, grid: Any, units: Any,
                     with builder.if_then(has_last_row):
                         write_row(SIDE - 1, width)
 
-    quadruple, pair = types.UniTuple(types.float32, SIDE), types.UniTuple(number, 2)
-    return types.void(out, number, number, _GRID, quadruple, pair), generate
+    units_type = types.UniTuple(types.float32, SIDE)
+    shape_type = types.UniTuple(types.int64, 2)
+    return types.void(out, types.int64, types.int64, _GRID, units_type, shape_type), generate

@@ -1,4 +1,9 @@
-"""Machine operations that Numba has no spelling for. Only compiled code can call them."""
+"""Machine operations that Numba does not offer. Only compiled code can call them.
+
+An `intrinsic` runs at compile time. Its parameters are the typing context and the Numba *types* of
+the arguments. It returns a signature, and a function `generate` that emits LLVM's instructions from
+`values`, which are the arguments themselves in the same order.
+"""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,13 +13,13 @@ from numba import extending, types
 
 intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
-LANES = 8
+LANES = 8  # the numbers in a vector
 _BIT, _INT32, _INT64 = ir.IntType(1), ir.IntType(32), ir.IntType(64)
 _POINTER = ir.IntType(8).as_pointer()
 
 
 def stack_space(builder: Any, kind: Any) -> Any:
-    """Room for an LLVM value, not initialised, that a loop does not take again on each pass."""
+    """Stack room for an LLVM value, not initialised. It is reserved once, even inside a loop."""
     with builder.goto_entry_block():
         space = builder.alloca(kind)
     space.align = 32
@@ -35,6 +40,7 @@ def _copy(builder: Any, target: Any, source: Any, size: int) -> None:
 
 
 def check_span(context: Any, builder: Any, start: Any, length: int, size: Any) -> None:
+    """Emit a check that `length` items from `start` on fit in `size`, if bounds checks are on."""
     if context.enable_boundscheck:
         before = builder.icmp_signed("<", start, _INT64(0))
         beyond = builder.icmp_signed(">", builder.add(start, _INT64(length)), size)
@@ -46,9 +52,9 @@ def check_span(context: Any, builder: Any, start: Any, length: int, size: Any) -
 def clone(_: Any, record: Any) -> Any:
     """A copy of a record on the stack. It lasts until the calling function returns."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         copy = stack_space(builder, context.get_data_type(record))
-        _copy(builder, copy, arguments[0], record.size)
+        _copy(builder, copy, values[0], record.size)
         return copy
 
     return record(record), generate
@@ -58,8 +64,8 @@ def clone(_: Any, record: Any) -> Any:
 def overwrite(_: Any, target: Any, source: Any) -> Any:
     """Copy a record over another, or as much of it as fits."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        _copy(builder, arguments[0], arguments[1], min(target.size, source.size))
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        _copy(builder, values[0], values[1], min(target.size, source.size))
 
     return types.void(target, source), generate
 
@@ -69,16 +75,18 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
     """Call the `Routine` at an address with a tuple of records, arrays and integers."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        address_value, argument_tuple = values
         passed = []
-        for place, kind in enumerate(arguments):
-            value = builder.extract_value(values[1], place)
-            if isinstance(kind, types.Array):
+        for index, kind in enumerate(arguments):
+            value = builder.extract_value(argument_tuple, index)
+            if isinstance(kind, types.Array):  # a routine gets only the pointer to the data
                 value = context.make_array(kind)(context, builder, value).data
             elif isinstance(kind, types.Integer):
                 value = context.cast(builder, value, kind, types.int64)
             passed.append(value)
-        function = ir.FunctionType(_INT64, [value.type for value in passed])
-        return builder.call(builder.inttoptr(values[0], function.as_pointer()), passed)
+        function_type = ir.FunctionType(_INT64, [value.type for value in passed])
+        function = builder.inttoptr(address_value, function_type.as_pointer())
+        return builder.call(function, passed)
 
     return types.int64(types.int64, arguments), generate
 
@@ -86,7 +94,11 @@ def call(_: Any, address: Any, arguments: Any) -> Any:
 @intrinsic
 def count_bits(_: Any, bits: Any) -> Any:
     """The number of members of a bit set."""
-    return types.int64(types.int64), lambda _c, builder, _s, values: builder.ctpop(values[0])
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.ctpop(values[0])
+
+    return types.int64(types.int64), generate
 
 
 @intrinsic
@@ -104,13 +116,16 @@ def write_bits(_: Any, out: Any, start: Any, bits: Any) -> Any:
     """Write the lowest `LANES` of `bits` as ones and zeros, with no loop to be mispredicted."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(out)(context, builder, values[0])
-        check_span(context, builder, values[1], LANES, array.nitems)
+        out_value, start_value, bits_value = values
+        array = context.make_array(out)(context, builder, out_value)
+        check_span(context, builder, start_value, LANES, array.nitems)
+
         vector = ir.VectorType(context.get_data_type(out.dtype), LANES)
-        low = builder.trunc(values[2], ir.IntType(LANES))
-        are_set = builder.bitcast(low, ir.VectorType(_BIT, LANES))
-        target = builder.bitcast(builder.gep(array.data, [values[1]]), vector.as_pointer())
-        builder.store(builder.select(are_set, vector([1] * LANES), vector(None)), target, align=1)
+        low_bits = builder.trunc(bits_value, ir.IntType(LANES))
+        are_set = builder.bitcast(low_bits, ir.VectorType(_BIT, LANES))
+        target = builder.bitcast(builder.gep(array.data, [start_value]), vector.as_pointer())
+        ones_and_zeros = builder.select(are_set, vector([1] * LANES), vector(None))
+        builder.store(ones_and_zeros, target, align=1)
 
     return types.void(out, types.int64, types.int64), generate
 
@@ -120,12 +135,14 @@ def write_lanes(_: Any, out: Any, start: Any, value: Any) -> Any:
     """Write `LANES` copies of a value with one instruction."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(out)(context, builder, values[0])
-        check_span(context, builder, values[1], LANES, array.nitems)
-        copies = ir.VectorType(values[2].type, LANES)(None)
+        out_value, start_value, number = values
+        array = context.make_array(out)(context, builder, out_value)
+        check_span(context, builder, start_value, LANES, array.nitems)
+
+        copies = ir.VectorType(number.type, LANES)(None)
         for lane in range(LANES):
-            copies = builder.insert_element(copies, values[2], _INT32(lane))
-        target = builder.bitcast(builder.gep(array.data, [values[1]]), copies.type.as_pointer())
+            copies = builder.insert_element(copies, number, _INT32(lane))
+        target = builder.bitcast(builder.gep(array.data, [start_value]), copies.type.as_pointer())
         builder.store(copies, target, align=1)
 
     return types.void(out, types.int64, out.dtype), generate
@@ -137,7 +154,7 @@ def prefetch(_: Any, address: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pointer = builder.inttoptr(values[0], _POINTER)
-        hints = map(_INT32, (0, 2, 1))  # a read of data, as far as the second cache
+        hints = map(_INT32, (0, 2, 1))  # for a read; into the L2 cache; of data, not of code
         call_named(builder, "llvm.prefetch.p0", ir.VoidType(), pointer, *hints)
 
     return types.void(types.int64), generate
@@ -145,15 +162,19 @@ def prefetch(_: Any, address: Any) -> Any:
 
 @intrinsic
 def array_at(_: Any, pointer: Any, start: Any, length: Any) -> Any:
-    """The array from `start` items after a pointer. Numba's `carray` needs its runtime."""
+    """An array of `length` items, from `start` items after a pointer.
+
+    Numba's own `carray` needs the Numba runtime, which our code is compiled without.
+    """
     kind = types.Array(pointer.dtype, 1, "C")
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pointer_value, start_value, length_value = values
         array = context.make_array(kind)(context, builder)
         size = _INT64(context.get_abi_sizeof(context.get_data_type(pointer.dtype)))
-        data = builder.gep(values[0], [values[1]])
+        data = builder.gep(pointer_value, [start_value])
         context.populate_array(
-            array, data=data, shape=[values[2]], strides=[size], itemsize=size, meminfo=None
+            array, data=data, shape=[length_value], strides=[size], itemsize=size, meminfo=None
         )
         return array._getvalue()
 
@@ -174,7 +195,7 @@ def on_stack(_: Any, dtype: Any) -> Any:
 
 @intrinsic
 def word(_: Any, record: Any, index: Any) -> Any:
-    """Eight bytes of a record as an integer."""
+    """The eight bytes of a record from the offset 8 * `index` on, as an int64."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         words = builder.bitcast(values[0], _INT64.as_pointer())
@@ -198,8 +219,10 @@ def record_after(_: Any, first: Any, index: Any, dtype: Any) -> Any:
     """One of the records of the given dtype that follow `first` in memory."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        offset = builder.add(_INT64(first.size), builder.mul(values[1], _INT64(dtype.dtype.size)))
-        found = builder.gep(builder.bitcast(values[0], _POINTER), [offset], inbounds=True)
+        first_value, index_value, _dtype = values
+        skipped = builder.mul(index_value, _INT64(dtype.dtype.size))
+        offset = builder.add(_INT64(first.size), skipped)
+        found = builder.gep(builder.bitcast(first_value, _POINTER), [offset], inbounds=True)
         return builder.bitcast(found, context.get_value_type(dtype.dtype))
 
     return dtype.dtype(first, types.int64, dtype), generate

@@ -1,7 +1,8 @@
 """Levels as compiled code sees them.
 
 The rules of a game with levels have the fields of `LEVEL_RULES`, and its state has an `i4` called
-`level`. That counts from 1 at `start_level`, and is 0 without levels and until one is drawn.
+`level`. That field is 1 for the level `start_level`, 2 for the next, and so on. It is 0 in a game
+without levels, and until the level is drawn.
 """
 
 from typing import Any
@@ -13,28 +14,32 @@ from gravity_env.engine.interface import Array
 from gravity_env.engine.randomness import derive
 
 LEVEL_RULES: list[Any] = [("num_levels", "i8"), ("start_level", "i8")]
-_LEVEL = -2  # no die has this label, so a level's dice are those of the plain game
+# The label for `derive`. No die uses it, so drawing a level leaves the game's dice as they are.
+_LEVEL_LABEL = -2
 
 
 @inlined
 def is_level_due(rules: Record, state: Record) -> bool:
+    """Whether the next chance node draws the level."""
     return rules.num_levels != 0 and state.level == 0
 
 
 @inlined
 def draw_level(rules: Record, key: int) -> int:
-    """The level of the game whose dice are `key`. `below` would overflow for so many."""
-    return rules.start_level + (derive(key, _LEVEL) & 2**62 - 1) % rules.num_levels
+    """The number of the level in the game whose dice come from `key`."""
+    # `below` would overflow for so many levels, so this takes a remainder of 62 random bits.
+    bits = derive(key, _LEVEL_LABEL) & (2**62 - 1)
+    return rules.start_level + bits % rules.num_levels
 
 
 @inlined
 def place_of(rules: Record, level: int) -> int:
-    """What a state's `level` holds for the level of this number."""
+    """The value of a state's field `level` that stands for the level of this number."""
     return level - rules.start_level + 1
 
 
 def rules_and_boards(rules: np.dtype[Any], board: np.dtype[Any], count: int) -> tuple[Array, Array]:
-    """Blank arrays of one rules record, and of a record for each board, in the game's own form.
+    """Two arrays of zeros: one record of the dtype `rules`, and `count` of the dtype `board`.
 
     The boards follow the rules in memory, where `record_after` finds them. So the rules must be
     passed on as they are, and never copied.

@@ -1,7 +1,7 @@
 """Randomness without generators: a key is 64 random bits, and keys are derived from keys.
 
 A draw therefore depends on what it is for, not on how many draws came before it or on which
-thread makes it.
+thread makes it. The same key always gives the same draw, so derive a new key for each one.
 """
 
 import numpy as np
@@ -11,22 +11,23 @@ from gravity_env.engine.intrinsics import count_bits, lowest_bit
 
 # The constants of SplitMix64 (Steele, Lea and Flood, 2014).
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
-_FIRST = np.uint64(0xBF58476D1CE4E5B9)
-_SECOND = np.uint64(0x94D049BB133111EB)
+_FIRST_MULTIPLIER = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND_MULTIPLIER = np.uint64(0x94D049BB133111EB)
 
 
 @inlined
 def derive(key: int, label: int) -> int:
     """A new key, unrelated to those for any other `key` or `label`."""
     bits = np.uint64(key) + np.uint64(label + 1) * _STRIDE
-    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST
-    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND
+    bits = (bits ^ (bits >> np.uint64(30))) * _FIRST_MULTIPLIER
+    bits = (bits ^ (bits >> np.uint64(27))) * _SECOND_MULTIPLIER
     return np.int64(bits ^ (bits >> np.uint64(31)))  # type: ignore[return-value]
 
 
 @inlined
 def below(key: int, count: int) -> int:
     """A uniform integer from 0 to `count` - 1."""
+    # The key's low 48 bits, read as a fraction, times `count`. Above 2 ** 15 that can overflow.
     return ((key & 0xFFFFFFFFFFFF) * count) >> 48
 
 
@@ -38,7 +39,7 @@ def fraction(key: int) -> float:
 
 @inlined
 def any_of(key: int, bits: int) -> int:
-    """A uniform member of a bit set that is not empty."""
+    """A uniformly drawn member of the bit set `bits`, which must not be empty."""
     for _ in range(below(key, count_bits(bits))):
-        bits &= bits - 1
+        bits &= bits - 1  # drop the lowest member
     return lowest_bit(bits)

@@ -1,8 +1,8 @@
 """Cutting long compiled calls short, so that Ctrl-C is prompt.
 
-Python hears a signal only in its main thread, and only between compiled calls. So a long call runs
-in another thread, under a `Stop` that the main one can set. Compiled code that sees `is_stopped()`
-may return anything, since `Stopped` is then raised in place of its result.
+Python handles a signal only in its main thread, and only between compiled calls. So a long call
+runs in another thread, under a `Stop` that the main thread can set. Compiled code that sees
+`is_stopped()` may return anything, since `Stopped` is then raised in place of its result.
 """
 
 import ctypes
@@ -21,30 +21,31 @@ from gravity_env.engine.intrinsics import call_named, intrinsic
 Result = TypeVar("Result")
 
 QUICK_MOVES = 1024  # a bot that is not `slow` makes this many in a fraction of a second
-_MOST_HELPERS = 1024
+_MAX_HELPERS = 1024
 
 # Each thread keeps the address of its flag in CPython's thread-specific storage, under this key.
 _KEY_SYMBOL = "gravity_env_stop_key"
-_KEY = ctypes.c_void_p(
-    ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_tss_alloc", ctypes.pythonapi))()
-)
+_allocate_key = ctypes.PYFUNCTYPE(ctypes.c_void_p)(("PyThread_tss_alloc", ctypes.pythonapi))
+_KEY = ctypes.c_void_p(_allocate_key())
 ctypes.pythonapi.PyThread_tss_create(_KEY)
 binding.add_symbol(_KEY_SYMBOL, _KEY.value)
 
 
 class Stopped(BaseException):
-    """Ends work whose `Stop` was set. Like KeyboardInterrupt, it is no fault of the work's."""
+    """Raised in work whose `Stop` was set. Like KeyboardInterrupt, it does not mean an error."""
 
 
-class _Thread(threading.local):
+class _ThreadState(threading.local):
+    """The stop that each thread runs under, as Python sees it."""
+
     stop: "Stop | None" = None
 
 
-_thread = _Thread()
+_this_thread = _ThreadState()
 
 
 class Stop:
-    """A signal to the threads that `run` under it. Once set, it stays set."""
+    """A flag that tells the threads that `run` under it to stop. Once set, it stays set."""
 
     def __init__(self) -> None:
         self.flag = ctypes.c_bool()
@@ -54,7 +55,7 @@ class Stop:
 
     def run(self, work: Callable[..., Result], *arguments: Any) -> Result:
         """Call `work` in this thread, which must be under no other stop."""
-        _thread.stop = self
+        _this_thread.stop = self
         ctypes.pythonapi.PyThread_tss_set(_KEY, ctypes.byref(self.flag))
         try:
             raise_if_stopped()
@@ -62,31 +63,38 @@ class Stop:
             raise_if_stopped()
             return result
         finally:
-            _thread.stop = None
+            _this_thread.stop = None
             ctypes.pythonapi.PyThread_tss_set(_KEY, None)
 
 
 def raise_if_stopped() -> None:
-    if _thread.stop and _thread.stop.flag:
+    if _this_thread.stop and _this_thread.stop.flag:
         raise Stopped
 
 
 def start_helper(work: Callable[..., Result], *arguments: Any) -> Future[Result]:
     """Call `work` in another thread, under the same stop as this one."""
-    pool, stop = _pool(os.getpid()), _thread.stop
+    pool = _pool(os.getpid())
+    stop = _this_thread.stop
     return pool.submit(stop.run, work, *arguments) if stop else pool.submit(work, *arguments)
 
 
 def interruptibly(work: Callable[[], object], is_quick: bool = False) -> None:
-    """Make a compiled call. One that `is_quick` is not worth the hand-over to another thread."""
-    if is_quick or _thread.stop or threading.current_thread() is not threading.main_thread():
+    """Call `work`, which runs compiled code, so that Ctrl-C can cut it short.
+
+    The main thread hands the work to another thread, and waits. Work that `is_quick` is not worth
+    that hand-over, and runs in this thread.
+    """
+    if is_quick or _this_thread.stop or threading.current_thread() is not threading.main_thread():
         work()
         raise_if_stopped()
         return
-    stop, running = Stop(), []
+
+    stop = Stop()
+    running = []  # the work's future, unless the interrupt comes before it is submitted
     try:
         running.append(_pool(os.getpid()).submit(stop.run, work))
-        while not wait(running, timeout=0.1).done:  # on Windows an endless wait hears no signal
+        while not wait(running, timeout=0.1).done:  # on Windows, no signal ends an endless wait
             pass
     except BaseException:
         stop.set()
@@ -100,21 +108,26 @@ def is_stopped(_: Any) -> Any:
     """Whether this thread's stop is set. It takes a few nanoseconds."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        byte, key = ir.IntType(8), _key_in(builder.module)
-        flag, before = call_named(builder, "PyThread_tss_get", key.type, key), builder.block
+        # In C: flag = PyThread_tss_get(key); return flag && *flag;
+        byte = ir.IntType(8)
+        key = _key_in(builder.module)
+        flag = call_named(builder, "PyThread_tss_get", key.type, key)
+        block_without_flag = builder.block
         with builder.if_then(builder.icmp_unsigned("!=", flag, flag.type(None))):
-            is_set, reading = builder.load_atomic(flag, "monotonic", 1), builder.block
+            is_set = builder.load_atomic(flag, "monotonic", 1)
+            block_with_flag = builder.block
+
         found = builder.phi(byte)
-        found.add_incoming(byte(0), before)
-        found.add_incoming(is_set, reading)
+        found.add_incoming(byte(0), block_without_flag)
+        found.add_incoming(is_set, block_with_flag)
         return builder.icmp_unsigned("!=", found, byte(0))
 
     return types.boolean(), generate
 
 
 @intrinsic
-def own_stop(_: Any) -> Any:
-    """This thread's stop as a number, for a helper to `obey_stop`. It is 0 if there is none."""
+def current_stop(_: Any) -> Any:
+    """The address of this thread's stop flag, for a helper's `follow_stop`; 0 if it has none."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         key = _key_in(builder.module)
@@ -125,8 +138,8 @@ def own_stop(_: Any) -> Any:
 
 
 @intrinsic
-def obey_stop(_: Any, stop: Any) -> Any:
-    """Make `is_stopped` in this thread follow what `own_stop` gave in another."""
+def follow_stop(_: Any, stop: Any) -> Any:
+    """Make `is_stopped` in this thread follow what `current_stop` gave in another."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         key = _key_in(builder.module)
@@ -137,10 +150,11 @@ def obey_stop(_: Any, stop: Any) -> Any:
 
 
 def _key_in(module: Any) -> Any:
+    """The storage key as a global of an LLVM module, which is declared on first use."""
     return module.globals.get(_KEY_SYMBOL) or ir.GlobalVariable(module, ir.IntType(8), _KEY_SYMBOL)
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One pool for each process, since threads do not survive a fork."""
-    return ThreadPoolExecutor(_MOST_HELPERS, thread_name_prefix="gravity")
+    return ThreadPoolExecutor(_MAX_HELPERS, thread_name_prefix="gravity")

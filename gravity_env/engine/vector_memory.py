@@ -21,29 +21,33 @@ _INT32, _INT64 = ir.IntType(32), ir.IntType(64)
 
 
 def _each_lane(builder: Any, integers: Any) -> list[Any]:
-    return [builder.extract_element(integers, _INT32(at)) for at in range(LANES)]
+    return [builder.extract_element(integers, _INT32(lane)) for lane in range(LANES)]
 
 
 def _each_index(builder: Any, integers: Any) -> list[Any]:
+    """Each lane of a vector as an int64, for use as an index."""
     return [builder.zext(integer, _INT64) for integer in _each_lane(builder, integers)]
 
 
 def _joined(builder: Any, items: Sequence[Any]) -> Any:
+    """One vector from `LANES` numbers."""
     vector = ir.VectorType(items[0].type, LANES)(None)
-    for at, item in enumerate(items):
-        vector = builder.insert_element(vector, item, _INT32(at))
+    for lane, item in enumerate(items):
+        vector = builder.insert_element(vector, item, _INT32(lane))
     return vector
 
 
 def _load(builder: Any, first: Any, item: Any) -> Any:
+    """The vector of `LANES` numbers of the LLVM type `item`, from the pointer `first` on."""
     return builder.load(builder.bitcast(first, ir.VectorType(item, LANES).as_pointer()), align=1)
 
 
 def _widened(context: Any, builder: Any, items: Any, dtype: Any) -> Any:
-    """Items as they lie in memory, as a vector of int32 or float64."""
+    """Convert a vector that was loaded as `dtype`: integers to int32, and float32 to float64."""
     if dtype == types.float32:
         return context.cast(builder, items, SINGLES, DOUBLES)
-    return (builder.sext if dtype.signed else builder.zext)(items, INTEGERS.machine_type)
+    extend = builder.sext if dtype.signed else builder.zext
+    return extend(items, INTEGERS.machine_type)
 
 
 @intrinsic
@@ -56,18 +60,21 @@ def look_up(_: Any, table: Any, *indices: Any) -> Any:
     result = common_type(table.dtype, *indices)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = context.make_array(table)(context, builder, values[0]).data
+        table_value, index_tuple = values
+        first = context.make_array(table)(context, builder, table_value).data
+
+        # Find the address of each lane's item, one axis at a time.
         addresses = [first] * (LANES if is_vector(result) else 1)
         for axis, kind in enumerate(indices):
-            index = builder.extract_value(values[1], axis)
+            index = builder.extract_value(index_tuple, axis)
             if is_vector(kind):
-                places = _each_index(builder, index)
+                lane_indices = _each_index(builder, index)
             else:
-                places = [context.cast(builder, index, kind, types.int64)] * len(addresses)
+                lane_indices = [context.cast(builder, index, kind, types.int64)] * len(addresses)
             stride = _INT64(math.prod(table.shape[axis + 1 :]))
-            for at, place in enumerate(places):
-                check_span(context, builder, place, 1, _INT64(table.shape[axis]))
-                addresses[at] = builder.gep(addresses[at], [builder.mul(place, stride)])
+            for lane, lane_index in enumerate(lane_indices):
+                check_span(context, builder, lane_index, 1, _INT64(table.shape[axis]))
+                addresses[lane] = builder.gep(addresses[lane], [builder.mul(lane_index, stride)])
 
         if not is_vector(result):
             return context.cast(builder, builder.load(addresses[0]), table.dtype, result)
@@ -86,9 +93,10 @@ def read_vector(_: Any, array: Any, start: Any) -> Any:
     """The eight items of an array of integers from `start` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        source = context.make_array(array)(context, builder, values[0])
-        check_span(context, builder, values[1], LANES, source.nitems)
-        first = builder.gep(source.data, [values[1]])
+        array_value, start_value = values
+        source = context.make_array(array)(context, builder, array_value)
+        check_span(context, builder, start_value, LANES, source.nitems)
+        first = builder.gep(source.data, [start_value])
         items = _load(builder, first, context.get_data_type(array.dtype))
         return _widened(context, builder, items, array.dtype)
 
@@ -103,31 +111,36 @@ def _store(context: Any, builder: Any, out: Any, start: Any, floats: Any) -> Non
 
 @intrinsic
 def write_vector(_: Any, out: Any, start: Any, vector: Any) -> Any:
-    """Write a vector into float32, from `start` on."""
+    """Write a vector into the float32 array `out`, from `start` on."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(out)(context, builder, values[0])
-        floats = context.cast(builder, values[2], vector, SINGLES)
-        _store(context, builder, array, values[1], floats)
+        out_value, start_value, vector_value = values
+        array = context.make_array(out)(context, builder, out_value)
+        floats = context.cast(builder, vector_value, vector, SINGLES)
+        _store(context, builder, array, start_value, floats)
 
     return types.void(out, types.int64, vector), generate
 
 
 @intrinsic
 def write_rows(_: Any, out: Any, starts: Any, columns: Any) -> Any:
-    """Write a row into float32 for each lane, from that lane's start on.
+    """Write a row for each lane into the float32 array `out`:
+
+        out[starts[lane] + column] = columns[column][lane]
 
     `columns` is a tuple of eight or more numbers or vectors.
     """
-    last_block = len(columns) - LANES  # it may overlap the one before
+    # The columns are written in blocks of eight. The last block may overlap the one before.
+    last_block = len(columns) - LANES
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        array = context.make_array(out)(context, builder, values[0])
+        out_value, starts_value, column_tuple = values
+        array = context.make_array(out)(context, builder, out_value)
         floats = [
-            context.cast(builder, builder.extract_value(values[2], at), kind, SINGLES)
-            for at, kind in enumerate(columns)
+            context.cast(builder, builder.extract_value(column_tuple, column), kind, SINGLES)
+            for column, kind in enumerate(columns)
         ]
-        row_starts = _each_index(builder, values[1])
+        row_starts = _each_index(builder, starts_value)
         for first in (*range(0, last_block, LANES), last_block):
             rows = _transposed(builder, floats[first : first + LANES])
             for row_start, row in zip(row_starts, rows, strict=True):
@@ -138,19 +151,20 @@ def write_rows(_: Any, out: Any, starts: Any, columns: Any) -> Any:
 
 def _transposed(builder: Any, vectors: Sequence[Any]) -> list[Any]:
     """Eight columns as eight rows, in the three rounds of shuffles that processors are made for."""
+    # A round pairs the vectors that lie `distance` apart. Each pair gives two new vectors, whose
+    # lanes `low` and `high` name. Lanes 8 to 15 are those of the pair's second vector.
     rounds = (
         (1, (0, 8, 1, 9, 4, 12, 5, 13), (2, 10, 3, 11, 6, 14, 7, 15)),
         (2, (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15)),
         (4, (0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15)),
     )
     for distance, low, high in rounds:
-        vectors = [
-            shuffled(
-                builder,
-                vectors[at & ~distance],
-                vectors[at | distance],
-                high if at & distance else low,
-            )
-            for at in range(LANES)
-        ]
-    return [vectors[at] for at in (0, 2, 1, 3, 4, 6, 5, 7)]
+        mixed = []
+        for index in range(LANES):
+            first = vectors[index & ~distance]
+            second = vectors[index | distance]
+            lanes = high if index & distance else low
+            mixed.append(shuffled(builder, first, second, lanes))
+        vectors = mixed
+    # The rounds leave the middle two of each four rows swapped.
+    return [vectors[index] for index in (0, 2, 1, 3, 4, 6, 5, 7)]

@@ -1,10 +1,12 @@
-"""A `Vector`: eight numbers, of int32, float32 or float64, which are worked on at once.
+"""A `Vector`: eight numbers, of int32, float32 or float64, which are worked on at once (SIMD).
 
-Operators, `min`, `max` and `abs` act on each lane, with NumPy's rules for types and rounding. A
-number stands for a vector that is full of it, and a comparison gives 1 or 0.
+Each number is in one *lane*. Operators, `min`, `max` and `abs` act on each lane, with NumPy's rules
+for types and rounding. A number stands for a vector with that number in every lane, and a
+comparison gives 1 or 0.
 
-A function that has `where` for `if`, and `look_up` for an index, takes numbers and vectors alike.
-So one copy of a rule serves for one move, and for eight. Only compiled code can use vectors.
+A function that uses `where` in place of `if`, and `look_up` in place of indexing, takes numbers and
+vectors alike. So one copy of a rule serves for one move, and for eight. Only compiled code can use
+vectors.
 """
 
 import operator
@@ -35,7 +37,7 @@ class VectorType(types.Type):  # type: ignore[misc]
         self.machine_type = machine_type
 
     def unify(self, _: Any, other: Any) -> Any:
-        """A variable may start as a number, and go on as a vector."""
+        """The type of a variable that starts as a number and goes on as a vector."""
         return common_type(self, other)
 
 
@@ -68,20 +70,21 @@ def common_type(*kinds: Any) -> Any:
 
 
 def shuffled(builder: Any, one: Any, other: Any, places: Sequence[int]) -> Any:
-    """These lanes of two of LLVM's vectors that are laid end to end."""
+    """A vector of the lanes `places` of two LLVM vectors, counted as if laid end to end."""
     return builder.shuffle_vector(one, other, ir.VectorType(_INT32, len(places))(list(places)))
 
 
 def _halves(builder: Any, vector: Any) -> list[Any]:
     if vector.type == DOUBLES.machine_type:
         return [builder.extract_value(vector, half) for half in range(2)]
-    return [shuffled(builder, vector, vector, range(at, at + HALF)) for at in (0, HALF)]
+    return [shuffled(builder, vector, vector, range(first, first + HALF)) for first in (0, HALF)]
 
 
 def _from_halves(builder: Any, low: Any, high: Any) -> Any:
     if low.type.element != _DOUBLE:
         return shuffled(builder, low, high, range(LANES))
-    return builder.insert_value(builder.insert_value(DOUBLES.machine_type(None), low, 0), high, 1)
+    with_low = builder.insert_value(DOUBLES.machine_type(None), low, 0)
+    return builder.insert_value(with_low, high, 1)
 
 
 def _lanewise(builder: Any, instruction: Callable[..., Any], *vectors: Any) -> Any:
@@ -93,7 +96,7 @@ def _lanewise(builder: Any, instruction: Callable[..., Any], *vectors: Any) -> A
 
 
 def _converted(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    """A number, or a vector of another type, as a vector."""
+    """Cast a number, or a vector of another type, to the vector type `target`."""
     if not is_vector(source):
         number = context.cast(builder, value, source, target.lane)
         first = builder.insert_element(ir.VectorType(number.type, HALF)(None), number, _INT32(0))
@@ -101,6 +104,8 @@ def _converted(context: Any, builder: Any, source: Any, target: Any, value: Any)
         return _from_halves(builder, half, half)
     if (source, target) == (INTEGERS, SINGLES):
         return builder.sitofp(value, SINGLES.machine_type)
+
+    # What is left is a cast to or from doubles, which is done by halves.
     convert = {INTEGERS: builder.sitofp, SINGLES: builder.fpext, DOUBLES: builder.fptrunc}[source]
     half_type = ir.VectorType(context.get_value_type(target.lane), HALF)
     return _from_halves(builder, *(convert(half, half_type) for half in _halves(builder, value)))
@@ -114,9 +119,9 @@ def _is_true(builder: Any, integers: Any) -> Any:
     return builder.icmp_signed("!=", integers, integers.type(None))
 
 
-def _compare(builder: Any, sign: str, one: Any, other: Any) -> Any:
+def _compare(builder: Any, symbol: str, one: Any, other: Any) -> Any:
     compare = builder.icmp_signed if one.type.element == _INT32 else builder.fcmp_ordered
-    return compare(sign, one, other)
+    return compare(symbol, one, other)
 
 
 def _lesser(builder: Any, one: Any, other: Any) -> Any:
@@ -144,8 +149,8 @@ def _define(
         pairs = zip(values, signature.args, strict=True)
         operands = [context.cast(builder, value, kind, common) for value, kind in pairs]
         result = _lanewise(builder, partial(instruction, builder), *operands)
-        is_truth = result.type.element == _BIT
-        return builder.zext(result, INTEGERS.machine_type) if is_truth else result
+        is_comparison = result.type.element == _BIT
+        return builder.zext(result, INTEGERS.machine_type) if is_comparison else result
 
     extending.type_callable(operation)(lambda _: typer)
     extending.lower_builtin(operation, VectorType, VectorType)(generate)
@@ -155,7 +160,11 @@ def _define(
 
 
 def _define_arithmetic(name: str, on_integers: str | None, on_floats: str | None) -> None:
-    """An operator and its form in place, from the names of LLVM's instructions."""
+    """Define an operator and its in-place form, such as + and +=, by LLVM's instructions.
+
+    With no instruction `on_integers`, integers become doubles. With none `on_floats`, floats are
+    refused.
+    """
 
     def instruction(builder: Any, one: Any, other: Any) -> Any:
         chosen = on_integers if one.type.element == _INT32 else on_floats
@@ -170,8 +179,10 @@ def _define_arithmetic(name: str, on_integers: str | None, on_floats: str | None
         _define(getattr(operator, f"__{form}__"), instruction, result_of)
 
 
-def _define_comparison(operation: Any, sign: str) -> None:
-    _define(operation, lambda builder, *sides: _compare(builder, sign, *sides), lambda _: INTEGERS)
+def _define_comparison(operation: Any, symbol: str) -> None:
+    _define(
+        operation, lambda builder, *sides: _compare(builder, symbol, *sides), lambda _: INTEGERS
+    )
 
 
 _define_arithmetic("add", "add", "fadd")
@@ -204,8 +215,8 @@ extending.type_callable(abs)(lambda _: lambda value: value if value == DOUBLES e
 extending.lower_builtin(abs, VectorType)(_absolute)
 
 
-def _like(kind: Any, part: Any) -> Any:
-    """The named tuple `kind` with every field of the type `part`; for any other kind, `part`."""
+def _with_field_type(kind: Any, part: Any) -> Any:
+    """The named tuple type `kind` with every field of the type `part`; for other types, `part`."""
     if isinstance(kind, types.BaseNamedTuple):
         return types.NamedUniTuple(part, len(kind), kind.instance_class)
     return part
@@ -215,18 +226,21 @@ def _parts(context: Any, builder: Any, value: Any, kind: Any, target: Any) -> li
     """Each field of a named tuple, or else the value itself, as the type `target`."""
     if not isinstance(kind, types.BaseNamedTuple):
         return [context.cast(builder, value, kind, target)]
-    fields = enumerate(kind)
-    return [context.cast(builder, builder.extract_value(value, at), f, target) for at, f in fields]
+    return [
+        context.cast(builder, builder.extract_value(value, index), field_type, target)
+        for index, field_type in enumerate(kind)
+    ]
 
 
 def _from_parts(context: Any, builder: Any, kind: Any, parts: Sequence[Any]) -> Any:
+    """The inverse of `_parts`: a value of the type `kind`."""
     is_tuple = isinstance(kind, types.BaseNamedTuple)
     return context.make_tuple(builder, kind, parts) if is_tuple else parts[0]
 
 
 def _conversion(source: Any, target: Any) -> Any:
-    """What an intrinsic returns that converts a value, or each field of a named tuple."""
-    result = _like(source, target)
+    """The signature and code of an intrinsic that casts a value, or a named tuple's fields."""
+    result = _with_field_type(source, target)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         parts = _parts(context, builder, values[0], source, target)
@@ -256,7 +270,7 @@ def as_float64(_: Any, numbers: Any) -> Any:
 
 @intrinsic
 def lane_numbers(_: Any) -> Any:
-    """0 in the first lane, and so on up to 7."""
+    """The vector 0, 1, ..., 7."""
     return INTEGERS(), lambda *_: INTEGERS.machine_type(list(range(LANES)))
 
 
@@ -271,17 +285,18 @@ def last_lane(_: Any, integers: Any) -> Any:
 @intrinsic
 def where(_: Any, condition: Any, one: Any, other: Any) -> Any:
     """`one` where `condition` is not 0, and elsewhere `other`. Both may be named tuples."""
-    is_tuple = isinstance(one, types.BaseNamedTuple)
-    part = common_type(condition, *([*one, *other] if is_tuple else [one, other]))
-    result = _like(one, part)
+    choices = [*one, *other] if isinstance(one, types.BaseNamedTuple) else [one, other]
+    part = common_type(condition, *choices)
+    result = _with_field_type(one, part)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        holds = _is_true(builder, values[0])
-        select = (
-            partial(_lanewise, builder, builder.select) if is_vector(condition) else builder.select
-        )
-        firsts = _parts(context, builder, values[1], one, part)
-        seconds = _parts(context, builder, values[2], other, part)
+        condition_value, one_value, other_value = values
+        holds = _is_true(builder, condition_value)
+        select = builder.select
+        if is_vector(condition):
+            select = partial(_lanewise, builder, builder.select)
+        firsts = _parts(context, builder, one_value, one, part)
+        seconds = _parts(context, builder, other_value, other, part)
         parts = [select(holds, *pair) for pair in zip(firsts, seconds, strict=True)]
         return _from_parts(context, builder, result, parts)
 
@@ -302,10 +317,13 @@ def is_any(_: Any, integers: Any) -> Any:
 
 
 def _across_lanes(kind: VectorType, combine: Callable[..., Any]) -> Any:
+    """Make an intrinsic that reduces a vector to one number with `combine`."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        # Combine each lane with the one 4 away, then 2 away, then 1 away.
         half = combine(builder, *_halves(builder, values[0]))
-        for flip in (2, 1):
-            partners = shuffled(builder, half, half, [at ^ flip for at in range(HALF)])
+        for distance in (2, 1):
+            partners = shuffled(builder, half, half, [lane ^ distance for lane in range(HALF)])
             half = combine(builder, half, partners)
         found = builder.extract_element(half, _INT32(0))
         return context.cast(builder, found, kind.lane, signature.return_type)
@@ -329,7 +347,7 @@ def lowest_members(_: Any, bit_sets: Any) -> Any:
 
 @intrinsic
 def count_members(_: Any, bit_sets: Any) -> Any:
-    """The size of a bit set, or of each lane's."""
+    """The number of members of a bit set, or of each lane's bit set."""
     result = common_type(bit_sets)
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
