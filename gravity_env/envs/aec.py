@@ -23,8 +23,9 @@ from gravity_env.games.state import State, States, as_action, illegal_action, st
 class GravityAEC(AECEnv):  # type: ignore[misc]
     """A game for agents `player_0`, `player_1`, ... who act in turn.
 
-    An observation is `{"observation", "action_mask"}`. Order and bounds checks are built in, so it
-    needs no wrappers: by default an illegal action raises `ValueError` and changes nothing.
+    An observation is a dict of `observation` and `action_mask`. The environment checks the order of
+    calls and the actions itself, so it needs no wrappers. By default, an illegal action raises
+    `ValueError` and changes nothing.
 
     Args:
         game: a game or its name.
@@ -45,7 +46,9 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         super().__init__()
         self.game = game = as_game(game, options)
         self.metadata = rendering(game, render_mode) | {"name": game.id, "is_parallelizable": False}
-        self.render_mode, self._renderer = render_mode, Renderer(render_mode)
+        self.render_mode = render_mode
+        self._renderer = Renderer(render_mode)
+
         self.possible_agents = [f"player_{seat}" for seat in range(game.num_players)]
         self.action_spaces = {
             agent: spaces.Discrete(game.num_actions) for agent in self.possible_agents
@@ -58,13 +61,15 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
             for agent in self.possible_agents
         }
         self.state_space = observation_box(game, "board")
+
         self.agents: list[str] = []
         self.agent_selection = self.possible_agents[0]
         self._observation = observation
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self._slots, self._states = np.zeros(1, loop.SLOT), np.zeros(1, ANY_STATE)
-        self._calls = 0  # of reset and step
+        self._slots = np.zeros(1, loop.SLOT)
+        self._states = np.zeros(1, ANY_STATE)
+        self._calls = 0  # how often `reset` and `step` have been called
         self._over = False
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -76,26 +81,33 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Deal a new game, or start from `options["position"]`."""
         position = reset_option(options, "position")
-        start = (
-            self.game.initial_state() if position is None else state_to_play(self.game, position)
-        )
+        if position is None:
+            start = self.game.initial_state()
+        else:
+            start = state_to_play(self.game, position)
+
         if not self._calls:
             check_has_decisions(self.game)
         if seed is not None or not self._calls:  # entropy is drawn this late so that copies differ
             loop.seed_slots(self._slots, slot_seeds(seed, 1))
+
+        # Under a very low cap, forced passes can end a game before any decision. Then deal again.
         mover = loop.OVER
-        while mover == loop.OVER:  # passes alone can use up a very low cap
+        while mover == loop.OVER:
             self._states = start.to_array()
             mover = loop.begin_one(self.game.rules, self._slots, self._states)
-        self.agents, self.agent_selection = self.possible_agents[:], self.possible_agents[mover]
+
+        self.agents = self.possible_agents[:]
+        self.agent_selection = self.possible_agents[mover]
         self.rewards = dict.fromkeys(self.agents, 0.0)
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
-        self._calls, self._over = self._calls + 1, False
+        self._calls += 1
+        self._over = False
         if self._renderer.draws:
-            self._renderer.note(self._copy(), True, self.metadata)
+            self._renderer.note(self._copy_of_states(), True, self.metadata)
 
     def step(self, action: Any) -> None:
         """Play the selected agent's action; once the game is over, `None` for each agent."""
@@ -112,7 +124,7 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
             else:
                 self.agent_selection = self.possible_agents[mover]
             if self._renderer.draws:
-                self._renderer.note(self._copy(), False, self.metadata)
+                self._renderer.note(self._copy_of_states(), False, self.metadata)
         self._calls += 1
 
     def observe(self, agent: str) -> dict[str, Array]:
@@ -120,7 +132,9 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         self._check_reset()
         if agent not in self._seats:
             raise unknown("agent", agent, self._seats)
-        game, seat = self.game, self._seats[agent]
+
+        game = self.game
+        seat = self._seats[agent]
         kind = game.observations.get(self._observation) or game.observation(self._observation)
         observation = np.empty(kind.floats_written, np.float32)
         mask = np.empty(game.num_actions, np.int8)
@@ -132,14 +146,15 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         """Yield the agent to act, until the game is over and every agent has left."""
         self._check_reset()
         while self.agents and max_iter > 0:
-            calls, max_iter = self._calls, max_iter - 1
+            calls_before = self._calls
+            max_iter -= 1
             yield self.agent_selection
-            if calls == self._calls:
+            if calls_before == self._calls:
                 raise RuntimeError("Call step() or reset() in each pass of an agent_iter() loop.")
 
     def game_state(self) -> State:
         """The game as a `State`, which is what agents act on."""
-        return self._copy()[0]
+        return self._copy_of_states()[0]
 
     def position(self) -> dict[str, Any]:
         """The position in plain form."""
@@ -150,13 +165,13 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
         return self.game_state().observe(0)
 
     def render(self) -> Any:
-        frames = self._renderer.render(self._copy(), self.metadata)
+        frames = self._renderer.render(self._copy_of_states(), self.metadata)
         return frames and frames[0]
 
     def close(self) -> None:
         self._renderer.close()
 
-    def _copy(self) -> States:
+    def _copy_of_states(self) -> States:
         self._check_reset()
         return States.unchecked(self.game, self._states.take([0]))
 
@@ -165,19 +180,24 @@ class GravityAEC(AECEnv):  # type: ignore[misc]
             raise RuntimeError("No game has been dealt yet: call reset() first.")
 
     def _take_illegal(self, action: Any) -> int:
-        """Do as the batch would, and return the next mover."""
+        """Handle an illegal action as a `Batch` does. Returns the next mover, or `loop.OVER`."""
         if self._illegal_action == "raise" or not 0 <= as_action(action) < self.game.num_actions:
             legal = self.game_state().legal_actions()
             raise illegal_action(action, legal, f" for {self.agent_selection}")
         if self._illegal_action == "lose":
-            self._states["phase"], self._states["legal"] = FORFEITED, 0
+            self._states["phase"] = FORFEITED
+            self._states["legal"] = 0
             return loop.OVER
-        loop.write_choice_keys(self._slots, keys := np.empty(1, np.int64))
-        drawn = Bot(self.game, "random").choose(self._copy(), keys)[0]
+
+        keys = np.empty(1, np.int64)
+        loop.write_choice_keys(self._slots, keys)
+        drawn = Bot(self.game, "random").choose(self._copy_of_states(), keys)[0]
         return loop.step_one(self.game.rules, self._slots, self._states, int(drawn))
 
     def _finish(self) -> None:
-        state, self._over = self.game_state(), True
+        """Give out the rewards and the flags of a game that has just ended."""
+        state = self.game_state()
+        self._over = True
         self.rewards = dict(zip(self.agents, state.returns, strict=True))
         self.terminations = dict.fromkeys(self.agents, state.is_terminal)
         self.truncations = dict.fromkeys(self.agents, state.is_truncated)

@@ -25,7 +25,8 @@ from gravity_env.games.starts import Starts, checked_starts
 from gravity_env.games.state import States, as_array, checked_actions, illegal_action, state_to_play
 
 MAX_SLOTS = 2**20
-_SHARES_PER_THREAD = 32  # so that the threads of a step finish at nearly the same time
+_CHUNKS_PER_THREAD = 32  # so that the threads of a step finish at nearly the same time
+_SCRIPTED_SPEEDUP = 8  # a scripted bot is taken to be so many times quicker than a network
 
 
 class Step(NamedTuple):
@@ -40,9 +41,15 @@ class Step(NamedTuple):
 
 
 class Batch:
-    """Many games of one kind. Slot `i` plays the dice of `seed + i`.
+    """Many games of one kind, stepped together.
+
+    Each game in progress has a *slot*, which is its row in every array. The *caller* is the code
+    that calls `step`, and it plays each seat that has no agent.
 
     Args:
+        game: the game to play.
+        num_envs: how many slots the batch has.
+        seed: slot `i` plays the dice of `seed + i`. A list gives each slot its own seed.
         seats: for each seat, `None` if the caller plays it, or else an agent or a `Pool`. Compiled
             bots and most checkpoints move inside the step; other agents are asked for all their
             slots at once.
@@ -50,10 +57,12 @@ class Batch:
         autoreset: `same_step` deals a finished slot's next game at once, `next_step` on the step
             after (ignoring that action), and `disabled` leaves that to `reset(mask=...)`.
         illegal_action: `raise` a `ValueError`, play a `random` legal action, or `lose` the game.
-        rotate: turn `seats` by a random number of places for each game.
-        seatings: for each slot, which of `seats` sits in each seat, if not in the order given.
-        watch: called with slots and actions for every move of an agent. It slows bots down.
-        keep_final: under `same_step`, fill `final_observation`.
+        rotate: rotate `seats` by a random number of places for each game.
+        seatings: an array of (slots, players) that fixes each slot's seating. Each entry is an
+            index into `seats`. By default, the players sit in the order of `seats`.
+        watch: a function that is called as `watch(slots, actions)` for every move of an agent.
+            It slows bots down.
+        keep_final: under `same_step`, keep each game's last observation in `final_observation`.
         threads: how many threads share a step. The results do not depend on it.
         starts: decisions from which a share of the games begin. Under `rotate`, the first of
             `seats` is the mover there.
@@ -84,8 +93,10 @@ class Batch:
         self._size = 0 if observation is None else game.observation(observation).floats_written
         self._autoreset = one_of("autoreset", autoreset, loop.AUTORESET_MODES)
         self._illegal_action = one_of("illegal_action", illegal_action, loop.ILLEGAL_ACTION_MODES)
-        self._rotate, self._watch = bool(rotate), watch
+        self._rotate = bool(rotate)
+        self._watch = watch
         self.keep_final = bool(keep_final and self._size and autoreset == "same_step")
+
         seats = [None] * game.num_players if seats is None else seats
         self._seats = Seats(game, seats, watch is not None)
         if None not in self.seats and (observation, autoreset) != (None, "disabled"):
@@ -93,21 +104,26 @@ class Batch:
                 "No seat is left for the caller. Set one to None, or to let agents play whole "
                 "games in reset(), pass observation=None and autoreset='disabled'."
             )
-        self._everywhere = np.arange(self.num_envs)
+
+        self._everywhere = np.arange(self.num_envs)  # the indices of all slots
         self._states = np.zeros(self.num_envs, ANY_STATE)
-        self._legal = np.zeros(self.num_envs, np.int64)
+        self._legal = np.zeros(self.num_envs, np.int64)  # each state's legal actions, as a bit set
         self._slots = np.zeros(self.num_envs, loop.SLOT)
-        self._slots["seating"], self._slots["waiting"] = np.arange(MAX_PLAYERS), NOBODY
+        self._slots["seating"] = np.arange(MAX_PLAYERS)
+        self._slots["waiting"] = NOBODY
         if seatings is not None:
             self._slots["seating"][:, : game.num_players] = self._checked_seatings(seatings)
+
         # A slot with no seed draws its entropy when it is first dealt, so that copies differ.
         self._unseeded = np.ones(self.num_envs, bool)
         self._seed(seed, np.flatnonzero(has_seed(seed, self.num_envs)))
+
         self._memories = Memories(self.num_envs, game.num_players)
-        self._dealt = self._interrupted = False
+        self._dealt = False
+        self._interrupted = False  # whether an error left the slots in the middle of a step
         self.final_observation: Array | None = None
         """With `keep_final`: where a game has just ended, what the caller's last seat saw."""
-        self._final: Array = np.empty((0, self._size), np.float32)  # as the routine wrote it
+        self._final: Array = np.empty((0, self._size), np.float32)  # the same, not yet formatted
 
     def reset(
         self,
@@ -117,11 +133,14 @@ class Batch:
         position: Any = None,
         states: States | None = None,
     ) -> Step:
-        """Deal new games: in every slot, or in those where `mask` is true.
+        """Deal new games, and return the caller's first decisions.
 
-        A `seed` starts the dice afresh; a slot without one goes on to its next episode. With a
-        `position` the games start there, and under `rotate` the first of `seats` is its mover.
-        `states` does the same with a state for each slot; those outside `mask` are ignored.
+        Args:
+            seed: starts the dice afresh. A slot that gets no seed goes on to its next episode.
+            mask: a boolean for each slot, to reset only some. By default, all are reset.
+            position: the position from which the games start. Under `rotate`, the first of `seats`
+                is its mover.
+            states: like `position`, with a state for each slot. Those outside `mask` are ignored.
         """
         chosen = self._everywhere if mask is None else np.flatnonzero(self._checked_mask(mask))
         start = None if position is None else state_to_play(self.game, position).to_array()
@@ -129,19 +148,22 @@ class Batch:
             if position is not None:
                 raise InputError("Give either a position or states, not both.")
             start = self._checked_states(states, chosen)
+
         if not self._dealt:
             check_has_decisions(self.game)
         if seed is not None or not self._dealt:
-            is_due = has_seed(seed, self.num_envs) | self._unseeded
-            self._seed(seed, chosen[is_due[chosen]])
+            needs_seed = has_seed(seed, self.num_envs) | self._unseeded
+            self._seed(seed, chosen[needs_seed[chosen]])
+
         self._memories.array[chosen] = 0
         if start is not None:
             self._states[chosen] = start
-        step = self._run(loop.DEAL if start is None else loop.BEGIN, chosen, self._everywhere)
+        command = loop.DEAL if start is None else loop.BEGIN
+        step = self._run(command, chosen, self._no_actions)
         self._dealt = True
-        if mask is not None:
-            self._order(loop.LOOK, self._everywhere, self._everywhere, step)
-        return self._shown(step)
+        if mask is not None:  # fill the rows of the slots that were not reset
+            self._run_loop(loop.OBSERVE, self._everywhere, self._no_actions, step)
+        return self._formatted(step)
 
     def step(self, actions: Any, out: Array | None = None) -> Step:
         """Take one action in every slot, and play on to the caller's next decision.
@@ -149,34 +171,35 @@ class Batch:
         Bad actions raise `ValueError` before any slot changes. The observations are written in
         `out`, if it is given, such as a row of your rollout buffer. That saves a copy.
         """
-        self._ready()
+        self._ensure_dealt()
         given = checked_actions(actions, self.num_envs)
         taken = given.astype(np.int64)
-        strict = self._illegal_action == "raise"
-        slot = loop.first_refused(self._legal, taken, self.game.num_actions, strict)
+        must_be_legal = self._illegal_action == "raise"
+        slot = loop.first_refused(self._legal, taken, self.game.num_actions, must_be_legal)
         if slot >= 0:
             where = f" in slot {slot}" if self.num_envs > 1 else ""
             raise illegal_action(given[slot], self.states[slot].legal_actions(), where)
+
         if out is None:
-            return self._shown(self._run(loop.STEP, self._everywhere, taken))
+            return self._formatted(self._run(loop.STEP, self._everywhere, taken))
         return self._step_into(out, taken)
 
     def observe(self) -> Step:
-        """The current decisions again, with no rewards or flags. It changes nothing."""
-        self._ready()
+        """The current decisions again, with no rewards or flags. No game changes."""
+        self._ensure_dealt()
         step = self._blank_step()
-        self._order(loop.LOOK, self._everywhere, self._everywhere, step)
-        return self._shown(step)
+        self._run_loop(loop.OBSERVE, self._everywhere, self._no_actions, step)
+        return self._formatted(step)
 
     @property
     def states(self) -> States:
         """A copy of every slot's state. `batch.states()` gives the same."""
-        self._ready()
+        self._ensure_dealt()
         return States.unchecked(self.game, self._states.take(self._everywhere))
 
     @property
     def is_dealt(self) -> bool:
-        """Whether it has games yet. Asking for its `states` or for a step would deal them."""
+        """Whether games have been dealt yet. If not, reading `states` or stepping deals them."""
         return self._dealt
 
     @property
@@ -191,10 +214,12 @@ class Batch:
             raise InputError(
                 "Agents can be swapped, but the caller's seats, and a pool's seats and size, stay."
             )
-        swapped = np.isin(self._slots["roles"], new.new_agents(self._seats))
+
+        # A new agent must not inherit the memory of the one that it replaces.
+        swapped = np.isin(self._slots["roles"], new.swapped_roles(self._seats))
         self._memories.array[swapped[:, : self.game.num_players]] = 0
         self._seats = new
-        for name in ("_config", "_quick_slots"):
+        for name in ("_config", "_quick_slots"):  # the cached properties that depend on the seats
             self.__dict__.pop(name, None)
 
     @property
@@ -204,7 +229,10 @@ class Batch:
 
     @property
     def redeals(self) -> Array:
-        """How many games the latest call dealt again, as they ended before the caller could act."""
+        """For each slot, how many games of the latest call ended before the caller could act.
+
+        Such games are not reported, and the slot is dealt again.
+        """
         return self._slots["redeals"].astype(np.int64)
 
     @property
@@ -225,7 +253,10 @@ class Batch:
 
     @property
     def memories(self) -> Array:
-        """For each slot and seat, what the agent there remembers. Assign it after `restore`."""
+        """For each slot and seat, the memory of the agent there.
+
+        `save` leaves the memories out. To keep them, assign them after `restore`.
+        """
         self._memories.follow(self._slots["episodes"])
         return self._memories.array.copy()
 
@@ -241,7 +272,7 @@ class Batch:
         return saving.save(self.game, self._slots, self.states)
 
     def restore(self, saved: Any) -> Step:
-        """Go on from what `save` gave, in a batch with the same game and seats."""
+        """Continue the games that `save` gave. This batch must have the same game and seats."""
         self._slots, self._states = saving.restore(self.game, saved, self._slots, self._config)
         self._dealt = True
         self._interrupted = False
@@ -249,12 +280,18 @@ class Batch:
         self._memories.array[:] = 0
         return self.observe()
 
+    @property
+    def _no_actions(self) -> Array:
+        """The `actions` for a command that plays none. Any int64 for each slot will do."""
+        return self._everywhere
+
     def _seed(self, seed: Seed, indices: Array) -> None:
         """Start the dice of some slots afresh: from `seed`, or from entropy where it gives none."""
         loop.seed_slots(self._slots, slot_seeds(seed, self.num_envs), indices)
         self._unseeded[indices] = False
 
-    def _ready(self) -> None:
+    def _ensure_dealt(self) -> None:
+        """Deal the first games if there are none yet. Raises if the last step was interrupted."""
         if self._interrupted:
             raise RuntimeError("The last step was cut short by an error. Call reset() to go on.")
         if not self._dealt:
@@ -268,30 +305,36 @@ class Batch:
                 f"not {mask.dtype} of shape {mask.shape}."
             )
         if not mask.all():
-            self._ready()
+            self._ensure_dealt()
         return mask
 
     def _checked_states(self, states: object, chosen: Array) -> Array:
-        if not isinstance(states, States) or (states.game, len(states)) != (
-            self.game,
-            self.num_envs,
+        """The records of `states` in the `chosen` slots, if a game can start from each."""
+        if (
+            not isinstance(states, States)
+            or states.game != self.game
+            or len(states) != self.num_envs
         ):
             wanted = f"{self.num_envs} States of {self.game!r}, one for each slot"
             raise InputError(f"states must be {wanted}, not {brief(states)}.")
+
         start = states[chosen]
-        for slot in chosen[start.is_terminal | start.is_truncated]:
+        finished = chosen[start.is_terminal | start.is_truncated]
+        if finished.size:
             raise InputError(
-                f"The state at index {slot} is finished, so no game can start from it."
+                f"The state at index {finished[0]} is finished, so no game can start from it."
             )
-        for slot in chosen[(start.array["mover"] == NOBODY) & self._rotate]:
+        without_mover = chosen[start.array["mover"] == NOBODY]
+        if self._rotate and without_mover.size:
             raise InputError(
-                f"The state at index {slot} has no mover yet, which rotate needs to place the "
-                "seats. Call sample_chance on the states first."
+                f"The state at index {without_mover[0]} has no mover yet, which rotate needs to "
+                "place the seats. Call sample_chance on the states first."
             )
         return start.array
 
     def _checked_seatings(self, seatings: Any) -> Array:
-        orders, players = as_array(seatings), self.game.num_players
+        orders = as_array(seatings)
+        players = self.game.num_players
         fits = orders.shape == (self.num_envs, players) and orders.dtype.kind in "iu"
         if not fits or (np.sort(orders) != range(players)).any():
             raise InputError(f"seatings must order 0 to {players - 1} once for each slot.")
@@ -300,6 +343,7 @@ class Batch:
         return orders
 
     def _step_into(self, out: Array, actions: Array) -> Step:
+        """Take a step whose observations are written into the caller's array `out`."""
         if self._observation is None:
             raise InputError("This batch has no observation to write in `out`.")
         kind = self.game.observation(self._observation)
@@ -307,57 +351,68 @@ class Batch:
         fits = isinstance(out, np.ndarray) and out.shape == shape and out.dtype == np.float32
         if not (fits and out.flags.carray):
             raise InputError(f"out must be a writable, contiguous float32 array of shape {shape}.")
+
+        # The loop can write into `out` itself only if its floats need no formatting.
         is_direct = not isinstance(kind, FunctionObservation) and kind.size == self._size
         rows = out.reshape(self.num_envs, -1) if is_direct else None
         step = self._run(loop.STEP, self._everywhere, actions, rows)
         if not is_direct:
             out[...] = kind.shown(step.observation)
-        return Step(step.current_player, out, *step[2:])
+        return step._replace(observation=out)
 
     def _blank_step(self, observations: Array | None = None) -> Step:
+        """New arrays for the loop to fill. The observations are flat rows."""
         count = self.num_envs
+        if observations is None:
+            observations = np.empty((count, self._size), np.float32)
         return Step(
-            np.empty(count, np.int64),
-            np.empty((count, self._size), np.float32) if observations is None else observations,
-            np.empty((count, self.game.num_actions), bool),
-            np.zeros((count, self.game.num_players), np.float32),
-            np.zeros(count, bool),
-            np.zeros(count, bool),
+            np.empty(count, np.int64),  # current_player
+            observations,
+            np.empty((count, self.game.num_actions), bool),  # action_mask
+            np.zeros((count, self.game.num_players), np.float32),  # rewards
+            np.zeros(count, bool),  # terminated
+            np.zeros(count, bool),  # truncated
         )
 
-    def _run(self, order: int, indices: Array, actions: Array, out: Array | None = None) -> Step:
-        """Give the loop an order, and then answer for Python agents until none is waited for."""
+    def _run(self, command: int, indices: Array, actions: Array, out: Array | None = None) -> Step:
+        """Run a command in the loop, and then let Python agents move until no slot waits."""
         step = self._blank_step(out)
         if self.keep_final:
             self._final = np.zeros(step.observation.shape, np.float32)
-        self._interrupted = True
-        if order == loop.STEP and self._seats.has_watchers:
+
+        self._interrupted = True  # it stays so if anything below raises
+        if command == loop.STEP and self._seats.has_watchers:
             self._show_callers_actions(actions)
-        self._order(order, indices, actions, step)
-        while self._seats.asks_python and (waiting := self._waiting()).size:
-            answers = self._seats.answers(self._slots, self._states, self._memories)
+        self._run_loop(command, indices, actions, step)
+
+        while self._seats.asks_python and (waiting := self._waiting_slots()).size:
+            answers = self._seats.ask_agents(self._slots, self._states, self._memories)
             if self._watch:
                 self._watch(waiting, answers[waiting])
-            self._seats.show(self._slots, self._states, waiting, answers, self._memories)
-            self._order(loop.ANSWER, waiting, answers, step)
+            self._seats.show_watchers(self._slots, self._states, waiting, answers, self._memories)
+            self._run_loop(loop.ANSWER, waiting, answers, step)
+
         if self.keep_final:
-            self.final_observation = self._final_shown(step.terminated | step.truncated)
+            self.final_observation = self._formatted_final(step.terminated | step.truncated)
         self._interrupted = False
         return step
 
     def _show_callers_actions(self, actions: Array) -> None:
+        """Show the agents that watch what the caller's actions will play."""
         taken = np.empty(self.num_envs, np.int64)
         loop.write_actions_taken(self._config, self._slots, self._states, actions, taken)
         playing = np.flatnonzero(taken >= 0)
-        self._seats.show(self._slots, self._states, playing, taken, self._memories)
+        self._seats.show_watchers(self._slots, self._states, playing, taken, self._memories)
 
-    def _shown(self, step: Step) -> Step:
+    def _formatted(self, step: Step) -> Step:
+        """`step`, with the flat rows that the loop wrote turned into the user's observations."""
         if self._observation is None:
             return step
         shown = self.game.observation(self._observation).shown(step.observation)
         return step if shown is step.observation else step._replace(observation=shown)
 
-    def _final_shown(self, ended: Array) -> Array:
+    def _formatted_final(self, ended: Array) -> Array:
+        """The final observations as the user sees them, with zeros where no game has `ended`."""
         kind = self.game.observation(str(self._observation))
         if not isinstance(kind, FunctionObservation):
             return kind.shown(self._final)
@@ -365,47 +420,50 @@ class Batch:
         final[ended] = kind.shown(self._final[ended])  # the other rows hold no state
         return final
 
-    def _waiting(self) -> Array:
+    def _waiting_slots(self) -> Array:
+        """The indices of the slots in which a Python agent is to act."""
         return np.flatnonzero(self._slots["waiting"] != NOBODY)
 
-    def _order(self, order: int, indices: Array, actions: Array, step: Step) -> None:
+    def _run_loop(self, command: int, indices: Array, actions: Array, step: Step) -> None:
+        """Call `loop.run` once, so that it fills `step`."""
         arrays = (self.game.rules, self._config, self._slots, self._states, self._legal, *step)
-
-        shares = 1 if self.threads == 1 else _SHARES_PER_THREAD * self.threads
-        share = max(1, len(indices) // shares)
+        chunks = 1 if self.threads == 1 else _CHUNKS_PER_THREAD * self.threads
+        chunk_size = max(1, len(indices) // chunks)
 
         def work() -> None:
             crew = crew_of(self.threads)
-            slot = loop.run(crew, share, order, indices, actions, *arrays, self._final)
+            slot = loop.run(crew, chunk_size, command, indices, actions, *arrays, self._final)
             if slot >= 0:
                 raise InputError(
                     f"In slot {slot}, {MAX_REDEALS:,} games of {self.game!r} in a row ended before "
                     "the caller had a decision. Choose another seat, other opponents or options."
                 )
 
-        is_quick = order == loop.LOOK or len(indices) <= self._quick_slots
+        is_quick = command == loop.OBSERVE or len(indices) <= self._quick_slots
         interruptibly(work, is_quick)
 
     @cached_property
     def _quick_slots(self) -> int:
-        """In how many slots the loop can play on, and be done in a fraction of a second."""
+        """The most slots in which the loop is sure to finish within a fraction of a second."""
         bots = self._seats.in_loop.values()
         if not bots:
             return MAX_SLOTS
         if None not in self.seats or any(isinstance(bot, Compiled) and bot.slow for bot in bots):
             return 0
-        is_scripted = all(isinstance(bot, Bot) for bot in bots)  # a network may take far longer
-        return QUICK_MOVES * (8 if is_scripted else 1)
+        is_scripted = all(isinstance(bot, Bot) for bot in bots)
+        return QUICK_MOVES * _SCRIPTED_SPEEDUP if is_scripted else QUICK_MOVES
 
     @cached_property
     def _config(self) -> Array:
+        """The loop's settings, as an array of one `loop.CONFIG`."""
         config = np.zeros(1, loop.CONFIG)
-        self._seats.fill(config)
+        self._seats.fill_config(config)
         if self._observation is not None:
             config["observe_routine"] = self.game.observation(self._observation).routine.address
         config["autoreset"] = loop.AUTORESET_MODES.index(self._autoreset)
         config["illegal_action"] = loop.ILLEGAL_ACTION_MODES.index(self._illegal_action)
-        config["rotate"], config["has_levels"] = self._rotate, bool(self.game.levels)
+        config["rotate"] = self._rotate
+        config["has_levels"] = bool(self.game.levels)
         if self._starts:
             config["starts"] = self._starts.states.array.ctypes.data
             config["start_count"] = len(self._starts.states)

@@ -1,4 +1,10 @@
-"""The compiled loop that plays games: it deals, throws the dice, and lets the bots move."""
+"""The compiled loop that plays games: it deals, throws the dice, and lets the bots move.
+
+A batch has a *slot* for each game in progress, and calls `run` to advance them. The *caller* is the
+code that steps the batch. A *role* is the number by which the loop knows a player; see `Seats`.
+
+Python passes a single record, such as the rules or the config, as an array of one.
+"""
 
 import numpy as np
 from numba import int64
@@ -31,41 +37,50 @@ from gravity_env.games.requirements import MAX_REDEALS
 
 MAX_POOL = 32
 MAX_ROLES = MAX_PLAYERS + MAX_POOL
-CALLER, COMPILED, PYTHON, POOL = range(4)  # who answers for a role
-STEP, ANSWER, DEAL, BEGIN, LOOK = range(5)  # orders; see `run`
+CALLER, COMPILED, PYTHON, POOL = range(4)  # who plays a role
+STEP, ANSWER, DEAL, BEGIN, OBSERVE = range(5)  # the commands; see `run`
+
+# The modes by name, and below them as the numbers that CONFIG holds.
 AUTORESET_MODES = ("same_step", "next_step", "disabled")
 SAME_STEP, NEXT_STEP, DISABLED = range(3)
 ILLEGAL_ACTION_MODES = ("raise", "random", "lose")
-RAISE, REPLACE, LOSE = range(3)
+RAISE, RANDOM, LOSE = range(3)
 
-_DICE, _CHOICES, _SEATS = range(3)  # an episode's separate streams
-_WHETHER_TO_START, _WHICH_START = MAX_PLAYERS, MAX_PLAYERS + 1  # the seats have those below
-_SHORT_ROW = 512  # in bytes; the processor fetches such rows in time by itself
+# The labels by which an episode's key gives its three separate random streams.
+_DICE, _CHOICES, _SEATS = range(3)
+# Labels within the stream _SEATS. Those below MAX_PLAYERS are for each seat's draw from the pool.
+_WHETHER_TO_START = MAX_PLAYERS
+_WHICH_START = MAX_PLAYERS + 1
 
+_SHORT_ROW = 512  # bytes; the processor fetches such rows in time by itself
+_CACHE_LINE = 64  # bytes
+
+# What a slot holds besides its game's state.
 SLOT = np.dtype(
     [
         ("seed", "i8"),
         ("episodes", "i8"),  # begun since the slot was seeded
-        ("dice_key", "i8"),
-        ("choice_key", "i8"),
-        ("decisions", "i4"),  # in this episode
-        ("draws", "i4"),
+        ("dice_key", "i8"),  # for this episode's throws
+        ("choice_key", "i8"),  # for the agents' random choices in this episode
+        ("decisions", "i4"),  # made in this episode
+        ("draws", "i4"),  # the chance nodes of this episode
         ("redeals", "i4"),  # games that ended unseen since the caller last acted
         ("seating", "i1", MAX_PLAYERS),  # by seat, a role, before rotation and the pool's draw
         ("roles", "i1", MAX_PLAYERS),  # by seat, the role in this episode
         ("observer", "i1"),  # the seat of the caller's latest decision in this episode, or NOBODY
         ("waiting", "i1"),  # the role whose Python agent is to act, or NOBODY
-        ("illegal", "?"),  # whether the caller's latest action was
+        ("illegal", "?"),  # whether the caller's latest action was illegal
     ],
     align=True,
 )
 
+# The settings that all slots share.
 CONFIG = np.dtype(
     [
         ("bots", BOT, MAX_ROLES),  # by role
-        ("answered_by", "i1", MAX_ROLES),
+        ("played_by", "i1", MAX_ROLES),  # by role: CALLER, COMPILED, PYTHON or POOL
         ("pool_totals", "f8", MAX_POOL),  # running sums of the pool's weights, up to 1
-        ("observe_routine", "i8"),
+        ("observe_routine", "i8"),  # an address, or 0 for no observation
         ("starts", "i8"),  # the address of the states from which a share of the games begin
         ("start_count", "i8"),
         ("start_share", "f8"),
@@ -87,21 +102,25 @@ def seed_slots(slots: Array, seeds: Array, indices: Array | slice = slice(None))
 
 @inlined
 def begin_episode(slot: Record) -> int:
-    """Take the keys of the slot's next episode, and return the one for its seating."""
+    """Set up the keys and counters of the slot's next episode. Returns the key for its seating."""
     key = derive(derive(slot.seed, 0), slot.episodes)
     slot.episodes += 1
-    slot.dice_key, slot.choice_key = derive(key, _DICE), derive(key, _CHOICES)
+    slot.dice_key = derive(key, _DICE)
+    slot.choice_key = derive(key, _CHOICES)
     slot.decisions = slot.draws = 0
     slot.observer = NOBODY
     return derive(key, _SEATS)
 
 
 @compiled
-def take_seats(rules: Record, config: Record, slot: Record, turn_by: int, key: int) -> None:
+def take_seats(rules: Record, config: Record, slot: Record, rotation: int, key: int) -> None:
+    """Give each seat its role: turned by `rotation` if the config says so, and drawn for a pool."""
     for seat in range(rules.players):
-        role = slot.seating[(seat - turn_by * config.rotate) % rules.players]
-        if config.answered_by[role] == POOL:
-            drawn, role = fraction(derive(key, seat)), MAX_PLAYERS
+        # `rotate` is 0 or 1, so the product needs no branch.
+        role = slot.seating[(seat - rotation * config.rotate) % rules.players]
+        if config.played_by[role] == POOL:
+            drawn = fraction(derive(key, seat))
+            role = MAX_PLAYERS
             while config.pool_totals[role - MAX_PLAYERS] <= drawn:
                 role += 1
         slot.roles[seat] = role
@@ -109,19 +128,21 @@ def take_seats(rules: Record, config: Record, slot: Record, turn_by: int, key: i
 
 @inlined
 def deal(rules: Record, config: Record, slot: Record, state: Record) -> None:
+    """Begin a new game, from the initial state or from one of the config's starts."""
     overwrite(state, rules.initial)
     key = begin_episode(slot)
-    turn_by = below(key, rules.players)
+    rotation = below(key, rules.players)
     if config.start_share and fraction(derive(key, _WHETHER_TO_START)) < config.start_share:
         number = below(derive(key, _WHICH_START), config.start_count)
         overwrite(state, record_at(config.starts + number * STATE_BYTES, ANY_STATE))
-        turn_by = int64(state.mover)
-        slot.draws = config.has_levels  # as in `obey`, for the level that is drawn already
-    take_seats(rules, config, slot, turn_by, key)
+        rotation = int64(state.mover)
+        slot.draws = config.has_levels  # 1 for a level that is drawn already; see `run_command`
+    take_seats(rules, config, slot, rotation, key)
 
 
 @compiled
 def is_initial(rules: Record, state: Record) -> bool:
+    """Whether a state equals the initial one, byte for byte."""
     differences = 0
     for index in range(STATE_BYTES // 8):
         differences |= word(state, index) ^ word(rules.initial, index)
@@ -130,6 +151,7 @@ def is_initial(rules: Record, state: Record) -> bool:
 
 @inlined
 def throw_dice(rules: Record, slot: Record, state: Record) -> None:
+    """Play chance nodes until a decision or the game's end, and count them in the slot."""
     if rules.throw_routine and state.phase == CHANCE:
         slot.draws += call(rules.throw_routine, (rules, state, slot.dice_key))
     while state.phase == CHANCE:
@@ -151,21 +173,29 @@ def act(rules: Record, slot: Record, state: Record, action: int) -> None:
 
 @inlined
 def play_on(rules: Record, config: Record, slot: Record, state: Record) -> bool:
-    """Play until the game is over or somebody outside has to act. False if it was stopped."""
+    """Play until the game is over, or the caller or a Python agent has to act.
+
+    Returns False if this thread was told to stop.
+    """
     slot.waiting = NOBODY
     while True:
         throw_dice(rules, slot, state)
         if state.phase != DECISION:
             return True
+
         role = slot.roles[state.mover]
-        if config.answered_by[role] == CALLER:
+        if config.played_by[role] == CALLER:
             slot.observer = state.mover
             return True
-        bot, key = config.bots[role], choice_key(slot)
+
+        # A Python agent may have a compiled shortcut, which gives no actions where it cannot help.
+        bot = config.bots[role]
+        key = choice_key(slot)
         best = best_actions(rules, state, bot, key) if bot.routine else 0
-        if config.answered_by[role] == PYTHON and not best:  # it has no shortcut for this decision
+        if config.played_by[role] == PYTHON and not best:
             slot.waiting = role
             return True
+
         action = any_of(key, best)
         if is_stopped():
             return False
@@ -182,61 +212,69 @@ def action_taken(config: Record, slot: Record, state: Record, action: int) -> in
 
 @inlined
 def take_step(rules: Record, config: Record, slot: Record, state: Record, action: int) -> None:
+    """Play the caller's action, or handle an illegal one as the config says."""
     taken = action_taken(config, slot, state, action)
     slot.illegal = taken != action or taken < 0
     if taken < 0:
-        state.phase, state.legal = FORFEITED, 0
+        state.phase = FORFEITED
+        state.legal = 0
     else:
         act(rules, slot, state, taken)
 
 
 @inlined
-def obey(
-    rules: Record, config: Record, slot: Record, state: Record, order: int, action: int
+def run_command(
+    rules: Record, config: Record, slot: Record, state: Record, command: int, action: int
 ) -> bool:
-    """Carry out an order. False if the game was over already, and stays so."""
+    """Run a command in one slot. Returns False if the game was over already, and stays so."""
     was_over = state.phase >= WON
-    if order != ANSWER and order != LOOK:
-        slot.redeals, slot.illegal = 0, False
-    if order == DEAL or (order == STEP and was_over and config.autoreset == NEXT_STEP):
+    if command != ANSWER and command != OBSERVE:
+        slot.redeals = 0
+        slot.illegal = False
+
+    if command == DEAL or (command == STEP and was_over and config.autoreset == NEXT_STEP):
         deal(rules, config, slot, state)
         return True
-    if order == BEGIN:
+    if command == BEGIN:
         take_seats(rules, config, slot, int64(state.mover), begin_episode(slot))
         # A game's length leaves out one draw for its level, so count one that is already made.
         slot.draws = config.has_levels and not is_initial(rules, state)
-    elif order == ANSWER:
+    elif command == ANSWER:
         act(rules, slot, state, action)
-    elif order == STEP and not was_over:
+    elif command == STEP and not was_over:
         take_step(rules, config, slot, state, action)
     return not was_over
 
 
 @inlined
 def observe(rules: Record, config: Record, slot: Record, state: Record, out: Array) -> None:
+    """Write what the slot's `observer` sees, unless the batch has no observation."""
     if config.observe_routine:
         call(config.observe_routine, (rules, state, slot.observer, out))
 
 
 @inlined
-def expect_row(array: Array, index: int, third: int) -> None:
-    """Fetch a third of a row while the slot before it is played. All at once would stall."""
+def prefetch_third(array: Array, index: int, third: int) -> None:
+    """Fetch one third of a row into the cache, while the slot before it is played.
+
+    `third` is 0, 1 or 2. Fetching the whole row at once would stall the processor.
+    """
     if array.strides[0] > _SHORT_ROW:
-        size = (array.strides[0] // (3 * 64) + 1) * 64
+        size = (array.strides[0] // (3 * _CACHE_LINE) + 1) * _CACHE_LINE
         start = int64(array.ctypes.data) + index * array.strides[0] + third * size
-        for offset in range(0, size, 64):
+        for offset in range(0, size, _CACHE_LINE):
             prefetch(start + offset)
 
 
 @entry
 def run(
     crew: int,
-    share: int,
-    order: int,
+    chunk_size: int,
+    command: int,
     indices: Array,
     actions: Array,
-    game: Array,
-    configs: Array,
+    rules_array: Array,
+    config_array: Array,
     slots: Array,
     states: Array,
     legal: Array,
@@ -248,28 +286,37 @@ def run(
     truncated: Array,
     final_observation: Array,
 ) -> int:
-    """Carry out an order in the slots at `indices`, play on, and write what the caller sees.
+    """Run a command in the slots at `indices`, play on, and write what the caller sees.
 
-    STEP takes the caller's actions and ANSWER those of Python agents. DEAL starts a new game, and
-    BEGIN an episode from the position that is already in place. LOOK changes nothing. Rewards and
-    flags come in as zeros; they and `final_observation` are written only where a game ends.
+    | Command | Effect in a slot |
+    |---|---|
+    | STEP | plays the caller's action |
+    | ANSWER | plays the action of the Python agent that the slot waits for |
+    | DEAL | begins a new game |
+    | BEGIN | begins an episode from the state that is already in place |
+    | OBSERVE | changes nothing |
 
-    The threads of the `crew` take `share` slots at a time.
+    The arrays from `legal` on are the outputs, with a row for each slot. `rewards`, `terminated`
+    and `truncated` come in as zeros. They and `final_observation` are written only where a game
+    ends. The threads of the `crew` take `chunk_size` slots at a time.
 
-    Returns -1, or the slot at which it gave up because the caller never gets to act there.
+    Returns -1, or the index of a slot in which the caller never gets to act.
     """
-    given = (share, order, indices, actions, game[0], configs[0], slots, states, legal)
-    shown = (current_player, observation, action_mask, rewards, terminated, truncated)
-    shares = (len(indices) + share - 1) // share
-    return share_out(crew, shares, job(_run_share, (*given, shown, final_observation))) - 1
+    rules = rules_array[0]
+    config = config_array[0]
+    given = (chunk_size, command, indices, actions, rules, config, slots, states, legal)
+    step = (current_player, observation, action_mask, rewards, terminated, truncated)
+    chunks = (len(indices) + chunk_size - 1) // chunk_size
+    fault = share_out(crew, chunks, job(_run_chunk, (*given, step, final_observation)))
+    return fault - 1
 
 
 @compiled
-def _run_share(
-    number: int,
+def _run_chunk(
+    chunk: int,
     thread: int,
-    share: int,
-    order: int,
+    chunk_size: int,
+    command: int,
     indices: Array,
     actions: Array,
     rules: Record,
@@ -277,22 +324,32 @@ def _run_share(
     slots: Array,
     states: Array,
     legal: Array,
-    shown: tuple[Array, ...],
+    step: tuple[Array, ...],
     final_observation: Array,
 ) -> int:
-    """Returns 0, or 1 more than the slot at which it gave up."""
-    current_player, observation, action_mask, rewards, terminated, truncated = shown
-    for place in range(number * share, min((number + 1) * share, len(indices))):
+    """Do the work of `run` for one chunk of the slots.
+
+    Returns 0, or else 1 + the index of a slot in which the caller never gets to act.
+    """
+    current_player, observation, action_mask, rewards, terminated, truncated = step
+    first = chunk * chunk_size
+    end = min((chunk + 1) * chunk_size, len(indices))
+    for place in range(first, end):
         index = indices[place]
-        slot, state = slots[index], states[index]
-        expect_row(observation, index + 1, 0)
-        goes_on = obey(rules, config, slot, state, order, actions[index])
-        expect_row(observation, index + 1, 1)
-        while goes_on:
+        slot = slots[index]
+        state = states[index]
+
+        prefetch_third(observation, index + 1, 0)
+        is_playing = run_command(rules, config, slot, state, command, actions[index])
+        prefetch_third(observation, index + 1, 1)
+
+        while is_playing:
             if not play_on(rules, config, slot, state):
-                return 0
+                return 0  # stopped, so the result is never read
             if state.phase == DECISION:
                 break
+
+            # The game is over. If the caller never acted in it, it is dealt again unreported.
             if slot.observer == NOBODY and config.has_caller:
                 slot.redeals += 1
                 if slot.redeals == MAX_REDEALS:
@@ -308,7 +365,7 @@ def _run_share(
                     observe(rules, config, slot, state, final_observation[index])
             deal(rules, config, slot, state)
 
-        expect_row(observation, index + 1, 2)
+        prefetch_third(observation, index + 1, 2)
         if slot.waiting == NOBODY:
             current_player[index] = state.mover if state.phase == DECISION else NOBODY
             legal[index] = state.legal
@@ -319,14 +376,15 @@ def _run_share(
 
 @entry
 def first_refused(legal: Array, actions: Array, num_actions: int, must_be_legal: bool) -> int:
-    """The first slot at a decision whose action is out of range, or illegal, or else -1.
+    """The first slot at a decision whose action is refused, or else -1.
 
-    It reads the copies of the legal sets that `run` leaves, which lie far closer than the states.
+    An action is refused if it is out of range, or if it is illegal and `must_be_legal`. `legal`
+    holds the copies of the legal sets that `run` leaves, which are quicker to read than the states.
     """
     for index in range(len(legal)):
-        allowed = legal[index] if must_be_legal else -1
+        allowed = legal[index] if must_be_legal else -1  # -1 has every bit set
         if legal[index] and not (
-            0 <= actions[index] < num_actions and allowed >> actions[index] & 1
+            0 <= actions[index] < num_actions and (allowed >> actions[index]) & 1
         ):
             return index
     return -1
@@ -340,13 +398,14 @@ def write_choice_keys(slots: Array, keys: Array) -> None:
 
 @entry
 def write_actions_taken(
-    configs: Array, slots: Array, states: Array, actions: Array, taken: Array
+    config_array: Array, slots: Array, states: Array, actions: Array, taken: Array
 ) -> None:
-    """What a STEP with these actions will play in each slot, or -1 where it plays nothing."""
+    """Write what a STEP with these actions will play in each slot, or -1 where it plays nothing."""
+    config = config_array[0]
     for index in range(len(slots)):
         taken[index] = -1
         if states[index].phase == DECISION:
-            taken[index] = action_taken(configs[0], slots[index], states[index], actions[index])
+            taken[index] = action_taken(config, slots[index], states[index], actions[index])
 
 
 # One game with no bots, for the AEC environment: fewer arguments make a call four times cheaper.
@@ -354,26 +413,27 @@ REFUSED, OVER = -2, -1
 
 
 @entry
-def begin_one(game: Array, slots: Array, states: Array) -> int:
+def begin_one(rules_array: Array, slots: Array, states: Array) -> int:
     """Begin an episode from the state in place. Returns the mover, or OVER."""
     begin_episode(slots[0])
-    throw_dice(game[0], slots[0], states[0])
+    throw_dice(rules_array[0], slots[0], states[0])
     return states[0].mover if states[0].phase == DECISION else OVER
 
 
 @entry
-def step_one(game: Array, slots: Array, states: Array, action: int) -> int:
+def step_one(rules_array: Array, slots: Array, states: Array, action: int) -> int:
     """Take an action. Returns the next mover, OVER, or REFUSED if the action is illegal."""
     if not is_legal(states[0], action):
         return REFUSED
-    act(game[0], slots[0], states[0], action)
-    throw_dice(game[0], slots[0], states[0])
+    act(rules_array[0], slots[0], states[0], action)
+    throw_dice(rules_array[0], slots[0], states[0])
     return states[0].mover if states[0].phase == DECISION else OVER
 
 
 @entry
 def observe_one(
-    address: int, game: Array, states: Array, player: int, observation: Array, mask: Array
+    address: int, rules_array: Array, states: Array, player: int, observation: Array, mask: Array
 ) -> None:
-    call(address, (game[0], states[0], player, observation))
+    """Write a player's observation, and its mask, which is empty unless that player is to act."""
+    call(address, (rules_array[0], states[0], player, observation))
     write_mask(states[0].legal if states[0].mover == player else 0, mask)

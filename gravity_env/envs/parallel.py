@@ -31,12 +31,16 @@ class GravityParallel(ParallelEnv):  # type: ignore[misc]
 
     def __init__(self, game: str | Game, waiting_mask: str = "zeros", **settings: Any):
         self._waiting_mask = one_of("waiting_mask", waiting_mask, ("zeros", "first"))
-        self._turns = turns = GravityAEC(game, **settings)
-        self.game, self.metadata, self.render_mode = turns.game, turns.metadata, turns.render_mode
+        aec = GravityAEC(game, **settings)
+        self._turns = aec
+        self.game = aec.game
+        self.metadata = aec.metadata
         self.metadata["is_parallelizable"] = True
-        self.possible_agents = turns.possible_agents
-        self.observation_spaces, self.action_spaces = turns.observation_spaces, turns.action_spaces
-        self.state_space = turns.state_space
+        self.render_mode = aec.render_mode
+        self.possible_agents = aec.possible_agents
+        self.observation_spaces = aec.observation_spaces
+        self.action_spaces = aec.action_spaces
+        self.state_space = aec.state_space
         self.agents: list[str] = []
 
     def observation_space(self, agent: str) -> spaces.Space[Any]:
@@ -51,20 +55,19 @@ class GravityParallel(ParallelEnv):  # type: ignore[misc]
         """Deal a new game, or start from `options["position"]`."""
         self._turns.reset(seed, options)
         self.agents = self.possible_agents[:]
-        return self._seen()
+        return self._observe_all()
 
     def step(
         self, actions: Mapping[str, Any]
     ) -> tuple[Observations, dict[str, float], dict[str, bool], dict[str, bool], Infos]:
         """Play the mover's action. The others' are ignored, and may be left out."""
-        turns = self._turns
-        turns.step(self._movers_action(actions))
-        mover = turns.agent_selection
-        if turns.terminations[mover] or turns.truncations[mover]:
+        aec = self._turns
+        aec.step(self._movers_action(actions))
+        mover = aec.agent_selection
+        if aec.terminations[mover] or aec.truncations[mover]:
             self.agents = []
-        observations, infos = self._seen()
-        ended = dict(turns.terminations), dict(turns.truncations)
-        return observations, dict(turns.rewards), *ended, infos
+        observations, infos = self._observe_all()
+        return observations, dict(aec.rewards), dict(aec.terminations), dict(aec.truncations), infos
 
     def game_state(self) -> State:
         """The game as a `State`, which is what agents act on."""
@@ -92,15 +95,17 @@ class GravityParallel(ParallelEnv):  # type: ignore[misc]
         for agent in actions:
             if agent not in self.agents:
                 raise unknown("agent", agent, self.agents)
-        if (mover := self._turns.agent_selection) not in actions:
+        mover = self._turns.agent_selection
+        if mover not in actions:
             raise InputError(f"{mover} is to act, but the actions {brief(actions)} lack its own.")
         return actions[mover]
 
-    def _seen(self) -> tuple[Observations, Infos]:
+    def _observe_all(self) -> tuple[Observations, Infos]:
         observations = {agent: self._turns.observe(agent) for agent in self.possible_agents}
         infos = {}
-        for agent, seen in observations.items():
-            infos[agent] = {"to_act": (to_act := bool(seen["action_mask"].any()))}
+        for agent, observation in observations.items():
+            to_act = bool(observation["action_mask"].any())
+            infos[agent] = {"to_act": to_act}
             if not to_act and self._waiting_mask == "first":
-                seen["action_mask"][0] = 1
+                observation["action_mask"][0] = 1
         return observations, infos

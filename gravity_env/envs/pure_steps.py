@@ -1,7 +1,7 @@
 """`PureSteps`: many games stepped as a function of their arrays alone, which is what JAX needs.
 
-A batch keeps its games and its dice. Here the caller does: a state is a row of 32-bit words, and
-every step is given a key for the throws that follow it.
+A `Batch` holds its own games and dice. Here the caller holds them: a state is a row of 32-bit
+words, and every step is given a key for the throws that follow it.
 """
 
 from typing import NamedTuple
@@ -30,8 +30,12 @@ from gravity_env.games.observations import FunctionObservation
 from gravity_env.games.requirements import check_has_decisions
 from gravity_env.games.state import States
 
-STATE_WORDS = STATE_BYTES // 4
-THROW, ACT, STAY = range(3)  # what to do with a state: throw any dice, act first, or only show it
+_WORD_BYTES = 4
+STATE_WORDS = STATE_BYTES // _WORD_BYTES
+
+# The commands for a state. THROW throws any dice that are due, ACT plays an action before that, and
+# STAY changes nothing.
+THROW, ACT, STAY = range(3)
 
 
 class Stepped(NamedTuple):
@@ -47,17 +51,20 @@ class Stepped(NamedTuple):
 
 
 class PureSteps:
-    """A game's steps, with one of its observations. Each method only fills `out`."""
+    """A game's steps as pure functions, with one of its observations.
+
+    `deal`, `step` and `show` write their results into `out`, and change nothing else.
+    """
 
     def __init__(self, game: Game, observation: str):
         self.game = game
         self.observation = game.observation(observation)
         check_has_decisions(game)
-        self.num_words = -(-game.state_dtype.itemsize // 4)
+        self.num_words = (game.state_dtype.itemsize + _WORD_BYTES - 1) // _WORD_BYTES
         self._initial = self.words_of(game.initial_states(1))
 
     def blank(self, count: int) -> Stepped:
-        """Arrays for so many games, to pass as `out`."""
+        """Uninitialised arrays for `count` games, to pass as `out`."""
         return Stepped(
             words=np.empty((count, self.num_words), np.uint32),
             mover=np.empty(count, np.int32),
@@ -71,20 +78,22 @@ class PureSteps:
     def deal(self, out: Stepped, keys: Array) -> None:
         """Write a new game for each row of `keys`, at its first decision."""
         self._run(out, self._initial, THROW, 0, keys)
+
         # The dice alone can end a game. It is then dealt again, with another key.
         attempt = 0
         while (ended := np.flatnonzero(out.is_over)).size:
             attempt += 1
             other_keys = np.column_stack([keys[ended], np.full(len(ended), attempt, np.uint32)])
-            again = self.blank(len(ended))
-            self._run(again, self._initial, THROW, 0, other_keys)
-            for whole, part in zip(out, again, strict=True):
-                whole[ended] = part
+            redealt = self.blank(len(ended))
+            self._run(redealt, self._initial, THROW, 0, other_keys)
+            for all_rows, new_rows in zip(out, redealt, strict=True):
+                all_rows[ended] = new_rows
 
     def step(self, out: Stepped, words: Array, actions: Array, keys: Array, stays: Array) -> None:
-        """Write each game after its action and the throws that follow, unless it `stays`.
+        """Write each game after its action and the throws that follow.
 
-        An illegal action ends the game. Its player gets -1, and the others share +1.
+        A game is left as it is where `stays` is true. An illegal action ends the game: its player
+        gets -1, and each other player gets 1 / (players - 1).
         """
         self._run(out, words, np.where(stays, STAY, ACT), actions, keys)
 
@@ -94,24 +103,28 @@ class PureSteps:
 
     def words_of(self, states: States) -> Array:
         """Our states as rows of words."""
-        whole = np.ascontiguousarray(states.array).view(np.uint32).reshape(-1, STATE_WORDS)
-        return whole[:, : self.num_words].copy()
+        padded = np.ascontiguousarray(states.array).view(np.uint32).reshape(-1, STATE_WORDS)
+        return padded[:, : self.num_words].copy()
 
     def _run(
-        self, out: Stepped, words: Array, orders: Array | int, actions: Array | int, keys: Array
+        self, out: Stepped, words: Array, commands: Array | int, actions: Array | int, keys: Array
     ) -> None:
+        """Run a command on each game. One number for `commands` or `actions` serves all games."""
         count = len(keys)
         is_compiled = not isinstance(self.observation, FunctionObservation)
         shape = (count, self.observation.floats_written)
         written = out.observation.reshape(shape) if is_compiled else np.empty(shape, np.float32)
+
+        # JAX's arrays are read-only, and Numba would compile a second version for writable ones.
         read_only = np.ascontiguousarray(words).view()
-        read_only.flags.writeable = False  # as JAX's are, so that one compiled form serves all
+        read_only.flags.writeable = False
+
         _run_each(
             self.game.rules,
             self.observation.routine.address,
             np.zeros(STATE_WORDS, np.uint32),
             read_only,
-            np.full(count, orders, np.int64),
+            np.full(count, commands, np.int64),
             np.full(count, actions, np.int64),
             np.array(keys, np.uint32, order="C"),
             *out._replace(observation=written),
@@ -122,13 +135,14 @@ class PureSteps:
 
 def states_of(game: Game, words: Array) -> States:
     """Rows of words as our states. Only `PureSteps` of this game may have written them."""
-    whole = np.zeros((len(words), STATE_WORDS), np.uint32)
-    whole[:, : words.shape[1]] = words
-    return States.unchecked(game, whole.view(ANY_STATE)[:, 0])
+    padded = np.zeros((len(words), STATE_WORDS), np.uint32)
+    padded[:, : words.shape[1]] = words
+    return States.unchecked(game, padded.view(ANY_STATE)[:, 0])
 
 
 @inlined
 def _throw(rules: Record, state: Record, key_words: Array) -> None:
+    """Throw the dice that are due, from one key that is made of all the `key_words`."""
     key = 0
     for index in range(len(key_words)):
         key = derive(key, np.int64(key_words[index]))  # type: ignore[arg-type]
@@ -140,6 +154,7 @@ def _throw(rules: Record, state: Record, key_words: Array) -> None:
 
 @inlined
 def _reward(rules: Record, state: Record, player: int) -> float:
+    """The engine's `reward`, except that a forfeit costs -1, as it does in Pgx."""
     if state.phase != FORFEITED:
         return reward(rules, state, player)
     return -1.0 if player == state.mover else 1 / (rules.players - 1)
@@ -153,11 +168,11 @@ def _copy(target: Array, source: Array, count: int) -> None:
 
 @entry
 def _run_each(
-    game: Array,
+    rules_array: Array,
     observe_routine: int,
     scratch: Array,
     words_before: Array,
-    orders: Array,
+    commands: Array,
     actions: Array,
     keys: Array,
     words: Array,
@@ -168,21 +183,23 @@ def _run_each(
     is_over: Array,
     is_truncated: Array,
 ) -> None:
-    """Carry out each order, and fill that row of the arrays from `words` on.
+    """Run each row's command, and fill that row of the outputs: `words` and the arrays after it.
 
     `words_before` has a row for each game, or one for all. A row is only as long as this game's
     record, so it is played in `scratch`, which has the length that code for all games expects.
     """
-    rules = game[0]
+    rules = rules_array[0]
     state = record_at(np.int64(scratch.ctypes.data), ANY_STATE)
     for row in range(len(words)):
-        _copy(scratch, words_before[min(row, len(words_before) - 1)], words.shape[1])
-        is_played = orders[row] != STAY and state.phase < WON
-        if is_played and orders[row] == ACT:
+        row_before = min(row, len(words_before) - 1)
+        _copy(scratch, words_before[row_before], words.shape[1])
+        is_played = commands[row] != STAY and state.phase < WON
+        if is_played and commands[row] == ACT:
             if is_legal(state, actions[row]):
                 apply(rules, state, actions[row])
             else:
-                state.phase, state.legal = FORFEITED, 0
+                state.phase = FORFEITED
+                state.legal = 0
         if is_played and state.phase == CHANCE:
             _throw(rules, state, keys[row])
 

@@ -20,12 +20,18 @@ if TYPE_CHECKING:
 
 
 class Pool:
-    """Stands in a seat for several agents. Each game draws one of them for that seat, by weight."""
+    """Several agents that share a seat. Each game draws one of them for that seat, by weight.
+
+    Args:
+        agents: the agents, or their names.
+        weights: a weight for each agent, of any scale. By default all are equal.
+    """
 
     def __init__(self, agents: Sequence[AgentLike], weights: Sequence[float] | None = None):
         self.agents = tuple(agents)
         if isinstance(agents, str) or not 1 <= len(agents) <= loop.MAX_POOL:
             raise InputError(f"A pool lists 1 to {loop.MAX_POOL} agents, not {brief(agents)}.")
+
         given = np.ones(len(agents)) if weights is None else as_array(weights)
         is_numbers = given.shape == (len(agents),) and given.dtype.kind in "biuf"
         if not is_numbers or (given < 0).any() or not 0 < given.sum(dtype=float) < np.inf:
@@ -36,9 +42,9 @@ class Pool:
 
 
 def resolve(seat: Any, game: Game) -> Agent | Pool:
-    """An agent or a pool, with every name in it made into an `Agent`.
+    """The `Agent` or the `Pool` that `seat` names. Every name in a pool is made into an `Agent`.
 
-    A mapping from names to weights stands for a pool, where only plain data can be given.
+    A mapping from names to weights also stands for a pool, for settings that must be plain data.
     """
     if isinstance(seat, Mapping):
         seat = Pool(list(seat), list(seat.values()))
@@ -49,7 +55,16 @@ def resolve(seat: Any, game: Game) -> Agent | Pool:
 
 
 class Seats:
-    """A batch's seats. A *role* is an index into them, or from MAX_PLAYERS on into the pool."""
+    """Who plays in a batch, and whether the compiled loop or Python makes their moves.
+
+    The loop knows each player by a number, its *role*. A role below MAX_PLAYERS is an index into
+    `seats`, and the role MAX_PLAYERS + i is the pool's agent i. A role keeps its player, whereas
+    the seat in which it plays may change from game to game.
+
+    Args:
+        seats: for each seat, `None` for the caller, or else what `resolve` takes.
+        watched: whether Python must see every move, so that no agent may move inside the loop.
+    """
 
     def __init__(self, game: Game, seats: Sequence[Any], watched: bool):
         if not isinstance(seats, list | tuple) or len(seats) != game.num_players:
@@ -57,22 +72,32 @@ class Seats:
                 f"seats must list {game.num_players} agents or None, not {brief(seats)}."
             )
         self.game = game
+
+        # By id, so that seats that were given the same object share one agent or pool.
         resolved = {id(seat): None if seat is None else resolve(seat, game) for seat in seats}
         self.players = tuple(resolved[id(seat)] for seat in seats)
         pools = {seat for seat in self.players if isinstance(seat, Pool)}
         if len(pools) > 1:
             raise InputError("A batch takes one Pool, which may stand in several seats.")
         self.pool = next(iter(pools), None)
-        self._agents = dict(enumerate(self.pool.agents if self.pool else (), MAX_PLAYERS))
-        self._agents |= {
-            role: seat for role, seat in enumerate(self.players) if isinstance(seat, Agent)
-        }
-        self._watchers: dict[Agent, Array] = {}  # by agent that watches, whether it has each role
+
+        self._agents: dict[int, Agent] = {}  # by role
+        if self.pool:
+            self._agents.update(enumerate(self.pool.agents, MAX_PLAYERS))
+        for role, seat in enumerate(self.players):
+            if isinstance(seat, Agent):
+                self._agents[role] = seat
+
+        # For each agent that watches the moves, a mask of its roles.
+        self._watchers: dict[Agent, Array] = {}
         for role, agent in self._agents.items():
             if agent.watches:
                 self._watchers.setdefault(agent, np.zeros(loop.MAX_ROLES, bool))[role] = True
         watched = watched or self.has_watchers  # a move inside the loop could not be shown
-        self._asked: dict[Agent, Array] = {}  # by Python agent, whether it has each role
+
+        # For each agent that is asked in Python, a mask of its roles. A mask has one more entry,
+        # always false, which the index NOBODY (-1) reads.
+        self._asked: dict[Agent, Array] = {}
         self.in_loop: dict[int, Compiled | Shortcut] = {}  # by role, what the loop runs itself
         for role, agent in self._agents.items():
             if watched or not isinstance(agent, Compiled):
@@ -91,49 +116,60 @@ class Seats:
         return bool(self._watchers)
 
     def shape(self) -> list[int | None]:
-        """What must not change during games: the caller's seats, and the pool's with its size."""
-        return [
-            None if seat is None else len(seat.agents) if isinstance(seat, Pool) else 0
-            for seat in self.players
-        ]
+        """What a swap of agents must keep.
 
-    def fill(self, config: Array) -> None:
-        """Write who answers for each role into the loop's config."""
+        For each seat, that is `None` for the caller, the size of a pool, or 0 for one agent.
+        """
+        shape: list[int | None] = []
+        for seat in self.players:
+            if seat is None:
+                shape.append(None)
+            elif isinstance(seat, Pool):
+                shape.append(len(seat.agents))
+            else:
+                shape.append(0)
+        return shape
+
+    def fill_config(self, config: Array) -> None:
+        """Write who plays each role into the loop's config."""
         for role, agent in self._agents.items():
-            config["answered_by"][0, role] = loop.PYTHON if agent in self._asked else loop.COMPILED
+            config["played_by"][0, role] = loop.PYTHON if agent in self._asked else loop.COMPILED
         for role, bot in self.in_loop.items():
             config["bots"][0, role] = bot.record()[0]
         if self.pool:
-            config["answered_by"][0, np.flatnonzero([s is self.pool for s in self.players])] = (
-                loop.POOL
-            )
+            pool_roles = np.flatnonzero([seat is self.pool for seat in self.players])
+            config["played_by"][0, pool_roles] = loop.POOL
             totals = np.cumsum(self.pool.weights)
             config["pool_totals"][0, : len(totals)] = totals / totals[-1]
         config["has_caller"] = None in self.players
 
-    def new_agents(self, before: "Seats") -> list[int]:
-        """The roles that another agent had before."""
+    def swapped_roles(self, before: "Seats") -> list[int]:
+        """The roles whose agent differs from the one in `before`."""
         return [role for role, agent in self._agents.items() if agent is not before._agents[role]]
 
-    def answers(self, slots: Array, states: Array, memories: Memories) -> Array:
-        """An action for each slot that waits for a Python agent, asking each agent once."""
+    def ask_agents(self, slots: Array, states: Array, memories: Memories) -> Array:
+        """Ask each Python agent once, for all the slots that wait for it.
+
+        Returns an action for every slot. Those of the slots that do not wait mean nothing.
+        """
         actions, keys = np.empty((2, len(slots)), np.int64)
         loop.write_choice_keys(slots, keys)
         waiting = slots["waiting"].astype(np.intp)
         for agent, has_role in self._asked.items():
-            if (asked := np.flatnonzero(has_role[waiting])).size:
+            asked = np.flatnonzero(has_role[waiting])
+            if asked.size:
                 if agent.memory_size:
                     memories.follow(slots["episodes"])
                 decisions = States.unchecked(self.game, states.take(asked))
                 actions[asked] = memories.ask(agent, decisions, keys[asked], asked)
         return actions
 
-    def show(
+    def show_watchers(
         self, slots: Array, states: Array, indices: Array, actions: Array, memories: Memories
     ) -> None:
         """Show the agents that watch which `actions` the slots at `indices` are about to take."""
         for agent, has_role in self._watchers.items():
             memories.follow(slots["episodes"])
-            sits = has_role[slots["roles"][indices, : self.game.num_players]]
+            its_seats = has_role[slots["roles"][indices, : self.game.num_players]]
             decisions = States.unchecked(self.game, states.take(indices))
-            memories.show(agent, decisions, actions[indices], indices, sits)
+            memories.show(agent, decisions, actions[indices], indices, its_seats)

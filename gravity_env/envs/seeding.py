@@ -11,29 +11,31 @@ Seed = int | Sequence[int | None] | Array | None
 
 
 def slot_seeds(seed: Seed, count: int) -> Array:
-    """A seed for each slot: `seed + i`, the listed ones, or for `None` fresh entropy."""
+    """A uint64 for each of `count` slots.
+
+    Slot `i` gets `seed + i` from one number, and `seed[i]` from a list. `None` draws fresh entropy.
+    """
     if isinstance(seed, list | tuple | range) or (isinstance(seed, np.ndarray) and seed.ndim):
         _check_count(seed, count)
         if isinstance(seed, np.ndarray) and seed.dtype == np.uint64 and seed.ndim == 1:
             return seed.copy()
-        return np.array([_bits(one) for one in seed], np.uint64)
-    return np.uint64(_bits(seed)) + np.arange(count, dtype=np.uint64)
+        return np.array([_seed_bits(slot_seed) for slot_seed in seed], np.uint64)
+    return np.uint64(_seed_bits(seed)) + np.arange(count, dtype=np.uint64)
 
 
 def has_seed(seed: Seed, count: int) -> Array:
     """For each slot, whether `seed` gives it one."""
     if isinstance(seed, list | tuple) or (isinstance(seed, np.ndarray) and seed.dtype == object):
         _check_count(seed, count)
-        return np.array([one is not None for one in seed])
+        return np.array([slot_seed is not None for slot_seed in seed])
     return np.full(count, seed is not None)
 
 
 def derive_seed(seed: int, purpose: str) -> int:
     """A seed for one purpose, such as `training`, whose dice no other purpose or seed shares."""
-    sequence = np.random.SeedSequence(
-        whole_number("seed", seed, 0), spawn_key=list(purpose.encode())
-    )
-    return int(sequence.generate_state(1, np.uint64)[0]) >> 1
+    entropy = whole_number("seed", seed, 0)
+    sequence = np.random.SeedSequence(entropy, spawn_key=list(purpose.encode()))
+    return int(sequence.generate_state(1, np.uint64)[0]) >> 1  # 63 bits, to fit an int64
 
 
 def _check_count(seeds: Sized, count: int) -> None:
@@ -41,7 +43,7 @@ def _check_count(seeds: Sized, count: int) -> None:
         raise InputError(f"{count} slots need as many seeds, not {len(seeds)}.")
 
 
-def _bits(seed: object) -> int:
+def _seed_bits(seed: object) -> int:
     if seed is None:
         return int(np.random.SeedSequence().generate_state(1, np.uint64)[0])
     return whole_number("seed", seed, 0) % 2**64

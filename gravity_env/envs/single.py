@@ -23,7 +23,8 @@ class GravityEnv(gymnasium.Env[Array, Any]):
 
     def __init__(self, game: str | Game, **settings: Any):
         self._vector = GravityVectorEnv(game, 1, autoreset_mode="disabled", **settings)
-        self.game, self.render_mode = self._vector.game, self._vector.render_mode
+        self.game = self._vector.game
+        self.render_mode = self._vector.render_mode
         self.metadata = self._vector.metadata = rendering(self.game)  # one `render_fps` for both
         self.observation_name = self._vector.observation_name
         self.observation_space = self._vector.single_observation_space
@@ -39,7 +40,10 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         self.set_opponents(opponents)
 
     def set_opponents(self, opponents: AgentLike) -> None:
-        """Swap the opponents, in the game in progress too. A call finds this through wrappers."""
+        """Swap the opponents, in the game in progress too.
+
+        Unlike an assignment to `opponents`, this method can be reached through wrappers.
+        """
         self._vector.set_opponents(opponents)
 
     def reset(
@@ -49,14 +53,21 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         position = reset_option(options, "position")
         observation, info = self._vector.reset(seed=seed, options={"position": position})
         super().reset(seed=None if seed is None else int(seed))
-        return observation[0], _only(info)
+        return observation[0], _single_info(info)
 
     def step(self, action: Any) -> tuple[Array, float, bool, bool, dict[str, Any]]:
         """Play an action and the opponents' replies. The reward is 0 until the game is decided."""
-        if (number := as_action(action)) < 0:
+        number = as_action(action)
+        if number < 0:
             raise illegal_action(action, np.flatnonzero(self.action_masks()).tolist())
         observation, reward, terminated, truncated, info = self._vector.step(np.array([number]))
-        return observation[0], reward.item(), terminated.item(), truncated.item(), _only(info)
+        return (
+            observation[0],
+            reward.item(),
+            terminated.item(),
+            truncated.item(),
+            _single_info(info),
+        )
 
     def action_masks(self) -> Array:
         """The legal actions, as booleans."""
@@ -64,7 +75,7 @@ class GravityEnv(gymnasium.Env[Array, Any]):
 
     def game_state(self) -> State:
         """The game as a `State`, which is what agents act on."""
-        self.action_masks()
+        self.action_masks()  # raises before the first reset
         return self._vector.batch.states[0]
 
     def position(self) -> dict[str, Any]:
@@ -80,7 +91,8 @@ class GravityEnv(gymnasium.Env[Array, Any]):
         self._vector.close()
 
 
-def _only(info: dict[str, Array]) -> dict[str, Any]:
+def _single_info(info: dict[str, Array]) -> dict[str, Any]:
+    """The info of a vector environment of one, without its batch axis and its `_key` masks."""
     return {
         key: values[0] if values.ndim > 1 else values.item()
         for key, values in info.items()

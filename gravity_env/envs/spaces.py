@@ -17,7 +17,10 @@ def observation_box(game: Game, observation: str, *batch_shape: int) -> spaces.B
 
 
 def reset_option(options: object, key: str) -> Any:
-    """One of `reset`'s options. Other keys are let through, as the libraries demand."""
+    """The value of `key` in `reset`'s options, or `None`.
+
+    Unknown keys are no error, since PettingZoo and Gymnasium require that.
+    """
     if options is not None and not isinstance(options, Mapping):
         raise InputError(f"The options of reset() must be a dict, not {brief(options)}.")
     return None if options is None else options.get(key)

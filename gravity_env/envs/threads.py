@@ -21,8 +21,9 @@ def checked_threads(threads: int | None, name: str = "threads") -> int:
 
 
 def spread(work: Callable[[Array], None], indices: Array, threads: int) -> None:
-    """Call `work` on equal parts of `indices` at once. It must release the GIL."""
-    first, *rest = np.array_split(indices, max(1, min(threads, len(indices))))
+    """Call `work` on equal parts of `indices`, a thread for each. `work` must release the GIL."""
+    parts = max(1, min(threads, len(indices)))
+    first, *rest = np.array_split(indices, parts)
 
     def work_on_all() -> None:
         helpers = [start_helper(work, part) for part in rest]

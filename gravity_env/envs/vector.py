@@ -27,8 +27,12 @@ from gravity_env.schema import canonical
 class GravityVectorEnv(VectorEnv[Array, Array, Array]):
     """Many single-agent games in one compiled batch.
 
-    `info` holds, for each slot, the `action_mask` (int8), the learner's `seat`, whether its last
-    action was an `illegal_action`, and how many `redeals` ended before it could act.
+    The *learner* is the player whose actions `step` takes. `info` holds, for each slot:
+
+    - `action_mask`: the legal actions, as int8.
+    - `seat`: the learner's seat.
+    - `illegal_action`: whether the learner's last action was illegal.
+    - `redeals`: how many games ended before the learner could act, and were dealt again.
 
     Args:
         game: a game, or anything that `load_game` takes.
@@ -66,18 +70,21 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self.game = game = as_game(game, options)
         self.observation_name = observation
         self.num_envs = whole_number("num_envs", num_envs, 1, MAX_SLOTS)
-        self.render_mode, self._renderer = render_mode, Renderer(render_mode)
+        self._renderer = Renderer(render_mode)
+        self.render_mode = render_mode
         self._seat = 0 if seat is None else whole_number("seat", seat, 0, game.num_players - 1)
+
         mode = canonical(getattr(autoreset_mode, "value", autoreset_mode))
         self._mode = one_of("autoreset_mode", mode, loop.AUTORESET_MODES)
         self.autoreset_mode = AutoresetMode[self._mode.upper()]  # TorchRL looks for it here
         self.metadata = rendering(game, render_mode) | {"autoreset_mode": self.autoreset_mode}
+
         self.single_observation_space = observation_box(game, observation)
         self.single_action_space = spaces.Discrete(game.num_actions)
         self.batch = Batch(
             game,
             num_envs,
-            seats=self._seats(game.usual_bot if opponents is None else opponents),
+            seats=self._seating_for(game.usual_bot if opponents is None else opponents),
             observation=observation,
             autoreset=self._mode,
             illegal_action=illegal_action,
@@ -89,13 +96,14 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         # Gymnasium's `batch_space` would seed the spaces now, and copies would sample alike.
         self.observation_space = observation_box(game, observation, self.num_envs)
         self.action_space = spaces.MultiDiscrete(np.full(self.num_envs, game.num_actions))
+
         self._step_limit = None
         if max_episode_steps not in (None, -1):  # Gymnasium takes -1 for no limit too
             self._step_limit = whole_number("max_episode_steps", max_episode_steps, 1)
         self._steps = np.zeros(self.num_envs, np.int64)  # in each episode, while there is a limit
         self._is_over = np.zeros(self.num_envs, bool)  # whether the episode awaits its reset
-        self._learner = np.zeros(self.num_envs, np.int64)
-        self._masks: Array | None = None
+        self._learner = np.zeros(self.num_envs, np.int64)  # the learner's seat in each slot
+        self._masks: Array | None = None  # `None` until the first reset
 
     @property
     def opponents(self) -> list[Agent | Pool]:
@@ -109,10 +117,13 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
 
     def set_opponents(self, opponents: AgentLike) -> None:
         """Swap the opponents of all slots, in the games in progress too."""
-        self.batch.seats = self._seats(opponents)
+        self.batch.seats = self._seating_for(opponents)
 
     def call(self, name: str, *arguments: Any, **keywords: Any) -> tuple[Any, ...]:
-        """As in Gymnasium's own vector environments: the result for each slot."""
+        """Call `set_opponents`, `action_masks` or `render` by name, as Gymnasium's `call` does.
+
+        Returns a tuple with the result for each slot.
+        """
         method = getattr(self, one_of("method", name, ("set_opponents", "action_masks", "render")))
         results = method(*arguments, **keywords)
         return (None,) * self.num_envs if results is None else tuple(results)
@@ -121,7 +132,8 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self, *, seed: Seed = None, options: dict[str, Any] | None = None
     ) -> tuple[Array, dict[str, Any]]:
         """Deal new games. `options` may hold a `reset_mask`, and a `position` to start from."""
-        mask, position = reset_option(options, "reset_mask"), reset_option(options, "position")
+        mask = reset_option(options, "reset_mask")
+        position = reset_option(options, "position")
         step = self.batch.reset(seed, mask=mask, position=position)
         if isinstance(seed, int):
             super().reset(seed=seed)
@@ -134,20 +146,24 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         was_over = self._is_over
         if self._mode == "disabled" and was_over.any():
             raise ResetNeeded(f"The game in slot {was_over.argmax()} is over: call reset() first.")
+
         step = self.batch.step(actions) if self._step_limit is None else self._limited_step(actions)
         terminated, truncated = step.terminated, step.truncated
-        game_ended = done = terminated | truncated
+        game_ended = terminated | truncated
+        done = game_ended  # an episode also ends at the step limit, while its game goes on
         if self._step_limit is not None:
             self._steps = np.where(was_over, 0, self._steps + 1)
             truncated = truncated | (self._steps >= self._step_limit)
             done = terminated | truncated
+
         rewards = step.rewards[np.arange(self.num_envs), self._learner]
         if self._mode == "same_step" and done.any():
             observation, info = self._next_episodes(step, done, cut=done & ~game_ended)
         else:
-            observation, info = step.observation, self._info(step)
+            observation = step.observation
+            info = self._info(step)
             self._is_over = done
-        self._note(done if self._mode == "same_step" else was_over)
+        self._note_for_rendering(done if self._mode == "same_step" else was_over)
         return observation, rewards, terminated, truncated, info
 
     def step_without_info(self, actions: Array, out: Array | None) -> tuple[Array, Array, Array]:
@@ -184,6 +200,7 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         self._renderer.close()
 
     def _checked_masks(self) -> Array:
+        """The current masks, not copied. Raises before the first reset."""
         if self._masks is None:
             raise ResetNeeded("No game has been dealt yet: call reset() first.")
         return self._masks
@@ -192,18 +209,19 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
         """Take note of the slots in which an episode has begun."""
         self._steps[new] = 0
         self._is_over = self._is_over & ~new
-        self._note(new)
+        self._note_for_rendering(new)
 
     def _limited_step(self, actions: Array) -> Step:
-        """A step that also resets the slots whose episodes the step limit ended on the last one.
+        """A step of the batch, which also resets the slots that reached the step limit last time.
 
-        The batch knows nothing of that limit, and is still playing those games. They take any legal
-        action, and are then dealt again.
+        The batch knows nothing of that limit, and is still playing those games. They are given any
+        legal action, and are then dealt again.
         """
         masks = self._checked_masks()
         cut = self._is_over & masks.any(axis=1)
         if not cut.any():
             return self.batch.step(actions)
+
         given = checked_actions(actions, self.num_envs).astype(np.int64)
         played = self.batch.step(np.where(cut, masks.argmax(axis=1), given))
         return self.batch.reset(mask=cut)._replace(
@@ -230,16 +248,21 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             final_info["action_mask"][cut] = step.action_mask[cut]
             step = self.batch.reset(mask=cut)
         self._steps[done] = 0
-        final = {"final_obs": final_observation, "final_info": _marked(final_info, done)}
-        info = self._info(step) | _marked(final, done)
+
+        final = {
+            "final_obs": final_observation,
+            "final_info": _with_presence_masks(final_info, done),
+        }
+        info = self._info(step) | _with_presence_masks(final, done)
         info["illegal_action"] &= ~done
         return step.observation, info
 
-    def _note(self, new: Array) -> None:
+    def _note_for_rendering(self, new: Array) -> None:
         if self._renderer.draws:
             self._renderer.note(self.batch.states, new, self.metadata)
 
-    def _seats(self, opponents: AgentLike) -> list[Agent | Pool | None]:
+    def _seating_for(self, opponents: AgentLike) -> list[Agent | Pool | None]:
+        """The batch's seats: `None` in the learner's, and then the opponents in turn order."""
         count = self.game.num_players - 1
         if not isinstance(opponents, list | tuple):
             opponents = [opponents]
@@ -247,11 +270,15 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             raise InputError("No opponent is named. Pass one, as in opponents='random'.")
         if len(opponents) not in (1, count):
             raise InputError(f"Give one opponent for all seats or {count}, not {len(opponents)}.")
+
         agents = [resolve(opponent, self.game) for opponent in opponents]
-        seats = [None, *agents * (count // len(agents))]
-        return seats[-self._seat :] + seats[: -self._seat]
+        if len(agents) == 1:
+            agents *= count
+        seats = [None, *agents]
+        return seats[-self._seat :] + seats[: -self._seat]  # rotated, so that `None` is at `_seat`
 
     def _info(self, step: Step) -> dict[str, Any]:
+        """The info for `step`. This also stores the step's masks and the learner's seats."""
         self._masks = step.action_mask
         self._learner = np.where(step.current_player < 0, self._learner, step.current_player)
         info = {
@@ -260,9 +287,9 @@ class GravityVectorEnv(VectorEnv[Array, Array, Array]):
             "illegal_action": self.batch.illegal,
             "redeals": self.batch.redeals,
         }
-        return _marked(info, np.ones(self.num_envs, bool))
+        return _with_presence_masks(info, np.ones(self.num_envs, bool))
 
 
-def _marked(info: dict[str, Any], present: Array) -> dict[str, Any]:
+def _with_presence_masks(info: dict[str, Any], present: Array) -> dict[str, Any]:
     """Add the `_key` arrays by which Gymnasium says which slots have a value."""
     return info | {f"_{key}": present.copy() for key in info}
