@@ -14,7 +14,7 @@ routine. Training, search and play inside a batch all run those same routines.
 | `bags` | Sparse inputs |
 | `copies` | Packing the parameters, and collecting their gradients |
 | `memory`, `matrices` | The records and the products that operations use |
-| `lanes`, `arithmetic` | Vectors, and formulas on them |
+| `lanes`, `arithmetic` | SIMD vectors, and formulas on them |
 
 `gravity_training.networks.tracing` derives a graph from a torch module, and
 `gravity_env.agents.shortcut` plays one inside a batch's loop.

@@ -85,7 +85,7 @@ def sum_of_lanes(_: Any, vector: Any) -> Any:
 
     def build(builder: Any, total: Any) -> Any:
         for bit in reversed(range(LANES.bit_length() - 1)):
-            partners = _INTEGERS([lane ^ 1 << bit for lane in range(LANES)])
+            partners = _INTEGERS([lane ^ (1 << bit) for lane in range(LANES)])
             total = builder.fadd(total, builder.shuffle_vector(total, total, partners))
         return total
 
@@ -108,7 +108,10 @@ def clip(x: Vector, low: float, high: float) -> Vector:
 # The exponential function
 
 _ROUNDER = 1.5 * 2**23  # a float32 this large has no fraction, so adding it rounds
-_LOG_2_HIGH, _LOG_2_LOW = 0.693359375, -2.12194440e-4  # n times the first is exact
+# log(2) as a sum. The first part has so few bits that a whole number times it is exact.
+_LOG_2_HIGH, _LOG_2_LOW = 0.693359375, -2.12194440e-4
+_LOG2_E = 1.44269504  # 1 / log(2)
+_EXPONENT_BIAS, _MANTISSA_BITS = 127, 23  # of a float32
 EXP_LIMIT = 30.0  # enough for any activation, and products of the results are never subnormal
 
 
@@ -117,8 +120,9 @@ def _power_of_two(_: Any, shifted: Any) -> Any:
     """2^n, from n + `_ROUNDER`, whose lowest bits are those of n."""
 
     def build(builder: Any, shifted: Any) -> Any:
-        exponent = builder.add(builder.bitcast(shifted, _INTEGERS), _INTEGERS([127] * LANES))
-        return builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _VECTOR)
+        bits = builder.bitcast(shifted, _INTEGERS)
+        exponent = builder.add(bits, _INTEGERS([_EXPONENT_BIAS] * LANES))
+        return builder.bitcast(builder.shl(exponent, _INTEGERS([_MANTISSA_BITS] * LANES)), _VECTOR)
 
     return _LANES(_LANES), _generator(build)
 
@@ -127,7 +131,7 @@ def _power_of_two(_: Any, shifted: Any) -> Any:
 def _parts_of_exp(x: Vector) -> tuple[Vector, Vector]:
     """2^n and exp(r) - 1, where x = n log(2) + r and n is whole. The latter is Taylor's series."""
     x = clip(x, -EXP_LIMIT, EXP_LIMIT)
-    shifted = x * 1.44269504 + _ROUNDER
+    shifted = x * _LOG2_E + _ROUNDER
     n = shifted - _ROUNDER
     r = x - n * _LOG_2_HIGH - n * _LOG_2_LOW
     series = 1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720 + r * (1 / 5040)))))

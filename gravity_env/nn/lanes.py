@@ -1,4 +1,4 @@
-"""Vectors of floats that compiled code keeps in registers, and pointers. Numba spells neither."""
+"""SIMD vectors of floats, and raw pointers, for compiled code. Numba offers neither."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def aligned_zeros(*shape: int) -> Array:
 
 
 class _Lanes(types.Type):  # type: ignore[misc]
-    pass
+    """Numba's type for a vector of `LANES` float32."""
 
 
 _LANES = _Lanes("gravity_lanes")
@@ -99,7 +99,7 @@ def plus_times(_: Any, total: Any, factor: Any, vector: Any) -> Any:
 
 @intrinsic
 def where_positive(_: Any, gate: Any, vector: Any) -> Any:
-    """`vector`, with 0 in the lanes where `gate` is at most 0. A gate of NaN is open."""
+    """`vector`, with 0 in the lanes where `gate` is at most 0. A gate of NaN keeps its lane."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         is_open = builder.fcmp_unordered(">", values[0], _VECTOR(None))

@@ -45,7 +45,7 @@ class Start(NamedTuple):
 
 @inlined
 def matrix_at(address: int, rows: int, columns: int, row_step: int) -> Matrix:
-    """With a `row_step` of 0, all its rows are the same."""
+    """The matrix at an address. With a `row_step` of 0, all its rows are the same."""
     return Matrix(address, rows, columns, row_step, int64(1))
 
 
@@ -131,12 +131,14 @@ def copy_row(source: Matrix, source_row: int, first: int, out: Matrix, row: int)
 
 @inlined
 def _started(start: Start, row: int, column: int) -> Any:
+    """The vector from which the sum for this row and column starts."""
     owner = pointer(start.owners, int64)[row] if start.owners else row
     return get_vector(start.matrix, owner, column)
 
 
 @inlined
 def _finish(total: Any, mode: int, gate: Matrix, out: Matrix, row: int, column: int) -> None:
+    """Apply `mode` to a vector of sums, and store it in `out`."""
     if mode != PLAIN:
         total = where_positive(total if mode == RELU else get_vector(gate, row, column), total)
     put_vector(out, row, column, total)
@@ -152,7 +154,8 @@ def multiply(
     """
     last = left.rows - 1
     for r0 in range(0, left.rows, _TILE):
-        # A tile that is not full works out the last row several times.
+        # r0 to r5 are the tile's rows, and s0 to s5 their sums. Each has its own variable so that
+        # it stays in a register. A tile that is not full works out the last row several times.
         r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
         r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
         for column in range(0, right.columns, LANES):
@@ -208,7 +211,8 @@ def multiply_sparse(
     end = 0
     for row in range(left.rows):
         first, end = end, pointer(left.ends, int64)[row]
-        # Four sums at once, since each must wait for its last addition. The last may be repeated.
+        # s0 to s3 are the sums for the vectors at the columns c0 to c3. Four run at once, since
+        # each must wait for its previous addition. The last column may be repeated.
         for c0 in range(0, right.columns, 4 * LANES):
             c1, c2, c3 = min(c0 + LANES, last), min(c0 + 2 * LANES, last), min(c0 + 3 * LANES, last)
             s0, s1 = _started(start, row, c0), _started(start, row, c1)

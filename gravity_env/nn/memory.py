@@ -40,7 +40,7 @@ STEP = np.dtype(
         ("rounds_as_torch", "i8"),
         ("relu", "i8"),  # whether ReLU is applied to its output
         ("is_shared", "i8"),  # whether its output's gradient is a sum, to which its readers add
-        # The rest is for layers, but for the last, which is for any reader of vectors.
+        # The rest is for layers. `to_input` is for any operation that `reads_vectors`.
         ("depth", "i8"),  # how many inputs it has
         ("weights", "i8"),  # an address: a row for each input, one of biases and one of zeros
         ("transposed_weights", "i8"),  # an address: a row for each output, and then a row of zeros
@@ -52,6 +52,8 @@ STEP = np.dtype(
         ("to_input", "i8"),  # what it does with its input's gradient: one of the four below
     ]
 )
+# An input's gradient is not needed, is added to, is overwritten, or is overwritten with 0 wherever
+# the input's ReLU gave 0.
 SKIP, ADD, WRITE, WRITE_GATED = range(4)
 
 # The rows of one kind. The arrays are addresses, and are 0 where they do not apply.
@@ -117,6 +119,7 @@ def bags_of(rows: Record) -> SparseMatrix:
 
 @inlined
 def integers(address: int) -> Array:
+    """The int64 at an address, to be indexed like an array."""
     return pointer(address, int64)
 
 

@@ -70,7 +70,7 @@ class Columns(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Operation:
-    """It writes a matrix with `width` columns, and a row for each of `rows`."""
+    """One step of a network. It writes a matrix of `width` columns, with rows of kind `rows`."""
 
     rows: int  # SAMPLES, ACTIONS or LANDINGS
     width: int
@@ -82,7 +82,7 @@ class Operation:
     forward: ClassVar[Routine]
     backward: ClassVar[Routine | None] = None  # None if it reads only the observations
     saves: ClassVar[bool] = False  # whether it keeps a number for each row of its inputs
-    reads_vectors: ClassVar[bool] = False  # which run past the last column of its inputs
+    reads_vectors: ClassVar[bool] = False  # whether it reads past its inputs' last column
 
 
 class Graph(NamedTuple):
@@ -105,7 +105,7 @@ def rounding_as_torch(graph: Graph) -> Graph:
 
 # Reading the observations
 
-_AHEAD = 12  # rows. A minibatch lies scattered over a buffer that is too large for the cache
+_PREFETCH_AHEAD = 12  # rows. A minibatch lies scattered over a buffer too large for the cache
 
 
 @routine(STEP, BATCH)
@@ -113,7 +113,7 @@ def _observed_forward(step: Record, batch: Record) -> int:
     observations, picks = observations_of(batch), integers(batch.picks)
     out = value_of(batch, step.output)
     for sample in range(out.rows):
-        later = min(sample + _AHEAD, out.rows - 1)
+        later = min(sample + _PREFETCH_AHEAD, out.rows - 1)
         prefetch_row(observations, picks[later], step.first_entry, out.columns)
         copy_row(observations, picks[sample], step.first_entry, out, sample)
     return 0
@@ -134,7 +134,7 @@ def _action_rows_forward(step: Record, batch: Record) -> int:
     samples, actions = integers(batch.rows[ACTIONS].samples), integers(batch.rows[ACTIONS].actions)
     out = value_of(batch, step.output)
     for row in range(out.rows):
-        later = min(row + _AHEAD, out.rows - 1)
+        later = min(row + _PREFETCH_AHEAD, out.rows - 1)
         first = step.first_entry + actions[later] * out.columns
         prefetch_row(observations, picks[samples[later]], first, out.columns)
         first = step.first_entry + actions[row] * out.columns
@@ -228,12 +228,15 @@ _MOST_LISTED = 4096
 _LISTED = np.dtype(
     [("end", "i8", 1), ("indices", "i4", _MOST_LISTED), ("values", "f4", _MOST_LISTED)]
 )
-_STRETCH = 128  # rows at once in the sum for dW, so that they stay in the first cache
+_ROWS_AT_ONCE = 128  # in the sum for dW, so that those rows stay in the L1 cache
 
 
 @compiled
 def _multiply_one_row(x: Matrix, weights: Matrix, start: Start, mode: int, out: Matrix) -> None:
-    """Most of an observation and half of the hidden units are 0, so it skips their weights."""
+    """The product for one row, skipping the weights of inputs that are 0.
+
+    Most of an observation is 0, and so are half of the hidden units.
+    """
     listed, count = on_stack(_LISTED), 0
     for column in range(x.columns):
         listed.indices[count], listed.values[count] = column, get(x, 0, column)
@@ -265,9 +268,10 @@ def _linear_backward(step: Record, batch: Record) -> int:
     # dW = X^T dZ, or else its transpose dZ^T X where that wastes less on padding.
     left, right = (grad_out, x) if step.is_grad_transposed else (x, grad_out)
     total = parameter_grad(batch, step.grad_weights, left.columns, right.columns)
-    for first in range(0, x.rows, _STRETCH):
-        some_left = transposed(some_rows(left, first, _STRETCH))
-        multiply(some_left, some_rows(right, first, _STRETCH), own_rows(total), PLAIN, total, total)
+    for first in range(0, x.rows, _ROWS_AT_ONCE):
+        some_left = transposed(some_rows(left, first, _ROWS_AT_ONCE))
+        some_right = some_rows(right, first, _ROWS_AT_ONCE)
+        multiply(some_left, some_right, own_rows(total), PLAIN, total, total)
 
     if step.to_input != SKIP:
         grad_x = grad_of(batch, step.inputs[0])
@@ -334,6 +338,7 @@ def _softmax(scores: Matrix, first: int, end: int, probabilities: Matrix, in_flo
 
 @inlined
 def _plus_mean(total: float, values: Matrix, first: int, end: int, probabilities: Matrix) -> float:
+    """`total`, plus the mean of the `values` from `first` to `end` under `probabilities`."""
     for row in range(first, end):
         total += get(probabilities, row, 0) * get(values, row, 0)
     return total
@@ -342,24 +347,24 @@ def _plus_mean(total: float, values: Matrix, first: int, end: int, probabilities
 @routine(STEP, BATCH)
 def _soft_maximum_forward(step: Record, batch: Record) -> int:
     scores, values = value_of(batch, step.inputs[0]), value_of(batch, step.inputs[1])
-    shares, out = value_of(batch, step.saved), value_of(batch, step.output)
+    probabilities, out = value_of(batch, step.saved), value_of(batch, step.output)
     actions, end = integers(batch.rows[LANDINGS].actions), 0
     for action in range(out.rows):
         first, end = end, end_of_run(actions, scores.rows, end)
-        put(out, action, 0, _softmax(scores, first, end, shares, step.rounds_as_torch))
-        put(out, action, 1, _plus_mean(float32(0), values, first, end, shares))
+        put(out, action, 0, _softmax(scores, first, end, probabilities, step.rounds_as_torch))
+        put(out, action, 1, _plus_mean(float32(0), values, first, end, probabilities))
     return 0
 
 
 @routine(STEP, BATCH)
 def _soft_maximum_backward(step: Record, batch: Record) -> int:
     grad_scores, grad_values = grad_of(batch, step.inputs[0]), grad_of(batch, step.inputs[1])
-    shares, grad_out = value_of(batch, step.saved), grad_of(batch, step.output)
+    probabilities, grad_out = value_of(batch, step.saved), grad_of(batch, step.output)
     actions = integers(batch.rows[LANDINGS].actions)
-    for landing in range(shares.rows):
-        share = get(shares, landing, 0)
-        add(grad_scores, landing, 0, share * get(grad_out, actions[landing], 0))
-        add(grad_values, landing, 0, share * get(grad_out, actions[landing], 1))
+    for landing in range(probabilities.rows):
+        probability = get(probabilities, landing, 0)
+        add(grad_scores, landing, 0, probability * get(grad_out, actions[landing], 0))
+        add(grad_values, landing, 0, probability * get(grad_out, actions[landing], 1))
     return 0
 
 
@@ -409,12 +414,8 @@ def _expected_value_backward(step: Record, batch: Record) -> int:
     for sample in range(grad_out.rows):
         add(grad_board_values, sample, 0, get(grad_out, sample, 0))
     for action in range(policy.rows):
-        add(
-            grad_action_values,
-            action,
-            0,
-            get(policy, action, 0) * get(grad_out, samples[action], 0),
-        )
+        grad = get(policy, action, 0) * get(grad_out, samples[action], 0)
+        add(grad_action_values, action, 0, grad)
     return 0
 
 

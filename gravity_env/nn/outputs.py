@@ -37,7 +37,10 @@ def write_outputs(
     scores: Array,
     values: Array,
 ) -> int:
-    """For `Passes.run`. The scores of illegal actions are left as they are."""
+    """Write the `scores` and `values` of the samples. Pass this function to `Passes.run`.
+
+    The scores of illegal actions are left as they are.
+    """
     work = job(_write_tile, (passes, (observations, masks, rows), scores, values))
     return share_out(crew, tiles_in(len(rows)), work)
 
@@ -71,7 +74,10 @@ def backpropagate(
     grad_scores: Array,
     grad_values: Array,
 ) -> int:
-    """For `Passes.differentiate`. Each tile's forward pass is run again, as none is kept."""
+    """Backpropagate the outputs' gradients. Pass this function to `Passes.differentiate`.
+
+    Each tile's forward pass is run again, since none is kept.
+    """
     inputs = (observations, masks, rows)
     work = job(_backpropagate_shard, (passes, inputs, grad_scores, grad_values))
     return share_out(crew, shards_of(passes), work)
@@ -90,11 +96,11 @@ def _backpropagate_shard(
         if not forward(passes, thread, observations, masks, tile_rows):
             return FAULT
         clear_grads(passes, thread)
-        by_scores = grad_of(tile, output_view(passes, 0))
-        for row in range(by_scores.rows):
-            add(by_scores, row, 0, grad_scores[first + samples[row], actions[row]])
-        by_values = grad_of(tile, output_view(passes, 1))
-        for sample in range(by_values.rows):
-            add(by_values, sample, 0, grad_values[first + sample])
+        tile_grad_scores = grad_of(tile, output_view(passes, 0))
+        for row in range(tile_grad_scores.rows):
+            add(tile_grad_scores, row, 0, grad_scores[first + samples[row], actions[row]])
+        tile_grad_values = grad_of(tile, output_view(passes, 1))
+        for sample in range(tile_grad_values.rows):
+            add(tile_grad_values, sample, 0, grad_values[first + sample])
         backward(passes, thread, shard)
     return 0

@@ -39,7 +39,7 @@ from gravity_env.nn.operations import Graph
 from gravity_env.nn.program import Program, run_forward, step_at
 
 TILE = 32  # samples
-FAULT = 1
+FAULT = 1  # what an item of work returns if its reader failed
 MOST_SHARDS = 32
 _LEAST_SHARD = 64  # samples
 _SHARD_FLOATS = 2**19  # the shards' gradients together, unless there are only two
@@ -56,7 +56,8 @@ _PASSES = np.dtype(
         ("shard_step", "i8"),  # the floats from those to the next shard's
     ]
 )
-_WORKER = np.dtype([("tile", BATCH), ("reader", "i8"), ("gap", "u1", 128)])  # no shared cache line
+# What one thread works with. The gap keeps two threads from writing to the same cache line.
+_WORKER = np.dtype([("tile", BATCH), ("reader", "i8"), ("gap", "u1", 128)])
 _WORKER_BYTES = _WORKER.itemsize
 
 
@@ -137,11 +138,14 @@ class Passes:
         self._make_room()
 
     def refresh(self) -> None:
-        """Take up the parameters, which have been changed in place."""
+        """Read the parameters again, after they have been changed in place."""
         self.program.refresh(self.threads)
 
     def run(self, work: Callable[..., int], *arguments: Any) -> None:
-        """Call the entry `work(crew, passes, *arguments)`. It returns what `share_out` did."""
+        """Call the entry `work(crew, passes, *arguments)`, which returns the result of `share_out`.
+
+        After a `FAULT`, the readers make more room or raise, and the work starts again.
+        """
         while work(crew_of(self.threads), self._address, *arguments):
             for reader in self._readers:
                 reader.mend()
@@ -160,7 +164,7 @@ class Passes:
         self._collected = Copies((packed[name], grads[name]) for name in packed)
 
     def differentiate(self, samples: int, work: Callable[..., int], *arguments: Any) -> None:
-        """`run` work that has an item for each shard, and write the sum of its gradients."""
+        """Run `work`, which has an item for each shard, and write the sum of their gradients."""
         assert self._collected is not None
         wanted = min(len(self._shard_grads), max(1, samples // _LEAST_SHARD))
         shards = 1 << (wanted.bit_length() - 1)  # a power of two divides evenly among most cores
@@ -252,7 +256,7 @@ def forward(passes: int, thread: int, observations: Array, masks: Array, rows: A
 
 @compiled
 def forward_on_bags(passes: int, thread: int, bags: PaddedBags, rows: Array) -> None:
-    """The same for a graph that reads only a bag for each sample."""
+    """Like `forward`, for a graph that reads only a bag for each sample."""
     record, tile = record_at(passes, _PASSES), tile_of(passes, thread)
     indices = bags.room.indices[thread]
     values = bags.room.values[thread]

@@ -98,11 +98,11 @@ class Program:
         self.refresh()
 
     def refresh(self, threads: int = 1) -> None:
-        """Take up the parameters, which have been changed in place."""
+        """Read the parameters again, after they have been changed in place."""
         self._copies.pack(threads)
 
     def parameter_names(self) -> list[str]:
-        """The parameters that it reads."""
+        """The names of the parameters that the program reads."""
         return list(self._grad_starts)
 
     def grads_in(self, floats: Array) -> dict[str, Array]:
@@ -128,7 +128,10 @@ class Program:
         return rows, before, row_step
 
     def _room_for_output(self, place: int) -> tuple[Any, ...]:
-        """A reader of vectors starts at the first of the columns that it is given."""
+        """Reserve an operation's matrix, wide enough for the whole vectors that its readers load.
+
+        Such a reader starts at the first of its own columns, and may run past the last.
+        """
         operation = self._operations[place]
         ends = [
             columns.start + padded(columns.width)
@@ -193,7 +196,7 @@ class Program:
 
 
 def _depend_on_weights(graph: Graph) -> set[int]:
-    """The places of the operations whose outputs do. Only those need a gradient."""
+    """The places of the operations that depend on any weights. Only those need a gradient."""
     places: set[int] = set()
     for place, operation in enumerate(graph.operations):
         read = filter(None, (*operation.inputs, operation.context))

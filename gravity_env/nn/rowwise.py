@@ -78,18 +78,18 @@ def _normalised_forward(step: Record, batch: Record) -> int:
     x, out = value_of(batch, step.inputs[0]), value_of(batch, step.output)
     scales = value_of(batch, step.saved)
     epsilon, centring = step.constants[0], step.constants[1]
-    share = float32(1 / x.columns)
+    one_over_width = float32(1 / x.columns)
     for row in range(x.rows):
         total = zeros()
         for column in range(0, x.columns, LANES):
             total = total + own_vector(x, row, column)
-        mean = sum_of_lanes(total) * (share * centring)
+        mean = sum_of_lanes(total) * (one_over_width * centring)
         squares = zeros()
         for column in range(0, x.columns, LANES):
             deviation = first_lanes(get_vector(x, row, column) - mean, x.columns - column)
             squares = squares + deviation * deviation
             put_vector(out, row, column, deviation)
-        put(scales, row, 0, first_lane(sum_of_lanes(squares)) * share + epsilon)
+        put(scales, row, 0, first_lane(sum_of_lanes(squares)) * one_over_width + epsilon)
     # In a loop of their own, the square roots of several rows overlap.
     for row in range(x.rows):
         scale = float32(1) / math.sqrt(get(scales, row, 0))
@@ -105,15 +105,15 @@ def _normalised_backward(step: Record, batch: Record) -> int:
     out, grad_out = value_of(batch, step.output), grad_of(batch, step.output)
     scales = value_of(batch, step.saved)
     mode, centring = step.to_input, step.constants[1]
-    share = float32(1 / x.columns)
+    one_over_width = float32(1 / x.columns)
     for row in range(x.rows):
         total, products = zeros(), zeros()
         for column in range(0, x.columns, LANES):
             grad = own_vector(grad_out, row, column)
             total = total + grad
             products = products + grad * get_vector(out, row, column)
-        mean = sum_of_lanes(total) * (share * centring)
-        mean_product = sum_of_lanes(products) * share
+        mean = sum_of_lanes(total) * (one_over_width * centring)
+        mean_product = sum_of_lanes(products) * one_over_width
         scale = get(scales, row, 0)
         for column in range(0, x.columns, LANES):
             grad = get_vector(grad_out, row, column) - mean
