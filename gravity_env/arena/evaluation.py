@@ -28,7 +28,7 @@ DEFAULT_GAMES = 1000
 FINEST_PRECISION = 0.0001
 
 Progress = Callable[[str, int, int], None]
-"""Told what is being played, the games finished, and the games now expected."""
+"""A callback that gets a label, the number of games finished, and the number now expected."""
 
 
 class Settings(TypedDict, total=False):
@@ -57,13 +57,14 @@ def evaluate(
         against: an opponent or a list of them; by default every scripted bot. An opponent fills
             all the other seats, unless it is a tuple or `a+b` with an agent for each. From a
             `Pool`, or a mapping from names to weights, each deal draws an agent for each seat.
-        games: how many to play against each, rounded up to whole deals. With `precision`, the most.
+        games: how many to play against each opponent, rounded up to whole deals. A deal is one set
+            of throws, played in every distinct seating. With `precision`, this is an upper limit.
         precision: play until the interval, from end to end, is no wider than this.
         seed: the same seed gives the same throws, to any agent and with any number of threads.
         threads: by default, all cores.
         record: a new file to which every game is written.
-        trust: allow files that run code: an SB3 `.zip`, or a checkpoint that names a user's.
-        progress: see `Progress`.
+        trust: allow files that run code: an SB3 `.zip`, or a checkpoint that names a user's code.
+        progress: called as `progress(opponent, games_finished, games_expected)` during play.
     """
     (evaluation,) = evaluate_each([agent], game, against, **settings)
     return evaluation
@@ -76,10 +77,13 @@ def compare(
     against: Any = None,
     **settings: Unpack[Settings],
 ) -> Comparison:
-    """Evaluate two agents on the same throws. `precision` applies to their difference."""
+    """Evaluate two agents on the same throws, and estimate the difference of their win rates.
+
+    The arguments are those of `evaluate`, but `precision` applies to the difference.
+    """
     evaluator = _Evaluator([first, second], game, against, **settings)
-    (one, other), differences = evaluator.run(paired=True)
-    return Comparison(one, other, differences)
+    (first_evaluation, second_evaluation), differences = evaluator.run(paired=True)
+    return Comparison(first_evaluation, second_evaluation, differences)
 
 
 def evaluate_each(
@@ -88,7 +92,7 @@ def evaluate_each(
     against: Any = None,
     **settings: Unpack[Settings],
 ) -> list[Evaluation]:
-    """`evaluate` for each agent, on the same throws and into one record."""
+    """Run `evaluate` for each agent, on the same throws and into one record."""
     evaluations, _differences = _Evaluator(agents, game, against, **settings).run(paired=False)
     return evaluations
 
@@ -111,7 +115,7 @@ class _Evaluator:
     ):
         references, self.game = resolve_with_game(agents, game, trust)
         self.seed = seed
-        self.dice = derive_seed(seed, "evaluation")
+        self.dice_seed = derive_seed(seed, "evaluation")
         self.threads = checked_threads(threads)
         if games is None:
             games = DEFAULT_GAMES if precision is None else MAX_GAMES
@@ -121,10 +125,13 @@ class _Evaluator:
         self.progress = progress
 
         self.agents = [reference.load(self.game, seed) for reference in references]
-        self.fields = [self._field(lineup, trust) for lineup in _lineups(against, self.game)]
+        self.lineups = [self._load_lineup(lineup, trust) for lineup in _lineups(against, self.game)]
 
-    def _field(self, lineup: Sequence[AgentLike], trust: bool) -> list[Agent | Pool]:
-        """Who sits in the other seats. Equal names are one agent, which spares seatings."""
+    def _load_lineup(self, lineup: Sequence[AgentLike], trust: bool) -> list[Agent | Pool]:
+        """Load an agent or a pool for each of the other seats.
+
+        A name that occurs twice is loaded once, so that there are fewer distinct seatings to play.
+        """
         references: list[AgentReference] = []
         agents: list[Agent] = []
 
@@ -143,77 +150,90 @@ class _Evaluator:
             return load(seat)
 
         loaded = {id(seat): load_seat(seat) for seat in lineup}
-        field = [loaded[id(seat)] for seat in lineup]
-        if len({seat for seat in field if isinstance(seat, Pool)}) > 1:
+        seats = [loaded[id(seat)] for seat in lineup]
+        if len({seat for seat in seats if isinstance(seat, Pool)}) > 1:
             raise InputError("A table takes one Pool, which may stand in several of its seats.")
-        return field * (self.game.num_players - 1) if len(field) == 1 else field
+        return seats * (self.game.num_players - 1) if len(seats) == 1 else seats
 
     def run(self, paired: bool) -> tuple[list[Evaluation], list[Difference]]:
-        """Each agent's evaluation, and if they are `paired` a difference for each opponent."""
-        opponents = list(members_of(chain(*self.fields)))
+        """Return each agent's evaluation and, if `paired`, their difference against each lineup."""
+        opponents = list(members_of(chain(*self.lineups)))
         evaluations = [
             Evaluation.start(agent, self.game, self.seed, opponents) for agent in self.agents
         ]
         differences = []
+
         with (
             counting_replies([*opponents, *self.agents]) as replies,
             recording(self.record, self.game) as recorder,
         ):
-            for field in self.fields:
+            for lineup in self.lineups:
                 if paired:
-                    tallies, deals_by_wins = self._play(self.agents, field, recorder)
+                    tallies, deals_by_wins = self._play(self.agents, lineup, recorder)
                     differences.append(Difference.of(tallies, deals_by_wins))
                 else:
                     tallies = []
                     for agent in self.agents:
-                        (tally,), _deals_by_wins = self._play([agent], field, recorder)
+                        (tally,), _deals_by_wins = self._play([agent], lineup, recorder)
                         tallies.append(tally)
                 for evaluation, tally in zip(evaluations, tallies, strict=True):
                     evaluation.results.append(tally.result())
+
         for evaluation in evaluations:
-            met = [evaluation.agent, *(opponent.name for opponent in opponents)]
-            evaluation.replies = {name: replies[name] for name in met if name in replies}
+            participants = [evaluation.agent, *(opponent.name for opponent in opponents)]
+            evaluation.replies = {name: replies[name] for name in participants if name in replies}
         return evaluations, differences
 
     def _play(
-        self, agents: list[Agent], field: list[Agent | Pool], recorder: Recorder | None
+        self, agents: list[Agent], lineup: list[Agent | Pool], recorder: Recorder | None
     ) -> tuple[list[Tally], Array]:
-        """Let each agent play the same deals against `field`.
+        """Let each agent play the same deals against `lineup`.
 
-        Returns a tally for each agent, and the count of the deals with an axis for each agent's
-        wins in them.
+        Returns a tally for each agent, and `deals_by_wins`, which has an axis for each agent. With
+        two agents, `deals_by_wins[i, j]` counts the deals in which they won `i` and `j` games.
         """
         # An agent that is among its own opponents needs a seat that can be told from theirs.
-        opponents = list(members_of(field))
+        opponents = list(members_of(lineup))
         seated = [copy.copy(agent) if agent in opponents else agent for agent in agents]
-        matchups = [Matchup(self.game, [agent, *field]) for agent in seated]
+        matchups = [Matchup(self.game, [agent, *lineup]) for agent in seated]
         tallies = [Tally(matchup) for matchup in matchups]
         seatings = len(matchups[0].seatings())
         deals_by_wins = np.zeros((seatings + 1,) * len(agents), np.int64)
 
         max_deals = matchups[0].deals_for(self.max_games)
-        goal = max_deals if self.precision is None else min(max_deals, statistics.FIRST_DEALS)
-        done = 0
-        while done < goal:
-            jobs = jobs_for(matchups, self.dice, range(done, goal), recorder is not None)
-            wins: list[Array] = []  # of the agents who have played the current deals
+        deals_wanted = (
+            max_deals if self.precision is None else min(max_deals, statistics.FIRST_DEALS)
+        )
+        deals_done = 0
+        while deals_done < deals_wanted:
+            jobs = jobs_for(
+                matchups, self.dice_seed, range(deals_done, deals_wanted), recorder is not None
+            )
+            # The jobs take the agents in turn. This holds the wins in each deal, for the agents
+            # that have played the current deals so far.
+            wins: list[Array] = []
             for job, results in run_jobs(jobs, self.threads):
-                wins.append(tallies[len(wins)].add(results))
+                tally = tallies[len(wins)]
+                wins.append(tally.add(results))
                 if recorder:
                     recorder.write(results.played)
                 if len(wins) == len(agents):
                     np.add.at(deals_by_wins, tuple(wins), 1)
                     wins = []
-                    done = job.deals.stop
+                    deals_done = job.deals.stop
                     if self.progress:
-                        self.progress(tallies[0].opponent, done * seatings, goal * seatings)
+                        self.progress(
+                            tallies[0].opponent, deals_done * seatings, deals_wanted * seatings
+                        )
             if self.precision is not None:
-                goal = min(max_deals, statistics.deals_needed(deals_by_wins, self.precision))
+                deals_wanted = min(
+                    max_deals, statistics.deals_needed(deals_by_wins, self.precision)
+                )
         return tallies, deals_by_wins
 
 
 def _lineups(against: Any, game: Game) -> list[Sequence[AgentLike]]:
-    """For each opponent in `against`: one agent for all the other seats, or one for each."""
+    """A lineup for each opponent in `against`: one agent for all other seats, or one for each."""
     if against is None:
         against = list(bot_kinds(game))
     opponents = against if isinstance(against, list) else [against]

@@ -19,13 +19,13 @@ from gravity_env.errors import GravityError, InputError, brief, needs_extra
 
 CONNECT_SECONDS = 10
 FIRST_WORKER_SECONDS = 120
-CLEAN_UP_SECONDS = 2  # that an orphaned worker has between SIGTERM and its end
+CLEAN_UP_SECONDS = 2  # how long an orphaned worker has between SIGTERM and its exit
 
-Job = TypeVar("Job", bound=Callable[[], Any])
+JobType = TypeVar("JobType", bound=Callable[[], Any])
 
 
 class Executor(ABC):
-    """Calls jobs elsewhere. A job carries all that it needs, and returns all that it made."""
+    """Runs jobs in parallel. A job is a callable that carries its inputs and returns its result."""
 
     @property
     @abstractmethod
@@ -34,37 +34,40 @@ class Executor(ABC):
 
     @abstractmethod
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
-        """Start a job. There may be as many unfinished ones as `workers`."""
+        """Start a job. At most `workers` jobs may be unfinished at once."""
 
     @abstractmethod
     def close(self) -> None:
         """Abandon the unfinished jobs."""
 
-    def as_finished(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Future[Any]]]:
-        """Yield each job with its result as it ends. A job is taken only when a worker is free."""
-        waiting, running = iter(jobs), dict[Future[Any], Job]()
+    def as_finished(self, jobs: Iterable[JobType]) -> Iterator[tuple[JobType, Future[Any]]]:
+        """Yield each job with its future as it ends. A job is taken only when a worker is free."""
+        waiting = iter(jobs)
+        running: dict[Future[Any], JobType] = {}
         while True:
-            for job in islice(waiting, max(0, self.workers - len(running))):
+            free_workers = max(0, self.workers - len(running))
+            for job in islice(waiting, free_workers):
                 running[self.submit(job)] = job
             if not running:
                 return
-            # It wakes now and then, since a cluster may have gained workers.
+            # The wait times out now and then, since a cluster may have gained workers.
             for future in wait(running, timeout=2, return_when=FIRST_COMPLETED).done:
                 yield running.pop(future), future
 
-    def in_order(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Any]]:
+    def in_order(self, jobs: Iterable[JobType]) -> Iterator[tuple[JobType, Any]]:
         """Yield each job with its result, in the order given. The first failure is raised."""
-        started: deque[Job] = deque()
+        started: deque[JobType] = deque()
         finished: dict[int, Future[Any]] = {}
 
-        def noted(job: Job) -> Job:
+        def note_start(job: JobType) -> JobType:
             started.append(job)
             return job
 
-        for job, future in self.as_finished(map(noted, jobs)):
+        for job, future in self.as_finished(map(note_start, jobs)):
             finished[id(job)] = future
             while started and id(started[0]) in finished:
-                yield started[0], finished.pop(id(started.popleft())).result()
+                oldest = started.popleft()
+                yield oldest, finished.pop(id(oldest)).result()
 
     def __enter__(self) -> Self:
         return self
@@ -74,10 +77,11 @@ class Executor(ABC):
 
 
 class Threads(Executor):
-    """For jobs that run compiled code, which releases the GIL."""
+    """Threads of this process, for jobs that run compiled code, which releases the GIL."""
 
     def __init__(self, workers: int):
-        self._workers, self._pool = workers, ThreadPoolExecutor(workers)
+        self._workers = workers
+        self._pool = ThreadPoolExecutor(workers)
         self._stop = Stop()
 
     @property
@@ -100,7 +104,7 @@ class Processes(Executor):
 
     def __init__(self, workers: int):
         self._workers = workers
-        self._latest: dict[Any, Future[Any]] = {}  # each pool's latest job
+        self._latest_job: dict[Any, Future[Any]] = {}  # by pool
         # Nothing is ever sent. The system closes our end when we die, and the workers see that.
         self._workers_end, self._our_end = Pipe(duplex=False)
 
@@ -111,21 +115,22 @@ class Processes(Executor):
     def submit(self, job: Callable[[], Any]) -> Future[Any]:
         from loky import BrokenProcessPool, ProcessPoolExecutor
 
-        for pool, future in list(self._latest.items()):
+        for pool, future in list(self._latest_job.items()):
             if future.done() and isinstance(future.exception(), BrokenProcessPool):
-                del self._latest[pool]
-        free = next((pool for pool, future in self._latest.items() if future.done()), None)
-        pool = free or ProcessPoolExecutor(
+                del self._latest_job[pool]
+
+        idle_pool = next((pool for pool, future in self._latest_job.items() if future.done()), None)
+        pool = idle_pool or ProcessPoolExecutor(
             max_workers=1,
             initializer=_end_with_parent,
             initargs=(self._workers_end,),
             env={"OMP_NUM_THREADS": "1"},
         )
-        self._latest[pool] = pool.submit(job)
-        return self._latest[pool]
+        self._latest_job[pool] = pool.submit(job)
+        return self._latest_job[pool]
 
     def close(self) -> None:
-        for pool, future in self._latest.items():
+        for pool, future in self._latest_job.items():
             pool.shutdown(kill_workers=not future.done())
         self._workers_end.close()
         self._our_end.close()
@@ -145,7 +150,7 @@ def _end_with_parent(lifeline: Connection) -> None:
 
 
 class Cluster(Executor):
-    """The scheduler gives the jobs of a worker that dies to the others."""
+    """The workers of a Dask cluster. If a worker dies, the scheduler gives its jobs to others."""
 
     def __init__(self, address: str):
         with needs_extra("cluster", "--scheduler"):
@@ -174,7 +179,7 @@ class Cluster(Executor):
 
 
 def executor_for(scheduler: str | None, workers: int | None) -> Executor:
-    """The cluster at the address `scheduler`, or else so many processes; by default one a core."""
+    """The cluster at the address `scheduler`, or else `workers` processes (default: one a core)."""
     if scheduler is None:
         return Processes(checked_threads(workers, "workers"))
     return Cluster(scheduler)

@@ -1,4 +1,4 @@
-"""What some graded decisions show: the regret by theme, and the worst of the decisions."""
+"""What graded decisions show: the regret by theme, and the worst decisions."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -28,10 +28,10 @@ class Blunder:
 class ThemeRegret:
     """The chance of winning that one kind of mistake gave away. A move can make several."""
 
-    decisions: int  # in which the mistake could be made
-    mistakes: int  # in which it was made
+    decisions: int  # the decisions in which the mistake could be made
+    mistakes: int  # the decisions in which it was made
     per_decision: float  # the regret of those mistakes, divided by `decisions`
-    share: float  # their part of all the regret
+    share: float  # the regret of those mistakes, as a fraction of all regret
 
 
 class Mistake(NamedTuple):
@@ -51,23 +51,28 @@ class Mistake(NamedTuple):
 
 
 def worst_of(mistakes: list[Mistake], count: int) -> list[Mistake]:
-    """The costliest mistakes, each once."""
+    """The `count` costliest mistakes, without duplicates."""
     return sorted(dict.fromkeys(mistakes), key=lambda mistake: -mistake.regret)[:count]
 
 
 class Findings:
-    """Running totals over decisions, whose size does not grow with their number."""
+    """Running totals over graded decisions. Their size does not grow with the number of decisions.
+
+    Args:
+        blunders: how many of the worst decisions to keep.
+        names_themes: whether to work out which themes each mistake belongs to.
+    """
 
     def __init__(self, blunders: int, names_themes: bool = True):
         self.worst: list[Mistake] = []
-        self._blunders = blunders
+        self._max_blunders = blunders
         self._names_themes = names_themes
         self._regret = 0.0
         self._unnamed_regret = 0.0
-        # By theme: the decisions, the mistakes and the regret of those.
-        self._totals: dict[str, Array] = defaultdict(lambda: np.zeros(3))
+        # Three numbers for each theme: its decisions, its mistakes, and their regret.
+        self._totals_by_theme: dict[str, Array] = defaultdict(lambda: np.zeros(3))
 
-    def weigh(
+    def add_decisions(
         self,
         states: States,
         values: Array,
@@ -82,53 +87,55 @@ class Findings:
                 but the best is a mistake.
 
         Returns:
-            The regret of each decision, and `mistaken_actions`.
+            The regret of each decision, and the result of `mistaken_actions`.
         """
         rows = np.arange(len(states))
         regrets = regrets_of(values)[rows, actions]
         mistaken = mistaken_actions(states, values) if self._names_themes else {}
-        counts_for: dict[str, Any]
+        applies_by_theme: dict[str, Any]  # a mask of the decisions that count for each theme
         if themes is None:
-            counts_for = {theme: wrong.any(axis=1) for theme, wrong in mistaken.items()}
+            applies_by_theme = {theme: wrong.any(axis=1) for theme, wrong in mistaken.items()}
         else:
-            counts_for = _rows_by_theme(themes)
+            applies_by_theme = _rows_by_theme(themes)
 
-        made = {}
+        made_by_theme = {}  # a mask of the decisions in which each theme's mistake was made
         is_named = np.zeros(len(states), bool)
-        for theme, counts in counts_for.items():
+        for theme, applies in applies_by_theme.items():
             is_wrong = mistaken[theme][rows, actions] if theme in mistaken else regrets > NEGLIGIBLE
-            made[theme] = counts & is_wrong
-            is_named |= made[theme]
-            self._totals[theme] += [counts.sum(), made[theme].sum(), regrets[made[theme]].sum()]
+            is_made = applies & is_wrong
+            made_by_theme[theme] = is_made
+            is_named |= is_made
+            self._totals_by_theme[theme] += [applies.sum(), is_made.sum(), regrets[is_made].sum()]
         self._regret += float(regrets.sum())
         self._unnamed_regret += float(regrets[~is_named].sum())
 
-        costliest = np.argsort(-regrets, kind="stable")[: self._blunders]
+        costliest = np.argsort(-regrets, kind="stable")[: self._max_blunders]
         mistakes = [
             Mistake(
                 regret=float(regrets[row]),
                 state=states[row],
                 action=int(actions[row]),
                 values=tuple(values[row, states[row].legal_actions()].tolist()),
-                themes=tuple(theme for theme in made if made[theme][row]),
+                themes=tuple(theme for theme in made_by_theme if made_by_theme[theme][row]),
             )
             for row in costliest[regrets[costliest] > 0].tolist()
         ]
-        self.worst = worst_of(self.worst + mistakes, self._blunders)
+        self.worst = worst_of(self.worst + mistakes, self._max_blunders)
         return regrets, mistaken
 
-    def add(self, other: "Findings") -> None:
+    def merge(self, other: "Findings") -> None:
+        """Add the totals of `other` to these."""
         self._regret += other._regret
         self._unnamed_regret += other._unnamed_regret
-        for theme, totals in other._totals.items():
-            self._totals[theme] += totals
-        self.worst = worst_of(self.worst + other.worst, self._blunders)
+        for theme, totals in other._totals_by_theme.items():
+            self._totals_by_theme[theme] += totals
+        self.worst = worst_of(self.worst + other.worst, self._max_blunders)
 
-    def fields(self) -> dict[str, Any]:
-        """The fields that every kind of grade has from them. The costliest theme comes first."""
+    def report_fields(self) -> dict[str, Any]:
+        """The fields that every kind of grade takes from the findings, costliest theme first."""
         all_regret = self._regret or 1.0
         by_theme = {}
-        for theme, totals in self._totals.items():
+        for theme, totals in self._totals_by_theme.items():
             decisions, mistakes, regret = totals.tolist()
             if decisions:
                 by_theme[theme] = ThemeRegret(
@@ -145,6 +152,7 @@ class Findings:
 
 
 def _rows_by_theme(themes: Sequence[tuple[str, ...]]) -> dict[str, Array]:
+    """Turn each decision's themes into a mask of the decisions for each theme."""
     rows: dict[str, Array] = defaultdict(lambda: np.zeros(len(themes), bool))
     for row, names in enumerate(themes):
         for theme in names:

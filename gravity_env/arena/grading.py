@@ -1,8 +1,8 @@
 """`grade`: the chance of winning that an agent gives away, measured against perfect play.
 
-A decision's *regret* is the value of the best action less that of the one played. A game's regrets
-add up, on average, to the optimum less the agent's win rate, and they hold far less luck than its
-result does. Where perfect play is not known, a strong agent's values give an estimate.
+A decision's *regret* is the value of the best action minus that of the one played. On average, a
+game's regrets add up to the optimum minus the agent's win rate, and they hold far less luck than
+the game's result does. Where perfect play is not known, a strong agent's values give an estimate.
 """
 
 import copy
@@ -24,8 +24,8 @@ from gravity_env.arena import statistics
 from gravity_env.arena.evaluation import DEFAULT_GAMES, Progress
 from gravity_env.arena.findings import Blunder, Findings, ThemeRegret
 from gravity_env.arena.judges import AgentJudge, ExactJudge, Judge, who_judges
-from gravity_env.arena.matches import MAX_GAMES, SLOW_JOB, Matchup, run_jobs
-from gravity_env.arena.regrets import Graded, GradedJob, Regrets
+from gravity_env.arena.matches import GAMES_PER_SLOW_JOB, MAX_GAMES, Matchup, run_jobs
+from gravity_env.arena.regrets import GradedDecisions, GradedGames, GradedJob
 from gravity_env.arena.results import counting_replies, training_of
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
@@ -69,14 +69,15 @@ class Grade:
     by_theme: dict[str, ThemeRegret]  # the costliest first
     unnamed_share: float  # the part of the regret that no theme names
     lost_to_cap: float  # per game: the chances that truncated games still had
-    win_rate: float  # the optimum, less the regret and what the cap took
+    win_rate: float  # the optimum, minus the regret per game and `lost_to_cap`
     interval: tuple[float, float]
     counted_win_rate: float  # in the same games, as `evaluate` would give it
     counted_interval: tuple[float, float]
-    times_fewer_games: float | None  # than counting needs, for the same precision
+    # How many times as many games counting wins would need, to be as precise as `win_rate`.
+    times_fewer_games: float | None
     blunders: list[Blunder]  # the costliest first
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)  # as in an `Evaluation`
-    estimate: bool = False  # true of an `EstimatedGrade`
+    estimate: bool = False  # true only in an `EstimatedGrade`
     replies: dict[str, ReplyCounts] = field(default_factory=dict)  # as in an `Evaluation`
 
     def to_dict(self) -> dict[str, Any]:
@@ -180,51 +181,59 @@ def grade(
 
     The other arguments are those of `evaluate`.
     """
-    (graded, judging), game = resolve_with_game([agent, judge], game, trust)
-    dice = derive_seed(seed, "evaluation")
+    (agent_reference, judge_reference), game = resolve_with_game([agent, judge], game, trust)
+    dice_seed = derive_seed(seed, "evaluation")
     games = whole_number("games", games, 1, MAX_GAMES)
     threads = checked_threads(threads)
     blunders = whole_number("blunders", blunders, 0, MAX_BLUNDERS)
-    ledger: _ExactLedger | _EstimatedLedger
+
+    tally: _ExactTally | _EstimatedTally
     if judge is None:
-        ledger = _ExactLedger(solution_or_advice(game, against, table), blunders)
+        tally = _ExactTally(solution_or_advice(game, against, table), blunders)
     elif table is None:
-        rival = resolve(game.usual_bot if against is None else against, trust).load(game, seed)
-        ledger = _EstimatedLedger(judging.load(game, seed), rival, blunders)
+        opponent = resolve(game.usual_bot if against is None else against, trust).load(game, seed)
+        tally = _EstimatedTally(judge_reference.load(game, seed), opponent, blunders)
     else:
         raise InputError("Give a table for an exact grade, or a judge for an estimate; not both.")
-    player = graded.load(game, seed)
-    seated = copy.copy(player) if player is ledger.opponent else player  # to tell its seat apart
-    matchup = Matchup(game, [seated, *[ledger.opponent] * (game.num_players - 1)])
+
+    player = agent_reference.load(game, seed)
+    # An agent that is its own opponent needs a seat that can be told from the others.
+    seated = copy.copy(player) if player is tally.opponent else player
+    matchup = Matchup(game, [seated, *[tally.opponent] * (game.num_players - 1)])
 
     deals = range(matchup.deals_for(games))
-    size = matchup.deals_for(SLOW_JOB) if ledger.judge.slow else matchup.deals_per_job()
+    if tally.judge.slow:
+        deals_per_job = matchup.deals_for(GAMES_PER_SLOW_JOB)
+    else:
+        deals_per_job = matchup.deals_per_job()
     jobs = (
         GradedJob(
             matchup,
-            dice,
-            deals[start : start + size],
-            judge=ledger.judge,
+            dice_seed,
+            deals[start : start + deals_per_job],
+            judge=tally.judge,
             blunders=blunders,
             names_themes=themes,
             keeps_positions=bool(save_positions),
         )
-        for start in deals[::size]
+        for start in deals[::deals_per_job]
     )
+
     with reserved(save_positions) if save_positions else nullcontext() as path:
-        with counting_replies([ledger.opponent, player]) as replies:
-            for _, regrets in run_jobs(jobs, threads if ledger.judge.thread_safe else 1):
-                ledger.add(cast(Regrets, regrets))
+        with counting_replies([tally.opponent, player]) as replies:
+            for _, graded_games in run_jobs(jobs, threads if tally.judge.thread_safe else 1):
+                tally.add(cast(GradedGames, graded_games))
                 if progress:
-                    progress(ledger.opponent.name, ledger.games, len(deals) * game.num_players)
-        report = ledger.grade(player, int(seed))
+                    progress(tally.opponent.name, tally.games, len(deals) * game.num_players)
+        report = tally.grade(player, int(seed))
         report.replies = replies
         if path:
-            _kept_positions(ledger.kept, report).save(path)
+            _kept_positions(tally.kept, report).save(path)
     return report
 
 
-def _kept_positions(kept: list[Graded], report: EstimatedGrade | Grade) -> Positions:
+def _kept_positions(kept: list[GradedDecisions], report: EstimatedGrade | Grade) -> Positions:
+    """Join the graded decisions into `Positions`, up to as many as a file may hold."""
     if not kept:
         raise InputError(f"{report.agent} never had a choice, so there are no positions to save.")
     if report.regret.decisions > MAX_POSITIONS:
@@ -250,7 +259,7 @@ def _kept_positions(kept: list[Graded], report: EstimatedGrade | Grade) -> Posit
 
 
 def solution_or_advice(game: Game, against: str | None, table: str | Path | None) -> Solution:
-    """Like `load_solution`, but where there is none the error names the judges."""
+    """Like `load_solution`, but if there is no solution, the error suggests agents as judges."""
     try:
         return load_solution(game, against, table)
     except InputError as error:
@@ -269,47 +278,56 @@ def opponent_of(solution: Solution) -> Agent:
     return make_agent(solution.against, solution.game)
 
 
-class _Ledger:
-    """Running totals, whose size does not grow with the number of games, and any kept positions."""
+class _GradeTally:
+    """The running totals of one grade, and the decisions that are kept for `save_positions`.
+
+    A game's *loss* is the sum of its regrets, plus the chance that was left if it was truncated.
+    """
 
     def __init__(self, judge: Judge, opponent: Agent, blunders: int):
         self.judge = judge
         self.opponent = opponent
-        self.seats = judge.game.num_players
-        self.decisions = np.zeros(len(judge.kinds))  # by kind of decision, as is the next
-        self.regrets = np.zeros(len(judge.kinds))
-        self.deals_by_wins = np.zeros(self.seats + 1, np.int64)
+        self.num_players = judge.game.num_players
+        self.decisions = np.zeros(len(judge.kinds))  # by kind of decision
+        self.regrets = np.zeros(len(judge.kinds))  # by kind of decision
+        self.deals_by_wins = np.zeros(self.num_players + 1, np.int64)
         self.games = 0
         self.lost_to_cap = 0.0
-        self.squares = 0.0  # the sum of the squares of each deal's mean loss
-        self.found = Findings(blunders)
-        self.kept: list[Graded] = []
+        self.sum_of_squares = 0.0  # of each deal's mean loss
+        self.findings = Findings(blunders)
+        self.kept: list[GradedDecisions] = []
 
-    def add(self, played: Regrets) -> None:
+    def add(self, played: GradedGames) -> None:
         if self.decisions.sum() < MAX_POSITIONS:
             self.kept += played.kept
+
         choices = played.choices
         games = len(played.won)
         np.add.at(self.decisions, choices["kind"], 1)
         np.add.at(self.regrets, choices["kind"], choices["regret"])
-        np.add.at(self.deals_by_wins, played.won.reshape(-1, self.seats).sum(axis=1), 1)
-        lost = np.bincount(choices["game"], choices["regret"], games) + played.lost_to_cap
-        self.squares += float((lost.reshape(-1, self.seats).mean(axis=1) ** 2).sum())
+
+        # A deal has one game for each seat of the agent, and those games are next to each other.
+        wins_by_deal = played.won.reshape(-1, self.num_players).sum(axis=1)
+        np.add.at(self.deals_by_wins, wins_by_deal, 1)
+        loss_by_game = np.bincount(choices["game"], choices["regret"], games) + played.lost_to_cap
+        loss_by_deal = loss_by_game.reshape(-1, self.num_players).mean(axis=1)
+        self.sum_of_squares += float((loss_by_deal**2).sum())
+
         self.lost_to_cap += float(played.lost_to_cap.sum())
         self.games += games
-        self.found.add(played.findings)
+        self.findings.merge(played.findings)
 
     def loss(self) -> tuple[float, float, float]:
         """A game's mean loss, the variance of that mean, and half the width of its t interval."""
-        deals = self.games // self.seats
-        lost = (float(self.regrets.sum()) + self.lost_to_cap) / self.games
+        deals = self.games // self.num_players
+        mean_loss = (float(self.regrets.sum()) + self.lost_to_cap) / self.games
         if deals == 1:
-            return lost, 0.0, math.inf
-        variance = max(0.0, self.squares / deals - lost**2) / (deals - 1)
+            return mean_loss, 0.0, math.inf
+        variance = max(0.0, self.sum_of_squares / deals - mean_loss**2) / (deals - 1)
         quantile = scipy.special.stdtrit(deals - 1, (1 + statistics.CONFIDENCE) / 2)
-        return lost, variance, float(quantile) * math.sqrt(variance)
+        return mean_loss, variance, float(quantile) * math.sqrt(variance)
 
-    def findings(self, agent: Agent, seed: int) -> dict[str, Any]:
+    def shared_fields(self, agent: Agent, seed: int) -> dict[str, Any]:
         """The fields that both kinds of grade have."""
         game = self.judge.game
         counted = statistics.win_rate(self.deals_by_wins)
@@ -326,52 +344,60 @@ class _Ledger:
             "by_kind": dict(zip(self.judge.kinds, by_kind, strict=True)),
             "counted_win_rate": counted.value,
             "counted_interval": counted.interval,
-            **self.found.fields(),
+            **self.findings.report_fields(),
         }
 
     def _regret(self, decisions: float, total: float) -> Regret:
         return Regret(int(decisions), float(total / self.games), float(total / max(decisions, 1)))
 
 
-class _ExactLedger(_Ledger):
+class _ExactTally(_GradeTally):
+    """The totals of a grade against a solved table."""
+
     def __init__(self, solution: Solution, blunders: int):
         super().__init__(ExactJudge(solution), opponent_of(solution), blunders)
         self.solution = solution
 
     def grade(self, agent: Agent, seed: int) -> Grade:
         """The exact grade. Its interval is widened by the gap between the table's bounds."""
-        lost, variance, half_width = self.loss()
+        mean_loss, variance, half_width = self.loss()
         optimum = self.solution.value
-        rate = optimum - lost
+        rate = optimum - mean_loss
         half_width += self.solution.table.gap / 2
-        # Deals without regret have no spread. By the rule of three, a few might have lost it all.
-        unseen = 0.0 if lost else 3 / (self.games // self.seats) * optimum
-        value, low, high = np.clip(
-            [rate, rate - half_width - unseen, rate + half_width], 0, 1
-        ).tolist()
+
+        # With no loss at all, the sample has no spread. By the rule of three, a fraction of up to
+        # 3 / deals might still lose the whole optimum.
+        deals = self.games // self.num_players
+        unseen_loss = 0.0 if mean_loss else 3 / deals * optimum
+        unclipped = [rate, rate - half_width - unseen_loss, rate + half_width]
+        win_rate, low, high = np.clip(unclipped, 0, 1).tolist()
+
         counted = statistics.win_rate(self.deals_by_wins)
         return Grade(
-            **self.findings(agent, seed),
+            **self.shared_fields(agent, seed),
             trained_with=training_of([agent]),
             optimum=optimum,
             lost_to_cap=self.lost_to_cap / self.games,
-            win_rate=value,
+            win_rate=win_rate,
             interval=(low, high),
             times_fewer_games=counted.variance / variance if variance else None,
         )
 
 
-class _EstimatedLedger(_Ledger):
+class _EstimatedTally(_GradeTally):
+    """The totals of a grade by an agent's values."""
+
     def __init__(self, judge: Agent, opponent: Agent, blunders: int):
         super().__init__(AgentJudge(judge), opponent, blunders)
-        self.judging = judge
+        self.judge_agent = judge
 
     def grade(self, agent: Agent, seed: int) -> EstimatedGrade:
-        lost, variance, half_width = self.loss()
+        mean_loss, variance, half_width = self.loss()
+        interval = (max(0.0, mean_loss - half_width), mean_loss + half_width) if variance else None
         return EstimatedGrade(
-            **self.findings(agent, seed),
-            trained_with=training_of([agent, self.opponent, self.judging]),
-            judge=self.judging.name,
-            judge_sha256=self.judging.digest,
-            regret_interval=(max(0.0, lost - half_width), lost + half_width) if variance else None,
+            **self.shared_fields(agent, seed),
+            trained_with=training_of([agent, self.opponent, self.judge_agent]),
+            judge=self.judge_agent.name,
+            judge_sha256=self.judge_agent.digest,
+            regret_interval=interval,
         )

@@ -1,4 +1,4 @@
-"""`Judge`: what tells `grade` how good each action is. It is a solved table, or an agent."""
+"""`Judge`: the source of the action values that `grade` uses, either a solved table or an agent."""
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
@@ -33,7 +33,7 @@ class Judge(ABC):
         self.game = game
         self._problem = solver(game) if solver else None
         self.kinds = solver.kinds if solver else ("any",)
-        self.late = solver.late if solver else 0
+        self.late = solver.late if solver else 0  # how many last rounds or turns count as late
 
     def classify(self, states: States) -> tuple[Array, Array]:
         """For each state, its kind of decision, and the number of its round or turn."""
@@ -46,11 +46,13 @@ class Judge(ABC):
         """For each decision, the mover's chance after each action; NaN for illegal ones."""
 
     def values_at_cap(self, states: States, players: Array) -> Array:
-        """The chance that truncation took from a player in each game, as far as it is known."""
+        """For each truncated game, the chance to win that its player still had; 0 if unknown."""
         return np.zeros(len(states))
 
 
 class ExactJudge(Judge):
+    """A judge that reads the exact values from a solution."""
+
     def __init__(self, solution: Solution):
         super().__init__(solution.game)
         self.solution = solution
@@ -63,7 +65,7 @@ class ExactJudge(Judge):
 
 
 class AgentJudge(Judge):
-    """An agent's own `action_values`, checked."""
+    """A judge that asks an agent for its `action_values`, and checks them."""
 
     def __init__(self, agent: Agent):
         if not isinstance(agent, GivesActionValues):
@@ -84,19 +86,20 @@ class AgentJudge(Judge):
             raise
         except Exception as error:
             raise AgentError(f"The judge {self.agent.name!r} raised {error!r}.") from error
+
         if values.shape != legal.shape:
-            what = f"gave action_values of the shape {values.shape}, not {legal.shape},"
-            raise self.agent.fault(what, states[0])
-        is_chance = (values >= -ROUNDING) & (values <= 1 + ROUNDING)
-        unsound = (legal & ~is_chance).any(axis=1)
-        if unsound.any():
-            what = "gave a legal action a value that is no chance from 0 to 1"
-            raise self.agent.fault(what, states[int(unsound.argmax())])
+            complaint = f"gave action_values of the shape {values.shape}, not {legal.shape},"
+            raise self.agent.fault(complaint, states[0])
+        is_probability = (values >= -ROUNDING) & (values <= 1 + ROUNDING)
+        is_invalid = (legal & ~is_probability).any(axis=1)
+        if is_invalid.any():
+            complaint = "gave a legal action a value that is no chance from 0 to 1"
+            raise self.agent.fault(complaint, states[int(is_invalid.argmax())])
         return np.where(legal, values, np.nan)
 
 
 def who_judges(game: Game) -> str:
-    """A sentence on the agents that could judge `game`."""
+    """A sentence for error messages, which names the agents that could judge `game`."""
     choices = []
     for name in agent_names(game):
         with suppress(InputError, MissingExtraError):

@@ -17,17 +17,18 @@ from gravity_env.records.writing import Played
 
 MAX_GAMES = 10**9
 # A job has at most this many games, so memory is bounded and an interruption is prompt.
-QUICK_JOB, SLOW_JOB = 4096, 48
+GAMES_PER_QUICK_JOB = 4096
+GAMES_PER_SLOW_JOB = 48  # with a slow agent
 
 
 class Results(NamedTuple):
     """How games ended: arrays with a row for each deal and a column for each seating."""
 
     winner: Array  # an index into the matchup's agents, or -1 if the game was truncated
-    winning_seat: Array  # or -1
-    seated: Array  # on a third axis for the seats, an index into the matchup's `members`
-    reason: Array
-    length: Array
+    winning_seat: Array  # the winner's seat, or -1
+    seated: Array  # (deals, seatings, seats): an index into the matchup's `members`
+    reason: Array  # an index into the game's `ways_to_win`
+    length: Array  # in the game's `length_unit`
     first_mover: Array  # a seat for each deal: the dice decide it, whoever sits there
     played: list[Played]  # every game, if the job recorded them
 
@@ -56,11 +57,12 @@ class Matchup:
         return all(agent.thread_safe for agent in self.members)
 
     def deals_for(self, games: int) -> int:
-        """The fewest deals that make at least so many games."""
-        return -(-games // len(self.seatings()))
+        """The fewest deals that make at least `games` games."""
+        return -(-games // len(self.seatings()))  # a division that rounds up
 
     def deals_per_job(self) -> int:
-        return self.deals_for(SLOW_JOB if any(agent.slow for agent in self.members) else QUICK_JOB)
+        is_slow = any(agent.slow for agent in self.members)
+        return self.deals_for(GAMES_PER_SLOW_JOB if is_slow else GAMES_PER_QUICK_JOB)
 
 
 def members_of(seats: Iterable[Agent | Pool]) -> Iterator[Agent]:
@@ -83,6 +85,7 @@ class Job:
         return np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), seatings)
 
     def __call__(self, threads: int = 1) -> Results:
+        """Play the games as one batch, which shares its compiled agents' work among `threads`."""
         agents = self.matchup.agents
         distinct_seatings = self.matchup.seatings()
         seatings = np.tile(distinct_seatings, (len(self.deals), 1))  # a row for each game
@@ -104,21 +107,25 @@ class Job:
             threads=threads,
         )
         batch.reset()  # with an agent in every seat, this plays the games to their ends
-        ends = batch.states.array
-        is_won = ends["phase"] == WON
-        winner = np.where(is_won, seatings[range(len(ends)), ends["winner"]], NOBODY)
+
+        final_states = batch.states.array
+        is_won = final_states["phase"] == WON
+        winner = np.where(
+            is_won, seatings[range(len(final_states)), final_states["winner"]], NOBODY
+        )
         members = self.matchup.members
         seated = self._seated(seatings, batch.pool_members)
         played = [
             Played([members[index] for index in table], int(key), actions)
             for actions, table, key in zip(moves, seated, batch.dice_keys, strict=False)
         ]
+
         by_deal = (len(self.deals), len(distinct_seatings))
         return Results(
             winner=winner.reshape(by_deal),
-            winning_seat=np.where(is_won, ends["winner"], NOBODY).reshape(by_deal),
+            winning_seat=np.where(is_won, final_states["winner"], NOBODY).reshape(by_deal),
             seated=seated.reshape(*by_deal, -1),
-            reason=ends["reason"].reshape(by_deal).copy(),
+            reason=final_states["reason"].reshape(by_deal).copy(),
             length=batch.lengths.reshape(by_deal),
             first_mover=self._first_movers(batch.states.mover.reshape(by_deal)[:, 0]),
             played=played,
@@ -126,16 +133,17 @@ class Job:
 
     def _seated(self, seatings: Array, pool_members: Array) -> Array:
         """For each game and seat, the index among the matchup's `members` of who sat there."""
-        number_of = {id(agent): number for number, agent in enumerate(self.matchup.members)}
+        index_by_id = {id(agent): index for index, agent in enumerate(self.matchup.members)}
         seated = np.empty_like(seatings)
-        for index, seat in enumerate(self.matchup.agents):
-            numbers = np.array([number_of[id(agent)] for agent in members_of([seat])])
-            is_here = seatings == index
-            seated[is_here] = numbers[pool_members[is_here] if isinstance(seat, Pool) else 0]
+        for place, entrant in enumerate(self.matchup.agents):
+            member_indices = np.array([index_by_id[id(agent)] for agent in members_of([entrant])])
+            sits_here = seatings == place
+            drawn = pool_members[sits_here] if isinstance(entrant, Pool) else 0
+            seated[sits_here] = member_indices[drawn]
         return seated
 
     def _first_movers(self, last_movers: Array) -> Array:
-        """Who has each deal's first decision. In a deal without one, it is who threw last."""
+        """The seat with each deal's first decision or, if it has none, the seat that threw last."""
         openings = Batch(self.matchup.game, len(self.deals), self.seeds(1), observation=None)
         first_deciders = openings.reset().current_player
         return np.where(openings.redeals == 0, first_deciders, last_movers)
@@ -152,10 +160,10 @@ def jobs_for(matchups: Sequence[Matchup], seed: int, deals: range, record: bool)
 def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]:
     """Run jobs on several threads, and yield their results in order."""
     with Threads(threads) as executor:
-        for shared, stretch in itertools.groupby(jobs, lambda job: job.matchup.thread_safe):
-            first_two = list(itertools.islice(stretch, 2))
-            waiting = itertools.chain(first_two, stretch)  # noqa: B031 (it goes on where it was)
-            if shared and threads > 1 and len(first_two) > 1:
+        for thread_safe, group in itertools.groupby(jobs, lambda job: job.matchup.thread_safe):
+            first_two = list(itertools.islice(group, 2))  # to see if there is more than one
+            waiting = itertools.chain(first_two, group)  # noqa: B031 (it goes on where it was)
+            if thread_safe and threads > 1 and len(first_two) > 1:
                 yield from executor.in_order(waiting)
             else:  # each job shares its compiled agents' games among the threads
                 yield from ((job, job(threads)) for job in waiting)

@@ -26,14 +26,14 @@ MAX_TRUNCATED_SHARE = 0.005  # with more, the win rate is not comparable with th
 class TableResult:
     """The games in which the same agents sat in the same order."""
 
-    seats: list[str]  # their names in turn order, from the agent that is evaluated
+    seats: list[str]  # the agents' names in turn order, starting with the evaluated agent
     games: int
     wins: list[int]  # for each of `seats`
 
 
 @dataclass
 class Result:
-    """An agent's games against one opponent. A truncated game is played and not won."""
+    """An agent's games against one opponent. A truncated game counts as played and not won."""
 
     opponent: str
     games: int
@@ -51,7 +51,7 @@ class Result:
     pairing_gain: float | None  # how many times as many unpaired games would be as precise
     opponent_sha256: list[str | None]  # of the checkpoint in each other seat, or in its pool
     optimum: float | None  # the best possible win rate, if the solver has a table for it
-    share_of_optimum: float | None  # none if many games were truncated: the optimum has no cap
+    share_of_optimum: float | None  # `None` if many games were truncated: the optimum has no cap
 
 
 @dataclass
@@ -65,7 +65,7 @@ class Overall:
 
     @classmethod
     def of(cls, figures: Sequence[tuple[str, float, tuple[float, float]]]) -> Self:
-        """From each opponent's name, the figure against it, and that figure's interval."""
+        """Summarise a tuple for each opponent: its name, the figure, and the figure's interval."""
         opponent, worst, interval = min(figures, key=lambda figure: figure[1])
         return cls(fmean(value for _, value, _ in figures), worst, opponent, interval)
 
@@ -82,14 +82,14 @@ class Evaluation:
     options: dict[str, Any]
     seed: int
     results: list[Result] = field(default_factory=list)  # one for each opponent
-    # By agent, its opponents too: the rule options that were otherwise in its training.
+    # By name, for the agent and its opponents: the rule options that differed in their training.
     trained_with: dict[str, dict[str, Any]] = field(default_factory=dict)
-    # By agent, its opponents too: how those that answer in words kept to the notation.
+    # By name, for those of them that answer in words: how well they kept to the notation.
     replies: dict[str, ReplyCounts] = field(default_factory=dict)
 
     @classmethod
     def start(cls, agent: Agent, game: Game, seed: int, others: Iterable[Agent] = ()) -> Self:
-        """One with no results yet."""
+        """An evaluation of `agent` with no results yet. `others` are its opponents."""
         return cls(
             agent=agent.name,
             sha256=agent.digest,
@@ -102,7 +102,9 @@ class Evaluation:
     @property
     def overall(self) -> Overall:
         """The mean and the worst of the win rates."""
-        return Overall.of([(one.opponent, one.win_rate, one.interval) for one in self.results])
+        return Overall.of(
+            [(result.opponent, result.win_rate, result.interval) for result in self.results]
+        )
 
     def to_dict(self) -> dict[str, Any]:
         """What `gravity evaluate --json` prints."""
@@ -110,13 +112,16 @@ class Evaluation:
 
 
 def training_of(agents: Iterable[Agent]) -> dict[str, dict[str, Any]]:
-    """`trained_with` by name, for those that play other rules than they learnt."""
+    """Each agent's `trained_with` by name, for the agents that were trained on other rules."""
     return {agent.name: dict(agent.trained_with) for agent in agents if agent.trained_with}
 
 
 @contextmanager
 def counting_replies(agents: Iterable[Agent]) -> Iterator[dict[str, ReplyCounts]]:
-    """One run of some agents. At its end the dict counts, by name, the replies of any in words."""
+    """Count the replies that the agents which answer in words give during a `with` block.
+
+    The yielded dict is filled when the block ends, with the counts by agent's name.
+    """
     names = {agent.reply_log: agent.name for agent in agents if agent.reply_log}
     before = {log: replace(log.counts) for log in names}
     counted: dict[str, ReplyCounts] = {}
@@ -132,25 +137,31 @@ def name_of(seat: Agent | Pool) -> str:
     """An agent's name, or for a pool those of its agents, each with its weight."""
     if isinstance(seat, Agent):
         return seat.name
-    shares = zip(seat.agents, seat.weights, strict=True)
-    return f"pool({', '.join(f'{agent.name} {100 * weight:.3g}%' for agent, weight in shares)})"
+    shares = [
+        f"{agent.name} {100 * weight:.3g}%"
+        for agent, weight in zip(seat.agents, seat.weights, strict=True)
+    ]
+    return f"pool({', '.join(shares)})"
 
 
 class Tally:
-    """Totals for the first agent of a matchup. Its size does not grow with the number of games."""
+    """Running totals for a matchup's first agent. They do not grow with the number of games."""
 
     def __init__(self, matchup: Matchup):
         self.game = matchup.game
-        self.field = matchup.agents[1:]
+        self.lineup = matchup.agents[1:]
         self.members = matchup.members
-        names = [name_of(seat) for seat in self.field]
+        names = [name_of(seat) for seat in self.lineup]
         self.opponent = names[0] if len(set(names)) == 1 else "+".join(names)
-        self.seats = matchup.seatings().argmin(axis=1)
-        self.deals_by_wins = np.zeros(len(self.seats) + 1, np.int64)
-        self.wins_by_seat, self.wins_by_order = np.zeros((2, self.game.num_players), np.int64)
-        self.wins_by, self.losses_by = np.zeros((2, len(self.game.ways_to_win)), np.int64)
-        self.lengths: Counter[int] = Counter()
-        # By the members in turn order from the agent: each one's wins, and then the truncations.
+        self.agent_seats = matchup.seatings().argmin(axis=1)  # where agent 0 sits in each seating
+        self.deals_by_wins = np.zeros(len(self.agent_seats) + 1, np.int64)
+        self.wins_by_seat = np.zeros(self.game.num_players, np.int64)
+        self.wins_by_order = np.zeros(self.game.num_players, np.int64)
+        self.wins_by_reason = np.zeros(len(self.game.ways_to_win), np.int64)
+        self.losses_by_reason = np.zeros(len(self.game.ways_to_win), np.int64)
+        self.lengths: Counter[int] = Counter()  # how many games had each length
+        # A table is a tuple of indices into `members`, in turn order from the agent. Its outcomes
+        # are the wins of each of those members, and then the truncations.
         self.outcomes_by_table: dict[tuple[int, ...], Array] = {}
 
     def add(self, results: Results) -> Array:
@@ -158,24 +169,30 @@ class Tally:
         won = results.winner == 0
         lost = ~won & (results.winner != NOBODY)
         np.add.at(self.deals_by_wins, won.sum(axis=1), 1)
-        np.add.at(self.wins_by, results.reason[won], 1)
-        np.add.at(self.losses_by, results.reason[lost], 1)
+        np.add.at(self.wins_by_reason, results.reason[won], 1)
+        np.add.at(self.losses_by_reason, results.reason[lost], 1)
+
         deals, seatings = won.nonzero()
-        seats = self.seats[seatings]
+        seats = self.agent_seats[seatings]
         np.add.at(self.wins_by_seat, seats, 1)
         places = (seats - results.first_mover[deals]) % self.game.num_players
         np.add.at(self.wins_by_order, places, 1)
+
         self.lengths.update(results.length.ravel().tolist())
         self._count_by_table(results)
         return won.sum(axis=1)
 
     def _count_by_table(self, results: Results) -> None:
+        """Add the games to `outcomes_by_table`."""
         players = self.game.num_players
-        turn_order = (self.seats[:, None] + np.arange(players)) % players  # a row for each seating
+        turn_order = (
+            self.agent_seats[:, None] + np.arange(players)
+        ) % players  # a row for each seating
         tables = np.take_along_axis(results.seated, turn_order[None], axis=2).reshape(-1, players)
-        places = (results.winning_seat - self.seats) % players
+        places = (results.winning_seat - self.agent_seats) % players
         outcomes = np.where(results.winning_seat == NOBODY, players, places).ravel()
 
+        # One integer for each table lets `np.unique` group the games.
         codes = np.ravel_multi_index(tuple(tables.T), (len(self.members),) * players)
         _, first_games, table_of_game = np.unique(codes, return_index=True, return_inverse=True)
         counts = np.zeros((len(first_games), players + 1), np.int64)
@@ -204,24 +221,24 @@ class Tally:
     def result(self) -> Result:
         estimate = self.estimate()
         games = self.lengths.total()
-        truncations = games - int(self.wins_by.sum() + self.losses_by.sum())
-        each = games / self.game.num_players  # in a seat, and in a place of the turn order
+        truncations = games - int(self.wins_by_reason.sum() + self.losses_by_reason.sum())
+        games_per_seat = games / self.game.num_players  # and per place in the turn order
         lengths, counts = np.array(sorted(self.lengths.items())).T
         opponents = self.members[1:]
-        best = optimum(self.game, opponents[0]) if len(opponents) == 1 else None
+        best_rate = optimum(self.game, opponents[0]) if len(opponents) == 1 else None
         is_comparable = truncations <= MAX_TRUNCATED_SHARE * games
         return Result(
             opponent=self.opponent,
             games=games,
             deals=int(self.deals_by_wins.sum()),
-            wins=int(self.wins_by.sum()),
+            wins=int(self.wins_by_reason.sum()),
             win_rate=estimate.value,
             interval=estimate.interval,
-            by_seat=(self.wins_by_seat / each).tolist(),
-            by_turn_order=(self.wins_by_order / each).tolist(),
+            by_seat=(self.wins_by_seat / games_per_seat).tolist(),
+            by_turn_order=(self.wins_by_order / games_per_seat).tolist(),
             by_table=self._by_table(),
-            wins_by=dict(zip(self.game.ways_to_win, self.wins_by.tolist(), strict=True)),
-            losses_by=dict(zip(self.game.ways_to_win, self.losses_by.tolist(), strict=True)),
+            wins_by=dict(zip(self.game.ways_to_win, self.wins_by_reason.tolist(), strict=True)),
+            losses_by=dict(zip(self.game.ways_to_win, self.losses_by_reason.tolist(), strict=True)),
             truncations=truncations,
             length={
                 "unit": self.game.length_unit,
@@ -229,27 +246,34 @@ class Tally:
                 "median": int(lengths[np.searchsorted(counts.cumsum(), games / 2)]),
             },
             pairing_gain=self.unpaired_variance() / estimate.variance or None,
-            opponent_sha256=[agent.digest for agent in members_of(self.field)],
-            optimum=best,
-            share_of_optimum=estimate.value / best if best and is_comparable else None,
+            opponent_sha256=[agent.digest for agent in members_of(self.lineup)],
+            optimum=best_rate,
+            share_of_optimum=estimate.value / best_rate if best_rate and is_comparable else None,
         )
 
 
 @dataclass
 class Difference:
-    """The first agent's win rate less the second's, against one opponent and on the same throws."""
+    """The first agent's win rate minus the second's, against one opponent on the same throws."""
 
     opponent: str
     games: int  # of each agent
     difference: float
     interval: tuple[float, float]
-    pairing_gain: float | None
+    pairing_gain: float | None  # how many times as many unpaired games would be as precise
 
     @classmethod
     def of(cls, tallies: list[Tally], deals_by_wins: Array) -> Self:
-        estimate, first = statistics.difference(deals_by_wins), tallies[0]
-        gain = sum(tally.unpaired_variance() for tally in tallies) / estimate.variance or None
-        return cls(first.opponent, first.lengths.total(), estimate.value, estimate.interval, gain)
+        """The difference from both agents' tallies, and the count of deals by the wins of each."""
+        estimate = statistics.difference(deals_by_wins)
+        unpaired_variance = sum(tally.unpaired_variance() for tally in tallies)
+        return cls(
+            opponent=tallies[0].opponent,
+            games=tallies[0].lengths.total(),
+            difference=estimate.value,
+            interval=estimate.interval,
+            pairing_gain=unpaired_variance / estimate.variance or None,
+        )
 
 
 @dataclass
@@ -263,7 +287,7 @@ class Comparison:
     @property
     def overall(self) -> Overall:
         """The mean and the worst of the differences."""
-        figures = [(one.opponent, one.difference, one.interval) for one in self.differences]
+        figures = [(entry.opponent, entry.difference, entry.interval) for entry in self.differences]
         return Overall.of(figures)
 
     def to_dict(self) -> dict[str, Any]:

@@ -54,7 +54,7 @@ class Standings:
         return asdict(self)
 
     def write_csv(self, path: str | Path) -> None:
-        """A row for each agent: its rating, and then its row of the cross-table."""
+        """Write a row for each agent: its rating, and then its row of the cross-table."""
         columns = ["agent", "rating", "low", "high", "games", "wins", "sha256", "observation"]
         rows: list[list[Any]] = [[*columns, *(f"vs {entry.agent}" for entry in self.ratings)]]
         for entry, shares in zip(self.ratings, self.cross_table, strict=True):
@@ -63,30 +63,32 @@ class Standings:
         write_csv(Path(path), rows)
 
     def write_payoffs(self, path: str | Path) -> None:
-        """A NumPy `.npz` file of the agents' names, and the payoffs as alpha-rank takes them."""
+        """Write the agents' names, and the payoffs as alpha-rank takes them, to a `.npz` file."""
         if self.payoffs is None:
             raise InputError("Payoffs need every seating. Play the tournament with copies=True.")
         check_payoffs_name(path)
         arrays: dict[str, Any] = PAYOFFS.header | {
             "agents": [entry.agent for entry in self.ratings],
             "payoffs": self.payoffs,
-            "games": self.deals,  # behind each entry
+            "games": self.deals,  # how many games each payoff is the mean of
         }
         with replacing(Path(path)) as draft, draft.open("wb") as file:
             np.savez(file, **arrays)
 
     def write_plot(self, path: str | Path) -> None:
-        """The ratings with their intervals, as PNG, SVG or PDF. Needs the `plot` extra."""
+        """Plot the ratings with their intervals, as PNG, SVG or PDF. Needs the `plot` extra."""
         figure = figure_for(path)
         names = [shortened(entry.agent) for entry in self.ratings]
         figure.set_size_inches(5.5 + 0.08 * max(map(len, names)), 1.4 + 0.35 * len(names))
         axes = figure.subplots()
+
         axes.axvline(0, color="0.6", linewidth=1)
         for row, entry in enumerate(self.ratings):
             axes.plot(entry.interval, [row, row], color="tab:blue", marker="|")
             axes.plot(entry.rating, row, "o", color="tab:blue", markersize=4)
-            label, beside = f"{entry.rating:+.0f}", (entry.interval[1], row)
-            axes.annotate(label, beside, (6, 0), textcoords="offset points", va="center")
+            label = f"{entry.rating:+.0f}"
+            right_end = (entry.interval[1], row)
+            axes.annotate(label, right_end, (6, 0), textcoords="offset points", va="center")
         axes.set_yticks(range(len(names)), names, parse_math=False)
         axes.set(ylim=(len(names) - 0.5, -0.5), title=f"{self.game}, {self.games:,} games")
         axes.set_xlabel(f"Elo above {self.anchor}, with 95% interval")
@@ -102,7 +104,7 @@ def check_payoffs_name(path: str | Path) -> None:
 
 
 def figure_for(path: str | Path) -> Any:
-    """An empty figure, if one could be saved under this name."""
+    """An empty figure. Raises if `path` has no known suffix or matplotlib is missing."""
     if Path(path).suffix.lower() not in PLOT_FORMATS:
         raise InputError(f"A plot's name must end in {', '.join(PLOT_FORMATS)}; not {path}.")
     with needs_extra("plot", "Plotting"):
@@ -110,5 +112,6 @@ def figure_for(path: str | Path) -> Any:
     return Figure(layout="constrained")
 
 
-def shortened(name: str, most: int = 60) -> str:
-    return name if len(name) <= most else f"...{name[3 - most :]}"
+def shortened(name: str, max_length: int = 60) -> str:
+    """`name`, with its beginning replaced by three dots if it is too long."""
+    return name if len(name) <= max_length else f"...{name[3 - max_length :]}"

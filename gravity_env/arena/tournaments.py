@@ -29,7 +29,7 @@ MAX_AGENTS = 100
 MAX_MATCHUPS = 300
 MAX_MATCHUPS_WITH_COPIES = 1000  # these are never sampled, as the payoffs need them all
 MIN_DEALS = 10  # a bootstrap over fewer says nothing
-MAX_GROUPS = 1000  # deals are kept in so many groups, which bounds memory
+MAX_GROUPS = 1000  # deals are counted in at most this many groups, which bounds memory
 
 
 def tournament(
@@ -45,14 +45,19 @@ def tournament(
     progress: Progress | None = None,
     scheduler: str | None = None,
 ) -> Standings:
-    """Rate agents, by default the scripted bots. `greedy` always takes part, and is rated 0.
+    """Rate agents on one Elo scale, by letting them play each other.
 
-    In a game that has no `greedy`, its `usual_bot` does. A run folder stands for all its
-    checkpoints. Each matchup plays `games`, rounded up to whole deals, on throws of its own.
-    With `copies`, an agent also sits beside itself: every seating of any of the agents plays
-    `games`, and the standings have their `payoffs`.
-    `scheduler` is the address of a Dask scheduler, whose workers then play the games. The other
-    settings are those of `evaluate`.
+    The bot `greedy` always takes part, and is rated 0. In a game that has no `greedy`, the game's
+    `usual_bot` takes its place.
+
+    Args:
+        agents: by default, the scripted bots. A run folder stands for all its checkpoints.
+        games: how many each matchup plays, rounded up to whole deals, on throws of its own.
+        copies: let an agent also sit beside itself. Every seating of any of the agents then plays
+            `games`, and the standings have their `payoffs`.
+        scheduler: the address of a Dask scheduler, whose workers then play the games.
+
+    The other arguments are those of `evaluate`.
     """
     from gravity_env.arena.ratings import rate  # its imports take most of a second
 
@@ -61,6 +66,7 @@ def tournament(
     references = references or [resolve(bot) for bot in bot_kinds(game)]
     anchor = game.usual_bot
     entrants = _entrants(references, anchor, game, seed)
+
     if copies:
         lineups = _lineups_with_copies(len(entrants), game.num_players)
     else:
@@ -68,38 +74,45 @@ def tournament(
     matchups = [Matchup(game, [entrants[index] for index in lineup]) for lineup in lineups]
     games = whole_number("games", games, 1, MAX_GAMES)
     deals = max(MIN_DEALS, *(matchup.deals_for(games) for matchup in matchups))
-    total = deals * sum(len(matchup.seatings()) for matchup in matchups)
-    played = 0
+    total_games = deals * sum(len(matchup.seatings()) for matchup in matchups)
 
-    numbers = {id(matchup): number for number, matchup in enumerate(matchups)}
-    dice = derive_seed(seed, "tournament")
+    games_played = 0
+    number_by_id = {id(matchup): number for number, matchup in enumerate(matchups)}
+    dice_seed = derive_seed(seed, "tournament")
     groups = min(deals, MAX_GROUPS)
-    counts = np.zeros((groups, len(matchups), game.num_players + 1))  # wins by place; truncations
-    wins_by_seat = [np.zeros(matchup.seatings().shape) for matchup in matchups]  # and by seating
+    # The last axis holds the wins of each place in the lineup, and then the truncations. A
+    # truncated game has the winner -1, which indexes that last entry.
+    counts = np.zeros((groups, len(matchups), game.num_players + 1))
+    # For each matchup, the wins as (seatings, seats).
+    wins_by_seat = [np.zeros(matchup.seatings().shape) for matchup in matchups]
     executor = _executor(references, entrants, scheduler, checked_threads(threads))
     with counting_replies(entrants) as replies, executor, recording(record, game) as recorder:
         jobs = (
-            jobs_for([matchup], dice + number * deals, range(deals), bool(recorder))
+            jobs_for([matchup], dice_seed + number * deals, range(deals), bool(recorder))
             for number, matchup in enumerate(matchups)
         )
         for job, results in executor.in_order(itertools.chain.from_iterable(jobs)):
             group = np.array(job.deals)[:, None] % groups
-            number = numbers[id(job.matchup)]
+            number = number_by_id[id(job.matchup)]
             np.add.at(counts[:, number], (group, results.winner), 1)
             is_won = results.winning_seat != NOBODY
             _deals, seatings = is_won.nonzero()
             np.add.at(wins_by_seat[number], (seatings, results.winning_seat[is_won]), 1)
-            played += results.winner.size
+
+            games_played += results.winner.size
             if recorder:
                 recorder.write(results.played)
             if progress:
-                progress("tournament", played, total)
+                progress("tournament", games_played, total_games)
 
-    zero = [agent.name for agent in entrants].index(anchor)
+    anchor_index = [agent.name for agent in entrants].index(anchor)
     is_mixed = (lineups != lineups[:, :1]).any(axis=1)  # copies alone say nothing of strength
-    bootstrap = derive_seed(seed, "bootstrap")
-    elo, intervals = rate(lineups[is_mixed], counts[:, is_mixed, :-1], zero, bootstrap)
+    bootstrap_seed = derive_seed(seed, "bootstrap")
+    elo, intervals = rate(lineups[is_mixed], counts[:, is_mixed, :-1], anchor_index, bootstrap_seed)
+
     totals = counts.sum(axis=0)
+    wins = totals[:, :-1]  # (matchups, places)
+    truncations = totals[:, -1]
     order = np.argsort(-elo, kind="stable")
     ratings = [
         Rating(
@@ -107,12 +120,13 @@ def tournament(
             rating=float(elo[index]),
             interval=(float(intervals[index, 0]), float(intervals[index, 1])),
             games=int(totals[(lineups == index).any(axis=1)].sum()),
-            wins=int(totals[:, :-1][lineups == index].sum()),
+            wins=int(wins[lineups == index].sum()),
             sha256=entrants[index].digest,
             observation=entrants[index].observation,
         )
         for index in order
     ]
+
     payoffs = None
     if copies:
         ranks = np.argsort(order)
@@ -123,10 +137,10 @@ def tournament(
         anchor=anchor,
         tables=len(matchups),
         deals=deals,
-        games=total,
-        truncations=int(totals[:, -1].sum()),
+        games=total_games,
+        truncations=int(truncations.sum()),
         ratings=ratings,
-        cross_table=_cross_table(lineups, totals[:, :-1], order),
+        cross_table=_cross_table(lineups, wins, order),
         trained_with=training_of(entrants),
         payoffs=payoffs,
         replies=replies,
@@ -136,30 +150,33 @@ def tournament(
 def _executor(
     references: list[AgentReference], entrants: list[Agent], scheduler: str | None, workers: int
 ) -> Executor:
-    """What plays the games: a scheduler's workers, local processes or threads.
+    """Choose what plays the games: a scheduler's workers, local processes or threads.
 
     Threads start at once, so they are preferred where every agent allows them. A caller's own
     objects stay in this process too, since they may not survive being copied. So does an agent
     that answers in words, whose replies are counted and kept here.
     """
-    in_words = [agent.name for agent in entrants if agent.reply_log]
-    if in_words and scheduler is not None:
-        raise InputError(f"{in_words[0]} answers in words, so it cannot play on a scheduler.")
-    safe = all(agent.thread_safe for agent in entrants)
-    named = all(reference.kind is not Kind.OBJECT for reference in references)
-    if scheduler is None and (safe or in_words or not named or workers == 1):
-        return Threads(workers if safe else 1)
+    text_agents = [agent.name for agent in entrants if agent.reply_log]
+    if text_agents and scheduler is not None:
+        raise InputError(f"{text_agents[0]} answers in words, so it cannot play on a scheduler.")
+    thread_safe = all(agent.thread_safe for agent in entrants)
+    loaded_by_name = all(reference.kind is not Kind.OBJECT for reference in references)
+    if scheduler is None and (thread_safe or text_agents or not loaded_by_name or workers == 1):
+        return Threads(workers if thread_safe else 1)
     return executor_for(scheduler, workers)
 
 
 def _entrants(references: list[AgentReference], anchor: str, game: Game, seed: int) -> list[Agent]:
+    """Load the agents, check that their names differ, and add the anchor if it is missing."""
     members = [member for reference in references for member in reference.members()]
     if len(members) > MAX_AGENTS:
         raise InputError(f"A tournament takes at most {MAX_AGENTS} agents, not {len(members)}.")
-    entrants = [_told_from(anchor, member.load(game, seed)) for member in members]
+    entrants = [_renamed_if_anchor(anchor, member.load(game, seed)) for member in members]
     names = [agent.name for agent in entrants]
-    if twice := [name for name in names if names.count(name) > 1]:
-        raise InputError(f"Two agents are called {twice[0]!r}. Enter each once, by its own name.")
+    if duplicates := [name for name in names if names.count(name) > 1]:
+        raise InputError(
+            f"Two agents are called {duplicates[0]!r}. Enter each once, by its own name."
+        )
     if anchor not in names:
         entrants.append(make_agent(anchor, game))
     if len(entrants) < 2:
@@ -167,8 +184,8 @@ def _entrants(references: list[AgentReference], anchor: str, game: Game, seed: i
     return entrants
 
 
-def _told_from(anchor: str, agent: Agent) -> Agent:
-    """A user's agent that bears the anchor's name must not become the zero of the scale."""
+def _renamed_if_anchor(anchor: str, agent: Agent) -> Agent:
+    """Rename a user's agent that has the anchor's name, so that it is not the scale's zero."""
     if agent.name == anchor and not isinstance(agent, Bot):
         agent = copy.copy(agent)
         agent.name = f"{anchor} (not the bot)"
@@ -182,8 +199,11 @@ def _lineups(agents: int, players: int, seed: int) -> Array:
         return np.array([lineup for lineup in lineups if len(set(lineup)) == agents])
     if math.comb(agents, players) <= MAX_MATCHUPS:
         return np.array(list(itertools.combinations(range(agents), players)))
-    # Every run of neighbours round a ring: that links all agents, and seats each equally often.
-    rng, neighbours = np.random.default_rng(seed), np.add.outer(range(agents), range(players))
+
+    # Shuffle the agents into a ring, and take every run of neighbours as a lineup. That links all
+    # agents, and seats each equally often.
+    rng = np.random.default_rng(seed)
+    neighbours = np.add.outer(range(agents), range(players))
     rings = [rng.permutation(agents)[neighbours % agents] for _ in range(MAX_MATCHUPS // agents)]
     return np.unique(np.sort(np.concatenate(rings)), axis=0)
 
@@ -218,13 +238,21 @@ def _payoffs(
 
 
 def _cross_table(lineups: Array, wins: Array, order: Array) -> list[list[float | None]]:
-    """Of the games that one or the other won in their shared matchups, the row's share per seat."""
-    beats = np.zeros((len(order), len(order)))
-    for lineup, won in zip(lineups, wins, strict=True):
-        agents, places, seats = np.unique(lineup, return_inverse=True, return_counts=True)
-        beats[np.ix_(agents, agents)] += (np.bincount(places, won) / seats)[:, None]
-    decided = (beats + beats.T) * (1 - np.eye(len(order)))
-    return [
-        [float(beats[row, col] / decided[row, col]) if decided[row, col] else None for col in order]
-        for row in order
-    ]
+    """For each pair of agents, the row's share of the wins of the two in their shared matchups.
+
+    An agent that fills several seats has its wins divided by their number. The entry is `None` on
+    the diagonal, and where neither agent won a game. Rows and columns follow `order`.
+    """
+    wins_against = np.zeros((len(order), len(order)))
+    for lineup, wins_by_place in zip(lineups, wins, strict=True):
+        agents, agent_by_place, seats = np.unique(lineup, return_inverse=True, return_counts=True)
+        wins_per_seat = np.bincount(agent_by_place, wins_by_place) / seats
+        wins_against[np.ix_(agents, agents)] += wins_per_seat[:, None]
+    decided = (wins_against + wins_against.T) * (1 - np.eye(len(order)))
+
+    def share(row: int, column: int) -> float | None:
+        if not decided[row, column]:
+            return None
+        return float(wins_against[row, column] / decided[row, column])
+
+    return [[share(row, column) for column in order] for row in order]

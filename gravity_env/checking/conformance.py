@@ -16,7 +16,7 @@ from gravity_env.games.registration import build
 from gravity_env.games.requirements import check_class, check_instance
 from gravity_env.registry import users_code
 
-SAMPLED = 30  # of a game's states get the checks that take longer
+SAMPLED_STATES = 30  # how many states of each game get the checks that take longer
 
 
 class Checked(NamedTuple):
@@ -24,7 +24,7 @@ class Checked(NamedTuple):
 
     games: int
     moves: int  # actions and chance outcomes
-    parts: list[str]  # the names of those that were checked
+    parts: list[str]  # the names of the parts that were checked
 
 
 def check_game(
@@ -46,60 +46,73 @@ def check_game(
         max_moves: a game with more actions and chance outcomes than this counts as endless.
     """
     rng = np.random.default_rng(whole_number("seed", seed, 0))
-    games, max_moves = whole_number("games", games, 1), whole_number("max_moves", max_moves, 1)
+    games = whole_number("games", games, 1)
+    max_moves = whole_number("max_moves", max_moves, 1)
     if isinstance(game, type) and issubclass(game, Game):
         with _checking(game, "class"):
             check_class(game)
             game = build(game, {})
     game = as_game(game, {})
-    kind, parts = type(game), ["class", "rules", "dice"]
-    with _checking(kind, "class"):
-        check_class(kind)
+    game_class = type(game)
+    with _checking(game_class, "class"):
+        check_class(game_class)
         check_instance(game)
-    states, moves, dice = [], 0, rule_checks.Dice()
-    with _checking(kind, "rules"):
+
+    states = []
+    moves = 0
+    dice = rule_checks.DiceChecker()
+    with _checking(game_class, "rules"):
         for _ in range(games):
             played = rule_checks.play(game, rng, max_moves, dice)
-            between = rng.permutation(len(played))[:SAMPLED]
-            states += [played[0], *(played[place] for place in between), played[-1]]
+            sampled = rng.permutation(len(played))[:SAMPLED_STATES]
+            states += [played[0], *(played[index] for index in sampled), played[-1]]
             moves += len(played) - 1
-        states = list(dict.fromkeys(states))
+        states = list(dict.fromkeys(states))  # without duplicates
         rule_checks.require(
             any(state.legal_actions() for state in states), "no player ever had a decision"
         )
-    with _checking(kind, "dice"):
+
+    with _checking(game_class, "dice"):
         dice.check(states, rng)
+
+    parts = ["class", "rules", "dice"]
     for part, check in part_checks.checks_for(game).items():
-        with _checking(kind, part):
+        with _checking(game_class, part):
             check(game, states)
         parts.append(part)
     return Checked(games, moves, parts)
 
 
 @contextmanager
-def _checking(kind: type[Game], part: str) -> Iterator[None]:
+def _checking(game_class: type[Game], part: str) -> Iterator[None]:
+    """Turn any failure in the block into an `InputError` that names the game and the part."""
     try:
         with _routines_may_not_raise(), users_code("it raised"):
             yield
     except InputError as error:
-        raise InputError(f"{kind.__name__} fails the check of its {part}: {error}") from error
+        raise InputError(f"{game_class.__name__} fails the check of its {part}: {error}") from error
 
 
 @contextmanager
 def _routines_may_not_raise() -> Iterator[None]:
-    """An exception cannot leave a routine: Python only reports it, and the routine returns 0."""
+    """Raise `InputError` if a compiled routine raised during the block.
+
+    An exception cannot leave a routine: Python only reports it as unraisable, and the routine
+    returns 0.
+    """
     raised: list[str] = []
 
     def note(report: "sys.UnraisableHookArgs") -> None:
         if "numba" not in repr(report.object):
-            usual(report)
+            previous_hook(report)
         elif not raised:
             raised.append(repr(report.exc_value))
 
-    usual, sys.unraisablehook = sys.unraisablehook, note
+    previous_hook = sys.unraisablehook
+    sys.unraisablehook = note
     try:
         yield
     finally:
-        sys.unraisablehook = usual
+        sys.unraisablehook = previous_hook
         if raised:  # whatever else failed then is its consequence
             raise InputError(f"a routine raised {raised[0]}, which compiled code cannot pass on.")

@@ -12,12 +12,17 @@ from gravity_env.errors import InputError, brief
 from gravity_env.games.game import Game
 from gravity_env.games.state import State
 
-FALSE_ALARM = 1e-10  # at most, for each count that is compared with its expectation
-DRAWS, NODES, LAGS = 3000, 40, 8
+FALSE_ALARM = 1e-10  # the highest probability that a count from correct dice is refused
+NODES = 40  # how many chance nodes have their frequencies tested
+DRAWS = 3000  # at each of those nodes
+LAGS = 8  # each outcome is compared with this many earlier ones, to find repeats
 
 
 def require(holds: object, complaint: str, state: State | None = None) -> None:
-    """Fail with the state's raw fields, since its other forms may be what is broken."""
+    """Raise `InputError` with `complaint` unless `holds` is true.
+
+    The message shows the state's raw fields, since its other forms may be what is broken.
+    """
     if holds:
         return
     if state is None:
@@ -27,17 +32,19 @@ def require(holds: object, complaint: str, state: State | None = None) -> None:
     raise InputError(f"{complaint}.\nThe state: {fields}")
 
 
-def ask(routine: Routine, state: State, argument: int, name: str) -> int:
-    """Run a routine that may only read the state."""
+def run_read_only(routine: Routine, state: State, argument: int, name: str) -> int:
+    """Run a routine, require that it leaves the state unchanged, and return its result."""
     array = state.to_array()
     answer = run_routine(routine.address, state.game.rules, array, argument)
     require(State.unchecked(state.game, array) == state, f"{name} changes the state", state)
     return answer
 
 
-def play(game: Game, rng: np.random.Generator, max_moves: int, dice: "Dice") -> list[State]:
-    """The states of one random game, each of which is sound."""
-    states, key, rules = [game.initial_state()], _key(rng), game.own_rules.tobytes()
+def play(game: Game, rng: np.random.Generator, max_moves: int, dice: "DiceChecker") -> list[State]:
+    """Play one random game, check each of its states, and return them."""
+    states = [game.initial_state()]
+    key = _random_key(rng)
+    rules_before = game.own_rules.tobytes()
     thrown: set[State] = set()
     dice.new_game()
     while _goes_on(state := states[-1]):
@@ -53,24 +60,31 @@ def play(game: Game, rng: np.random.Generator, max_moves: int, dice: "Dice") -> 
             actions = state.legal_actions()
             move = actions[rng.integers(len(actions))]
         states.append(state.apply(move))
-    require(game.own_rules.tobytes() == rules, "a routine changes the rules record")
+
+    require(game.own_rules.tobytes() == rules_before, "a routine changes the rules record")
     return states
 
 
 def _goes_on(state: State) -> bool:
-    """Check a state's common fields."""
-    game, record = state.game, state.to_record()
-    phase, legal, seats = int(record["phase"]), int(record["legal"]), range(game.num_players)
+    """Check the fields that all games' states have, and return whether the game goes on."""
+    game = state.game
+    record = state.to_record()
+    phase = int(record["phase"])
+    legal = int(record["legal"])
+    seats = range(game.num_players)
+
     beyond = state.to_array().tobytes()[game.state_dtype.itemsize :]
     require(not beyond.strip(b"\0"), "apply_routine writes past the end of state_dtype", state)
     phases = (CHANCE, DECISION, WON, TRUNCATED)
     require(phase in phases, "phase must be CHANCE, DECISION, WON or TRUNCATED", state)
+
     if phase == DECISION:
         require(record["mover"] in seats, "the mover at a decision must be a player", state)
         require(legal, "a decision has no legal action", state)
         require(0 < legal < 1 << game.num_actions, "a legal action is past num_actions", state)
     else:
         require(not legal, "legal must be 0 except at a decision", state)
+
     if phase == WON:
         is_zero_sum = math.isclose(sum(state.returns), 0, abs_tol=1e-6)
         require(is_zero_sum, "the returns do not sum to zero: the winner must be a player", state)
@@ -83,16 +97,24 @@ class Count:
     """How often something happened, beside how often it should have."""
 
     def __init__(self) -> None:
-        self.seen, self.expected, self._variance = 0, 0.0, 0.0
+        self.seen = 0
+        self.expected = 0.0
+        self._variance = 0.0
 
     def add(self, seen: int, chance: float, trials: int = 1) -> None:
+        """Note that an event with the probability `chance` happened `seen` times in `trials`."""
         self.seen += seen
         self.expected += trials * chance
         self._variance += trials * chance * max(0.0, 1 - chance)
 
     @property
     def is_plausible(self) -> bool:
-        """By Bernstein's inequality, which holds for rare outcomes too."""
+        """Whether correct dice could give this count, by Bernstein's inequality.
+
+        The inequality holds for rare outcomes too:
+
+            P(|seen - expected| >= gap) <= 2 * exp(-gap**2 / (2 * (variance + gap / 3)))
+        """
         gap = abs(self.seen - self.expected)
         return gap**2 <= 2 * (self._variance + gap / 3) * math.log(2 / FALSE_ALARM)
 
@@ -100,25 +122,26 @@ class Count:
         return f"{self.seen:,} times where chance_outcomes expects {self.expected:,.0f}"
 
 
-class Dice:
-    """Holds `draw_routine` to `chance_outcomes`: at one node, and from one node to the next."""
+class DiceChecker:
+    """Tests `draw_routine` against `chance_outcomes`: at one node, and from one node to the next."""
 
     def __init__(self) -> None:
-        self._latest: deque[int] = deque(maxlen=LAGS)
-        self._repeats = [Count() for _ in range(LAGS)]
+        self._latest: deque[int] = deque(maxlen=LAGS)  # the last outcomes, newest first
+        self._repeats = [Count() for _ in range(LAGS)]  # how often an outcome recurred, by lag
 
     def new_game(self) -> None:
         self._latest.clear()
 
     def draw(self, state: State, key: int) -> int:
-        """The outcome of a chance node in a game that is being played."""
+        """Draw the outcome of a chance node in a game that is being played, and count repeats."""
         listed = state.chance_outcomes()
         chances = dict(listed)
         is_sound = len(chances) == len(listed) and math.isclose(sum(chances.values()), 1)
         if not (is_sound and min(chances.values()) > 0):
             wanted = "distinct outcomes whose chances are positive and sum to 1"
             require(False, f"chance_outcomes must give {wanted}, not {brief(listed)}", state)
-        outcome = ask(state.game.draw_routine, state, key, "draw_routine")
+
+        outcome = run_read_only(state.game.draw_routine, state, key, "draw_routine")
         _require_listed(outcome, chances, state)
         for earlier, repeats in zip(self._latest, self._repeats, strict=False):
             repeats.add(outcome == earlier, chances.get(earlier, 0.0))
@@ -126,18 +149,22 @@ class Dice:
         return outcome
 
     def check(self, states: Sequence[State], rng: np.random.Generator) -> None:
+        """Test the frequencies at some of the chance nodes in `states`, and then the repeats."""
         nodes = [state for state in states if state.is_chance][:NODES]
         pooled: dict[object, Count] = defaultdict(Count)  # over the nodes with the same chances
         for state in nodes:
-            chances, keys = dict(state.chance_outcomes()), rng.integers(-(2**63), 2**63, DRAWS)
-            given = (state.game.draw_routine.address, state.game.rules, state.to_array())
-            drawn = Counter(run_routine(*given, key) for key in keys.tolist())
+            chances = dict(state.chance_outcomes())
+            keys = rng.integers(-(2**63), 2**63, DRAWS)
+            arguments = (state.game.draw_routine.address, state.game.rules, state.to_array())
+            drawn = Counter(run_routine(*arguments, key) for key in keys.tolist())
             for outcome in drawn:
                 _require_listed(outcome, chances, state)
             for outcome, chance in chances.items():
+                # The count at this node alone, and then the count over all nodes so far.
                 for count in (Count(), pooled[outcome, chance]):
                     count.add(drawn[outcome], chance, DRAWS)
                     require(count.is_plausible, f"draw_routine gave {outcome} {count}", state)
+
         for lag, repeats in enumerate(self._repeats, 1):
             require(
                 repeats.is_plausible,
@@ -151,5 +178,5 @@ def _require_listed(outcome: int, chances: dict[int, float], state: State) -> No
     require(outcome in chances, complaint, state)
 
 
-def _key(rng: np.random.Generator) -> int:
+def _random_key(rng: np.random.Generator) -> int:
     return int(rng.integers(-(2**63), 2**63))

@@ -1,1 +1,1 @@
-"""Pictures as lists of shapes, and the outputs that they go to. It knows no game."""
+"""Pictures as lists of shapes, and their outputs. Nothing here depends on a game."""

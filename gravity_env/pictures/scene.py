@@ -9,7 +9,7 @@ Point = tuple[float, float]
 
 
 class Box(NamedTuple):
-    """A rectangle around a centre. With all the rounding that it can take, it is a circle."""
+    """A rectangle around a centre. `rounding` is its corners' radius, so a box can be a circle."""
 
     centre: Point
     width: float
@@ -38,7 +38,7 @@ class Line(NamedTuple):
 
 
 class Text(NamedTuple):
-    """One line in ASCII, which is what the built-in font has. `at` is at its middle height."""
+    """One line of text, centred vertically on `at`. The built-in font has only ASCII."""
 
     at: Point
     words: str
@@ -60,8 +60,8 @@ class Scene:
     shapes: list[Shape] = field(default_factory=list)
     spots: dict[int, list[Box]] = field(default_factory=dict)
     """For each legal action, the places that one clicks to play it."""
-    backdrop: "Scene | None" = None  # what lies under it, and is the same in every frame
-    painted: Any = field(default=None, compare=False, repr=False)  # a backdrop keeps its pixels
+    backdrop: "Scene | None" = None  # a scene under this one, which is the same in every frame
+    painted: Any = field(default=None, compare=False, repr=False)  # a backdrop's cached pixels
     prompt: str = ""
     """What to do with the spots, as a sentence for the person who is to move."""
     prompts: dict[Box, str] = field(default_factory=dict)
@@ -74,14 +74,18 @@ class Scene:
         return Scene(self.width, self.height, self.background, backdrop=self)
 
     def all_shapes(self) -> list[Shape]:
+        """The backdrop's shapes, and then this scene's own."""
         return [*(self.backdrop.all_shapes() if self.backdrop else ()), *self.shapes]
 
     def add(self, *shapes: Shape) -> None:
+        """Paint shapes on top of those that are there."""
         self.shapes += shapes
 
     def arrow(self, points: Sequence[Point], colour: str, width: float = 3) -> None:
+        """Add a line through `points`, with an arrowhead at the last."""
         (x0, y0), (x1, y1) = points[-2:]
-        head = regular((x1, y1), 2 * width + 1, 3, math.degrees(math.atan2(x1 - x0, y0 - y1)))
+        heading = math.degrees(math.atan2(x1 - x0, y0 - y1))  # clockwise from straight up
+        head = regular((x1, y1), 2 * width + 1, 3, heading)
         self.add(Line(points, colour, width), Polygon(head, colour))
 
 
@@ -94,4 +98,5 @@ def circle(
 def regular(centre: Point, radius: float, corners: int, turn: float = 0) -> list[Point]:
     """The corners of a regular polygon. The first is straight up, or `turn` degrees clockwise."""
     angles = (math.radians(turn) + math.tau * corner / corners for corner in range(corners))
-    return [(centre[0] + radius * math.sin(a), centre[1] - radius * math.cos(a)) for a in angles]
+    x, y = centre
+    return [(x + radius * math.sin(angle), y - radius * math.cos(angle)) for angle in angles]

@@ -1,4 +1,4 @@
-"""A scene as SVG, for notebooks and the play page. It needs no library."""
+"""Drawing a scene as SVG, for notebooks and the play page. No library is needed."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,8 @@ from html import escape
 from gravity_env.pictures.look import INK, NIGHT, WIDTH
 from gravity_env.pictures.scene import Box, Line, Point, Polygon, Scene, Shape, Text
 
-GAP = 8  # between the scenes of a grid
+GAP = 8  # pixels between the scenes of a grid
+_LINE_HEIGHT = 24  # in a `text_scene`
 
 
 def svg(scene: Scene) -> str:
@@ -22,17 +23,21 @@ def svg(scene: Scene) -> str:
 
 
 def svg_grid(scenes: Sequence[Scene], scale: float = 1.0) -> str:
-    """Some scenes in rows, as one picture that is about as many wide as it is high."""
+    """Several scenes as one picture, in a grid with about as many columns as rows."""
     columns = math.ceil(math.sqrt(len(scenes)))
     rows = math.ceil(len(scenes) / columns)
-    across = GAP + max(scene.width for scene in scenes)
-    down = GAP + max(scene.height for scene in scenes)
-    width, height = columns * across - GAP, rows * down - GAP
-    cells = "".join(
-        f'<g transform="translate({index % columns * across} {index // columns * down})">'
-        f"{svg(scene)}</g>"
-        for index, scene in enumerate(scenes)
-    )
+    cell_width = GAP + max(scene.width for scene in scenes)
+    cell_height = GAP + max(scene.height for scene in scenes)
+    width = columns * cell_width - GAP
+    height = rows * cell_height - GAP
+
+    groups = []
+    for index, scene in enumerate(scenes):
+        row, column = divmod(index, columns)
+        left = column * cell_width
+        top = row * cell_height
+        groups.append(f'<g transform="translate({left} {top})">{svg(scene)}</g>')
+    cells = "".join(groups)
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {width} {height}" '
         f'width="{width * scale:g}" height="{height * scale:g}">{cells}</svg>'
@@ -42,15 +47,16 @@ def svg_grid(scenes: Sequence[Scene], scale: float = 1.0) -> str:
 def text_scene(text: str) -> Scene:
     """Some lines of text, to stand in for the picture of a game that has none."""
     lines = text.splitlines()
-    scene = Scene(WIDTH, 24 * (len(lines) + 1), NIGHT)
+    scene = Scene(WIDTH, _LINE_HEIGHT * (len(lines) + 1), NIGHT)
     for number, line in enumerate(lines, 1):
-        scene.add(Text((16, 24 * number), line, 16, INK, "start"))
+        scene.add(Text((16, _LINE_HEIGHT * number), line, 16, INK, "start"))
     return scene
 
 
 def _element(shape: Shape) -> str:
     if isinstance(shape, Box):
-        x, y = shape.centre[0] - shape.width / 2, shape.centre[1] - shape.height / 2
+        x = shape.centre[0] - shape.width / 2
+        y = shape.centre[1] - shape.height / 2
         return (
             f'<rect x="{x:.1f}" y="{y:.1f}" width="{shape.width:.1f}" height="{shape.height:.1f}" '
             f'rx="{shape.rounding:.1f}" {_paint(shape.fill, shape.edge, shape.edge_width)}/>'
@@ -67,7 +73,8 @@ def _element(shape: Shape) -> str:
 
 
 def _paint(fill: str | None, edge: str | None, width: float) -> str:
-    return f'fill="{fill or "none"}"' + (f' stroke="{edge}" stroke-width="{width}"' if edge else "")
+    stroke = f' stroke="{edge}" stroke-width="{width}"' if edge else ""
+    return f'fill="{fill or "none"}"' + stroke
 
 
 def _points(points: Sequence[Point]) -> str:

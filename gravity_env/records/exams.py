@@ -1,4 +1,4 @@
-"""The exams: fixed files of positions that ship. `tools/make_exams.py` made them."""
+"""The exams: fixed files of positions that ship with the package, made by tools/make_exams.py."""
 
 from functools import cache
 from pathlib import Path
@@ -31,28 +31,30 @@ def is_exam(source: object) -> bool:
 
 
 def rules_of_exam(exam: str) -> Game:
+    """The game that an exam is for."""
     name, options = RULES[exam]
     return load_game(name, **options)
 
 
 def exams_for(game: Game) -> list[str]:
     """The exams whose positions a game can meet. A level may have the board of any of them."""
-    of_its_kind = [exam for exam in RULES if type(rules_of_exam(exam)) is type(game)]
+    same_game = [exam for exam in RULES if type(rules_of_exam(exam)) is type(game)]
     if game.levels:
-        return of_its_kind
-    return [exam for exam in of_its_kind if not differing_rules(rules_of_exam(exam), game)]
+        return same_game
+    return [exam for exam in same_game if not differing_rules(rules_of_exam(exam), game)]
 
 
 @cache
 def exam_positions(exam: str) -> Positions:
-    """One of `RULES`, read once. The arrays are shared, so they are not for users."""
+    """The positions of an exam in `RULES`. They are cached and shared, so users never get them."""
     return read_file(FOLDER / f"{exam}.jsonl.gz")
 
 
 def views(states: States) -> list[bytes]:
-    """What tells decisions apart: the board as the mover sees it, whatever the seat and the clock.
+    """Each decision's *view*: the bytes of the board as the mover sees it.
 
-    The score of a match is left out too.
+    Two decisions with the same view count as the same. The seat, the clock and the score of a match
+    are left out.
     """
     return [row.tobytes() for row in states.game.as_single_sets(states).observe("board")]
 
@@ -96,9 +98,9 @@ def read_positions(
             only limit an episode, such as `sets_to_win`, may differ. The states are this game's.
         trust: allow a file to import its game, if that is from outside and is not registered.
     """
-    rules = None if game is None else as_game(game, {})
+    resolved_game = None if game is None else as_game(game, {})
     if not is_exam(source):
-        return read_file(source, rules, trust)
-    if rules is None:
+        return read_file(source, resolved_game, trust)
+    if resolved_game is None:
         raise InputError("Say which game's exam to read, as in read_positions('exam', 'short').")
-    return read_file(exam_file(rules), rules)
+    return read_file(exam_file(resolved_game), resolved_game)

@@ -27,32 +27,36 @@ from gravity_env.storage.formats import Format
 
 FORMAT = Format("positions")
 MAX_POSITIONS = MAX_STATES
-DIGITS = 6  # of a value in a file
+DIGITS = 6  # the decimal places of a value in a file
 _GZIP_MAGIC = b"\x1f\x8b"
 
-_Chance = Annotated[Real, Field(ge=0, le=1)]
+_Probability = Annotated[Real, Field(ge=0, le=1)]
 
 
 class Provenance(Schema):
     """Where some positions and their values came from."""
 
-    opponent: str | None = None  # whom the values expect in the other seats
+    opponent: str | None = None  # the agent that the values assume in the other seats
     estimate: bool = True  # false if the values are the solver's
-    judge: str | None = None  # what estimated them
-    played_by: list[str] = []
+    judge: str | None = None  # the agent that estimated the values
+    played_by: list[str] = []  # the agents whose decisions they are
     exam: str | None = None  # the shipped exam that they belong to, with its version
 
 
 class _Header(GameStamp, Provenance):
+    """The first line of a file."""
+
     format: str
     version: int
     positions: Annotated[Whole, Field(ge=0)] | None = None  # so that a cut file is noticed
 
 
 class _Line(Schema):
+    """Any later line: one decision, with numbers for its legal actions."""
+
     position: dict[str, Any]
-    values: dict[int, _Chance]
-    errors: dict[int, _Chance] | None = None
+    values: dict[int, _Probability]
+    errors: dict[int, _Probability] | None = None
     themes: list[str] | None = None
     played: Whole | None = None
 
@@ -68,7 +72,7 @@ class Positions:
         played: the action that was played in each, or -1.
         provenance: where they came from.
         errors: the values' standard errors, if they come from rollouts.
-        sha256: of the file that they were read from.
+        sha256: the digest of the file that they were read from.
     """
 
     states: States
@@ -83,7 +87,7 @@ class Positions:
         return len(self.states)
 
     def __getitem__(self, index: slice | Array) -> "Positions":
-        """Some of them, as in `exam[:200]`. Any first part of an exam is a fair sample of it."""
+        """Select some positions, as in `exam[:200]`. Any prefix of an exam is a fair sample."""
         rows = np.atleast_1d(np.arange(len(self))[index])
         return replace(
             self,
@@ -113,6 +117,7 @@ class Positions:
         stamp = GameStamp.of(self.states.game).model_dump(exclude_defaults=True)
         provenance = self.provenance.model_dump(exclude_none=True)
         yield _encoded(FORMAT.header | stamp | provenance | {"positions": len(self)})
+
         for row, state in enumerate(self.states):
             legal = state.legal_actions()
             line = {"position": state.to_dict(), "values": _by_action(self.values[row], legal)}
@@ -152,6 +157,7 @@ def game_in_file(path: str | Path, trust: bool = False) -> Game:
 
 
 def content_of(path: Path) -> bytes:
+    """The bytes of a file of positions. A missing or oversized file raises `InputError`."""
     if not path.is_file():
         raise InputError(
             f"There is no file of positions {path}. "
@@ -162,12 +168,15 @@ def content_of(path: Path) -> bytes:
 
 
 def differing_rules(one: Game, other: Game) -> list[str]:
-    """The options in which two games of one kind differ, but for those that limit an episode."""
-    own, others = one.options_dict(), other.options_dict()
+    """The options in which two games of one class differ, except those that limit an episode."""
+    own = one.options_dict()
+    others = other.options_dict()
     return [key for key in own if own[key] != others[key] and key not in one.episode_options]
 
 
 class _Reader:
+    """Parses a file of positions, and keeps the current line's number for error messages."""
+
     def __init__(self, content: bytes):
         self.line_number = 1
         self._objects = self._each_object(content)
@@ -178,17 +187,20 @@ class _Reader:
         return _Header.parse(FORMAT.upgraded(first, "this"), "the header")
 
     def positions(self, wanted: Game | None, trust: bool, sha256: str) -> Positions:
+        """Read the whole file. If a game is `wanted`, the positions must be for its rules."""
         header = self.header()
         game = _checked_game(header.load_game(trust), wanted)
+
         states: list[State] = []
         lines = []
         for data in self._objects:
             if len(states) in (header.positions, MAX_POSITIONS):
-                raise _too_many(header, data)
+                raise _too_many_lines_error(header, data)
             line = _Line.parse(data, "expected a position with its values")
             states.append(_checked_state(game, line))
             line.position.clear()  # it would take most of the memory
             lines.append(line)
+
         if len(states) < (header.positions or 0):
             raise InputError(
                 f"the file is cut short: it ends after {len(states):,} of the {header.positions:,} "
@@ -197,12 +209,14 @@ class _Reader:
         if not states:
             raise InputError("the file holds no positions.")
         provenance = Provenance(**header.model_dump(include=set(Provenance.model_fields)))
-        return _gathered(States.of(game, states), lines, provenance, sha256)
+        return _as_positions(States.of(game, states), lines, provenance, sha256)
 
     def _each_object(self, content: bytes) -> Iterator[dict[str, Any]]:
         try:
             text = _as_text(content)
-            for self.line_number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            lines = iter(lambda: text.readline(MAX_LINE), "")
+            for line_number, line in enumerate(lines, 1):
+                self.line_number = line_number
                 if len(line) == MAX_LINE:
                     raise InputError(f"the line is longer than the limit of {MAX_LINE:,} bytes.")
                 if line.strip():
@@ -222,6 +236,7 @@ def _as_text(content: bytes) -> IO[str]:
 
 
 def _checked_game(found: Game, wanted: Game | None) -> Game:
+    """The game to read the positions for: `wanted` if it is given and fits, else the file's."""
     if wanted is None:
         return found
     if found.id != wanted.id:
@@ -234,7 +249,8 @@ def _checked_game(found: Game, wanted: Game | None) -> Game:
     return wanted
 
 
-def _too_many(header: _Header, data: dict[str, Any]) -> InputError:
+def _too_many_lines_error(header: _Header, data: dict[str, Any]) -> InputError:
+    """The error for the line `data`, which follows the last position that the file may hold."""
     if "format" in data:
         return InputError(
             'a second header follows. To join files, keep only the first, and correct "positions".'
@@ -248,6 +264,7 @@ def _too_many(header: _Header, data: dict[str, Any]) -> InputError:
 
 
 def _checked_state(game: Game, line: _Line) -> State:
+    """The decision on a line, once the line's actions are checked against the legal ones."""
     state = game.state_from_dict(line.position)
     legal = state.legal_actions()
     if not legal:
@@ -256,10 +273,10 @@ def _checked_state(game: Game, line: _Line) -> State:
         if numbers is None or sorted(numbers) == legal:
             continue
         if illegal := [action for action in numbers if action not in legal]:
-            what = f"has the illegal action {brief(illegal[0])}"
+            complaint = f"has the illegal action {brief(illegal[0])}"
         else:
-            what = f"lacks the action {min(set(legal) - set(numbers))}"
-        raise InputError(f'"{key}" {what}. The legal actions are {legal}.')
+            complaint = f"lacks the action {min(set(legal) - set(numbers))}"
+        raise InputError(f'"{key}" {complaint}. The legal actions are {legal}.')
     if line.played not in (None, *legal):
         raise InputError(
             f'"played" is the illegal action {brief(line.played)}. The legal actions are {legal}.'
@@ -267,7 +284,10 @@ def _checked_state(game: Game, line: _Line) -> State:
     return state
 
 
-def _gathered(states: States, lines: list[_Line], provenance: Provenance, sha256: str) -> Positions:
+def _as_positions(
+    states: States, lines: list[_Line], provenance: Provenance, sha256: str
+) -> Positions:
+    """Gather the lines into arrays. Where a line names no themes, they are worked out."""
     legal = states.action_mask
     values = np.full(legal.shape, np.nan)
     errors = np.where(legal, 0.0, np.nan)
