@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from gravity_env.agents.bot import Bot, bot_kinds
-from gravity_env.checking.rule_checks import run_read_only, require
+from gravity_env.checking.rule_checks import require, run_read_only
 from gravity_env.engine.interface import MAX_PLAYERS, observe_each, run_routine
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS
 from gravity_env.envs.batch import Batch

@@ -123,7 +123,7 @@ class Count:
 
 
 class DiceChecker:
-    """Tests `draw_routine` against `chance_outcomes`: at one node, and from one node to the next."""
+    """Tests `draw_routine` against `chance_outcomes`, at one node and from node to node."""
 
     def __init__(self) -> None:
         self._latest: deque[int] = deque(maxlen=LAGS)  # the last outcomes, newest first

@@ -25,15 +25,16 @@ if TYPE_CHECKING:
 class Afterstates:
     """What a search over learned values needs of a game.
 
-    An afterstate is the chance node that a turn leaves. The network gives each player's chance
-    from there, in the order of the seats from that state's `mover` on, which must be a player.
+    An afterstate is the chance node that a turn leaves. The value network gives each player's
+    chance to win from there, in seat order starting with the afterstate's `mover`. That mover must
+    be a player.
     """
 
-    play: Routine  # like `apply_routine`, but a game ends where the values do: with the set
+    play: Routine  # like `apply_routine`, but a won set ends the game, as the values assume
     encode: Routine  # (rules, state, inputs) sets a network's inputs, and returns `size`
     size: int  # how many inputs there are
-    active: int  # the most inputs that it sets at once
-    throws: Sequence[tuple[int, float]] = ()  # every throw, if one chance node is a whole throw
+    active: int  # the most inputs that `encode` sets at once
+    throws: Sequence[tuple[int, float]] = ()  # (outcome, probability), if a throw is one node
     labels: Sequence[str] = ()  # a name for each input
 
 
@@ -48,10 +49,13 @@ def afterstates_of(game: "Game") -> Afterstates:
 
 
 def afterstate_observation(game: "Game", bound: float = math.inf) -> FunctionObservation:
-    """What `afterstates.encode` sets, and then the observer's seat, counted from the mover's."""
-    inputs = afterstates_of(game)
-    seats = numbered("observer", game.num_players)
-    labels = (*(inputs.labels or numbered("entry", inputs.size)), *seats)
+    """The observation `afterstate`: the value network's inputs, and then the observer's seat.
+
+    The seat is one-hot, and counted from the mover's.
+    """
+    afterstates = afterstates_of(game)
+    seat_labels = numbered("observer", game.num_players)
+    labels = (*(afterstates.labels or numbered("entry", afterstates.size)), *seat_labels)
     return FunctionObservation(
         routine=hand_over,
         board_size=len(labels),
@@ -60,11 +64,11 @@ def afterstate_observation(game: "Game", bound: float = math.inf) -> FunctionObs
         labels=labels,
         game=game,
         name="afterstate",
-        function=partial(_inputs, len(labels)),
+        function=partial(_observe_afterstates, len(labels)),
     )
 
 
-def _inputs(size: int, states: States, players: Array) -> Array:
+def _observe_afterstates(size: int, states: States, players: Array) -> Array:
     game = states.game
     out = np.zeros((len(states), size), np.float32)
     _encode_each(afterstates_of(game).encode.address, game.rules, states.array, players, out)
@@ -73,7 +77,9 @@ def _inputs(size: int, states: States, players: Array) -> Array:
 
 @entry
 def _encode_each(address: int, game: Array, states: Array, players: Array, out: Array) -> None:
-    rules, inputs = game[0], on_stack(INPUTS)
+    """Write each state's row of `out`, which starts as zeros. `address` is that of `encode`."""
+    rules = game[0]
+    inputs = on_stack(INPUTS)
     size = out.shape[1] - rules.players
     for index in range(len(states)):
         state = clone(states[index])
@@ -83,4 +89,5 @@ def _encode_each(address: int, game: Array, states: Array, players: Array, out: 
         for place in range(inputs.count):
             if 0 <= inputs.index[place] < size:
                 out[index, inputs.index[place]] += inputs.value[place]
-        out[index, size + (players[index] - state.mover + rules.players) % rules.players] = 1
+        seat = (players[index] - state.mover + rules.players) % rules.players
+        out[index, size + seat] = 1

@@ -53,16 +53,17 @@ class Game(GamePresentation, GameStorage):
     bots: Mapping[str, BotKind] = {}  # beside `random` and `mcts`, which every game has
     afterstates: Afterstates | None = None  # for the `td` algorithm
     landings: Landings | None = None  # for the network `landing`
-    # Optional: (rules, state, float32 pointer) guesses the rewards at a chance node after a move.
+    # Optional: (rules, state, float32 pointer) estimates the rewards at a chance node after a move.
     estimate_routine: ClassVar[Routine | None] = None
 
     def __init_subclass__(cls, **keywords: Any) -> None:
-        """Make an exception in a user's method say which method it was, and show their lines."""
+        """Wrap a user's methods, so that an exception names the method and shows their lines."""
         super().__init_subclass__(**keywords)
         if is_shipped(cls):
             return
         for name, method in list(vars(cls).items()):
-            if inspect.isfunction(method) and hasattr(Game, name) and not name.startswith("_"):
+            is_override = inspect.isfunction(method) and hasattr(Game, name)
+            if is_override and not name.startswith("_"):
                 setattr(cls, name, users_code(f"{cls.__name__}.{name} failed")(method))
 
     def __init__(self, options: Any):
@@ -74,9 +75,9 @@ class Game(GamePresentation, GameStorage):
         return State.unchecked(self, self.rules["initial"].copy())
 
     def initial_states(self, count: int) -> States:
-        """So many of `initial_state`, to be stepped together."""
-        firsts = np.zeros(whole_number("count", count, 0, MAX_STATES), np.int64)
-        return States.unchecked(self, self.rules["initial"].take(firsts))
+        """`count` copies of `initial_state`, to be stepped together."""
+        indices = np.zeros(whole_number("count", count, 0, MAX_STATES), np.int64)
+        return States.unchecked(self, self.rules["initial"].take(indices))
 
     def state_from_dict(self, position: object) -> State:
         """The state for a position in plain form. An impossible one raises `ValueError`."""
@@ -85,35 +86,42 @@ class Game(GamePresentation, GameStorage):
         return State.unchecked(self, states)
 
     def batch(self, num_envs: int, seed: int | None = None, **settings: Any) -> "Batch":
-        """Many games stepped at once; see `Batch` for the settings."""
+        """Make a `Batch` of `num_envs` games that are stepped at once; see it for the settings."""
         from gravity_env.envs.batch import Batch  # a shortcut for users, to the layer above
 
         return Batch(self, num_envs, seed, **settings)
 
     def observation(self, name: str) -> Observation:
-        """One of `observations`, `afterstate` if it has afterstates, or a `module:attribute`."""
-        derived = bool(self.afterstates) and name == "afterstate" and name not in self.observations
-        if not (derived or is_reference(name)):
+        """Look up an observation by name.
+
+        The name is a key of `observations`, `afterstate` in a game that has afterstates, or the
+        `module:attribute` of a function.
+        """
+        is_derived = (
+            bool(self.afterstates) and name == "afterstate" and name not in self.observations
+        )
+        if not (is_derived or is_reference(name)):
             return self.observations[one_of("observation", name, self.observations)]
+
         if name not in self._own_observations:
-            made = (
-                afterstate_observation(self) if derived else FunctionObservation.named(self, name)
-            )
-            self._own_observations[name] = made
+            if is_derived:
+                self._own_observations[name] = afterstate_observation(self)
+            else:
+                self._own_observations[name] = FunctionObservation.named(self, name)
         return self._own_observations[name]
 
     def hidden_options(self, observation: str) -> set[str]:
         """The rule options that an observation cannot show, and that bear on the best move.
 
-        An agent that learned from it would not notice if they changed. By default, these are all
-        but the `episode_options`.
+        An agent that learned from the observation would not notice if they changed. By default,
+        these are all but the `episode_options`.
         """
         return set(self.Options.model_fields) - set(self.episode_options)
 
     def as_single_sets(self, states: States) -> States:
         """The set that each state is in, as a game that ends with it and has the score 0-0.
 
-        A game that `keeps_score` writes this. In any other, the states are that already.
+        A game that `keeps_score` overrides this. In any other, a game is a single set already.
         """
         return states
 

@@ -24,15 +24,16 @@ from gravity_env.nn.passes import TILE
 if TYPE_CHECKING:
     from gravity_env.games.game import Game
 
-# The record that `add_input` and `end_landing` fill. Past its room they go on counting only.
+# The record that `add_input` and `end_landing` fill. Once its arrays are full, they go on counting
+# entries and bags, so that the reader knows how much room to make.
 BAGS = np.dtype(
     [
         ("size", "i8"),  # how many inputs there are
-        ("has_stray", "i8"),  # whether an index was not one of them
-        ("entries", "i8"),
-        ("entry_room", "i8"),
-        ("bags", "i8"),
-        ("bag_room", "i8"),
+        ("has_stray", "i8"),  # whether an index was out of range
+        ("entries", "i8"),  # how many (index, value) pairs have been added
+        ("entry_room", "i8"),  # how many the arrays can hold
+        ("bags", "i8"),  # how many bags have been ended
+        ("bag_room", "i8"),  # how many the arrays can hold
         # The addresses of two arrays with an item for each entry, and of three for each bag.
         ("indices", "i8"),
         ("values", "i8"),
@@ -41,16 +42,21 @@ BAGS = np.dtype(
         ("samples", "i8"),
     ]
 )
+# The state of one `LandingReader`, as compiled code sees it.
 READING = np.dtype(
     [
         ("read", "i8"),  # the address of the game's routine
-        ("rules", "i8"),  # an address
-        ("bags", BAGS, 2),  # the boards', and the landings'
-        ("next_row", "i8"),  # of the next sample's first legal action, or -1 after a fault
-        ("follows_mask", "i8"),
-        ("gap", "u1", 128),  # so that two threads' readers share no line of the cache
+        ("rules", "i8"),  # the address of the rules record
+        ("bags", BAGS, 2),  # at _BOARD_BAGS and _LANDING_BAGS
+        # Each legal action of each sample has a row. This is the row of the next sample's first
+        # legal action, or -1 after a fault.
+        ("next_row", "i8"),
+        ("follows_mask", "i8"),  # whether the landings were those of the legal actions, in order
+        ("gap", "u1", 128),  # so that two threads' readers share no cache line
     ]
 )
+_BOARD_BAGS, _LANDING_BAGS = 0, 1
+_FLOAT_BYTES = 4
 
 
 @dataclass(frozen=True)
@@ -87,7 +93,7 @@ def add_input(bags: Record, index: int, value: float) -> None:
     place = min(bags.entries, bags.entry_room - 1)
     pointer(bags.indices, int32)[place] = int32(index)
     pointer(bags.values, float32)[place] = float32(value)
-    bags.entries += value != 0  # a branch here would be mispredicted
+    bags.entries += value != 0  # keeps only a nonzero value; a branch would be mispredicted
 
 
 @inlined
@@ -101,31 +107,31 @@ def end_landing(bags: Record, action: int) -> None:
 
 @inlined
 def within(value: int, size: int) -> int:
-    """The nearest of 0 to `size` - 1."""
+    """`value`, clamped to the range from 0 to `size` - 1."""
     return max(0, min(size - 1, value))
 
 
 @inlined
 def whole(value: float) -> int:
-    """The nearest whole number, kept small whatever an observation holds."""
+    """`value` rounded to an integer, and clamped so that no observation can make it overflow."""
     return int(np.floor(max(-1e4, min(1e4, value)) + 0.5))
 
 
 class InputTables:
-    """Numbers a game's inputs, one table after another."""
+    """Gives indices to a game's inputs, by laying tables of them end to end."""
 
     def __init__(self) -> None:
         self.size = 0
 
     def add(self, *shape: int) -> int:
-        """The first index of a new table of this shape."""
+        """Add a table of this shape, and return its first index."""
         first = self.size
         self.size += math.prod(shape)
         return first
 
 
-class _Room:
-    """The arrays behind a BAGS record."""
+class _BagBuffers:
+    """The arrays behind a BAGS record. Making them writes their addresses and sizes into it."""
 
     def __init__(self, record: Record, entries: int, bags: int):
         self.indices = np.empty(entries, np.int32)
@@ -138,15 +144,16 @@ class _Room:
         record["bag_room"] = bags
 
     def was_enough(self) -> bool:
+        """Whether all that was last read fitted."""
         record = self._record
         # `add_input` writes a value of 0 after the last entry, so that place must be spare.
         return bool(record["entries"] < len(self.indices) and record["bags"] <= len(self.ends))
 
-    def larger(self) -> "_Room":
-        """Room for twice what was counted, and for no less than before."""
+    def larger(self) -> "_BagBuffers":
+        """New buffers with room for twice what was counted, and for no less than before."""
         entries = max(len(self.indices), 2 * self._record["entries"] + 1)
         bags = max(len(self.ends), 2 * self._record["bags"] + 1)
-        return _Room(self._record, entries, bags)
+        return _BagBuffers(self._record, entries, bags)
 
     def bags(self) -> Bags:
         entries, bags = self._record["entries"], self._record["bags"]
@@ -154,10 +161,10 @@ class _Room:
 
 
 class LandingReader:
-    """Runs a game's `Landings.read` on batches, in memory that it keeps. One for each thread.
+    """Runs a game's `Landings.read` on batches, in buffers that it reuses. Each thread needs one.
 
-    It starts with room for about `samples` samples, and grows when a batch needs more. Python calls
-    `read`, and compiled passes use it as a `gravity_env.nn.passes.Reader`.
+    A reader starts with room for about `samples` samples, and grows when a batch needs more. Python
+    calls `read`, and compiled passes use the reader as a `gravity_env.nn.passes.Reader`.
     """
 
     def __init__(self, game: "Game", samples: int = TILE):
@@ -165,16 +172,20 @@ class LandingReader:
         self._game = game
         self._read = game.landings.read
         self._size = game.observation(game.landings.observation).size
+
         self._reading = np.zeros(1, READING)
         self._reading["read"] = self._read.address
         self._reading["rules"] = game.rules.ctypes.data
         self._reading["follows_mask"] = True
         self.address = self._reading.ctypes.data
+
         self._records = self._reading["bags"][0]
         self._records["size"] = game.landings.board_inputs, game.landings.landing_inputs
-        self._rooms = [
-            _Room(self._records[0], 64 * samples + 1, samples + 1),
-            _Room(self._records[1], 512 * samples + 1, 32 * samples + 1),
+        self._buffers = [
+            _BagBuffers(self._records[_BOARD_BAGS], entries=64 * samples + 1, bags=samples + 1),
+            _BagBuffers(
+                self._records[_LANDING_BAGS], entries=512 * samples + 1, bags=32 * samples + 1
+            ),
         ]
 
     @property
@@ -183,17 +194,21 @@ class LandingReader:
 
     @property
     def most_landings(self) -> int:
-        return len(self._rooms[1].ends)
+        return len(self._buffers[_LANDING_BAGS].ends)
 
     def read(self, observations: Array, picks: Array, masks: Array) -> LandingBags:
-        """The bags of the rows `picks` of flat observations. The next `read` overwrites them."""
+        """The bags of the rows `picks` of flat observations. The next `read` overwrites them.
+
+        `masks` has a row of legal actions for each pick.
+        """
         actions = self._game.num_actions
-        is_known = observations.shape[1] in (self._size, self._size + actions)  # a mask may follow
-        if not is_known or masks.shape != (len(picks), actions):
+        fits = observations.shape[1] in (self._size, self._size + actions)  # a mask may follow
+        if not fits or masks.shape != (len(picks), actions):
             raise InputError(
                 f"The network 'landing' was built for observations of {self._size} entries and "
                 f"{actions} actions, and not for {observations.shape[1]} and {masks.shape[1]}."
             )
+
         batch = (
             np.ascontiguousarray(observations, np.float32),
             np.ascontiguousarray(picks, np.int64),
@@ -201,15 +216,20 @@ class LandingReader:
         )
         while _read_all(self.address, *batch):
             self.mend()
-        boards, landings = self._rooms
-        count = self._records[1]["bags"]
-        owners = landings.samples[:count], landings.actions[:count]
-        return LandingBags(boards.bags(), landings.bags(), *owners)
+
+        boards, landings = self._buffers
+        count = self._records[_LANDING_BAGS]["bags"]
+        return LandingBags(
+            boards.bags(), landings.bags(), landings.samples[:count], landings.actions[:count]
+        )
 
     def mend(self) -> None:
-        """Make room for what was last read, or else refuse it, since a network trusts the bags."""
-        if not all(room.was_enough() for room in self._rooms):
-            self._rooms = [room.larger() for room in self._rooms]
+        """After a failed read, enlarge the buffers, or raise if the game's routine is at fault.
+
+        A network indexes by the bags without checking them, so faulty ones must not reach it.
+        """
+        if not all(buffers.was_enough() for buffers in self._buffers):
+            self._buffers = [buffers.larger() for buffers in self._buffers]
             return
         for record, name in zip(self._records, ("board_inputs", "landing_inputs"), strict=True):
             if record["has_stray"]:
@@ -226,26 +246,30 @@ class LandingReader:
 
 @inlined
 def _assign_owners(landings: Record, first: int, sample: int, legal: int, row: int) -> int:
-    """Give the landings from `first` on their sample, and their action's row for its number.
+    """Give each landing from `first` on its sample, and replace its action by that action's row.
 
-    `row` is that of the sample's first legal action. Returns that of the next sample's, or -1 if
-    the landings are not those of the legal actions, in order.
+    `legal` is the sample's legal actions as a bit set, and `row` is the row of the lowest. Returns
+    the row of the next sample's first legal action, or -1 if the landings are not those of the
+    legal actions, in order.
     """
-    actions, samples = pointer(landings.actions, int64), pointer(landings.samples, int64)
+    actions = pointer(landings.actions, int64)
+    samples = pointer(landings.samples, int64)
     landing = first
     while legal:
         if landing == landings.bags or actions[landing] != lowest_bit(legal):
             return -1
         while landing < landings.bags and actions[landing] == lowest_bit(legal):
-            actions[landing], samples[landing] = row, sample
+            actions[landing] = row
+            samples[landing] = sample
             landing += 1
-        legal &= legal - 1
+        legal &= legal - 1  # clears the lowest bit
         row += 1
     return row if landing == landings.bags else -1
 
 
 @inlined
 def _begin(reading: Record) -> None:
+    """Empty the bags for a new batch."""
     for kind in range(2):
         bags = reading.bags[kind]
         bags.entries = bags.bags = bags.has_stray = 0
@@ -254,19 +278,20 @@ def _begin(reading: Record) -> None:
 
 @compiled
 def _read_sample(reading: Record, observation: int, legal: int, sample: int) -> None:
-    """Add the bags of the observation at an address."""
-    board, landings = reading.bags[0], reading.bags[1]
+    """Add the bags of one sample. `observation` is the address of its observation."""
+    board = reading.bags[_BOARD_BAGS]
+    landings = reading.bags[_LANDING_BAGS]
     first = landings.bags
     call(reading.read, (reading.rules, observation, legal, board, landings))
-    end_landing(board, 0)
+    end_landing(board, 0)  # ends the board's bag, whose action means nothing
     if reading.next_row >= 0 and landings.bags <= landings.bag_room:
         reading.next_row = _assign_owners(landings, first, sample, legal, reading.next_row)
 
 
 @inlined
 def _finish(reading: Record, samples: int) -> int:
-    """Returns 0 if the bags are whole and sound, and else 1."""
-    reading.follows_mask = reading.next_row >= 0 and reading.bags[0].bags == samples
+    """Return 0 if the bags fitted and are valid, and 1 if `LandingReader.mend` is needed."""
+    reading.follows_mask = reading.next_row >= 0 and reading.bags[_BOARD_BAGS].bags == samples
     for kind in range(2):
         bags = reading.bags[kind]
         if bags.has_stray or bags.entries >= bags.entry_room or bags.bags > bags.bag_room:
@@ -276,6 +301,7 @@ def _finish(reading: Record, samples: int) -> int:
 
 @entry
 def _read_all(address: int, observations: Array, picks: Array, masks: Array) -> int:
+    """Read a batch with the READING at `address`. Returns what `_finish` does."""
     reading = record_at(address, READING)
     _begin(reading)
     for sample in range(len(picks)):
@@ -288,6 +314,7 @@ def _read_all(address: int, observations: Array, picks: Array, masks: Array) -> 
 
 @inlined
 def _hand_over(bags: Record, rows: Record) -> None:
+    """Point a tile's rows at the arrays of `bags`."""
     rows.count = bags.bags
     rows.indices = bags.indices
     rows.values = bags.values
@@ -298,8 +325,12 @@ def _hand_over(bags: Record, rows: Record) -> None:
 
 @routine(READING, BATCH)
 def read_tile(reading: Record, tile: Record) -> int:
-    picks, count = integers(tile.picks), tile.rows[SAMPLES].count
-    samples, actions = integers(tile.rows[ACTIONS].samples), integers(tile.rows[ACTIONS].actions)
+    """Read one tile of a compiled pass, and hand it its bags. Returns what `_finish` does."""
+    picks = integers(tile.picks)
+    count = tile.rows[SAMPLES].count
+    # The tile has a row for each legal action, in the order of the samples.
+    samples = integers(tile.rows[ACTIONS].samples)
+    actions = integers(tile.rows[ACTIONS].actions)
     _begin(reading)
     row = 0
     for sample in range(count):
@@ -307,8 +338,9 @@ def read_tile(reading: Record, tile: Record) -> int:
         while row < tile.rows[ACTIONS].count and samples[row] == sample:
             legal |= 1 << actions[row]
             row += 1
-        observation = tile.observations + 4 * picks[sample] * tile.observation_step
+        observation = tile.observations + _FLOAT_BYTES * picks[sample] * tile.observation_step
         _read_sample(reading, observation, legal, sample)
-    _hand_over(reading.bags[0], tile.rows[SAMPLES])
-    _hand_over(reading.bags[1], tile.rows[LANDINGS])
+
+    _hand_over(reading.bags[_BOARD_BAGS], tile.rows[SAMPLES])
+    _hand_over(reading.bags[_LANDING_BAGS], tile.rows[LANDINGS])
     return _finish(reading, count)

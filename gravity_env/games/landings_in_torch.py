@@ -1,7 +1,7 @@
-"""What the shipped games' `Landings.in_torch` share. Each is handed torch, and imports none.
+"""Helpers for the shipped games' `Landings.in_torch`. Torch is passed in, and never imported.
 
 A compiled routine cannot enter an ONNX file, so each game has its routine a second time, on whole
-batches and with no branches. A test holds the two to the same inputs.
+batches and with no branches. A test checks that the two give the same inputs.
 """
 
 from typing import Any
@@ -10,7 +10,7 @@ Tensor = Any
 
 
 class Slots:
-    """The landings, as the places where `taken` is true. Its shape is (samples, actions, slots).
+    """The landings: the places where `taken`, of shape (samples, actions, slots), is true.
 
     Attributes:
         place: each landing's place in the flattened `taken`.
@@ -34,7 +34,7 @@ class DenseBags:
         self._values: list[Tensor] = []
 
     def add(self, index: Tensor | int, value: Tensor | float) -> None:
-        """The two are broadcast together, to a shape whose first axis is for the bags."""
+        """Add `value` to the input `index`. The two broadcast to a shape with the bags first."""
         torch = self._torch
         indices, values = torch.broadcast_tensors(
             torch.as_tensor(index), torch.as_tensor(value, dtype=torch.float32)
@@ -45,15 +45,16 @@ class DenseBags:
     def rows(self, size: int) -> Tensor:
         """A row of `size` inputs for each bag."""
         torch = self._torch
-        indices, values = torch.cat(self._indices, 1), torch.cat(self._values, 1)
+        indices = torch.cat(self._indices, 1)
+        values = torch.cat(self._values, 1)
         return torch.zeros(indices.shape[0], size).scatter_add(1, indices, values)
 
 
 def within(value: Tensor, size: int) -> Tensor:
-    """The nearest of 0 to `size` - 1."""
+    """`value`, clamped to the range from 0 to `size` - 1."""
     return value.clamp(0, size - 1)
 
 
 def whole(value: Tensor) -> Tensor:
-    """The nearest whole number."""
+    """`value`, rounded to the nearest integer."""
     return (value + 0.5).floor().long()

@@ -26,7 +26,10 @@ StartLevel = Annotated[Whole, Field(ge=0, le=MAX_START)]
 
 
 def check_levels(options: Any, board_option: str) -> None:
-    """For the validator of a game's options. A level decides the one called `board_option`."""
+    """Refuse level options that contradict the others. A game's `Options` call this to validate.
+
+    `board_option` is the option whose value a level decides.
+    """
     default = type(options).model_fields[board_option].default
     if options.num_levels and getattr(options, board_option) != default:
         raise ValueError(
@@ -43,11 +46,14 @@ def check_levels(options: Any, board_option: str) -> None:
 class GameWithLevels(Game):
     """A game in which a level stands for the value of one option.
 
-    With `num_levels`, its first chance node draws the level. A subclass gives the methods that
-    know of the board, and gets the options of the plain game that the level stands for.
+    With `num_levels`, its first chance node draws the level. A subclass writes the methods that
+    depend on the board. They get the options of the *plain game*: the game without levels that the
+    state's level stands for.
+
+    A state's field `level` is 0 until the level is drawn, and then 1 + its index in `levels`.
     """
 
-    board_option: ClassVar[str]
+    board_option: ClassVar[str]  # the name of the option that a level decides
 
     @staticmethod
     @abstractmethod
@@ -56,19 +62,19 @@ class GameWithLevels(Game):
 
     @abstractmethod
     def throw_outcomes(self, record: Record) -> list[tuple[int, float]]:
-        """`chance_outcomes`, of any node but the level's."""
+        """Like `chance_outcomes`, for any chance node but the draw of the level."""
 
     @abstractmethod
     def read_board(self, options: Any, data: object, states: Array) -> None:
-        """`read_position`, of all but the level, which is in the state already."""
+        """Like `read_position`, for everything but the level, which is in the state already."""
 
     @abstractmethod
     def write_board(self, options: Any, record: Record) -> dict[str, Any]:
-        """`write_position`, of all but the level."""
+        """Like `write_position`, for everything but the level."""
 
     @abstractmethod
     def describe_move(self, state: State, move: int) -> str:
-        """`describe`, of any move but the level's draw."""
+        """Like `describe`, for any move but the draw of the level."""
 
     @abstractmethod
     def describe_board(self, options: Any) -> str:
@@ -77,7 +83,8 @@ class GameWithLevels(Game):
     def describe_option(self, name: str) -> str:
         if name not in LEVEL_OPTIONS:
             return super().describe_option(name)
-        first, count = self.options.start_level, self.options.num_levels
+        first = self.options.start_level
+        count = self.options.num_levels
         if count <= 1:
             return f"level {first:,}" if count else "no levels"
         return f"{count:,} levels (numbers {first:,} to {first + count - 1:,})"
@@ -100,7 +107,11 @@ class GameWithLevels(Game):
         return self.options if level is None else _plain_options(self, level)
 
     def chance_outcomes(self, record: Record) -> list[tuple[int, float]]:
-        return list(self._draws) if self._is_level_due(record) else self.throw_outcomes(record)
+        return (
+            list(self._level_outcomes)
+            if self._is_level_due(record)
+            else self.throw_outcomes(record)
+        )
 
     def possible_outcomes(self, record: Record) -> range | list[int]:
         return self.levels if self._is_level_due(record) else super().possible_outcomes(record)
@@ -123,32 +134,33 @@ class GameWithLevels(Game):
         return f"Level {move} is drawn: {self.describe_board(options)}."
 
     def headed(self, state: State, text: str) -> str:
-        """A picture in text, under a line with its level if it has one."""
+        """`text` under a heading with the state's level, if it has one."""
         level = self.level_of(state.to_record())
         return text if level is None else f"level {level}\n{text}"
 
     def captioned(self, state: State, scene: Scene) -> Scene:
-        """A picture, with its level in a corner if it has one."""
+        """Write the state's level, if it has one, in a corner of `scene`, and return the scene."""
         if (level := self.level_of(state.to_record())) is not None:
-            scene.add(
-                Text((scene.width - 10, scene.height - 9), f"level {level}", 12, FAINT, "end")
-            )
+            corner = (scene.width - 10, scene.height - 9)
+            scene.add(Text(corner, f"level {level}", 12, FAINT, "end"))
         return scene
 
     def length(self, draws: Array) -> Array:
-        return draws - bool(self.levels)
+        level_draws = 1 if self.levels else 0  # the draw of the level is no throw
+        return draws - level_draws
 
     def stored_options(self) -> dict[str, Any]:
         return self.options_dict() if self.levels else _without_levels(self)
 
     @cached_property
-    def _draws(self) -> tuple[tuple[int, float], ...]:
+    def _level_outcomes(self) -> tuple[tuple[int, float], ...]:
         return tuple((level, 1 / len(self.levels)) for level in self.levels)
 
     def _is_level_due(self, record: Record) -> bool:
         return bool(self.levels) and not record["level"]
 
     def _level_in(self, position: Mapping[Any, Any]) -> int:
+        """The checked number of the level that a position names."""
         if not self.levels:
             raise InputError(
                 f"Position: it is on level {brief(position['level'])}, but {self!r} has no levels. "
@@ -166,5 +178,6 @@ def _without_levels(game: Game) -> dict[str, Any]:
 
 @lru_cache(maxsize=1024)
 def _plain_options(game: GameWithLevels, level: int) -> Schema:
+    """The options of the game without levels that `level` stands for."""
     options = _without_levels(game) | {game.board_option: game.board_of(level)}
     return game.Options.parse(options, f"Level {level}")

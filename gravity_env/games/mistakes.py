@@ -1,4 +1,4 @@
-"""Which actions make which of a game's named mistakes, given the values of all of them."""
+"""Finding which actions make which of a game's *themes*: the kinds of mistake that it names."""
 
 import numpy as np
 
@@ -7,25 +7,29 @@ from gravity_env.errors import InputError, brief
 from gravity_env.games.state import States
 
 NEGLIGIBLE = 1e-3  # an action that gives away no more than this counts among the best
-_AT_ONCE = 1024  # decisions; a game may follow each to hundreds of states
+_DECISIONS_AT_ONCE = 1024  # bounds memory: a game may follow each to hundreds of states
 
 
 def regrets_of(values: Array) -> Array:
-    """The best value of each row less each of its values. NaN stays NaN."""
+    """Each action's regret: the best value in its row minus its own. NaN stays NaN."""
     return np.fmax.reduce(values, axis=1, keepdims=True) - values
 
 
 def mistaken_actions(states: States, values: Array) -> dict[str, Array]:
     """For each of the game's themes, whether each action of each decision makes that mistake.
 
-    An action makes it if it is not among the best, and measures at least 1 more than one of them.
+    An action makes the mistake if it is not among the best actions, and its measure from
+    `Game.measure_themes` is at least 1 more than that of one of the best.
 
     Args:
         values: each action's chance to win, as (decisions, actions), with NaN for illegal ones.
     """
     mistaken = {theme: np.zeros(values.shape, bool) for theme in states.game.themes}
-    for start in range(0, len(states) if mistaken else 0, _AT_ONCE):
-        part = slice(start, start + _AT_ONCE)
+    if not mistaken:
+        return mistaken
+
+    for start in range(0, len(states), _DECISIONS_AT_ONCE):
+        part = slice(start, start + _DECISIONS_AT_ONCE)
         is_best = regrets_of(values[part]) <= NEGLIGIBLE
         for theme, measures in _measured(states[part]).items():
             at_best = np.fmin.reduce(np.where(is_best, measures, np.nan), axis=1, keepdims=True)
@@ -48,6 +52,7 @@ def _measured(states: States) -> dict[str, Array]:
     legal = states.action_mask
     rows, actions = np.nonzero(legal)
     given = game.measure_themes(states[rows], actions)
+
     measured = {}
     for theme in game.themes:
         if theme not in given or np.shape(given[theme]) != actions.shape:

@@ -21,14 +21,16 @@ if TYPE_CHECKING:
 
 SCALAR = "scalar:"  # begins the name of a channel that is no map of the board
 
-_SEEN = np.dtype([("state", ANY_STATE), ("player", "i8")], align=True)
+# What `hand_over` writes in place of an observation: the state, and who observes it.
+_STATE_AND_PLAYER = np.dtype([("state", ANY_STATE), ("player", "i8")], align=True)
 
 
 @dataclass(frozen=True)
 class Observation:
-    """One kind of observation: the board, then perhaps a row for each action; or planes.
+    """One kind of observation, which is either flat or a stack of planes.
 
-    `progress` and `score` count entries as if the observation were flat.
+    A flat observation has `board_size` entries for the board, and then perhaps a row for each
+    action. `progress` and `score` count entries as if the observation were flat.
     """
 
     routine: Routine  # (rules, state, player, float32 pointer)
@@ -43,17 +45,20 @@ class Observation:
 
     @property
     def size(self) -> int:
+        """The number of entries."""
         return self.board_size + self.num_actions * len(self.row)
 
     @property
     def shape(self) -> tuple[int, ...]:
-        """Channels first, for planes."""
+        """`(size,)` for a flat observation, and `(channels, rows, columns)` for planes."""
         return (self.size // math.prod(self.plane), *self.plane)
 
     @cached_property
     def names(self) -> tuple[str, ...]:
         """A name for each channel, or for each entry of a flat observation."""
-        rows = [f"action_{a}.{entry}" for a in range(self.num_actions) for entry in self.row]
+        rows = [
+            f"action_{action}.{entry}" for action in range(self.num_actions) for entry in self.row
+        ]
         word = "channel" if self.plane else "entry"
         numbered = (f"{word}_{number}" for number in range(self.shape[0] - len(rows)))
         return (*(self.labels or numbered), *rows)
@@ -65,27 +70,30 @@ class Observation:
         A channel called `scalar:a` holds `a` in every row. `scalar:a,b` holds `a` in row 0 and `b`
         in row 1.
         """
-        return {
-            scalar: (channel, row)
-            for channel, name in enumerate(self.names)
-            if name.startswith(SCALAR)
-            for row, scalar in enumerate(name.removeprefix(SCALAR).split(","))
-        }
+        places = {}
+        for channel, name in enumerate(self.names):
+            if name.startswith(SCALAR):
+                for row, scalar in enumerate(name.removeprefix(SCALAR).split(",")):
+                    places[scalar] = (channel, row)
+        return places
 
     @cached_property
     def floats_written(self) -> int:
-        """By the routine, for one state."""
+        """How many floats the routine writes for one state."""
         return self.size
 
     def shown(self, written: Array) -> Array:
-        """The observations for the rows that the routine wrote."""
+        """Turn what the routine wrote, a row for each state, into the observations."""
         return written.reshape(len(written), *self.shape) if self.plane else written
 
 
 @routine(ANY_RULES, ANY_STATE, int64, int64)
 def hand_over(rules: Record, state: Record, player: int, out: int) -> int:
-    """Write the state itself, since compiled code may have dealt again before Python looks."""
-    seen = record_at(out, _SEEN)
+    """The routine of a `FunctionObservation`: copy the state and the player to `out`.
+
+    Python computes the observation later, when a batch may have begun a new game in that slot.
+    """
+    seen = record_at(out, _STATE_AND_PLAYER)
     overwrite(seen.state, state)
     seen.player = player
     return 0
@@ -95,7 +103,7 @@ def hand_over(rules: Record, state: Record, player: int, out: int) -> int:
 class FunctionObservation(Observation):
     """A user's `function(states, players)`, which gives float32 with a row for each state.
 
-    If the function has an attribute `names`, those are the observation's.
+    If the function has an attribute `names`, they name the observation's entries or channels.
     """
 
     game: "Game"
@@ -107,7 +115,7 @@ class FunctionObservation(Observation):
         """Import `module:attribute`, and learn its shape from two openings."""
         function = imported("observation", name)
         openings = States.of(game, map(game.initial_state().sample_chance, range(2)))
-        shape = _checked(name, function, openings, openings.mover).shape[1:]
+        shape = _call_checked(name, function, openings, openings.mover).shape[1:]
         labels = getattr(function, "names", ())
         check_labels(f"The observation {name!r}", labels, shape[0])
         return cls(
@@ -124,14 +132,14 @@ class FunctionObservation(Observation):
 
     @cached_property
     def floats_written(self) -> int:
-        return _SEEN.itemsize // 4
+        return _STATE_AND_PLAYER.itemsize // np.dtype(np.float32).itemsize
 
     def shown(self, written: Array) -> Array:
         if not len(written):
             return np.empty((0, *self.shape), np.float32)
-        seen = written.view(_SEEN)[:, 0]
+        seen = written.view(_STATE_AND_PLAYER)[:, 0]
         states = States.unchecked(self.game, np.ascontiguousarray(seen["state"]))
-        observations = _checked(self.name, self.function, states, seen["player"].copy())
+        observations = _call_checked(self.name, self.function, states, seen["player"].copy())
         if observations.shape[1:] != self.shape:
             raise InputError(
                 f"The observation {self.name!r} must keep one shape, but gave rows of "
@@ -141,17 +149,19 @@ class FunctionObservation(Observation):
 
 
 def check_labels(what: str, labels: object, count: int) -> None:
-    """Refuse anything but no names at all, or `count` different ones."""
-    given = labels if isinstance(labels, list | tuple) else [None]
+    """Refuse `labels` unless they are empty, or `count` different strings."""
+    given = labels if isinstance(labels, list | tuple) else [None]  # any other type fails below
     different = {label for label in given if isinstance(label, str)}
     if given and not len(different) == len(given) == count:
         raise InputError(f"{what} needs a list of {count} different names, not {brief(labels)}.")
 
 
-def _checked(name: str, function: Callable[..., Any], states: States, players: Array) -> Array:
+def _call_checked(name: str, function: Callable[..., Any], states: States, players: Array) -> Array:
+    """Call a user's observation function, check its result, and return a copy."""
     what = f"The observation {name!r}"
     with users_code(f"{what} failed when called as function(states, players)"):
         given = function(states, players)
+
     is_array = isinstance(given, np.ndarray)
     if not is_array or given.dtype != np.float32 or given.ndim < 2 or len(given) != len(states):
         found = f"{given.dtype} of shape {given.shape}" if is_array else type(given).__name__
@@ -160,6 +170,7 @@ def _checked(name: str, function: Callable[..., Any], states: States, players: A
             f"{len(states)} states, not {found}."
         )
     if not np.isfinite(given).all():
-        at = int(np.isfinite(given).reshape(len(given), -1).all(axis=1).argmin())
-        raise InputError(f"{what} gave NaN or an infinity for {states[at]!r}.")
+        is_row_finite = np.isfinite(given).reshape(len(given), -1).all(axis=1)
+        first_bad = int(is_row_finite.argmin())
+        raise InputError(f"{what} gave NaN or an infinity for {states[first_bad]!r}.")
     return given.copy()  # the function may reuse its array

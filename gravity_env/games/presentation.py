@@ -29,10 +29,10 @@ class GamePresentation(GameRules):
             cls.title = str(cls.name).replace("_", " ").title()
 
     def rules_in_brief(self) -> list[str]:
-        """A few sentences, for somebody who is about to play. By default, the class's docstring."""
+        """A few paragraphs for somebody who is about to play. By default, the class's docstring."""
         # `Game` and its parts have docstrings too, but no name.
-        games = (kind for kind in type(self).__mro__ if hasattr(kind, "name"))
-        docstrings = (kind.__doc__ for kind in games if kind.__doc__)
+        game_classes = (cls for cls in type(self).__mro__ if hasattr(cls, "name"))
+        docstrings = (cls.__doc__ for cls in game_classes if cls.__doc__)
         text = next(docstrings, f"{self.title} does not state its rules.")
         return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
 
@@ -42,17 +42,17 @@ class GamePresentation(GameRules):
         return f"{name.replace('_', ' ')} set to {json.dumps(value, ensure_ascii=False)}"
 
     def describe(self, state: State, move: int) -> str:
-        """An action or a chance outcome in the rulebook's words; empty in the midst of a throw."""
+        """An action or a chance outcome in the rulebook's words; empty partway through a throw."""
         if state.is_chance:
             return f"The throw is {move}."
         return f"player_{state.current_player} plays action {move}."
 
     def draw_text(self, state: State) -> str:
-        """A picture in plain text of a state that is no chance node. By default, its position."""
+        """Draw a state in plain text; never a chance node. By default, this lists its position."""
         return "\n".join(f"{key}: {value}" for key, value in state.to_dict().items())
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        """The picture of any state. The states before it, if given, mark the last move."""
+        """The picture of any state. `trail` holds the states before it, to mark the last move."""
         raise InputError(f"{self.title} has no picture, only text: its class lacks `picture`.")
 
     def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
@@ -68,22 +68,22 @@ class GamePresentation(GameRules):
         """For each of `themes`, how far each action goes toward that mistake in its decision.
 
         An action makes the mistake if it loses some chance to win, and measures at least 1 more
-        than one of the best actions. So booleans will do. NaN leaves an action out.
+        than one of the best actions. So booleans work as measures. NaN leaves an action out.
         """
         return {}
 
     def length(self, draws: Array) -> Array:
-        """The lengths, in `length_unit`, of games that met these numbers of chance nodes."""
+        """Games' lengths in `length_unit`, from `draws`, the number of chance nodes in each."""
         return draws
 
 
 def plain(state: State) -> dict[str, Any]:
-    """Like `state.to_dict`, for pictures: a chance node has one too, with no dice in it."""
+    """Like `state.to_dict`, for pictures: a chance node also gets a position, with no dice."""
     return state.game.write_position(state.to_record())
 
 
 def within_set(state: State, action: int) -> State:
-    """Like `state.apply`, for showing a move: a won set stays on the board, and is the end."""
+    """Like `state.apply`, for showing a move: a won set ends the game, and stays on the board."""
     game = state.game
     after = state.apply(action)  # refuses an illegal action
     if game.afterstates is None:

@@ -15,48 +15,50 @@ from gravity_env.registry import users_code
 from gravity_env.schema import Schema, canonical
 from gravity_env.storage.documents import shipped
 
-Kind = TypeVar("Kind", bound=type[Game])
+GameClass = TypeVar("GameClass", bound=type[Game])
 
 kinds: dict[str, type[Game]] = {}
 """The registered classes, by id."""
 _environments: dict[str, str] = {}  # for each id, the reference that its environments load
 
 
-def register_game(kind: Kind) -> Kind:
+def register_game(kind: GameClass) -> GameClass:
     """Make a `Game` subclass known by its name, and return it, so that this works as a decorator.
 
     A game called `my_game` also gets the PettingZoo id `gravity_env/my_game-v0` and the Gymnasium
     id `gravity_env/MyGame-v0`. A class that cannot work raises `InputError`; `check_game` tests
-    the rest by playing. A class that is defined again, as in a notebook, replaces its old self.
+    the rest by playing. A class that is defined again, as in a notebook, replaces the old one.
     """
     if not (isinstance(kind, type) and issubclass(kind, Game)):
         raise InputError(f"A game is a subclass of gravity_env.Game, and {brief(kind)} is not.")
     if kind in kinds.values():
         return kind
+
     try:
         check_class(kind)
-        known = f"{kind.name}_v{kind.version}"
-        holder = reference_of(kinds.get(known, kind))
-        if holder != reference_of(kind) or kind.name in shipped("variants"):
-            by = holder if known in kinds else "a shipped variant"
-            raise InputError(f"the name {kind.name!r} is taken by {by}. Choose another.")
+        game_id = f"{kind.name}_v{kind.version}"
+        owner = reference_of(kinds.get(game_id, kind))  # of the class that has this id, if any
+        if owner != reference_of(kind) or kind.name in shipped("variants"):
+            taken_by = owner if game_id in kinds else "a shipped variant"
+            raise InputError(f"the name {kind.name!r} is taken by {taken_by}. Choose another.")
         build(kind, {})
     except InputError as error:
         raise InputError(f"Cannot register the game {kind.__name__}: {error}") from None
-    kinds[known] = kind
-    if _environments.get(known) != holder:
+
+    kinds[game_id] = kind
+    if _environments.get(game_id) != owner:
         _register_environments(kind)
-        _environments[known] = holder
+        _environments[game_id] = owner
     return kind
 
 
-def kind_called(name: object) -> type[Game] | None:
+def registered_class(name: object) -> type[Game] | None:
     """The registered class with this name, id or reference."""
     if not isinstance(name, str):
         return None
-    referred = (kind for kind in kinds.values() if reference_of(kind) == name)
+    by_reference = (kind for kind in kinds.values() if reference_of(kind) == name)
     spelling = str(canonical(name))
-    return kinds.get(spelling) or kinds.get(f"{spelling}_v0") or next(referred, None)
+    return kinds.get(spelling) or kinds.get(f"{spelling}_v0") or next(by_reference, None)
 
 
 def build(kind: type[Game], options: Mapping[str, Any], source: str = "") -> Game:
@@ -72,6 +74,7 @@ def build(kind: type[Game], options: Mapping[str, Any], source: str = "") -> Gam
 
 @lru_cache(maxsize=64)
 def _build(kind: type[Game], options: Schema) -> Game:
+    """Make and check a game. The cache lets equal options share one game and its tables."""
     with users_code(f"{kind.__name__}(options) failed"):
         game = kind(options)
     check_instance(game)

@@ -25,7 +25,9 @@ class GameRules(ABC):
     name: ClassVar[str]  # as in `my_game`
     version: ClassVar[int] = 0  # a change to the rules gets a new one
     Options: ClassVar[type[Schema]] = NoOptions  # the rule options, each with a default
-    episode_options: ClassVar[tuple[str, ...]] = ()  # those that only limit an episode's length
+    episode_options: ClassVar[
+        tuple[str, ...]
+    ] = ()  # the options that only limit an episode's length
     ways_to_win: ClassVar[tuple[str, ...]] = ("won",)  # a won state's `reason` is an index into it
     state_dtype: ClassVar[np.dtype[Any]]  # from `state_record`
     rules_dtype: ClassVar[np.dtype[Any]] = ANY_RULES  # for the default `build_rules`
@@ -46,7 +48,10 @@ class GameRules(ABC):
         """The outcomes of a chance node, with their probabilities."""
 
     def possible_outcomes(self, record: Record) -> range | list[int]:
-        """The outcomes of a chance node alone. A `range` keeps `State.apply` quick among many."""
+        """A chance node's outcomes without their probabilities.
+
+        Where there are many, a `range` keeps the check in `State.apply` quick.
+        """
         return [outcome for outcome, _ in self.chance_outcomes(record)]
 
     @property
@@ -55,7 +60,7 @@ class GameRules(ABC):
         return range(0)
 
     def level(self, number: int) -> "Game":
-        """The plain game that a level stands for, be it one of `levels` or not.
+        """The game without levels that a level stands for. It need not be one of `levels`.
 
         >>> load_game("gravity_delta", players=3).level(7)
         gravity_delta_v0(players=3, track_length=15)
@@ -73,6 +78,7 @@ class GameRules(ABC):
             if option in own_fields(self.rules_dtype):
                 what = f"The option {option} of {self.name}"
                 rules[option] = fitted(what, value, self.rules_dtype[option])
+
         initial = rules["initial"]
         initial["phase"] = CHANCE
         initial["mover"] = initial["winner"] = NOBODY
@@ -80,7 +86,7 @@ class GameRules(ABC):
 
     @cached_property
     def own_rules(self) -> Array:
-        """The rules record with all of this game's fields. Reading it compiles the rules."""
+        """The rules record with all of this game's fields. The first use compiles the routines."""
         rules = self.build_rules()
         declared = self.apply_routine.arguments[0]
         if not (isinstance(rules, np.ndarray) and rules.shape == (1,) and rules.dtype == declared):
@@ -88,6 +94,7 @@ class GameRules(ABC):
                 f"The game {self.name}: rules_dtype, or the array of one that build_rules gives, "
                 f"must have the RULES that {self.apply_routine.place} is declared with."
             )
+
         rules["players"] = self.num_players
         rules["apply_routine"] = self.apply_routine.address
         rules["draw_routine"] = self.draw_routine.address
@@ -110,13 +117,16 @@ def own_fields(rules_dtype: np.dtype[Any]) -> list[str]:
 
 
 def fitted(what: str, value: Any, field: np.dtype[Any]) -> Array:
-    """`value` as a record's field holds it. Only a float field may round; else it is refused."""
+    """Convert `value` to a record field's type, or raise an error that calls it `what`.
+
+    A value that would change is refused, except that a float field may round.
+    """
     try:
         with np.errstate(all="raise"):
             array = np.array(value, field.base)
         is_float = field.base.kind == "f"
-        is_kept = np.isfinite(array).all() if is_float else np.array_equal(array, value)
-        if array.shape == field.shape and is_kept:
+        is_unchanged = np.isfinite(array).all() if is_float else np.array_equal(array, value)
+        if array.shape == field.shape and is_unchanged:
             return array
     except (TypeError, ValueError, ArithmeticError):
         pass

@@ -19,6 +19,7 @@ class GameStamp(Schema):
 
     @classmethod
     def of(cls, game: Game, **further_fields: Any) -> Self:
+        """The stamp of `game`. `further_fields` are those that a subclass adds."""
         return cls(**rules_of(game), code=game.code, **further_fields)
 
     def load_game(self, trust: bool = False) -> Game:
@@ -27,7 +28,7 @@ class GameStamp(Schema):
 
 
 def rules_of(game: Game) -> dict[str, Any]:
-    """The fields of a stamp but for `code`, as results show them."""
+    """The fields of a stamp except `code`, as results show them."""
     return {
         "game": game.name,
         "environment_version": game.version,

@@ -18,8 +18,8 @@ class Starts:
     True
     """
 
-    states: States
-    share: float
+    states: States  # the decisions to begin at
+    share: float  # the fraction of new games that begin at one of them, from 0 to 1
 
     def __post_init__(self) -> None:
         if not isinstance(self.states, States) or not len(self.states):

@@ -15,7 +15,7 @@ from gravity_env.pictures.svg import svg
 if TYPE_CHECKING:
     from gravity_env.games.game import Game
 
-MAX_STATES = 2**20  # that `Game.initial_states` makes at once
+MAX_STATES = 2**20  # the most that `Game.initial_states` makes at once
 
 
 def members(bits: int) -> list[int]:
@@ -30,6 +30,7 @@ def as_mask(actions: Array, width: int) -> Array:
 
 
 def as_array(given: Any) -> Array:
+    """Like `np.asarray`, but ragged input raises `InputError`."""
     try:
         return np.asarray(given)
     except ValueError:
@@ -57,7 +58,7 @@ def as_action(action: Any) -> int:
 
 
 def random_keys(rng: object, count: int, name: str) -> Array:
-    """So many keys from a generator or a seed, which the caller knows as `name`."""
+    """Draw `count` random keys from a generator or a seed. Error messages call `rng` `name`."""
     if not (rng is None or isinstance(rng, np.random.Generator)):
         if not isinstance(rng, int | np.integer):
             raise InputError(f"{name} must be a NumPy Generator, a seed or None, not {brief(rng)}.")
@@ -66,6 +67,7 @@ def random_keys(rng: object, count: int, name: str) -> Array:
 
 
 def illegal_action(action: object, legal: Sequence[int], where: str = "") -> InputError:
+    """The error to raise for an illegal action."""
     shown = brief(action.item() if isinstance(action, np.generic) else action)
     return InputError(f"Action {shown} is illegal{where}. The legal actions are {list(legal)}.")
 
@@ -98,7 +100,7 @@ class State:
 
     @classmethod
     def unchecked(cls, game: "Game", array: Array) -> "State":
-        """For the engine: wrap an array of one record. Only `game` itself may have written it."""
+        """For the engine: wrap an array of one record, which `game` itself must have written."""
         state = object.__new__(cls)
         object.__setattr__(state, "game", game)
         object.__setattr__(state, "_array", array)
@@ -161,13 +163,15 @@ class State:
             raise InputError("The game is over, so no action can be applied.")
         elif move < 0 or not self._field("legal") >> move & 1:
             raise illegal_action(action, self.legal_actions())
+
         array = self.to_array()
         interface.run_routine(self.game.apply_routine.address, self.game.rules, array, move)
         return State.unchecked(self.game, array)
 
     def sample_chance(self, rng: np.random.Generator | int | None = None) -> "State":
         """Throw dice with `rng`, a generator or a seed, up to the next decision or the end."""
-        generator, state = np.random.default_rng(rng), self
+        generator = np.random.default_rng(rng)
+        state = self
         while state.is_chance:
             state = state.apply(state.outcome_for(int(generator.integers(2**63))))
         return state
@@ -176,7 +180,8 @@ class State:
         """The outcome of this chance node in the game whose dice are the 64-bit `key`."""
         if not self.is_chance:
             raise InputError("No throw is due in this state.")
-        address, key = self.game.draw_routine.address, whole_number("key", key, -(2**63), 2**63 - 1)
+        address = self.game.draw_routine.address
+        key = whole_number("key", key, -(2**63), 2**63 - 1)
         return interface.run_routine(address, self.game.rules, self._array, key)
 
     def observe(self, player: int | None = None, observation: str = "board") -> Array:
@@ -195,7 +200,7 @@ class State:
         return self._array.take([0])
 
     def to_record(self) -> Record:
-        """The same copy, with the game's own field names."""
+        """A copy of the engine's record, with the game's own field names."""
         return self.game.fields(self.to_array())
 
     def to_image(self, trail: Sequence["State"] = ()) -> Array:
@@ -205,7 +210,7 @@ class State:
         return np.array(image(self.game.picture(self, trail)))
 
     def _repr_svg_(self) -> str | None:
-        """How a notebook shows it."""
+        """The picture that a notebook shows."""
         return svg(self.game.picture(self)) if self.game.has_picture else None
 
     def _field(self, name: str) -> int:
@@ -241,6 +246,7 @@ def state_to_play(game: "Game", position: object) -> State:
 
 
 def _are_seats(given: Array, last: int) -> bool:
+    """Whether `given` is a flat array of integers from 0 to `last`."""
     is_whole = given.ndim == 1 and given.dtype.kind in "iu"
     return is_whole and bool(((given >= 0) & (given <= last)).all())
 
@@ -270,7 +276,7 @@ class States(Sequence[State]):
 
     @classmethod
     def unchecked(cls, game: "Game", array: Array) -> "States":
-        """For the engine: wrap an array of records. Only `game` itself may have written them."""
+        """For the engine: wrap an array of records, which `game` itself must have written."""
         states = object.__new__(cls)
         states.game = game
         states.array = array
@@ -307,8 +313,9 @@ class States(Sequence[State]):
                 raise InputError(f"Part {index} must be States, not {type(part).__name__}.")
             if part.game != listed[0].game:
                 raise InputError(f"Part {index} is of {part.game!r}, not of {listed[0].game!r}.")
-        whole = np.dtype((np.void, ANY_STATE.itemsize))  # NumPy would copy field by field
-        joined = np.concatenate([part.array.view(whole) for part in listed])
+
+        raw_bytes = np.dtype((np.void, ANY_STATE.itemsize))  # or NumPy would copy field by field
+        joined = np.concatenate([part.array.view(raw_bytes) for part in listed])
         return cls.unchecked(listed[0].game, joined.view(ANY_STATE))
 
     @property
@@ -348,7 +355,7 @@ class States(Sequence[State]):
 
     @property
     def action_mask(self) -> Array:
-        """Booleans, a row for each state."""
+        """Which actions are legal, as booleans of shape (states, actions)."""
         return as_mask(self.array["legal"], self.game.num_actions)
 
     def apply(self, actions: Any) -> "States":
@@ -364,9 +371,10 @@ class States(Sequence[State]):
                     f"A throw is due at index {index}, and {given[index]} is no outcome of it: "
                     f"call sample_chance first, or use {outcomes}."
                 )
+
         out = np.empty(len(self), ANY_STATE)
         index = interface.apply_each(self.game.rules, self.array, given.astype(np.int64), out)
-        if index >= 0:
+        if index >= 0:  # the state whose action is illegal
             raise illegal_action(given[index], self[index].legal_actions(), f" at index {index}")
         return States.unchecked(self.game, out)
 
@@ -379,11 +387,12 @@ class States(Sequence[State]):
     def observe(
         self, observation: str = "board", players: Iterable[int] | int | None = None
     ) -> Array:
-        """A row for each state, as its mover sees it.
+        """The observations, as float32 with a row for each state, as its mover sees it.
 
         `players` gives other observers: one for all the states, or one for each.
         """
-        shape, last = self.game.observation(observation), self.game.num_players - 1
+        kind = self.game.observation(observation)
+        last = self.game.num_players - 1
         if players is None:
             seats = self.mover
         elif not np.iterable(players):
@@ -395,12 +404,13 @@ class States(Sequence[State]):
             seats = np.array([whole_number("player", seat, 0, last) for seat in players], np.int64)
         if len(seats) != len(self):
             raise InputError(f"{len(self)} states need as many players, not {len(seats)}.")
-        out = np.empty((len(self), shape.floats_written), np.float32)
-        interface.observe_each(shape.routine.address, self.game.rules, self.array, seats, out)
-        return shape.shown(out)
+
+        out = np.empty((len(self), kind.floats_written), np.float32)
+        interface.observe_each(kind.routine.address, self.game.rules, self.array, seats, out)
+        return kind.shown(out)
 
     def __call__(self) -> "States":
-        """Itself, so that `batch.states()` is `batch.states`."""
+        """Return these states, so that `batch.states()` works like `batch.states`."""
         return self
 
     def __repr__(self) -> str:

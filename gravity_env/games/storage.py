@@ -11,8 +11,8 @@ from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.rules import GameRules, fitted
 from gravity_env.games.state import impossible, members
 
-PHASES = ("chance", "decision", "won", "truncated", "forfeited")
-_USUAL_FIELDS = {"phase": "decision", "winner": NOBODY, "reason": 0}
+PHASES = ("chance", "decision", "won", "truncated", "forfeited")  # by the engine's number
+_DEFAULT_FIELDS = {"phase": "decision", "winner": NOBODY, "reason": 0}
 
 
 class GameStorage(GameRules):
@@ -25,12 +25,12 @@ class GameStorage(GameRules):
 
     @property
     def reference(self) -> str:
-        """What `load_game` takes in any process: the `id` if it ships, else `module:attribute`."""
+        """The name for `load_game` in any process: a shipped game's `id`, or `module:attribute`."""
         return reference_of(type(self))
 
     @property
     def code(self) -> str | None:
-        """What another process has to import: the `reference` of a game from outside."""
+        """What another process must import for this game: `None` if it ships, else `reference`."""
         return None if is_shipped(type(self)) else self.reference
 
     def options_dict(self) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def is_shipped(kind: type) -> bool:
 
 
 def reference_of(kind: type[GameRules]) -> str:
-    """`Game.reference`, of a class."""
+    """The `Game.reference` of a class."""
     if is_shipped(kind):
         return f"{kind.name}_v{kind.version}"
     return f"{_script_name(kind) or kind.__module__}:{kind.__qualname__}"
@@ -84,18 +84,21 @@ def read_fields(game: GameRules, data: object, record: Record) -> None:
     """Write `data` into a blank record, and check all that can be checked without the rules."""
     if not isinstance(data, Mapping):
         raise InputError(f"A position is a mapping of keys to values, not {brief(data)}.")
-    given = _USUAL_FIELDS | {one_of("key", key, record.dtype.names): data[key] for key in data}
+    given = _DEFAULT_FIELDS | {one_of("key", key, record.dtype.names): data[key] for key in data}
     if missing := [name for name in record.dtype.names if name not in given]:
         raise InputError(f"The position lacks {', '.join(missing)}.")
-    phase = one_of("phase", given["phase"], PHASES[1:])
+
+    phase = one_of("phase", given["phase"], PHASES[1:])  # a chance node has no position
     legal = given["legal"]
     if not isinstance(legal, list | tuple) or bool(legal) != (phase == "decision"):
         raise impossible("legal lists the actions at a decision, and is empty otherwise")
     actions = {whole_number("An action", action, 0, game.num_actions - 1) for action in legal}
-    last = game.num_players - 1
-    whole_number("mover", given["mover"], 0 if phase == "decision" else NOBODY, last)
-    whole_number("winner", given["winner"], 0 if phase == "won" else NOBODY, last)
+
+    last_seat = game.num_players - 1
+    whole_number("mover", given["mover"], 0 if phase == "decision" else NOBODY, last_seat)
+    whole_number("winner", given["winner"], 0 if phase == "won" else NOBODY, last_seat)
     whole_number("reason", given["reason"], 0, len(game.ways_to_win) - 1)
+
     given |= {"phase": PHASES.index(phase), "legal": sum(1 << action for action in actions)}
     for name, value in given.items():
         record[name] = fitted(name, value, record.dtype[name])

@@ -23,23 +23,27 @@ def starts(shapes: Shapes) -> list[int]:
 
 
 def read_weights(tables: Mapping[str, str]) -> Array:
-    """Join tables that are written in thousandths."""
+    """Join tables into one array of weights. Each is text, with its numbers in thousandths."""
     return np.array(" ".join(tables.values()).split(), np.float64) / 1000
 
 
 def bands(*lowest: int) -> Array:
-    """For each number up to the last of `lowest`, which band it is in. Band 0 lies below all."""
+    """A table that sorts numbers into bands, given the lowest number of band 1, band 2 and so on.
+
+    Band 0 holds all smaller numbers. For example, `bands(2, 4)` is `[0, 0, 1, 1, 2]`.
+    """
     return np.searchsorted(lowest, np.arange(lowest[-1] + 1), side="right")
 
 
 @inlined
 def band(table: Array, number: int) -> int:
-    """Look any integer up in a table made by `bands`."""
+    """The band of any integer, from a table made by `bands`."""
     return table[max(0, min(number, len(table) - 1))]
 
 
 @inlined
 def total(weights: Array, terms: Terms) -> float:
+    """The sum of each term's weight times its amount."""
     score = 0.0
     for index, amount in terms:
         score += weights[index] * amount

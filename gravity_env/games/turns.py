@@ -21,7 +21,7 @@ class TurnEnds(NamedTuple):
 
     @classmethod
     def after(cls, states: States, actions: Array) -> "TurnEnds":
-        """The ends after a legal action in each of some decisions."""
+        """The ends that follow from playing one of `actions` in each of the decisions `states`."""
         movers = states.current_player
         origins = np.arange(len(states))
         reached = states.apply(actions)
@@ -33,18 +33,20 @@ class TurnEnds(NamedTuple):
             end_origins.append(origins[~goes_on])
             if not goes_on.any():
                 return cls(States.concatenate(ends), np.concatenate(end_origins), len(states))
+
+            # Where the same player is to act again, follow every legal action.
             rows, further_actions = np.nonzero(reached.action_mask & goes_on[:, None])
             reached = reached[rows].apply(further_actions)
             origins = origins[rows]
 
     def least(self, numbers: Array) -> Array:
-        """For each action, the least of a number that is given for each end."""
+        """For each action, the minimum over its ends of `numbers`, which has one for each end."""
         least = np.full(self.actions, np.inf)
         np.minimum.at(least, self.origins, numbers.astype(float))
         return least
 
 
 def own_records(states: States) -> Array:
-    """The states with their game's own field names. It shares their memory."""
+    """A view of the states' array with their game's own field names. It shares the memory."""
     array = states.array
     return np.ndarray(len(array), states.game.state_dtype, buffer=array, strides=array.strides)

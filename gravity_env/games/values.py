@@ -2,8 +2,8 @@
 
 from gravity_env.engine.compiler import inlined
 
-TIE = 1e-9
-WORST = -1e18
+TIE = 1e-9  # values that differ by no more than this are equally good
+WORST = -1e18  # below any value, to start a search for the best
 
 Chances = tuple[float, float, float, float]
 """Every seat's chance to win."""
@@ -23,5 +23,9 @@ def keep_best(actions: int, best: float, action: int, value: float) -> tuple[int
 @inlined
 def added(total: Chances, weight: float, more: Chances) -> Chances:
     """`total + weight * more`, seat by seat."""
-    a, b, c, d = total
-    return a + weight * more[0], b + weight * more[1], c + weight * more[2], d + weight * more[3]
+    return (
+        total[0] + weight * more[0],
+        total[1] + weight * more[1],
+        total[2] + weight * more[2],
+        total[3] + weight * more[3],
+    )

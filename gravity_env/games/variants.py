@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 from gravity_env.errors import InputError, brief
-from gravity_env.games.registration import kind_called
+from gravity_env.games.registration import registered_class
 from gravity_env.schema import Schema, canonical
 from gravity_env.storage.documents import read_yaml, shipped
 from gravity_env.storage.formats import Format
 
 FORMAT = Format("variant", is_labelled=False)
-MOST_FILES = 20  # in a chain of variants of variants
+MAX_CHAINED_FILES = 20  # in a chain of variants of variants
 
 
 class Variant(Schema):
+    """The contents of a variant file. `game` may itself name another variant."""
+
     version: Literal[1] = 1
     game: str
     options: dict[str, Any] = {}
@@ -31,47 +33,55 @@ def variant_file(name: object, earlier: Sequence[Path] = ()) -> Path | None:
         return path
     if not isinstance(name, str | os.PathLike):
         return None
-    path = (earlier[-1].parent if earlier else Path()) / os.path.expanduser(name)
+
+    folder = earlier[-1].parent if earlier else Path()
+    path = folder / os.path.expanduser(name)
     if not os.path.isfile(path):
+        # Without a slash or a known suffix, the name was probably meant as a game's.
         if isinstance(name, str) and not re.search(r"[/\\]|\.(ya?ml|json)$", name.lower()):
             return None
         named_by = f", which {earlier[-1]} names" if earlier else ""
         raise InputError(f"There is no variant file {brief(str(path))}{named_by}.")
+
     chain = " -> ".join(map(str, [*earlier, path]))
     if any(map(path.samefile, earlier)):
         raise InputError(f"A variant cannot be a variant of itself: {chain}.")
-    if len(earlier) == MOST_FILES:
-        raise InputError(f"At most {MOST_FILES} variant files can build on each other: {chain}.")
+    if len(earlier) == MAX_CHAINED_FILES:
+        raise InputError(
+            f"At most {MAX_CHAINED_FILES} variant files can build on each other: {chain}."
+        )
     return path
 
 
 def own_name(name: str | None) -> str | None:
     """What to call the variant that `name` stands for, if that is a user's own file."""
-    path = None if kind_called(name) else variant_file(name)
+    path = None if registered_class(name) else variant_file(name)
     return path.stem if path and path not in shipped("variants").values() else None
 
 
 def read_variant(path: Path) -> Variant:
-    """The variant in a file. Keys may be spelled as in `Sets to win`; an empty one is left out."""
-    data = _tidied(read_yaml(path), path)
+    """Read a variant file. A key may be spelled as in `Sets to win`, and is ignored if empty."""
+    data = _normalised(read_yaml(path), path)
     if not isinstance(data, dict):
         raise InputError(
             f"{path} is no variant file, which has the keys `game` and `options`. "
             f"It holds {'nothing' if data is None else brief(data)}."
         )
     data = FORMAT.upgraded(data, str(path))
-    if strays := [key for key in data if key not in Variant.model_fields]:
+    if unknown_keys := [key for key in data if key not in Variant.model_fields]:
         raise InputError(
             f"{path}: a variant file has the keys `game`, `options` and `version`, not "
-            f"{brief(strays[0])}. A rule option is indented under `options:`."
+            f"{brief(unknown_keys[0])}. A rule option is indented under `options:`."
         )
-    return Variant.parse(data | {"options": _tidied(data.get("options", {}), path)}, str(path))
+    options = _normalised(data.get("options", {}), path)
+    return Variant.parse(data | {"options": options}, str(path))
 
 
-def _tidied(section: Any, path: Path) -> Any:
+def _normalised(section: Any, path: Path) -> Any:
+    """A mapping with its keys in canonical spelling, and without those that have no value."""
     if not isinstance(section, dict):
         return section
     keys = list(map(canonical, section))
-    if twice := [key for key in keys if keys.count(key) > 1]:
-        raise InputError(f"{path} gives {brief(twice[0])} twice; keep only one.")
+    if duplicates := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(f"{path} gives {brief(duplicates[0])} twice; keep only one.")
     return {canonical(key): value for key, value in section.items() if value is not None}

@@ -14,13 +14,14 @@ _FOLDED_MARKS = str.maketrans(
     | dict.fromkeys('_"\u201c\u201d\u00ab\u00bb', " ")
     | dict.fromkeys("*`\u00ad\u200b\u200c\u200d\u2060\ufeff", "")  # emphasis, and what is invisible
 )
-_QUOTE = re.compile(r"(?<!\w)'|'(?!\w)")  # and no apostrophe
-_SPACES = re.compile(r"[^\S\n]+")
+_QUOTE = re.compile(r"(?<!\w)'|'(?!\w)")  # a single quote that is no apostrophe within a word
+_SPACES = re.compile(r"[^\S\n]+")  # any white space but a line break
+# A number, a word, any other sign but a dash, or a minus sign before a digit.
 _TOKEN = re.compile(r"\d+|[^\W\d]+|[^\s-]|-(?=\d)")
 
 
 class Mention(NamedTuple):
-    """A place in some text that names a move, be it legal or not."""
+    """A place in some text that names a move, whether or not the move is legal."""
 
     start: int
     end: int
@@ -42,24 +43,24 @@ class Wording:
         return [*game.rules_in_brief(), f"The options are: {', '.join(options)}."]
 
     def position(self, state: State) -> str:
-        """All of the position. By default, each key of its plain form."""
+        """The whole position as text. By default, each key of its plain form."""
         position = state.to_dict()
         lines = [f"{key}: {json.dumps(value)}" for key, value in position.items() if key != "legal"]
         players = f"The players count from 0, and you are player {state.current_player}."
         return "\n".join([players, *lines])
 
     def notation(self, state: State, action: int) -> str:
-        """A few words for a legal action, and for no other of this decision."""
+        """A few words that name a legal action, and differ from those for any other action here."""
         return f"action {action}"
 
     def how_to_write(self, state: State) -> str | None:
-        """How any move is written. With `None`, every prompt lists the legal moves instead."""
+        """Instructions on writing a move. With `None`, every prompt lists the legal moves."""
         return None
 
     def find_moves(self, state: State, text: str) -> Iterable[Mention]:
-        """Each move that some `folded` text names, in order.
+        """Yield each move that `text` names, in order. The text has been through `folded`.
 
-        By default, those are the notations of the legal moves, and the same with other numbers.
+        By default this finds the notations of the legal moves, and the same with other numbers.
         """
         notations = (self.notation(state, action) for action in state.legal_actions())
         by_tokens = {tokens(notation): notation for notation in notations}
@@ -80,17 +81,18 @@ def tokens(notation: str) -> tuple[str, ...]:
 
 
 def can_be_told_apart(notations: Collection[object]) -> bool:
-    """Whether each is some text that differs from the others in more than case and emphasis."""
+    """Whether all notations are text, and differ from each other in more than case and emphasis."""
     readings = {tokens(notation) for notation in notations if isinstance(notation, str)}
     return len(readings - {()}) == len(notations)
 
 
 def listed(things: Iterable[object]) -> str:
-    """Some things as in "a, b and c"."""
+    """Join things in words, as in "a, b and c"."""
     *first, last = map(str, things)
     return f"{', '.join(first)} and {last}" if first else last
 
 
 def _pattern(notation: tuple[str, ...]) -> str:
+    """A regular expression for a notation's tokens, with any numbers and loose spacing."""
     parts = (r"\d+" if token.isdecimal() else re.escape(token) for token in notation)
     return rf"(?<!\w){'[ #-]{0,3}?'.join(parts)}(?!\w)"

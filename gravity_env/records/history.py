@@ -73,7 +73,7 @@ class History:
         return draw(self.frames[frame].state, trail[set_start:])
 
     def write_gif(self, path: str | Path, seconds: float = 0.8) -> None:
-        """Write the game as an animation, with `seconds` for each move. Needs the `render` extra."""
+        """Write an animation with `seconds` for each move. This needs the `render` extra."""
         from gravity_env.pictures.raster import write_gif
 
         if not 1 <= len(self.frames) <= MOST_GIF_FRAMES:
