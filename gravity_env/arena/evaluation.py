@@ -201,13 +201,12 @@ class _Evaluator:
         deals_by_wins = np.zeros((seatings + 1,) * len(agents), np.int64)
 
         max_deals = matchups[0].deals_for(self.max_games)
-        deals_wanted = (
-            max_deals if self.precision is None else min(max_deals, statistics.FIRST_DEALS)
-        )
+        # The deals to play for now. With a precision, it grows until the interval is narrow enough.
+        target = max_deals if self.precision is None else min(max_deals, statistics.FIRST_DEALS)
         deals_done = 0
-        while deals_done < deals_wanted:
+        while deals_done < target:
             jobs = jobs_for(
-                matchups, self.dice_seed, range(deals_done, deals_wanted), recorder is not None
+                matchups, self.dice_seed, range(deals_done, target), recorder is not None
             )
             # The jobs take the agents in turn. This holds the wins in each deal, for the agents
             # that have played the current deals so far.
@@ -222,13 +221,9 @@ class _Evaluator:
                     wins = []
                     deals_done = job.deals.stop
                     if self.progress:
-                        self.progress(
-                            tallies[0].opponent, deals_done * seatings, deals_wanted * seatings
-                        )
+                        self.progress(tallies[0].opponent, deals_done * seatings, target * seatings)
             if self.precision is not None:
-                deals_wanted = min(
-                    max_deals, statistics.deals_needed(deals_by_wins, self.precision)
-                )
+                target = min(max_deals, statistics.deals_needed(deals_by_wins, self.precision))
         return tallies, deals_by_wins
 
 

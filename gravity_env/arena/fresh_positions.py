@@ -50,7 +50,7 @@ def fresh_positions(
     """
     game = as_game(game, {})
     count = whole_number("count", count, 1, MAX_POSITIONS)
-    opponent, value_source, provenance = _opponent_and_judge(game, against, judge, seed, trust)
+    opponent, valuer, provenance = _opponent_and_judge(game, against, judge, seed, trust)
     bots = [name for name, kind in bot_kinds(game).items() if not kind.slow]
 
     seen: set[bytes] = set()
@@ -59,9 +59,7 @@ def fresh_positions(
     empty_samples = 0
     for number, sample in enumerate(_samples(bots, opponent, seed), 1):
         new = sample[_unseen(sample, seen) & ~in_an_exam(sample)]
-        new_values = (
-            value_source.action_values(new) if len(new) else np.empty((0, game.num_actions))
-        )
+        new_values = valuer.action_values(new) if len(new) else np.empty((0, game.num_actions))
         matters = np.fmax.reduce(regrets_of(new_values), axis=1) > NEGLIGIBLE
         states.append(new[matters])
         values.append(new_values[matters])

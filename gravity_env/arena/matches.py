@@ -108,11 +108,9 @@ class Job:
         )
         batch.reset()  # with an agent in every seat, this plays the games to their ends
 
-        final_states = batch.states.array
-        is_won = final_states["phase"] == WON
-        winner = np.where(
-            is_won, seatings[range(len(final_states)), final_states["winner"]], NOBODY
-        )
+        ends = batch.states.array  # each game's last state
+        is_won = ends["phase"] == WON
+        winner = np.where(is_won, seatings[range(len(ends)), ends["winner"]], NOBODY)
         members = self.matchup.members
         seated = self._seated(seatings, batch.pool_members)
         played = [
@@ -123,9 +121,9 @@ class Job:
         by_deal = (len(self.deals), len(distinct_seatings))
         return Results(
             winner=winner.reshape(by_deal),
-            winning_seat=np.where(is_won, final_states["winner"], NOBODY).reshape(by_deal),
+            winning_seat=np.where(is_won, ends["winner"], NOBODY).reshape(by_deal),
             seated=seated.reshape(*by_deal, -1),
-            reason=final_states["reason"].reshape(by_deal).copy(),
+            reason=ends["reason"].reshape(by_deal).copy(),
             length=batch.lengths.reshape(by_deal),
             first_mover=self._first_movers(batch.states.mover.reshape(by_deal)[:, 0]),
             played=played,

@@ -185,9 +185,8 @@ class Tally:
     def _count_by_table(self, results: Results) -> None:
         """Add the games to `outcomes_by_table`."""
         players = self.game.num_players
-        turn_order = (
-            self.agent_seats[:, None] + np.arange(players)
-        ) % players  # a row for each seating
+        # For each seating, the seats in turn order from the agent's.
+        turn_order = (self.agent_seats[:, None] + np.arange(players)) % players
         tables = np.take_along_axis(results.seated, turn_order[None], axis=2).reshape(-1, players)
         places = (results.winning_seat - self.agent_seats) % players
         outcomes = np.where(results.winning_seat == NOBODY, players, places).ravel()

@@ -96,6 +96,5 @@ def _mean_and_variance(wins: Array, deals: Array, seatings: int) -> tuple[float,
     # Pretend that a deal or two differed by a game. Otherwise deals that happen all to end alike
     # would give an interval of no width; this way it is about that of the rule of three.
     sum_of_squares = (wins - mean_per_deal) ** 2 @ deals + _Z**2 / 2
-    return float(mean_per_deal / seatings), float(
-        sum_of_squares / max(count - 1, 1) / count / seatings**2
-    )
+    variance = sum_of_squares / max(count - 1, 1) / count / seatings**2
+    return float(mean_per_deal / seatings), float(variance)

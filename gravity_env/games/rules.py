@@ -25,9 +25,7 @@ class GameRules(ABC):
     name: ClassVar[str]  # as in `my_game`
     version: ClassVar[int] = 0  # a change to the rules gets a new one
     Options: ClassVar[type[Schema]] = NoOptions  # the rule options, each with a default
-    episode_options: ClassVar[
-        tuple[str, ...]
-    ] = ()  # the options that only limit an episode's length
+    episode_options: ClassVar[tuple[str, ...]] = ()  # options that only limit an episode's length
     ways_to_win: ClassVar[tuple[str, ...]] = ("won",)  # a won state's `reason` is an index into it
     state_dtype: ClassVar[np.dtype[Any]]  # from `state_record`
     rules_dtype: ClassVar[np.dtype[Any]] = ANY_RULES  # for the default `build_rules`
