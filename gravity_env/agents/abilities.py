@@ -1,4 +1,4 @@
-"""What some agents can do beside choosing. Code asks with `isinstance`.
+"""What some agents can do besides choosing actions. Code tests for an ability with `isinstance`.
 
 Our agents declare an ability by listing it among their bases. For a user's agent it is enough to
 have the method.
@@ -39,4 +39,7 @@ class HoldsBeliefs(Protocol):
     """An agent that can say what it has concluded about the other players."""
 
     def beliefs(self, memory: Array, seat: int) -> dict[int, dict[str, float]]:
-        """For each rival's seat, the chance of each kind, by the one row of `memory` of `seat`."""
+        """For each rival's seat, the probability of each kind of player.
+
+        `memory` has one row: the agent's memory in the seat `seat`.
+        """

@@ -1,7 +1,8 @@
-"""`AdaptiveAgent`: it notices whom it is playing, and plays the learnt answer to them.
+"""`AdaptiveAgent`: an agent that infers whom it is playing, and plays its learnt response to them.
 
-Its value network was told the *kind* of each rival, so it knows the chances Q(a | table) of each
-action at any *table*: a kind for each rival. The agent weighs the tables by Bayes' rule,
+A *table* is a *kind* of player for each rival. The agent's value network was told the table in
+training, so it gives the chance to win Q(a | table) of each action at any table. The agent weighs
+the tables by Bayes' rule,
 
     P(table | decisions) ~ P(table) * product over the rivals' decisions of P(action | kind),
 
@@ -30,14 +31,16 @@ from gravity_env.schema import Real, Schema
 from gravity_env.searches import value_search
 from gravity_env.searches.value_search import STRONG, WORK
 
-MOST_TABLES = 4  # it searches only so many of the likeliest tables,
-LEAST_LIKELY = 0.05  # and only those that are at least this likely, beside the likeliest
-LEAST_DOUBT = 0.001  # about a strong rival's action, even where its search has none
+MOST_TABLES = 4  # only so many of the likeliest tables are searched
+LEAST_LIKELY = 0.05  # a table is searched only if it has this share of the likeliest one's chance
+LEAST_DOUBT = 0.001  # the lowest temperature at which a strong rival's actions are explained
 
 
 class BeliefParameters(Schema):
+    """The prior over the rivals' kinds, and the noise in their play."""
+
     strong: Real = Field(0.6, gt=0, lt=1)  # the chance that a rival is strong, before any evidence
-    alike: Real = Field(0.8, ge=0, le=1)  # the chance that the rivals are drawn as one
+    alike: Real = Field(0.8, ge=0, le=1)  # the chance that the rivals share one draw of a kind
     slip: Real = Field(0.02, gt=0, lt=1)  # the chance that a rival of any kind plays at random
 
 
@@ -47,41 +50,49 @@ def every_table(kinds: int, rivals: int) -> Array:
 
 
 def table_prior(tables: Array, strong: float, alike: float) -> Array:
-    """The chance of each of `every_table`.
+    """The prior probability of each row of `tables`, which comes from `every_table`.
 
-    A draw is the strong kind with the chance `strong`, and else any other. With the chance `alike`
-    one draw gives all the rivals their kind. Otherwise each has a draw of its own.
+    A draw gives the strong kind with the chance `strong`, and else any other kind. With the chance
+    `alike`, one draw gives all the rivals their kind. Otherwise each rival has a draw of its own.
     """
-    drawn = np.where(tables == STRONG, strong, (1 - strong) / tables.max())
+    other_kinds = tables.max()
+    draw_chances = np.where(tables == STRONG, strong, (1 - strong) / other_kinds)
     are_alike = (tables == tables[:, :1]).all(axis=1)
-    return np.asarray(alike * are_alike * drawn[:, 0] + (1 - alike) * drawn.prod(axis=1))
+    by_one_draw = np.where(are_alike, alike * draw_chances[:, 0], 0.0)
+    by_separate_draws = (1 - alike) * draw_chances.prod(axis=1)
+    return np.asarray(by_one_draw + by_separate_draws)
 
 
 @entry
 def _table_values(game: Array, searches: Array, states: Array, tables: Array, out: Array) -> None:
     """For each decision and its table, write every seat's chance after each legal action."""
-    rules, search, work = game[0], searches[0], on_stack(WORK)
+    rules, search = game[0], searches[0]
+    work = on_stack(WORK)
     for index in range(len(states)):
         state = states[index]
         mover = int64(state.mover)
         value_search.begin(search, work, mover, 0)
-        value_search.seat_table(rules, work, tables[index])
-        rest = state.legal
-        while rest and not is_stopped():
-            action = lowest_bit(rest)
-            rest &= rest - 1
+        value_search.seat_rivals(rules, work, tables[index])
+
+        remaining = state.legal
+        while remaining and not is_stopped():
+            action = lowest_bit(remaining)
+            remaining &= remaining - 1
             after = clone(state)
             value_search.play(rules, search, after, action)
-            found = value_search.value(rules, search, work, after, search.depth, mover)[0]
+            chances = value_search.value(rules, search, work, after, search.depth, mover)[0]
             for seat in range(rules.players):
-                out[index, action, seat] = found[seat]
+                out[index, action, seat] = chances[seat]
 
 
 class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
-    """Its memory holds the log-likelihood of each seat's decisions under each kind.
+    """A value agent that watches its rivals, and responds to the kinds that they seem to be.
+
+    Its memory holds the log-likelihood of each seat's decisions under each kind, as a flattened
+    array of (seats, kinds).
 
     Attributes:
-        kinds: the names of the kinds, from `strong` on.
+        kinds: the names of the kinds. The first is `strong`.
     """
 
     observation = "afterstate"
@@ -96,7 +107,8 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         self._searcher = searcher
         self._belief = belief
         self._tables = every_table(len(self.kinds), self.game.num_players - 1)
-        self._log_prior = np.log(table_prior(self._tables, belief.strong, belief.alike) + 1e-300)
+        prior = table_prior(self._tables, belief.strong, belief.alike)
+        self._log_prior = np.log(prior + 1e-300)  # with `alike` at 1, a mixed table's prior is 0
 
     def choose(self, states: States, keys: Array) -> Array:
         return self.choose_with_memory(states, keys, self.new_memory(len(states)))
@@ -111,7 +123,7 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         tables = self._tables[likeliest[decisions, ranks]]
         values = np.zeros((*weights.shape, self.game.num_actions))
         values[decisions, ranks] = self._movers_values(states[decisions], tables)
-        expected = np.einsum("dt,dta->da", weights, values)
+        expected = np.einsum("dt,dta->da", weights, values)  # decisions, tables, actions
         return sample(_is_best(expected, states), keys)
 
     def watch(self, states: States, actions: Array, memory: Array) -> None:
@@ -122,7 +134,10 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         memory[decisions[:, None], columns] += np.log(likelihoods)
 
     def beliefs(self, memory: Array, seat: int) -> dict[int, dict[str, float]]:
-        """For each rival's seat, the chance of each kind, by the one row of `memory` of `seat`."""
+        """For each rival's seat, the probability of each kind.
+
+        `memory` has one row: the agent's memory in the seat `seat`.
+        """
         [posterior] = self._posterior(memory, np.array([seat]))
         beliefs = {}
         for place, kinds in enumerate(self._tables.T):
@@ -141,12 +156,12 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         """For each decision, each seat's chance among strong players. They add up to 1."""
         decisions = States.decisions(self.game, states)
         values = self._values(decisions, self._all_strong(decisions))
-        every = np.arange(len(decisions))
-        is_best = _is_best(values[every, :, decisions.current_player], decisions)
-        return np.asarray(values[every, is_best.argmax(axis=1)])
+        rows = np.arange(len(decisions))
+        is_best = _is_best(values[rows, :, decisions.current_player], decisions)
+        return np.asarray(values[rows, is_best.argmax(axis=1)])
 
     def _posterior(self, memory: Array, seats: Array) -> Array:
-        """For each row of `memory`, and the seat that it is from, the chance of each table."""
+        """The probability of each table, as (rows, tables). `seats` says whose each row is."""
         players = self.game.num_players
         by_seat = memory.reshape(len(memory), players, len(self.kinds))
         log_posterior = np.tile(self._log_prior, (len(memory), 1))
@@ -156,37 +171,45 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         return np.asarray(softmax(log_posterior, axis=1))
 
     def _likelihoods(self, states: States, actions: Array) -> Array:
-        """For each decision, the chance that each kind takes that action.
+        """The probability that each kind takes each decision's action, as (decisions, kinds).
 
-        The network's values are not exact, so its best action is a softmax over them.
+            P(action | kind) = (1 - slip) * P(the kind intends it) + slip / legal actions
+
+        A kind intends its bots' actions in their shares of its decisions, and the best action in
+        the rest. The network's values are not exact, so the best action is a softmax over them.
         """
         legal = states.action_mask.astype(bool)
         taken = (np.arange(len(states)), actions)
         values = self._movers_values(states, self._all_strong(states))
         doubt = max(LEAST_DOUBT, self._searcher.parameters.doubt)
         logits = np.where(legal, values / doubt, -np.inf)
-        as_best = softmax(logits, axis=1)[taken]
+        if_searching = softmax(logits, axis=1)[taken]
 
         search = self._searcher.search[0]
-        likelihoods = np.outer(as_best, 1 - search["reply_share"][: len(self.kinds)])
+        likelihoods = np.outer(if_searching, 1 - search["reply_share"][: len(self.kinds)])
         for number, bot in enumerate(self._searcher.replies.values()):
-            best = bot.best_sets(states)
-            as_bot = (best >> actions & 1) / np.bitwise_count(best)
-            likelihoods += np.outer(as_bot, search["shares"][: len(self.kinds), number])
+            best_set = bot.best_sets(states)
+            is_among_best = (best_set >> actions) & 1
+            if_following = is_among_best / np.bitwise_count(best_set)
+            likelihoods += np.outer(if_following, search["shares"][: len(self.kinds), number])
+
         slip = self._belief.slip
         return np.asarray((1 - slip) * likelihoods + slip / legal.sum(axis=1, keepdims=True))
 
     def _all_strong(self, states: States) -> Array:
+        """A table of strong rivals for each state."""
         return np.full((len(states), self.game.num_players - 1), STRONG)
 
     def _movers_values(self, states: States, tables: Array) -> Array:
+        """The mover's chance after each action, as (decisions, actions)."""
         return self._values(states, tables)[np.arange(len(states)), :, states.current_player]
 
     def _values(self, states: States, tables: Array) -> Array:
         """Each seat's chance after each action, as (decisions, actions, seats). 0 if illegal."""
         out = np.zeros((len(states), self.game.num_actions, self.game.num_players))
-        given = (self.game.rules, self._searcher.search, states.array, tables, out)
-        interruptibly(lambda: _table_values(*given), len(states) == 1 and not self.slow)
+        arguments = (self.game.rules, self._searcher.search, states.array, tables, out)
+        is_quick = len(states) == 1 and not self.slow
+        interruptibly(lambda: _table_values(*arguments), is_quick)
         return out
 
 

@@ -27,13 +27,13 @@ class Agent(ABC):
     thread_safe = False
     """Whether several threads may call `choose` at once."""
     slow = False
-    """Whether it thinks so long that the arena should give it few games at a time."""
+    """Whether the agent thinks so long that the arena should give it few games at a time."""
     seat_blind = False
-    """Whether it surely plays alike from every seat, which halves the work of `exploitability`."""
+    """Whether the agent surely plays alike from every seat. That halves `exploitability`'s work."""
     memory_size = 0
-    """How many floats it remembers within a game. It uses them in `choose_with_memory`."""
+    """How many floats the agent remembers within a game. `choose_with_memory` gets them."""
     reply_log: ReplyLog | None = None
-    """Its replies, if it answers in words. A result counts them."""
+    """The replies of an agent that answers in words, from which a result takes its counts."""
 
     def __init__(self, game: Game, name: str | None = None, seed: int | None = None):
         self.game = game
@@ -43,10 +43,10 @@ class Agent(ABC):
 
     @abstractmethod
     def choose(self, states: States, keys: Array) -> Array:
-        """One legal action for each of many decisions.
+        """Return one legal action for each of many decisions, as an array of integers.
 
-        `keys` holds 64 random bits for each. An agent that takes all its randomness from them
-        plays the same for the same seed, however its games are batched.
+        `keys` holds 64 random bits for each decision. An agent that takes all its randomness from
+        them plays the same for the same seed, however its games are batched.
         """
 
     def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
@@ -57,19 +57,20 @@ class Agent(ABC):
         return self.choose(states, keys)
 
     def watch(self, states: States, actions: Array, memory: Array) -> None:  # noqa: B027
-        """Note the other players' decisions in `memory`, in place. By default it notes nothing.
+        """Note the other players' decisions in `memory`, in place. By default this does nothing.
 
-        An agent with a memory is shown each decision of another seat, in the order of play: the
-        position before it, whose `current_player` decides, and the action that was taken.
+        An agent with a memory is shown each decision of another seat, in the order of play.
+        `states` holds the positions before the decisions, whose `current_player` decides, and
+        `actions` holds the actions that were taken.
         """
 
     @property
     def watches(self) -> bool:
-        """Whether it has a memory and a `watch` of its own. Any other agent is shown nothing."""
+        """Whether the agent has a memory and its own `watch`. Any other agent is shown nothing."""
         return bool(self.memory_size) and type(self).watch is not Agent.watch
 
     def new_memory(self, games: int = 1) -> Array:
-        """The memory for so many new games. Pass it to each `act` or `act_batch` of theirs."""
+        """A blank memory for `games` new games. Pass it to each `act` or `act_batch` in them."""
         return np.zeros((games, self.memory_size), np.float32)
 
     def act(self, state: State, memory: Array | None = None) -> int:
@@ -89,7 +90,11 @@ class Agent(ABC):
         return self.answer(decisions, self._keys(len(decisions)), memory)
 
     def answer(self, states: States, keys: Array, memory: Array | None = None) -> Array:
-        """`choose`, checked: an `AgentError` names this agent and the position at fault."""
+        """Call `choose_with_memory`, and check the actions that it returns.
+
+        An exception or an illegal action becomes an `AgentError`, which names this agent and the
+        position at fault.
+        """
         if memory is None:
             memory = self.new_memory(len(states))
         try:
@@ -102,11 +107,14 @@ class Agent(ABC):
                 self.answer(states[:middle], keys[:middle], memory[:middle])
                 self.answer(states[middle:], keys[middle:], memory[middle:])
             raise self.raised(error, states[0]) from error
+
         if actions.shape != (len(states),) or actions.dtype.kind not in "iu":
             what = f"answered {brief(actions.tolist())}, not one integer for each decision,"
             raise self.fault(what, states[0])
+
         actions = actions.astype(np.int64)
-        legal_bits = states.array["legal"] >> actions.clip(0, 63) & 1  # no game has an action 63
+        # No game has an action 63, so a larger one is clipped to a bit that is never set.
+        legal_bits = (states.array["legal"] >> actions.clip(0, 63)) & 1
         is_legal = (actions >= 0) & (legal_bits == 1)
         if not is_legal.all():
             index = int(is_legal.argmin())
@@ -114,7 +122,7 @@ class Agent(ABC):
         return actions
 
     def witness(self, states: States, actions: Array, memory: Array) -> None:
-        """`watch`, checked: an `AgentError` names this agent and the position at fault."""
+        """Call `watch`. An exception becomes an `AgentError` that names the agent and position."""
         try:
             self.watch(states, actions.copy(), memory)
         except AgentError:
@@ -127,7 +135,7 @@ class Agent(ABC):
             raise self.raised(error, states[0]) from error
 
     def fault(self, what: str, state: State) -> AgentError:
-        """The error for something that this agent did in a position."""
+        """The error which says that this agent did `what` in a position."""
         return AgentError(
             f"Agent {self.name!r} {what} in the position {json.dumps(state.to_dict())}, "
             f"where the legal actions are {state.legal_actions()}."
@@ -139,10 +147,11 @@ class Agent(ABC):
         return AgentError(f"{self.fault(f'raised {error!r}', state)}{first_frame}{frames}")
 
     def _keys(self, count: int) -> Array:
+        """Random keys for `count` decisions, from the agent's own generator."""
         return self._generator().integers(2**63, size=count)
 
     def _key(self) -> int:
-        """The same as `_keys(1)[0]`, but much sooner."""
+        """The same as `_keys(1)[0]`, but much faster."""
         return int(self._generator().bit_generator.random_raw()) >> 1
 
     def _generator(self) -> np.random.Generator:
@@ -155,11 +164,12 @@ class Agent(ABC):
 
 
 def uniforms(keys: Array) -> Array:
-    """A number from 0 up to 1 for each key."""
+    """A uniform number from 0 up to 1 for each key, taken from the key's low 48 bits."""
     return (keys & (2**48 - 1)) / 2**48
 
 
 def sample(weights: Array, keys: Array) -> Array:
     """For each row of `weights`, an index drawn in proportion to them with that row's key."""
-    totals = np.cumsum(weights, axis=1, dtype=np.float64)
-    return np.asarray((totals <= (uniforms(keys) * totals[:, -1])[:, None]).sum(axis=1))
+    running_sums = np.cumsum(weights, axis=1, dtype=np.float64)
+    thresholds = uniforms(keys) * running_sums[:, -1]
+    return np.asarray((running_sums <= thresholds[:, None]).sum(axis=1))

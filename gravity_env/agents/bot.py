@@ -33,11 +33,15 @@ if TYPE_CHECKING:
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
 def _random(rules: Record, state: Record, bot: Record, key: int) -> int:
+    """The routine of the bot `random`, to which all legal actions are equally good."""
     return state.legal
 
 
 @entry
-def _ask(rules: Array, bots: Array, states: Array, keys: Array, best: Array, chosen: Array) -> None:
+def _write_choices(
+    rules: Array, bots: Array, states: Array, keys: Array, best: Array, chosen: Array
+) -> None:
+    """For each state, write the bot's best actions as a bit set, and the one that its key picks."""
     for index in range(len(states)):
         best[index] = best_actions(rules[0], states[index], bots[0], keys[index])
         chosen[index] = any_of(keys[index], best[index])
@@ -46,7 +50,7 @@ def _ask(rules: Array, bots: Array, states: Array, keys: Array, best: Array, cho
 
 
 @entry
-def _ask_once(rules: Array, bots: Array, states: Array, key: int) -> int:
+def _choose_one(rules: Array, bots: Array, states: Array, key: int) -> int:
     """The action for the first state, or -1 if that is no decision or the action is illegal."""
     state = states[0]
     if state.phase != DECISION:
@@ -67,44 +71,52 @@ def bot_names() -> set[str]:
 
 
 class Compiled(Agent):
-    """An agent that a batch plays inside its compiled loop. It picks uniformly among its best."""
+    """An agent that a batch plays inside its compiled loop.
+
+    The agent's routine gives a set of best actions, and one of them is picked uniformly.
+    """
 
     thread_safe = True
 
     @abstractmethod
     def record(self) -> Array:
-        """A BOT record, in an array of one."""
+        """The BOT record through which compiled code calls the agent, in an array of one."""
 
     def choose(self, states: States, keys: Array) -> Array:
-        return self._ask(states, keys)[1]
+        _best, chosen = self._best_and_chosen(states, keys)
+        return chosen
 
     def act(self, state: State, memory: Array | None = None) -> int:
         # A batch of one would take ten times as long as a quick bot does to decide.
         is_own_state = isinstance(state, State) and state.game == self.game
         if self.slow or memory is not None or not is_own_state:
             return super().act(state, memory)
+
         key = self._key()
-        action = _ask_once(self.game.rules, self.record(), state.to_array(), key)
+        action = _choose_one(self.game.rules, self.record(), state.to_array(), key)
         raise_if_stopped()
-        if action < 0:  # the same question as a batch, for its error
+        if action < 0:  # ask again as a batch, which raises the error that says what is wrong
             return int(self.answer(States.decisions(self.game, [state]), np.array([key]))[0])
         return action
 
     def best_actions(self, state: State) -> list[int]:
-        """The actions among which it would pick."""
-        return members(int(self._ask([state], self._keys(1))[0][0]))
+        """The actions that the agent finds best at a decision, among which `act` picks."""
+        best, _chosen = self._best_and_chosen([state], self._keys(1))
+        return members(int(best[0]))
 
     def best_sets(self, states: States) -> Array:
-        """For each decision, those actions as a bit set. A bot that samples uses fixed dice."""
-        return self._ask(states, np.zeros(len(states), np.int64))[0]
+        """For each decision, the best actions as a bit set. A bot that samples uses fixed dice."""
+        best, _chosen = self._best_and_chosen(states, np.zeros(len(states), np.int64))
+        return best
 
-    def _ask(self, states: Any, keys: Array) -> tuple[Array, Array]:
+    def _best_and_chosen(self, states: Any, keys: Array) -> tuple[Array, Array]:
+        """For each decision, the best actions as a bit set, and the one that its key picks."""
         decisions = States.decisions(self.game, states)
         keys = np.array(np.broadcast_to(keys, len(decisions)), np.int64)
         best, chosen = np.empty((2, len(decisions)), np.int64)
-        given = (self.game.rules, self.record(), decisions.array, keys)
+        arguments = (self.game.rules, self.record(), decisions.array, keys)
         is_quick = not self.slow and len(decisions) <= QUICK_MOVES
-        interruptibly(lambda: _ask(*given, best, chosen), is_quick)
+        interruptibly(lambda: _write_choices(*arguments, best, chosen), is_quick)
         return best, chosen
 
 
@@ -114,11 +126,14 @@ class MayHaveShortcut(Agent):
     @property
     @abstractmethod
     def shortcut(self) -> "Shortcut | None":
-        """A batch reads this whenever its seats change, so it should be cached."""
+        """The compiled form of the agent's policy, or None if it has none.
+
+        A batch reads this whenever its seats change, so a subclass should cache it.
+        """
 
 
 class Bot(Compiled):
-    """A scripted bot."""
+    """A scripted bot. `kind` is one of the names in `bot_kinds(game)`."""
 
     def __init__(
         self,

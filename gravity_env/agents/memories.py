@@ -8,21 +8,26 @@ from gravity_env.games.state import States
 
 
 class Memories:
-    """A row for each slot and seat, as wide as the widest memory that has been asked for."""
+    """The agents' memories in a batch of games.
+
+    `array` has the shape (slots, seats, size), where `size` grows to the largest `memory_size` of
+    any agent so far.
+    """
 
     def __init__(self, slots: int, seats: int):
         self.array = np.zeros((slots, seats, 0), np.float32)
         self._episodes = np.zeros(slots, np.int64)
 
     def follow(self, episodes: Array) -> None:
-        """Forget in the slots that have gone on to another episode."""
+        """Clear the memories of the slots that have gone on to another episode."""
         self.array[episodes != self._episodes] = 0
         self._episodes[:] = episodes
 
     def ask(self, agent: Agent, states: States, keys: Array, slots: Array) -> Array:
-        """The agent's answer for the decisions that these slots are at."""
+        """The agent's actions in `states`, which are the positions of the games in `slots`."""
         if not agent.memory_size:
             return agent.answer(states, keys)
+
         self._widen_for(agent)
         rows = (slots, states.current_player, slice(agent.memory_size))
         memory = self.array[rows]
@@ -31,14 +36,15 @@ class Memories:
         return actions
 
     def show(self, agent: Agent, states: States, actions: Array, slots: Array, sits: Array) -> None:
-        """Show an agent that watches the decisions of the others, which these slots are at.
+        """Let an agent that watches see the other players' `actions` in the games in `slots`.
 
-        `sits` says for each of those slots, and each seat, whether the agent sits there.
+        `sits` holds booleans of shape (len(slots), seats), which say where the agent sits.
         """
         is_mover = states.current_player[:, None] == np.arange(sits.shape[1])
         decisions, seats = np.nonzero(sits & ~is_mover)
         if not (agent.watches and len(seats)):
             return
+
         self._widen_for(agent)
         rows = (slots[decisions], seats, slice(agent.memory_size))
         memory = self.array[rows]
@@ -46,5 +52,6 @@ class Memories:
         self.array[rows] = memory
 
     def _widen_for(self, agent: Agent) -> None:
-        if (lacking := agent.memory_size - self.array.shape[2]) > 0:
+        lacking = agent.memory_size - self.array.shape[2]
+        if lacking > 0:
             self.array = np.pad(self.array, [(0, 0), (0, 0), (0, lacking)])

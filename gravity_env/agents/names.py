@@ -16,11 +16,14 @@ _FIRST_PARAMETER = rf"(?<=.):{_KEY}"
 _NEXT_PARAMETER = rf"[,:]{_KEY}"
 _PATH_START = re.compile(r"^|[=+]")
 _PATH_END = re.compile(r"[:,+]|$")
-_MAX_MARKS = 100  # in one path
+_MAX_MARKS = 100  # so many of the marks `:`, `,` and `+` are tried as the end of one path
 
 
 class NameParts(NamedTuple):
-    """`mcts:simulations=400` has the target `mcts` and one parameter."""
+    """An agent's name, taken apart.
+
+    For example, `mcts:simulations=400` has the target `mcts` and one parameter.
+    """
 
     target: str
     parameters: dict[str, str]
@@ -33,6 +36,7 @@ def split_name(name: str | Path) -> NameParts:
     target, *rest = _split(text, _FIRST_PARAMETER, max_cuts=1)
     if not rest:
         return NameParts(text, {}, "")
+
     parameters = {}
     for assignment in _split(rest[0], _NEXT_PARAMETER):
         key, _, value = assignment.partition("=")
@@ -49,7 +53,7 @@ def split_lineup(text: str) -> list[str]:
 
 
 def exists(path: str) -> bool:
-    """Whether there is such a file or folder. Text that could be no path is none."""
+    """Whether there is such a file or folder. Text that is no valid path gives False."""
     return os.path.exists(os.path.expanduser(path))
 
 
@@ -61,7 +65,10 @@ def _split(text: str, separator: str, max_cuts: int | None = None) -> list[str]:
 
 
 def _without_paths(text: str) -> str:
-    """`text` with the longest existing path blanked out, wherever a name or a value begins."""
+    """`text` with its existing paths overwritten by slashes, so that their marks are not seen.
+
+    A path may start wherever a name or a value begins. The longest one that exists is taken.
+    """
     blanked_until = 0
     for start in [mark.end() for mark in _PATH_START.finditer(text)]:
         if start < blanked_until:

@@ -13,7 +13,10 @@ from gravity_env.games.state import State, States, as_action
 
 
 class _OneAtATime(Agent):
+    """An agent that asks a user's code about one decision at a time."""
+
     def _checked(self, state: State, decide: Callable[..., Any], *arguments: Any) -> int:
+        """The action that `decide(*arguments)` gives. A failure names the agent and `state`."""
         try:
             action = decide(*arguments)
         except Exception as error:
@@ -25,7 +28,7 @@ class _OneAtATime(Agent):
 
 
 class FunctionAgent(_OneAtATime):
-    """A plain function from an observation and a boolean mask to an action."""
+    """An agent made of a plain function from an observation and a boolean mask to an action."""
 
     def __init__(
         self,
@@ -35,7 +38,7 @@ class FunctionAgent(_OneAtATime):
         observation: str = "board",
     ):
         super().__init__(game, name or getattr(function, "__name__", type(function).__name__))
-        game.observation(observation)
+        game.observation(observation)  # refuses an unknown name
         self.function = function
         self.observation: str = observation
 
@@ -49,7 +52,7 @@ class FunctionAgent(_OneAtATime):
 
 
 class Actor(_OneAtATime):
-    """Any object with a method `act(state)`."""
+    """An agent made of any object with a method `act(state)`."""
 
     def __init__(self, game: Game, actor: Acts, name: str | None = None):
         super().__init__(game, name or type(actor).__name__)

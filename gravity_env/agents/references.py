@@ -34,9 +34,9 @@ class AgentReference(ABC):
     There is a subclass for each `Kind`. Any place that takes an agent takes a reference.
 
     Attributes:
-        name: as it was written, with its parameters. Results show it.
+        name: the name as it was written, with its parameters. Results show it.
         target: the name without its parameters.
-        parameters: as text, by their keys.
+        parameters: the parameters' values as text, by their keys.
         parameter_text: the end of the name, from the parameters' colon on.
         path: the file or the folder that the name points at, whether it is there or not.
         file: the file that holds the agent, if it is there. A run folder's is its best checkpoint.
@@ -59,7 +59,7 @@ class AgentReference(ABC):
         """The agent, for `game`. One that would run code which is not trusted is refused."""
 
     def trained_on(self) -> Game | None:
-        """The game of an agent that was made for one."""
+        """The game that the agent was made for, or None if it was made for no particular game."""
         return None
 
     def members(self) -> list["AgentReference"]:
@@ -67,7 +67,7 @@ class AgentReference(ABC):
         return [self]
 
     def code(self) -> list[str]:
-        """The user's `module:attribute` names that a new process would import to play it."""
+        """The user's `module:attribute` names that a new process would import to play the agent."""
         return []
 
     def needs_trust(self) -> bool:

@@ -1,4 +1,4 @@
-"""Agents by name. `resolve` is the one place that interprets a name, and that is told of trust.
+"""Agents by name. `resolve` is the one place that interprets a name, and that takes `trust`.
 
 This layer knows bots, functions and `module:attribute`. A layer above it adds its own kinds of
 agent as a `Source`.
@@ -34,10 +34,10 @@ _WRITTEN_AS_A_PATH = re.compile(r"[/\\]|\.(safetensors|zip)$", re.IGNORECASE)
 
 
 class Source:
-    """More kinds of agent, from a layer above this one."""
+    """A provider of more kinds of agent, which a layer above this one registers."""
 
     def built_in_names(self) -> Collection[str]:
-        """The names of its built-in agents. They never mean a file."""
+        """The names of this source's built-in agents. Such a name never means a file."""
         return ()
 
     def plays(self, name: str, game: Game) -> bool:
@@ -45,17 +45,17 @@ class Source:
         return False
 
     def load_built_in(self, reference: AgentReference, game: Game, seed: int | None) -> Agent:
-        """The agent for one of its `built_in_names`."""
+        """The agent for one of the `built_in_names`."""
         raise NotImplementedError
 
     def reference_to_file(self, path: Path, **fields: Any) -> AgentReference | None:
-        """The reference, with these `fields`, for a file or a folder; `None` if it reads none."""
+        """A reference with these `fields` to a file or folder that this source reads, or None."""
         return None
 
     def adopt(
         self, thing: object, reference: AgentReference, game: Game, seed: int | None
     ) -> Agent | None:
-        """The agent for an object, such as a library's model; `None` if it is not its own."""
+        """The agent for an object that this source knows, such as a library's model, or None."""
         return None
 
 
@@ -116,14 +116,17 @@ def resolve_with_game(
 ) -> tuple[list[AgentReference], Game]:
     """The references for some agents, and the game that they are to play.
 
-    That is `game` with `options`. Whatever those leave open is as it was in the training of the
-    first agent that was made for a game.
+    The game is `game` with `options`. Whatever those leave open is taken from the first agent that
+    was trained on a particular game.
     """
     if is_reference(game):
-        load_game(str(game))  # first, since names may be its bots' and checkpoints may be for it
+        # A user's game is imported first: an agent may be one of its bots, or be trained on it.
+        load_game(str(game))
     references = [resolve(agent, trust) for agent in agents]
+
     if not isinstance(game, Game):
-        trained_on = next(filter(None, (reference.trained_on() for reference in references)), None)
+        agents_games = (reference.trained_on() for reference in references)
+        trained_on = next(filter(None, agents_games), None)
         if trained_on and (game is None or canonical(game) in (trained_on.name, trained_on.id)):
             game = trained_on
     if game is None:
@@ -132,13 +135,13 @@ def resolve_with_game(
 
 
 def make_agent(agent: AgentLike, game: Game, seed: int | None = None, trust: bool = False) -> Agent:
-    """The `Agent` that `agent` stands for.
+    """The `Agent` that `agent` stands for, ready to play `game`.
 
-    That may be a bot's or a shipped agent's name, a checkpoint, a run folder, `module:attribute`,
-    a function from observation and mask to action, an object with `act(state)`, or an SB3 model.
-    Loading an SB3 `.zip`, or a checkpoint that names a user's code, needs `trust`.
+    `agent` may be a bot's or a shipped agent's name, a checkpoint, a run folder,
+    `module:attribute`, a function from observation and mask to action, an object with `act(state)`,
+    or an SB3 model. Loading an SB3 `.zip`, or a checkpoint that names a user's code, needs `trust`.
     """
-    return resolve(agent, trust).load(_checked(game), seed)
+    return resolve(agent, trust).load(_checked_game(game), seed)
 
 
 def make_bot(name: str, game: Game, seed: int | None = None) -> Bot:
@@ -152,7 +155,7 @@ def make_bot(name: str, game: Game, seed: int | None = None) -> Bot:
     True
     """
     reference = resolve(str(name))
-    return Bot(_checked(game), reference.target, reference.parameters, reference.name, seed)
+    return Bot(_checked_game(game), reference.target, reference.parameters, reference.name, seed)
 
 
 def agent_names(game: Game) -> list[str]:
@@ -163,14 +166,14 @@ def agent_names(game: Game) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _checked(game: Game) -> Game:
+def _checked_game(game: Game) -> Game:
     if not isinstance(game, Game):
         raise InputError(f"Expected a game from load_game(), not {brief(game)}.")
     return game
 
 
 class BuiltIn(AgentReference):
-    """A bare word: a bot, an exact player or a shipped checkpoint."""
+    """A reference by a bare word: to a bot, an exact player or a shipped checkpoint."""
 
     kind = Kind.BUILT_IN
 
@@ -184,7 +187,7 @@ class BuiltIn(AgentReference):
 
 
 class Imported(AgentReference):
-    """A user's `module:attribute`. Whoever writes its name trusts it."""
+    """A reference to a user's `module:attribute`. Whoever writes that name trusts the code."""
 
     kind = Kind.IMPORT
 
@@ -204,7 +207,7 @@ class Imported(AgentReference):
 
 @dataclass(frozen=True)
 class InMemory(AgentReference):
-    """An object that was given as it is. It has no name, so its agent chooses one."""
+    """A reference to an object that was given as it is. The agent supplies its own name."""
 
     kind = Kind.OBJECT
 
@@ -218,6 +221,8 @@ class InMemory(AgentReference):
 
 
 class _FunctionParameters(Schema):
+    """The parameters in the name of an agent that is a plain function."""
+
     observation: str = "board"
 
 
@@ -227,10 +232,10 @@ def _adopt(thing: Any, reference: AgentReference, game: Game, seed: int | None) 
         thing = _construct(thing, reference, game)
         reference = InMemory(reference.name, reference.target)  # the class took the parameters
     name, parameters = reference.name, reference.parameters
-    whose = f"Parameters of {reference.target}"
+    error_prefix = f"Parameters of {reference.target}"
 
     if isinstance(thing, Agent):
-        NoParameters.parse(parameters, whose)
+        NoParameters.parse(parameters, error_prefix)
         if thing.game != game:
             raise InputError(f"Agent {thing.name!r} was made for {thing.game!r}, not for {game!r}.")
         if name:
@@ -241,10 +246,10 @@ def _adopt(thing: Any, reference: AgentReference, game: Game, seed: int | None) 
         if agent := source.adopt(thing, reference, game, seed):
             return agent
     if isinstance(thing, Acts):
-        NoParameters.parse(parameters, whose)
+        NoParameters.parse(parameters, error_prefix)
         return Actor(game, thing, name)
     if callable(thing):
-        observation = _FunctionParameters.parse(parameters, whose).observation
+        observation = _FunctionParameters.parse(parameters, error_prefix).observation
         return FunctionAgent(game, thing, name, observation)
     raise InputError(
         f"{name or brief(thing)} is no agent: give a name, a path, an Agent, "
@@ -252,9 +257,12 @@ def _adopt(thing: Any, reference: AgentReference, game: Game, seed: int | None) 
     )
 
 
-def _construct(kind: type, reference: AgentReference, game: Game) -> Any:
-    keywords = typed_for(kind, reference.parameters, f"Parameters of {reference.target}")
+def _construct(agent_class: type, reference: AgentReference, game: Game) -> Any:
+    """An instance of a user's class, built from the game and the parameters in its name."""
+    keywords = typed_for(agent_class, reference.parameters, f"Parameters of {reference.target}")
     try:
-        return kind(game, **keywords)
+        return agent_class(game, **keywords)
     except Exception as error:
-        raise InputError(f"Could not build the agent {kind.__name__}(game): {error!r}") from error
+        raise InputError(
+            f"Could not build the agent {agent_class.__name__}(game): {error!r}"
+        ) from error

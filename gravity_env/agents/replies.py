@@ -1,4 +1,4 @@
-"""What an agent that answers in words has replied: counted for the results, and kept from loss."""
+"""The replies of an agent that answers in words, which are counted and saved for another try."""
 
 import json
 import os
@@ -40,11 +40,12 @@ class Exchange(NamedTuple):
 
 
 class ReplyLog:
-    """One agent's replies. The agent's copies share it.
+    """One agent's replies. The agent's copies share the log.
 
     A *run* is one call of `evaluate`, `grade`, `examine` or `tournament`. The same call asks the
-    same questions again, so the replies of a run that failed are kept for the next, which takes
-    each of them once. So are those in the file `transcript`, to which new ones are added.
+    same questions again, so the replies of a run that failed are kept for the next run, which takes
+    each of them once. The replies in the file `transcript` are kept likewise, and new ones are
+    appended to it.
     """
 
     def __init__(self, transcript: str | Path | None = None):
@@ -54,15 +55,17 @@ class ReplyLog:
         self._path = None if transcript is None else Path(os.path.expanduser(transcript))
         if self._path is None:
             return
+
         if self._path.is_file() and self._path.stat().st_size:
             for question, reply in _read_transcript(self._path):
                 self._kept[question].append(reply)
         else:
-            with writing(self._path if self._path.is_file() else new_file(self._path)) as file:
+            path = self._path if self._path.is_file() else new_file(self._path)
+            with writing(path) as file:
                 file.write(json.dumps(FORMAT.header) + "\n")
 
     def take(self, question: str) -> str | None:
-        """A reply to this question that was kept, if there is one."""
+        """Use up a kept reply to this question. Returns None if there is none."""
         if not self._kept.get(question):
             return None
         reply = self._kept[question].popleft()
@@ -70,7 +73,7 @@ class ReplyLog:
         return reply
 
     def add(self, exchanges: list[Exchange]) -> None:
-        """Note some new replies."""
+        """Note some new replies, and append them to the transcript if there is one."""
         for exchange in exchanges:
             self._note(exchange.question, exchange.reply)
         if self._path is not None:
@@ -80,7 +83,7 @@ class ReplyLog:
 
     @contextmanager
     def run(self) -> Iterator[None]:
-        """Keep the replies that are used within the block, unless it ends well."""
+        """Surround one run. If it fails, the replies that it used are kept for the next."""
         used = self._of_this_run = []
         try:
             yield
@@ -112,8 +115,9 @@ def _read_transcript(path: Path) -> list[tuple[str, str]]:
                     f"{path}, line {number}: a transcript has a JSON object on each line, in "
                     f"UTF-8, and this is {brief(line)}."
                 ) from None
+
             if number == 1:
-                FORMAT.upgraded(data, str(path))
+                FORMAT.upgraded(data, str(path))  # checks the header
             elif data is not None:
                 exchanges.append(_question_and_reply(data, f"{path}, line {number}"))
             if not is_whole:

@@ -1,7 +1,8 @@
-"""`Shortcut`: a policy network that a batch runs inside its loop, to spare asking its agent.
+"""`Shortcut`: a policy network that a batch runs inside its loop, without calling its agent.
 
-It makes the choice that the agent would make in Python, one decision at a time. Wherever it cannot,
-it returns no action, and the batch asks the agent after all. So the agent raises every error.
+The shortcut makes the choice that the agent would make in Python, one decision at a time. Wherever
+it cannot, it returns no action, and the batch asks the agent after all. So every error is raised by
+the agent.
 """
 
 import math
@@ -43,6 +44,8 @@ _MOST_ACTIONS = 64
 _MOST_ENTRIES = 4096  # in the bag of a board, and in those of its landings together
 _MOST_LANDINGS = 256
 
+_CACHE_LINE = 64  # bytes
+
 _SHORTCUT = np.dtype(
     [
         ("observe", "i8"),  # the address of the observation's routine
@@ -50,10 +53,10 @@ _SHORTCUT = np.dtype(
         ("hidden_count", "i8"),
         ("read_landings", "i8"),  # the address of the game's routine, or 0 if none is needed
         ("read_tile", "i8"),  # the address of the routine that calls that one
-        ("rules", "i8"),  # an address
+        ("rules", "i8"),  # the address of the game's rules
         ("board_inputs", "i8"),
         ("landing_inputs", "i8"),
-        ("steps", "i8"),  # the address of the program's
+        ("steps", "i8"),  # the address of the program's steps
         ("step_count", "i8"),
         ("floats_per_row", "i8", len(ROW_KINDS)),
         ("logits", VIEW),
@@ -76,7 +79,7 @@ _WORK = np.dtype(
         ("samples", "i8", _MOST_ACTIONS),  # all 0, since there is one sample
         ("actions", "i8", _MOST_ACTIONS),
         ("running_sums", "f8", _MOST_ACTIONS),
-        ("outputs", "f4", _MOST_OUTPUTS + LANES),  # from the next line of the cache on
+        ("outputs", "f4", _MOST_OUTPUTS + LANES),  # with room to start on a cache line
         ("reading", READING),
         ("board", _ROOM_FOR_BAGS),
         ("landings", _ROOM_FOR_BAGS),
@@ -89,9 +92,9 @@ class Policy:
     """All that decides a policy network's choice in a position.
 
     Attributes:
-        graph: its first output is a logit for each legal action.
+        graph: the network, whose first output is a logit for each legal action.
         hidden: the entries of the observation that the network is shown as 0.
-        draws: whether it draws its actions by the softmax of the logits, or takes the best.
+        draws: whether an action is drawn by the softmax of the logits, or the best is taken.
     """
 
     game: Game
@@ -102,11 +105,15 @@ class Policy:
     draws: bool
 
     def shortcut(self) -> "Shortcut | None":
-        """None if Python has to make the observation, or if the policy is too large to gain."""
-        kind = self.game.observation(self.observation)
-        if isinstance(kind, FunctionObservation) or kind.size > _MOST_OBSERVED:
+        """The policy's compiled form.
+
+        There is none if Python has to make the observation, or if the policy is too large to gain.
+        """
+        observation = self.game.observation(self.observation)
+        if isinstance(observation, FunctionObservation) or observation.size > _MOST_OBSERVED:
             return None
-        if sum(one.depth * one.width for one in self.layers(Linear)) > _MOST_DENSE_WEIGHTS:
+        dense_weights = sum(layer.depth * layer.width for layer in self.layers(Linear))
+        if dense_weights > _MOST_DENSE_WEIGHTS:
             return None
         return Shortcut(self)
 
@@ -116,11 +123,15 @@ class Policy:
     def layers(self, kind: type[Any]) -> list[Any]:
         """The operations of one kind that the logits depend on."""
         used = (self.graph.operations[place] for place in readers_of(self.graph_of_logits()))
-        return [one for one in used if isinstance(one, kind)]
+        return [operation for operation in used if isinstance(operation, kind)]
 
 
 class Shortcut:
-    """Holds what the routine reads. Keep it for as long as its `record` is in use."""
+    """A policy as a compiled bot.
+
+    This object owns the memory that the bot's routine reads, so keep it for as long as its `record`
+    is in use.
+    """
 
     def __init__(self, policy: Policy):
         self._policy = policy
@@ -152,7 +163,7 @@ class Shortcut:
         return bots
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """It holds addresses, which mean nothing in a copy."""
+        """A copy is built anew, since the addresses held here mean nothing to it."""
         return Shortcut, (self._policy,)
 
 
@@ -164,11 +175,13 @@ def _start_batch(work: Record, legal: int) -> None:
         work.samples[row] = 0
         work.actions[row] = lowest_bit(legal)
         legal &= legal - 1
+
     batch = work.batch
     batch.observations = work.observation.ctypes.data
     batch.observation_step = _MOST_OBSERVED
     batch.picks = work.samples.ctypes.data
-    batch.outputs = (int64(work.outputs.ctypes.data) + 63) & -64
+    # The address is rounded up to the start of a cache line.
+    batch.outputs = (int64(work.outputs.ctypes.data) + (_CACHE_LINE - 1)) & -_CACHE_LINE
     batch.rows[SAMPLES].count = 1
     batch.rows[ACTIONS].count = count
     batch.rows[ACTIONS].samples = work.samples.ctypes.data
@@ -178,6 +191,7 @@ def _start_batch(work: Record, legal: int) -> None:
 
 @inlined
 def _give_room(bags: Record, size: int, room: Record) -> None:
+    """Point `bags`, for a layer of `size` inputs, at the arrays of `room`."""
     bags.size = size
     bags.entry_room = _MOST_ENTRIES
     bags.bag_room = _MOST_LANDINGS
@@ -190,7 +204,7 @@ def _give_room(bags: Record, size: int, room: Record) -> None:
 
 @inlined
 def _read_landings(shortcut: Record, work: Record) -> bool:
-    """Give the batch its bags. Returns whether they had room, and are sound."""
+    """Fill the batch's bags of inputs. Returns whether they fit, and are valid."""
     reading = work.reading
     reading.read = shortcut.read_landings
     reading.rules = shortcut.rules
@@ -201,6 +215,7 @@ def _read_landings(shortcut: Record, work: Record) -> bool:
 
 @inlined
 def _has_room(shortcut: Record, batch: Record) -> bool:
+    """Whether the outputs of all the network's operations fit on the stack."""
     floats = 0
     for kind in range(len(batch.rows)):
         floats += shortcut.floats_per_row[kind] * batch.rows[kind].count
@@ -216,7 +231,7 @@ def _are_finite(logits: Matrix) -> bool:
 
 
 @inlined
-def _best(logits: Matrix) -> int:
+def _best_row(logits: Matrix) -> int:
     best = 0
     for row in range(1, logits.rows):
         best = row if get(logits, row, 0) > get(logits, best, 0) else best
@@ -224,13 +239,16 @@ def _best(logits: Matrix) -> int:
 
 
 @inlined
-def _drawn(logits: Matrix, key: int, running_sums: Array) -> int:
+def _sampled_row(logits: Matrix, key: int, running_sums: Array) -> int:
     """A row, by the softmax of the logits, as `agent.sample` draws it."""
-    highest, total = np.float64(get(logits, _best(logits), 0)), 0.0
+    highest = np.float64(get(logits, _best_row(logits), 0))
+    total = 0.0
     for row in range(logits.rows):
         total += math.exp(get(logits, row, 0) - highest)
         running_sums[row] = total
-    threshold, drawn = total * (key & 2**48 - 1) / 2**48, 0
+
+    threshold = total * (key & (2**48 - 1)) / 2**48
+    drawn = 0
     for row in range(logits.rows - 1):
         drawn += running_sums[row] <= threshold  # a branch here would be mispredicted
     return drawn
@@ -238,20 +256,25 @@ def _drawn(logits: Matrix, key: int, running_sums: Array) -> int:
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
 def _choose(rules: Record, state: Record, bot: Record, key: int) -> int:
+    """The policy's action as a bit set of one, or the empty set if the agent must be asked."""
     if count_bits(state.legal) == 1:
         return state.legal
-    shortcut, work = record_at(bot.data, _SHORTCUT), on_stack(_WORK)
+
+    shortcut = record_at(bot.data, _SHORTCUT)
+    work = on_stack(_WORK)
     call(shortcut.observe, (rules, state, int64(state.mover), work.observation))
     for number in range(shortcut.hidden_count):
         work.observation[integers(shortcut.hidden)[number]] = 0
+
     _start_batch(work, state.legal)
     if shortcut.read_landings and not _read_landings(shortcut, work):
         return 0
     if not _has_room(shortcut, work.batch):
         return 0
+
     run_forward(shortcut.steps, shortcut.step_count, work.batch)
     logits = value_of(work.batch, shortcut.logits)
     if not _are_finite(logits):
         return 0
-    row = _drawn(logits, key, work.running_sums) if shortcut.draws else _best(logits)
+    row = _sampled_row(logits, key, work.running_sums) if shortcut.draws else _best_row(logits)
     return 1 << work.actions[row]

@@ -1,4 +1,7 @@
-"""`ValueAgent`: a value network and the search over it, as a compiled agent."""
+"""`ValueAgent`: a value network and the search over it, as a compiled agent.
+
+`searches/value_search.py` explains afterstates, kinds and replies.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
@@ -28,17 +31,22 @@ from gravity_env.searches.value_search import MAX_KINDS, MAX_REPLIES, SEARCH, ST
 
 LARGEST_INPUT = 16.0  # encodings keep well within this
 
-SELF = "self"  # among a kind's weights: the action that is best for that player
+# The opponent that plays as the agent itself does. Among a kind's weights, it stands for the action
+# that is best for that player. Among a config's opponents, it stands for the learner.
+SELF = "self"
 
 
 def _bots_of(kinds: Mapping[str, Mapping[str, float]]) -> list[str]:
-    return list(dict.fromkeys(name for kind in kinds.values() for name in kind if name != SELF))
+    """The names of the bots that any of the kinds follows, each once."""
+    names = [name for weights in kinds.values() for name in weights if name != SELF]
+    return list(dict.fromkeys(names))
 
 
 def _check_kinds(kinds: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
     if "strong" in kinds:
         raise ValueError("the kind `strong` is always there, and plays as `self`; leave it out")
-    if len(bots := _bots_of(kinds)) > MAX_REPLIES:
+    bots = _bots_of(kinds)
+    if len(bots) > MAX_REPLIES:
         raise ValueError(f"the kinds may name {MAX_REPLIES} bots in all, not {len(bots)}")
     return kinds
 
@@ -50,33 +58,44 @@ Kinds = Annotated[dict[str, Weights], Field(max_length=MAX_KINDS - 1), AfterVali
 class _Style(NamedTuple):
     """How one kind of player decides."""
 
-    reply_share: float  # of its decisions, in which it follows a bot
+    reply_share: float  # the share of its decisions in which it follows a bot
     replies: Mapping[str, float]  # a weight for each such bot
 
 
 class SearchParameters(Schema):
+    """How a value agent searches, and what it expects of its rivals."""
+
     depth: Whole = Field(1, ge=1, le=3)  # in afterstates
-    throws: Whole = Field(16, ge=1, le=1000)  # samples, where there are too many to list
+    throws: Whole = Field(16, ge=1, le=1000)  # how many to sample, where there are too many to list
     prune: bool = False  # whether to search only the actions that a quick look finds best
-    doubt: Real = Field(0.0, ge=0, le=1)  # a rival's action is e times rarer for so much regret
-    replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)  # whom it expects...
-    reply_share: Real = Field(0.0, ge=0, le=1)  # ...in this share of the others' decisions
-    kinds: Kinds = Field(default_factory=dict)  # or: the rivals that its network can be told of
+    doubt: Real = Field(0.0, ge=0, le=1)  # the temperature of the softmax over a rival's actions
+    # The bots that the rivals are expected to follow, and in what share of their decisions.
+    replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)
+    reply_share: Real = Field(0.0, ge=0, le=1)
+    # In place of those two: the kinds of rival that the network can be told of.
+    kinds: Kinds = Field(default_factory=dict)
 
     def styles(self) -> list[_Style]:
-        """One for each kind, from the strong one on."""
-        styles = [_Style(0.0, {})]
+        """How each kind decides. The strong kind comes first."""
+        strong = _Style(reply_share=0.0, replies={})
+        if not self.kinds:
+            return [strong, _Style(self.reply_share, self.replies)]
+
+        styles = [strong]
         for weights in self.kinds.values():
             replies = {name: weight for name, weight in weights.items() if name != SELF}
-            styles.append(_Style(1 - weights.get(SELF, 0) / sum(weights.values()), replies))
-        return styles if self.kinds else [*styles, _Style(self.reply_share, self.replies)]
+            reply_share = 1 - weights.get(SELF, 0) / sum(weights.values())
+            styles.append(_Style(reply_share, replies))
+        return styles
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
-def _best(rules: Record, state: Record, bot: Record, key: int) -> int:
+def _best_actions(rules: Record, state: Record, bot: Record, key: int) -> int:
+    """The routine of a value agent. Returns its best actions as a bit set."""
     if count_bits(state.legal) == 1:
         return state.legal
-    search, work = record_at(bot.data, SEARCH), on_stack(WORK)
+    search = record_at(bot.data, SEARCH)
+    work = on_stack(WORK)
     value_search.begin(search, work, int64(state.mover), key)
     work.only_choosing = True
     return value_search.value(rules, search, work, state, search.depth, work.searcher)[1]
@@ -85,7 +104,8 @@ def _best(rules: Record, state: Record, bot: Record, key: int) -> int:
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
 def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
     """The searcher's chance to win, in billionths, since a routine returns an integer."""
-    search, work = record_at(bot.data, SEARCH), on_stack(WORK)
+    search = record_at(bot.data, SEARCH)
+    work = on_stack(WORK)
     value_search.begin(search, work, searcher, 0)
     chances = value_search.value(rules, search, work, state, search.depth, searcher)[0]
     return round(1e9 * chances[searcher])
@@ -93,26 +113,34 @@ def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
 
 @entry
 def _action_values(address: int, game: Array, bots: Array, states: Array, out: Array) -> None:
-    rules, search = game[0], record_at(bots[0].data, SEARCH)
+    """Write the mover's chance after each legal action. `address` is that of `_worth`."""
+    rules = game[0]
+    search = record_at(bots[0].data, SEARCH)
     for index in range(len(states)):
-        rest = states[index].legal
-        while rest:
-            action, after = lowest_bit(rest), clone(states[index])
-            rest &= rest - 1
+        remaining = states[index].legal
+        while remaining:
+            action = lowest_bit(remaining)
+            after = clone(states[index])
+            remaining &= remaining - 1
             value_search.play(rules, search, after, action)
-            out[index, action] = call(address, (rules, after, bots[0], states[index].mover)) / 1e9
+            billionths = call(address, (rules, after, bots[0], states[index].mover))
+            out[index, action] = billionths / 1e9
 
 
 def input_size(game: Game, kinds: int = 0) -> int:
-    """The game's encoding, and then the seats of each kind but the last.
+    """How many inputs a value network has: the game's encoding, and a block of seats for each kind.
 
-    `kinds` counts those beside the strong one. With none, the seat is the searcher's.
+    A block marks where one kind sits. The last kind needs none, since it fills the other seats.
+    `kinds` counts the kinds besides the strong one. With none, one block marks the searcher's seat.
     """
     return afterstates_of(game).size + game.num_players * max(1, kinds)
 
 
 def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
-    """Judged from the weights, since the compiled search clips what the network gives it."""
+    """Whether any input could carry the network's output beyond the range of float32.
+
+    This is judged from the weights, since the compiled search clips what the network gives it.
+    """
     largest = np.full(layers[0][0].shape[1], LARGEST_INPUT)
     for weights, biases in layers:
         largest = np.abs(weights, dtype=np.float64) @ largest + np.abs(biases)
@@ -122,7 +150,10 @@ def _can_overflow(layers: Sequence[tuple[Array, Array]]) -> bool:
 
 
 def _reply(name: str, game: Game) -> Compiled:
-    """Only a bot or a shipped agent, so that a checkpoint never depends on a file or on code."""
+    """The agent that a reply's name stands for.
+
+    It must be a bot or a shipped agent, so that a checkpoint never depends on a file or on code.
+    """
     reference = resolve(name)
     agent = reference.load(game) if reference.kind is Kind.BUILT_IN else None
     if not isinstance(agent, Compiled):
@@ -136,17 +167,18 @@ def _reply(name: str, game: Game) -> Compiled:
 
 
 class ValueAgent(Compiled, GivesActionValues):
-    """Plays to the afterstate that its network likes best.
+    """An agent that plays to the afterstate which its network values highest.
 
-    With `kinds` among its parameters, it expects strong rivals. `AdaptiveAgent` finds out who they
-    are.
+    With `kinds` among its parameters, the agent expects strong rivals. `AdaptiveAgent` finds out
+    which kinds they really are.
 
     Args:
         layers: the (outputs by inputs) weights and the biases of each layer.
         knows_seat: whether the network was trained with the searcher's seat among its inputs.
     """
 
-    observation, seat_blind = "afterstate", True
+    observation = "afterstate"
+    seat_blind = True
 
     def __init__(
         self,
@@ -159,14 +191,14 @@ class ValueAgent(Compiled, GivesActionValues):
     ):
         super().__init__(game, name, seed)
         inputs = input_size(game, len(parameters.kinds))
-        widths = [inputs, *(len(biases) for _, biases in layers[:-1]), game.num_players]
-        shapes = [((out, size), (out,)) for size, out in pairwise(widths)]
+        hidden_widths = [len(biases) for _, biases in layers[:-1]]
+        widths = [inputs, *hidden_widths, game.num_players]
+        shapes = [((fan_out, fan_in), (fan_out,)) for fan_in, fan_out in pairwise(widths)]
         if [(weights.shape, biases.shape) for weights, biases in layers] != shapes:
             raise InputError(f"The tensors of {name} do not fit a value network for {game!r}.")
-        if (
-            len(widths) - 2 > sparse_network.MAX_LAYERS
-            or max(widths[1:]) > sparse_network.MAX_UNITS
-        ):
+        is_too_deep = len(hidden_widths) > sparse_network.MAX_LAYERS
+        is_too_wide = max(widths[1:]) > sparse_network.MAX_UNITS
+        if is_too_deep or is_too_wide:
             raise InputError(
                 f"A value network has at most {sparse_network.MAX_LAYERS} hidden layers, "
                 f"of at most {sparse_network.MAX_UNITS} units."
@@ -176,8 +208,11 @@ class ValueAgent(Compiled, GivesActionValues):
                 f"The weights of {name} are so large that its output may not be finite. "
                 "The file is damaged, or its training diverged: use an earlier checkpoint."
             )
-        self.parameters, self.slow = parameters, parameters.depth > 1
-        self._layers, self._knows_seat = list(layers), knows_seat
+
+        self.parameters = parameters
+        self.slow = parameters.depth > 1
+        self._layers = list(layers)
+        self._knows_seat = knows_seat = list(layers), knows_seat
         names = _bots_of(parameters.kinds) if parameters.kinds else parameters.replies
         self.replies = {name: _reply(name, game) for name in names}
 
@@ -185,33 +220,45 @@ class ValueAgent(Compiled, GivesActionValues):
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
         decisions = States.decisions(self.game, states)
         out = np.full((len(decisions), self.game.num_actions), np.nan)
-        given = (_worth.address, self.game.rules, self.record(), decisions.array, out)
-        interruptibly(lambda: _action_values(*given), not self.slow)
+        arguments = (_worth.address, self.game.rules, self.record(), decisions.array, out)
+        interruptibly(lambda: _action_values(*arguments), not self.slow)
         return out
 
     def record(self) -> Array:
         bots = np.zeros(1, BOT)
-        bots["routine"], bots["data"] = _best.address, self.search.ctypes.data
+        bots["routine"] = _best_actions.address
+        bots["data"] = self.search.ctypes.data
         return bots
 
     @property
     def search(self) -> Array:
         """The SEARCH record, in an array of one."""
-        return self._memory[0]
+        array, _matrices = self._memory
+        return array
 
     @cached_property
     def _memory(self) -> tuple[Array, list[Array]]:
-        array, matrices = np.zeros(1, SEARCH), sparse_network.padded_matrices(self._layers)
-        search, afterstates = array[0], afterstates_of(self.game)
+        """The SEARCH record, and the matrices that it points at, which must live as long."""
+        array = np.zeros(1, SEARCH)
+        matrices = sparse_network.padded_matrices(self._layers)
+        search = array[0]
+        afterstates = afterstates_of(self.game)
+
         sparse_network.describe(search["network"], matrices)
         search["play_routine"] = afterstates.play.address
         search["encode_routine"] = afterstates.encode.address
         search["state_words"] = self.game.state_dtype.itemsize // 8
         search["depth"] = self.parameters.depth
-        search["told_kinds"] = len(self.parameters.kinds) or self._knows_seat
-        search["rival_kind"] = STRONG if self.parameters.kinds else STRONG + 1
         search["doubt"] = self.parameters.doubt
         search["prunes"] = self.parameters.prune
+
+        if self.parameters.kinds:
+            search["told_kinds"] = len(self.parameters.kinds)
+            search["rival_kind"] = STRONG
+        else:
+            search["told_kinds"] = 1 if self._knows_seat else 0
+            search["rival_kind"] = STRONG + 1  # the kind that follows `replies`
+
         search["greedy"] = make_bot("greedy", self.game).record()[0]
         for number, bot in enumerate(self.replies.values()):
             search["replies"][number] = bot.record()[0]
@@ -220,10 +267,12 @@ class ValueAgent(Compiled, GivesActionValues):
             for name, weight in weights.items():
                 number = list(self.replies).index(name)
                 search["shares"][kind, number] = share * weight / sum(weights.values())
+
         search["listed"] = bool(afterstates.throws)
         search["throws"] = len(afterstates.throws) or self.parameters.throws
         for number, (outcome, chance) in enumerate(afterstates.throws):
-            search["outcome"][number], search["chance"][number] = outcome, chance
+            search["outcome"][number] = outcome
+            search["chance"][number] = chance
         return array, matrices
 
     def __getstate__(self) -> dict[str, Any]:

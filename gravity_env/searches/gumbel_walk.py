@@ -1,4 +1,7 @@
-"""How `search` chooses: the actions and throws of a simulation, and the action to play."""
+"""How the Gumbel search chooses: the actions and throws of a simulation, and the action to play.
+
+`gumbel_tree.py` describes the arrays, and says when a tree is *guided*.
+"""
 
 import math
 
@@ -19,58 +22,82 @@ from gravity_env.engine.randomness import derive
 from gravity_env.searches.gumbel_tree import NO_NODE, ROOT, add_node, child_for
 
 VISITS_OFFSET = 50  # c_visit, in Danihelka et al. (2022)
-_DICE, _NOISE = 0x5EA_0D1CE, 0x5EA_0015E  # a tree's streams, with labels that no game's dice use
-_LEAST_NOISE = 1e-9  # which breaks ties at random
+_LEAST_NOISE = 1e-9  # even without noise, ties are broken at random
+_LEAST_PRIOR = 1e-30  # keeps a mean that is weighted by priors from dividing by 0
 
-# What is known of each legal action at one decision.
+# The labels of a tree's two random streams. No game's dice use these.
+_DICE = 0x5EA_0D1CE
+_NOISE = 0x5EA_0015E
+
+# Scratch space for one decision: each legal action's node (or NO_NODE), visits and score.
 _ACTIONS = np.dtype([("child", "i8", 64), ("visits", "i8", 64), ("score", "f8", 64)])
 
 
 @compiled
-def improve(settings: Record, nodes: Array, at: int, logits: Array, actions: Record) -> int:
-    """Score each legal action by its logit plus its scaled value. Returns the most visits.
+def score_actions(
+    settings: Record, nodes: Array, node_index: int, logits: Array, actions: Record
+) -> int:
+    """Fill `actions` for one decision, and return the most visits that an action has.
 
-    An untried action gets the mixed value: the network's, moved toward those of the tried ones.
+        score = logit + (VISITS_OFFSET + the most visits) * value_scale * the action's value
+
+    An untried action gets the paper's mixed value, in which `mean` is the mean value of the tried
+    actions, weighted by their prior probabilities:
+
+        mixed value = (the node's prior value + total visits * mean) / (1 + total visits)
     """
-    node, rest = nodes[at], nodes[at].legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        actions.child[action], actions.visits[action] = NO_NODE, 0
-    total = most = 0
-    weighted = weights = 0.0
+    node = nodes[node_index]
+    remaining = node.legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
+        actions.child[action] = NO_NODE
+        actions.visits[action] = 0
+
+    total_visits = most_visits = 0
+    weighted_sum = prior_sum = 0.0
     child = node.child
     while child != NO_NODE:
         tried = nodes[child]
-        actions.child[tried.move], actions.visits[tried.move] = child, tried.visits
-        total, most = total + tried.visits, max(most, tried.visits)
-        prior = max(math.exp(logits[tried.move]), 1e-30)
-        weighted, weights = weighted + prior * tried.value[node.mover], weights + prior
+        actions.child[tried.move] = child
+        actions.visits[tried.move] = tried.visits
+        total_visits = total_visits + tried.visits
+        most_visits = max(most_visits, tried.visits)
+        prior = max(math.exp(logits[tried.move]), _LEAST_PRIOR)
+        weighted_sum = weighted_sum + prior * tried.value[node.mover]
+        prior_sum = prior_sum + prior
         child = tried.sibling
-    mixed = (node.guess[node.mover] + total * weighted / max(weights, 1e-30)) / (1 + total)
-    scale, rest = (VISITS_OFFSET + most) * settings.value_scale, node.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
+    from_visits = total_visits * weighted_sum / max(prior_sum, _LEAST_PRIOR)
+    mixed_value = (node.prior_value[node.mover] + from_visits) / (1 + total_visits)
+
+    scale = (VISITS_OFFSET + most_visits) * settings.value_scale
+    remaining = node.legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
         child = actions.child[action]
-        value = mixed if child == NO_NODE else nodes[child].value[node.mover]
+        value = mixed_value if child == NO_NODE else nodes[child].value[node.mover]
         actions.score[action] = logits[action] + scale * value
-    return most
+    return most_visits
 
 
 @inlined
 def softmax(legal: int, actions: Record) -> None:
-    """Turn the scores into probabilities."""
-    highest, total, rest = -math.inf, 0.0, legal
-    while rest:
-        highest = max(highest, actions.score[lowest_bit(rest)])
-        rest &= rest - 1
-    rest = legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
+    """Turn the legal actions' scores into probabilities, in place."""
+    highest = -math.inf
+    total = 0.0
+    remaining = legal
+    while remaining:
+        highest = max(highest, actions.score[lowest_bit(remaining)])
+        remaining &= remaining - 1
+
+    remaining = legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
         actions.score[action] = math.exp(actions.score[action] - highest)
         total += actions.score[action]
+
     while legal:
         actions.score[lowest_bit(legal)] /= total
         legal &= legal - 1
@@ -78,7 +105,7 @@ def softmax(legal: int, actions: Record) -> None:
 
 @inlined
 def best_at_root(legal: int, actions: Record, noise: Array, visits: int) -> int:
-    """Of the actions with so many visits, the one whose score is highest with its noise."""
+    """Of the actions with exactly `visits` visits, the one with the highest score plus noise."""
     chosen, best = lowest_bit(legal), -math.inf
     while legal:
         action = lowest_bit(legal)
@@ -89,16 +116,17 @@ def best_at_root(legal: int, actions: Record, noise: Array, visits: int) -> int:
 
 
 @inlined
-def most_owed(node: Record, actions: Record) -> int:
+def most_undervisited(node: Record, actions: Record) -> int:
     """The action whose share of the visits lags furthest behind the improved policy."""
     softmax(node.legal, actions)
-    chosen, best, rest = lowest_bit(node.legal), -math.inf, node.legal
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        owed = actions.score[action] - actions.visits[action] / node.visits
-        if owed > best:
-            chosen, best = action, owed
+    chosen, best = lowest_bit(node.legal), -math.inf
+    remaining = node.legal
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
+        shortfall = actions.score[action] - actions.visits[action] / node.visits
+        if shortfall > best:
+            chosen, best = action, shortfall
     return chosen
 
 
@@ -114,21 +142,21 @@ def throw(rules: Record, state: Record, key: int) -> int:
 
 
 @compiled
-def take_a_win(rules: Record, state: Record) -> None:
-    """If the mover can win with this action, or with this and another, go there."""
-    firsts = state.legal
-    while firsts:
-        after = clone(state)
-        apply(rules, after, lowest_bit(firsts))
-        firsts &= firsts - 1
-        seconds = after.legal if after.mover == state.mover else 0
-        end = clone(after)
-        while seconds and not has_won(end, state.mover):
-            overwrite(end, after)
-            apply(rules, end, lowest_bit(seconds))
-            seconds &= seconds - 1
-        if has_won(end, state.mover):
-            overwrite(state, end)
+def play_immediate_win(rules: Record, state: Record) -> None:
+    """If the mover can win with one action, or with two in a row, make `state` that won game."""
+    first_actions = state.legal
+    while first_actions:
+        after_first = clone(state)
+        apply(rules, after_first, lowest_bit(first_actions))
+        first_actions &= first_actions - 1
+        second_actions = after_first.legal if after_first.mover == state.mover else 0
+        final = clone(after_first)
+        while second_actions and not has_won(final, state.mover):
+            overwrite(final, after_first)
+            apply(rules, final, lowest_bit(second_actions))
+            second_actions &= second_actions - 1
+        if has_won(final, state.mover):
+            overwrite(state, final)
             return
 
 
@@ -139,65 +167,79 @@ def has_won(state: Record, player: int) -> bool:
 
 @inlined
 def is_worth_a_new_throw(tree: Record, nodes: Array, node: Record) -> bool:
-    """With no guide, only the game's end tells anything, so a throw is followed until it has."""
+    """Whether a chance node should throw again, or else follow its latest new outcome further.
+
+    In an unguided tree only the end of a game says anything, so a throw is followed until it has
+    met one.
+    """
     if tree.is_guided or node.child == NO_NODE:
         return True
-    last = nodes[node.child]
-    return last.phase >= WON or last.value[0] != node.guess[0]
+    latest = nodes[node.child]
+    return latest.phase >= WON or latest.value[0] != node.prior_value[0]
 
 
 @inlined
-def grow(
-    rules: Record, tree: Record, nodes: Array, at: int, move: int, key: int, state: Record
+def expand(
+    rules: Record, tree: Record, nodes: Array, node_index: int, move: int, key: int, state: Record
 ) -> int:
-    """Add the node for `state`. With no guide, it is worth looking for a win at hand."""
+    """Add the node for `state`, and return its index.
+
+    An unguided tree first looks for an immediate win, which changes `state` if there is one.
+    """
     if not tree.is_guided:
-        take_a_win(rules, state)
-    child = add_node(tree, nodes, at, move, key, state)
+        play_immediate_win(rules, state)
+    child = add_node(tree, nodes, node_index, move, key, state)
     for seat in range(rules.players):
-        nodes[child].guess[seat] = nodes[at].guess[seat]  # until the network has its say
+        # The parent's prior value stands in until the network values the new node, if it does.
+        nodes[child].prior_value[seat] = nodes[node_index].prior_value[seat]
         nodes[child].value[seat] = reward(rules, state, seat)
     return child
 
 
 @inlined
-def step_by_chance(rules: Record, tree: Record, nodes: Array, at: int, state: Record) -> int:
+def step_by_chance(
+    rules: Record, tree: Record, nodes: Array, node_index: int, state: Record
+) -> int:
     """Make a throw, and return the node that it leads to."""
-    node = nodes[at]
+    node = nodes[node_index]
     if not is_worth_a_new_throw(tree, nodes, node):
         throw(rules, state, nodes[node.child].key)
         return int64(node.child)
+
     key = derive(node.key, node.throws)
     digest = throw(rules, state, key)
-    child = child_for(nodes, at, digest)
+    child = child_for(nodes, node_index, digest)
     if child == NO_NODE:
-        child = grow(rules, tree, nodes, at, digest, key, state)
+        child = expand(rules, tree, nodes, node_index, digest, key, state)
     node.throws += 1
-    nodes[child].thrown += 1
+    nodes[child].occurrences += 1
     return child
 
 
 @entry
-def plant(
+def add_roots(
     settings: Array, roots: Array, trees: Array, forest: Array, noise: Array, leaves: Array
 ) -> None:
     """Make each root its tree's first leaf, and draw its Gumbel noise."""
     scale = max(settings[0].noise, _LEAST_NOISE)
     for index in range(len(trees)):
         tree, nodes = trees[index], forest[index]
-        tree.size, nodes[ROOT].child = 0, NO_NODE
+        tree.size = 0
+        nodes[ROOT].child = NO_NODE
         tree.leaf = add_node(tree, nodes, ROOT, 0, derive(tree.key, _DICE), roots[index])
         overwrite(leaves[index], roots[index])
+
         for action in range(noise.shape[1]):
-            bits = derive(derive(tree.key, _NOISE), action) & 2**48 - 1
-            noise[index, action] = -scale * math.log(-math.log((bits + 0.5) / 2**48))
+            bits = derive(derive(tree.key, _NOISE), action) & (2**48 - 1)
+            uniform = (bits + 0.5) / 2**48  # never quite 0 or 1
+            noise[index, action] = -scale * math.log(-math.log(uniform))
 
 
 @entry
 def descend(
     game: Array,
     settings: Array,
-    due: Array,
+    scheduled_visits: Array,
     roots: Array,
     trees: Array,
     forest: Array,
@@ -205,40 +247,50 @@ def descend(
     noise: Array,
     leaves: Array,
 ) -> None:
-    """Walk each tree to a new node or a finished game, and write the state to be valued.
+    """Walk each tree to a new node or a finished game, and write the state to value in `leaves`.
 
-    `due` holds, by the number of legal actions, the visits of the root action to try now.
+    `scheduled_visits` is this simulation's row of the schedule of sequential halving: a root with
+    n legal actions tries the best of those that have `scheduled_visits[n]` visits so far.
     """
-    rules, actions = game[0], on_stack(_ACTIONS)
+    rules = game[0]
+    actions = on_stack(_ACTIONS)
     for index in range(len(trees)):
-        tree, nodes, state, at = trees[index], forest[index], leaves[index], int64(ROOT)
+        tree, nodes = trees[index], forest[index]
+        state = leaves[index]
+        node_index = int64(ROOT)
         overwrite(state, roots[index])
-        while nodes[at].phase < WON:
-            node = nodes[at]
+
+        while nodes[node_index].phase < WON:
+            node = nodes[node_index]
+            # A new chance node is a leaf only if the network values afterstates.
             if node.phase == CHANCE and (node.visits or not settings[0].afterstate_weight):
-                at = step_by_chance(rules, tree, nodes, at, state)
+                node_index = step_by_chance(rules, tree, nodes, node_index, state)
                 continue
             if not node.visits:
                 break
-            improve(settings[0], nodes, at, logits[index, node.call], actions)
-            if at == ROOT:
-                action = best_at_root(
-                    node.legal, actions, noise[index], due[count_bits(node.legal)]
-                )
+
+            score_actions(settings[0], nodes, node_index, logits[index, node.call], actions)
+            if node_index == ROOT:
+                visits = scheduled_visits[count_bits(node.legal)]
+                action = best_at_root(node.legal, actions, noise[index], visits)
             else:
-                action = most_owed(node, actions)
+                action = most_undervisited(node, actions)
+
             apply(rules, state, action)
             child = actions.child[action]
-            at = (
-                child if child != NO_NODE else grow(rules, tree, nodes, at, action, node.key, state)
-            )
-        tree.leaf = at
-        if nodes[at].phase >= WON:
-            overwrite(state, roots[index])  # the network gets as many states every time
+            if child != NO_NODE:
+                node_index = child
+            else:
+                node_index = expand(rules, tree, nodes, node_index, action, node.key, state)
+
+        tree.leaf = node_index
+        if nodes[node_index].phase >= WON:
+            # The network gets a state from every tree. The root stands in for a finished game.
+            overwrite(state, roots[index])
 
 
 @entry
-def conclude(
+def write_results(
     settings: Array,
     forest: Array,
     logits: Array,
@@ -253,18 +305,18 @@ def conclude(
     actions = on_stack(_ACTIONS)
     for index in range(len(forest)):
         nodes = forest[index]
-        root, rest = nodes[ROOT], nodes[ROOT].legal
-        most = improve(settings[0], nodes, int64(ROOT), logits[index, 0], actions)
-        chosen[index] = best_at_root(root.legal, actions, noise[index], most)
+        root = nodes[ROOT]
+        most_visits = score_actions(settings[0], nodes, int64(ROOT), logits[index, 0], actions)
+        chosen[index] = best_at_root(root.legal, actions, noise[index], most_visits)
         softmax(root.legal, actions)
         for seat in range(value.shape[1]):
             value[index, seat] = root.value[seat]
-        while rest:
-            action = lowest_bit(rest)
-            rest &= rest - 1
-            policy[index, action], visits[index, action] = (
-                actions.score[action],
-                actions.visits[action],
-            )
+
+        remaining = root.legal
+        while remaining:
+            action = lowest_bit(remaining)
+            remaining &= remaining - 1
+            policy[index, action] = actions.score[action]
+            visits[index, action] = actions.visits[action]
             if actions.child[action] != NO_NODE:
                 action_values[index, action] = nodes[actions.child[action]].value[root.mover]

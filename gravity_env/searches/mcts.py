@@ -33,18 +33,18 @@ from gravity_env.games.values import WORST, keep_best
 from gravity_env.schema import Real, Schema, Whole
 
 ROOT = NO_NODE = 0  # the root is nobody's child
-_DICE, _CHOICES = range(2)  # a search's separate streams
-_LEAST_SPREAD = 1e-4  # so that a node whose outcomes have all been equal goes on exploring
+_DICE, _CHOICES = range(2)  # the labels of a search's two random streams
+_LEAST_DEVIATION = 1e-4  # so that a node whose outcomes have all been equal goes on exploring
 
 NODE = np.dtype(
     [
         ("tried", "i8"),  # at a decision, a bit set of the actions that have a child
-        ("total", "f8"),  # of the rewards to `chooser`
-        ("squares", "f8"),  # of the same
+        ("total", "f8"),  # the sum of the rewards to `chooser`
+        ("squares", "f8"),  # the sum of their squares
         ("visits", "i4"),
         ("parent", "i4"),
-        ("child", "i4"),  # the newest
-        ("sibling", "i4"),  # the next older
+        ("child", "i4"),  # the newest child
+        ("sibling", "i4"),  # the parent's next older child
         ("move", "i4"),  # the action or outcome that leads here
         ("chooser", "i4"),  # the parent's mover
     ],
@@ -53,48 +53,60 @@ NODE = np.dtype(
 
 
 class Mcts(Schema):
+    """The parameters of the bot `mcts`."""
+
     simulations: Whole = Field(1000, ge=1, le=1_000_000)
     playout: Whole = Field(0, ge=0, le=1_000_000)  # random actions before the game's estimate
     exploration: Real = Field(3.0, ge=0, le=100)  # in standard deviations of the rewards
 
 
-class Search(NamedTuple):
-    """What compiled code makes of `Mcts`."""
+class Settings(NamedTuple):
+    """The parameters of `Mcts` as compiled code holds them."""
 
     simulations: int
     playout: int
     exploration: float
-    estimate_routine: int  # the game's, or 0
+    estimate_routine: int  # the address of the game's routine that estimates rewards, or 0
 
 
 @inlined
-def mean(node: Record) -> float:
+def mean_reward(node: Record) -> float:
     return node.total / node.visits
 
 
 @inlined
-def spread(tree: Array, parent: int) -> float:
+def reward_deviation(tree: Array, parent: int) -> float:
     """The standard deviation of the rewards to the mover at a decision.
 
     It is the unit of exploration, since what is at stake varies a lot within a match.
     """
     total = squares = 0.0
-    visits, child = 0, tree[parent].child
+    visits = 0
+    child = tree[parent].child
     while child != NO_NODE:
         node = tree[child]
-        total, squares, visits = total + node.total, squares + node.squares, visits + node.visits
+        total = total + node.total
+        squares = squares + node.squares
+        visits = visits + node.visits
         child = node.sibling
-    return math.sqrt(max(squares / visits - (total / visits) ** 2, _LEAST_SPREAD**2))
+
+    variance = squares / visits - (total / visits) ** 2
+    return math.sqrt(max(variance, _LEAST_DEVIATION**2))
 
 
 @inlined
 def most_promising(tree: Array, parent: int, exploration: float) -> int:
-    """The child with the highest upper confidence bound."""
-    bonus = exploration * spread(tree, parent) * math.sqrt(math.log(tree[parent].visits))
+    """The child with the highest upper confidence bound.
+
+    bound = mean reward + exploration * deviation * sqrt(ln(parent's visits) / child's visits)
+    """
+    deviation = reward_deviation(tree, parent)
+    bonus = exploration * deviation * math.sqrt(math.log(tree[parent].visits))
+
     chosen = child = tree[parent].child
     best = WORST
     while child != NO_NODE:
-        bound = mean(tree[child]) + bonus / math.sqrt(tree[child].visits)
+        bound = mean_reward(tree[child]) + bonus / math.sqrt(tree[child].visits)
         if bound > best:
             chosen, best = child, bound
         child = tree[child].sibling
@@ -103,6 +115,7 @@ def most_promising(tree: Array, parent: int, exploration: float) -> int:
 
 @inlined
 def child_for(tree: Array, parent: int, move: int) -> int:
+    """The child of `parent` that `move` leads to, or NO_NODE."""
     child = tree[parent].child
     while child != NO_NODE and tree[child].move != move:
         child = tree[child].sibling
@@ -112,34 +125,50 @@ def child_for(tree: Array, parent: int, move: int) -> int:
 @inlined
 def add_child(tree: Array, parent: int, child: int, move: int, chooser: int) -> None:
     node = tree[child]
-    node.parent, node.move, node.chooser = parent, move, max(chooser, 0)
-    node.sibling, tree[parent].child = tree[parent].child, child
+    node.parent = parent
+    node.move = move
+    node.chooser = max(chooser, 0)  # a chance node may have NOBODY as its mover
+    node.sibling = tree[parent].child
+    tree[parent].child = child
 
 
 @inlined
 def step_down(
-    rules: Record, state: Record, tree: Array, at: int, spare: int, exploration: float, key: int
+    rules: Record,
+    state: Record,
+    tree: Array,
+    node_index: int,
+    free_node: int,
+    exploration: float,
+    key: int,
 ) -> int:
-    """Make one move from node `at`, and return its child, which is `spare` if the move is new."""
-    untried = state.legal & ~tree[at].tried
+    """Make one move from a node, and return the child that it leads to.
+
+    A move that is new at this node gets the unused node `free_node` as its child.
+    """
+    untried = state.legal & ~tree[node_index].tried
     if state.phase == CHANCE:
         move = draw(rules, state, key)
-        child = child_for(tree, at, move)
+        child = child_for(tree, node_index, move)
     elif untried:
-        move, child = any_of(derive(key, spare), untried), NO_NODE
-        tree[at].tried |= 1 << move
+        move = any_of(derive(key, free_node), untried)
+        child = NO_NODE
+        tree[node_index].tried |= 1 << move
     else:
-        child = most_promising(tree, at, exploration)
+        child = most_promising(tree, node_index, exploration)
         move = tree[child].move
+
     if child == NO_NODE:
-        child = spare
-        add_child(tree, at, child, move, state.mover)
+        child = free_node
+        add_child(tree, node_index, child, move, state.mover)
     apply(rules, state, move)
     return child
 
 
 @inlined
-def play_out(rules: Record, state: Record, search: Search, dice: int, key: int, out: Array) -> None:
+def play_out(
+    rules: Record, state: Record, settings: Settings, dice_key: int, choice_key: int, rewards: Array
+) -> None:
     """Play at random, and write the rewards: the game's own, or its estimate of them.
 
     The estimate is taken at the first chance node once the playout has had its actions.
@@ -147,63 +176,75 @@ def play_out(rules: Record, state: Record, search: Search, dice: int, key: int, 
     actions = 0
     while state.phase < WON:
         if state.phase == DECISION:
-            apply(rules, state, any_of(derive(key, actions), state.legal))
+            apply(rules, state, any_of(derive(choice_key, actions), state.legal))
             actions += 1
-        elif actions < search.playout or not search.estimate_routine:
-            apply(rules, state, draw(rules, state, dice))
+        elif actions < settings.playout or not settings.estimate_routine:
+            apply(rules, state, draw(rules, state, dice_key))
         else:
-            call(search.estimate_routine, (rules, state, out))
+            call(settings.estimate_routine, (rules, state, rewards))
             return
     for player in range(rules.players):
-        out[player] = reward(rules, state, player)
+        rewards[player] = reward(rules, state, player)
 
 
 @inlined
-def back_up(tree: Array, at: int, rewards: Array) -> None:
-    while at != ROOT:
-        node = tree[at]
+def back_up(tree: Array, node_index: int, rewards: Array) -> None:
+    """Credit one simulation's rewards to the node at which it ended, and to all its ancestors."""
+    while node_index != ROOT:
+        node = tree[node_index]
         node.visits += 1
         node.total += rewards[node.chooser]
         node.squares += rewards[node.chooser] ** 2
-        at = node.parent
+        node_index = node.parent
     tree[ROOT].visits += 1
 
 
 @inlined
 def simulate(
-    rules: Record, root: Record, search: Search, tree: Array, key: int, out: Array
+    rules: Record, root: Record, settings: Settings, tree: Array, key: int, rewards: Array
 ) -> None:
-    state, spare, exploration = clone(root), tree[ROOT].visits + 1, search.exploration
-    choices = derive(derive(key, _CHOICES), spare)
-    at = step_down(rules, state, tree, ROOT, spare, exploration, choices)
+    """Run one simulation: walk down to a new node, play the game out, and back up its rewards."""
+    state = clone(root)
+    free_node = tree[ROOT].visits + 1  # each simulation has one node that it may add
+    exploration = settings.exploration
+    choice_key = derive(derive(key, _CHOICES), free_node)
+    node_index = step_down(rules, state, tree, ROOT, free_node, exploration, choice_key)
+
     # Every action's nth simulation meets the same dice, which takes luck out of comparing them.
-    dice = derive(derive(key, _DICE), tree[at].visits)
-    while at != spare and state.phase < WON:
-        at = step_down(rules, state, tree, at, spare, exploration, dice)
-    play_out(rules, state, search, dice, choices, out)
-    back_up(tree, at, out)
+    dice_key = derive(derive(key, _DICE), tree[node_index].visits)
+    while node_index != free_node and state.phase < WON:
+        node_index = step_down(rules, state, tree, node_index, free_node, exploration, dice_key)
+
+    play_out(rules, state, settings, dice_key, choice_key, rewards)
+    back_up(tree, node_index, rewards)
 
 
 @inlined
 def most_visited(tree: Array) -> int:
-    """The root's most visited actions. Their mean rewards, from -1 to 1, break ties."""
-    actions, best, child = 0, WORST, tree[ROOT].child
+    """The root's most visited actions, as a bit set. Their mean rewards break ties."""
+    actions, best = 0, WORST
+    child = tree[ROOT].child
     while child != NO_NODE:
         node = tree[child]
-        actions, best = keep_best(actions, best, node.move, node.visits + mean(node) / 4)
+        # A reward is from -1 to 1, so a quarter of it never outweighs a visit.
+        score = node.visits + mean_reward(node) / 4
+        actions, best = keep_best(actions, best, node.move, score)
         child = node.sibling
     return actions
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64, allocates=True)
 def mcts(rules: Record, state: Record, bot: Record, key: int) -> int:
+    """The routine of the bot `mcts`. Returns its best actions as a bit set."""
     if count_bits(state.legal) == 1:
         return state.legal
+
     simulations, playout, exploration, _ = bot.parameters
-    search = Search(int(simulations), int(playout), exploration, bot.estimate_routine)
-    tree, rewards = np.zeros(search.simulations + 1, NODE), np.zeros(MAX_PLAYERS, np.float32)
-    for _ in range(search.simulations):
-        simulate(rules, state, search, tree, key, rewards)
+    settings = Settings(int(simulations), int(playout), exploration, bot.estimate_routine)
+    tree = np.zeros(settings.simulations + 1, NODE)
+    rewards = np.zeros(MAX_PLAYERS, np.float32)
+    for _ in range(settings.simulations):
+        simulate(rules, state, settings, tree, key, rewards)
         if is_stopped():
             break
     return most_visited(tree)

@@ -1,9 +1,15 @@
 """A search over a network's values of afterstates, written once for all games.
 
 An *afterstate* is the chance node that a turn or a round leaves. The network gives each player's
-chance to win from there. Each seat holds a *kind* of player, who follows scripted bots, the
-*replies*, in some share of its decisions, and maximises its own chance in the others. The searcher
-is of the kind STRONG, which follows none. The network may be told where each kind sits.
+chance to win from there. Depth is counted in afterstates.
+
+Each seat holds a *kind* of player. A kind follows scripted bots, the *replies*, in some share of
+its decisions, and maximises its own chance in the others. The *searcher*, who is the player that
+the search is for, is of the kind STRONG, which follows no bot. The network may be told where each
+kind sits.
+
+The functions share two records: `search` (SEARCH) holds an agent's settings, and `work` (WORK)
+holds what changes during one search.
 """
 
 import math
@@ -31,64 +37,71 @@ from gravity_env.games.values import NOTHING, TIE, WORST, Chances, added, keep_b
 MAX_LISTED_THROWS = 36
 MAX_REPLIES = 4
 MAX_KINDS = 8
-STRONG = 0
-CANDIDATES, MARGIN = 3, 0.03  # only so many actions, so near the best, are searched deeper
-_REMEMBERED = 512
+STRONG = 0  # the kind that always maximises its own chance
+CANDIDATES = 3  # at most so many of a decision's actions are searched deeper,
+MARGIN = 0.03  # and only those whose chance to win is this near the best
+_CACHE_SIZE = 512  # in afterstates; a power of two
+_MAX_LOG_ODDS = 15.0  # of one player's win against the mover's
 
 SEARCH = np.dtype(
     [
         ("network", NETWORK),
-        ("play_routine", "i8"),
-        ("encode_routine", "i8"),
-        ("state_words", "i8"),
+        ("play_routine", "i8"),  # the address of the game's `Afterstates.play`
+        ("encode_routine", "i8"),  # the address of the game's `Afterstates.encode`
+        ("state_words", "i8"),  # the size of the game's state, in 64-bit words
         ("depth", "i8"),
         ("prunes", "?"),  # whether candidates are picked at depth 1 too, by a search of depth 0
-        ("greedy", BOT),
+        ("greedy", BOT),  # plays for the others at depth 0
         ("replies", BOT, MAX_REPLIES),
         ("shares", "f8", (MAX_KINDS, MAX_REPLIES)),  # of a kind's decisions that each reply makes
-        ("reply_share", "f8", MAX_KINDS),  # their sum
-        ("rival_kind", "i8"),  # that of the other seats, unless `seat_table` gives theirs
+        ("reply_share", "f8", MAX_KINDS),  # the sum of each kind's `shares`
+        ("rival_kind", "i8"),  # the kind in the other seats, unless `seat_rivals` gives theirs
         ("told_kinds", "i8"),  # the network has an input for each seat of the kinds below this
         ("doubt", "f8"),  # the temperature of the others' choices; at 0 they take their best
-        ("throws", "i8"),
+        ("throws", "i8"),  # how many throws are made at a chance node
         ("listed", "?"),  # whether the throws are those below, or else samples
         ("outcome", "i8", MAX_LISTED_THROWS),
-        ("chance", "f8", MAX_LISTED_THROWS),
+        ("chance", "f8", MAX_LISTED_THROWS),  # the probability of each `outcome`
     ],
     align=True,
 )
 
 WORK = np.dtype(
     [
-        ("units", "f4", MAX_UNITS),
+        ("units", "f4", MAX_UNITS),  # the network's activations, and then its outputs
         ("inputs", INPUTS),
-        ("searcher", "i8"),
+        ("searcher", "i8"),  # a seat
         ("kinds", "i8", MAX_PLAYERS),  # by seat
         ("key", "i8"),
         ("simulated", "i8"),  # how many actions have been tried
         ("only_choosing", "?"),  # whether the next call needs an action, and no values
-        ("seen", "i8", _REMEMBERED),  # digests of afterstates, which many move orders share
-        ("seen_values", "f8", (_REMEMBERED, MAX_PLAYERS)),
+        # A cache of afterstates' values, since many orders of moves reach the same afterstate.
+        ("cached_digests", "i8", _CACHE_SIZE),
+        ("cached_values", "f8", (_CACHE_SIZE, MAX_PLAYERS)),
     ],
     align=True,
 )
 
-# At one decision: what each of the replies may play, and a first guess at each action's value.
-_SCRATCH = np.dtype([("scripts", "i8", MAX_REPLIES), ("guesses", "f8", 64)])
+# At one decision: each reply's best actions as a bit set, and each action's value in a shallower
+# search.
+_SCRATCH = np.dtype([("reply_actions", "i8", MAX_REPLIES), ("shallow_values", "f8", 64)])
 
 
 @inlined
 def begin(search: Record, work: Record, searcher: int, key: int) -> None:
-    work.searcher, work.key, work.only_choosing = searcher, key, False
+    """Prepare `work` for a new search by the player in the seat `searcher`."""
+    work.searcher = searcher
+    work.key = key
+    work.only_choosing = False
     for seat in range(MAX_PLAYERS):
         work.kinds[seat] = STRONG if seat == searcher else search.rival_kind
-    for place in range(_REMEMBERED):
-        work.seen[place] = 0
+    for slot in range(_CACHE_SIZE):
+        work.cached_digests[slot] = 0
 
 
 @inlined
-def seat_table(rules: Record, work: Record, table: Array) -> None:
-    """After `begin`: seat the kinds of a table, which lists the rivals from the searcher's left."""
+def seat_rivals(rules: Record, work: Record, table: Array) -> None:
+    """Give the rivals the kinds in `table`, from the searcher's left on. Call `begin` first."""
     for place in range(rules.players - 1):
         work.kinds[(work.searcher + 1 + place) % rules.players] = table[place]
 
@@ -100,41 +113,56 @@ def play(rules: Record, search: Record, state: Record, move: int) -> None:
 
 @inlined
 def throw(rules: Record, search: Record, state: Record, key: int) -> None:
+    """Throw the dice of `key`, up to the next decision or the end of the game."""
     while state.phase == CHANCE:
         play(rules, search, state, draw(rules, state, key))
 
 
 @inlined
 def seats_from_mover(rules: Record, state: Record, seat: int) -> int:
+    """(seat - mover) % players. Multiplying by a boolean spares the search a division."""
     return seat - state.mover + rules.players * (seat < state.mover)
 
 
 @inlined
 def encode(rules: Record, search: Record, work: Record, state: Record) -> None:
+    """Set the network's inputs: the game's encoding, and then the seats of the told kinds."""
     work.inputs.count = 0
     size = call(search.encode_routine, (rules, state, work.inputs))
     for seat in range(rules.players):
         kind = work.kinds[seat]
         index = size + kind * rules.players + seats_from_mover(rules, state, seat)
+        # `put` leaves out a value of 0, so this needs no branch.
         put(work.inputs, index, 1.0 * (kind < search.told_kinds))
 
 
 @compiled
 def estimate(rules: Record, search: Record, work: Record, state: Record) -> Chances:
-    """The network's own values. None is quite 0 or 1, so a sure win is always preferred."""
+    """Each seat's chance to win, as the softmax of the network's outputs.
+
+    No chance is quite 0 or 1, so a sure win is always preferred.
+    """
     encode(rules, search, work, state)
     forward(search.network, work.inputs, work.units)
-    logits = work.units
+
+    # The logits begin with the mover's. The odds are written behind them, by seat.
+    outputs = work.units
     for seat in range(MAX_PLAYERS):
-        above_first = logits[seats_from_mover(rules, state, seat)] - logits[0]
-        odds = math.exp(max(-15.0, min(15.0, above_first))) if seat < rules.players else 0.0
-        logits[MAX_PLAYERS + seat] = odds
-    a, b, c, d = logits[4], logits[5], logits[6], logits[7]
-    return added(NOTHING, 1 / (1e-9 + a + b + c + d), (1.0 * a, 1.0 * b, 1.0 * c, 1.0 * d))
+        log_odds = outputs[seats_from_mover(rules, state, seat)] - outputs[0]
+        if seat < rules.players:
+            odds = math.exp(max(-_MAX_LOG_ODDS, min(_MAX_LOG_ODDS, log_odds)))
+        else:
+            odds = 0.0
+        outputs[MAX_PLAYERS + seat] = odds
+
+    first, second, third, fourth = outputs[4], outputs[5], outputs[6], outputs[7]
+    total = 1e-9 + first + second + third + fourth
+    return added(NOTHING, 1 / total, (1.0 * first, 1.0 * second, 1.0 * third, 1.0 * fourth))
 
 
 @inlined
 def digest(search: Record, state: Record, depth: int) -> int:
+    """A hash of a state and the depth to which it is searched, as a key to the cache."""
     total = depth
     for index in range(search.state_words):
         total += derive(word(state, index), index)
@@ -142,38 +170,49 @@ def digest(search: Record, state: Record, depth: int) -> int:
 
 
 @compiled
-def leaders(guesses: Array, legal: int, count: int) -> int:
-    """Up to `count` actions within MARGIN of the best. Equals, mostly one position, count once."""
-    chosen, floor, ceiling = 0, WORST, 2.0
+def top_actions(shallow_values: Array, legal: int, count: int) -> int:
+    """Up to `count` actions within MARGIN of the best, as a bit set.
+
+    Of actions with equal values only one is taken, since they mostly lead to the same position.
+    """
+    chosen = 0
+    floor, ceiling = WORST, 2.0  # the next pick lies between these; at first, any chance does
     for _ in range(count):
-        rest, best, pick = legal, floor, 0
-        while rest:
-            action = lowest_bit(rest)
-            rest &= rest - 1
-            if best < guesses[action] < ceiling:
-                best, pick = guesses[action], 1 << action
-        chosen, floor, ceiling = chosen | pick, max(floor, best - MARGIN), best - TIE
+        remaining = legal
+        best, pick = floor, 0
+        while remaining:
+            action = lowest_bit(remaining)
+            remaining &= remaining - 1
+            if best < shallow_values[action] < ceiling:
+                best, pick = shallow_values[action], 1 << action
+
+        chosen = chosen | pick
+        floor = max(floor, best - MARGIN)
+        ceiling = best - TIE
     return chosen
 
 
 @inlined
-def certain(winner: int) -> Chances:
+def certain_win(winner: int) -> Chances:
+    """The chances in a game that `winner` has won. The products build them without a branch."""
     return 1.0 * (winner == 0), 1.0 * (winner == 1), 1.0 * (winner == 2), 1.0 * (winner == 3)
 
 
 @inlined
-def recall(work: Record, name: int) -> tuple[bool, Chances]:
-    """Whether the afterstate with this digest is remembered, and if so its values."""
-    place = name & _REMEMBERED - 1
-    known = work.seen_values[place]
-    return work.seen[place] == name, (known[0], known[1], known[2], known[3])
+def read_cache(work: Record, state_digest: int) -> tuple[bool, Chances]:
+    """Whether the afterstate with this digest is in the cache, and if so its values."""
+    slot = state_digest & (_CACHE_SIZE - 1)
+    cached = work.cached_values[slot]
+    return work.cached_digests[slot] == state_digest, (cached[0], cached[1], cached[2], cached[3])
 
 
 @inlined
-def remember(work: Record, name: int, values: Chances) -> Chances:
-    place = name & _REMEMBERED - 1
-    work.seen[place], known = name, work.seen_values[place]
-    known[0], known[1], known[2], known[3] = values
+def write_cache(work: Record, state_digest: int, values: Chances) -> Chances:
+    """Store an afterstate's values in place of whatever its slot held, and return them."""
+    slot = state_digest & (_CACHE_SIZE - 1)
+    work.cached_digests[slot] = state_digest
+    cached = work.cached_values[slot]
+    cached[0], cached[1], cached[2], cached[3] = values
     return values
 
 
@@ -190,53 +229,64 @@ def take_throw(rules: Record, search: Record, work: Record, state: Record, numbe
 
 @inlined
 def ask_replies(
-    rules: Record, search: Record, work: Record, state: Record, share: float, scripts: Array
+    rules: Record, search: Record, work: Record, state: Record, share: float, reply_actions: Array
 ) -> int:
-    """Write what each of the replies may play, if they have a `share`. Returns all of that."""
+    """Write the best actions of each reply that the mover follows, and return their union.
+
+    All are bit sets. If the mover's `share` of replies is 0, they are empty.
+    """
     scripted = 0
     for bot in range(MAX_REPLIES):
-        scripts[bot] = 0
+        reply_actions[bot] = 0
         if share and search.shares[work.kinds[state.mover], bot]:
-            scripts[bot] = best_actions(rules, state, search.replies[bot], work.key)
-            scripted |= scripts[bot]
+            reply_actions[bot] = best_actions(rules, state, search.replies[bot], work.key)
+            scripted |= reply_actions[bot]
     return scripted
 
 
 @inlined
-def follow(shares: Array, scripts: Array, action: int, total: Chances, found: Chances) -> Chances:
-    """Add an action's values to `total`, as often as the replies take that action."""
+def add_replies(
+    shares: Array, reply_actions: Array, action: int, total: Chances, values: Chances
+) -> Chances:
+    """Add an action's values to `total`, weighted by how often the replies take that action."""
     for bot in range(MAX_REPLIES):
-        if scripts[bot] >> action & 1:
-            total = added(total, shares[bot] / count_bits(scripts[bot]), found)
+        if reply_actions[bot] >> action & 1:
+            total = added(total, shares[bot] / count_bits(reply_actions[bot]), values)
     return total
 
 
 @inlined
-def weigh_in(
-    total: Chances, weights: float, found: Chances, lead: float, temperature: float
+def add_to_softmax(
+    total: Chances, weight_sum: float, values: Chances, lead: float, temperature: float
 ) -> tuple[Chances, float]:
-    """Add an action to a running softmax. `lead` is its mover's chance less the best so far.
+    """Add an action's `values` to a running softmax, and return the new `total` and `weight_sum`.
 
-    `total` is the weighted sum of the actions' values, and `weights` the sum of their weights. The
-    best action has the weight 1. At temperature 0 it is the only one.
+    `total` is the weighted sum of the values of the actions so far, and `weight_sum` is the sum of
+    their weights. `lead` is the mover's chance after this action, less the best so far.
+
+        weight = exp((the mover's chance - the best chance) / temperature)
+
+    So a new best action gets the weight 1, and scales the earlier ones down. At temperature 0 only
+    the best action counts.
     """
-    fading = math.exp(-abs(lead) / temperature) if temperature else 0.0
+    decay = math.exp(-abs(lead) / temperature) if temperature else 0.0
     if lead > 0:
-        return added(found, fading, total), 1 + fading * weights
-    return added(total, fading, found), weights + fading
+        return added(values, decay, total), 1 + decay * weight_sum
+    return added(total, decay, values), weight_sum + decay
 
 
 @compiled
 def value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
 ) -> tuple[Chances, int]:
-    """The values `depth` afterstates ahead, and at a decision the mover's best actions.
+    """Each seat's chance `depth` afterstates ahead, and the mover's best actions as a bit set.
 
-    `planner` follows no bot, though it may not be the searcher. Depth 0 is a quick look at the
-    next afterstate, with everyone else as `greedy`.
+    The set is empty except at a decision. The seat `planner` follows no bot, even if it is not the
+    searcher. Depth 0 is a quick look at the next afterstate, in which everyone else plays as
+    `greedy`.
     """
     if state.phase == WON:
-        return certain(state.winner), 0
+        return certain_win(state.winner), 0
     if state.phase != DECISION:
         return afterstate_value(rules, search, work, state, depth, planner), 0
     return decision_value(rules, search, work, state, depth, planner)
@@ -252,7 +302,9 @@ def value_after(
     depth: int,
     planner: int,
 ) -> Chances:
-    after, work.simulated = clone(state), work.simulated + 1
+    """Each seat's chance after `action`. `state` is left as it is."""
+    after = clone(state)
+    work.simulated = work.simulated + 1
     play(rules, search, after, action)
     return value(rules, search, work, after, depth, planner)[0]
 
@@ -261,66 +313,91 @@ def value_after(
 def afterstate_value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
 ) -> Chances:
-    name = digest(search, state, max(1, depth))
-    is_known, known = recall(work, name)
-    if is_known:
-        return known
+    """The network's estimate at the last depth, and before that the mean over the throws."""
+    state_digest = digest(search, state, max(1, depth))
+    is_cached, cached = read_cache(work, state_digest)
+    if is_cached:
+        return cached
     if depth <= 1 or state.phase != CHANCE:
-        return remember(work, name, estimate(rules, search, work, state))
+        return write_cache(work, state_digest, estimate(rules, search, work, state))
+
     mean = NOTHING
     for number in range(search.throws):
         if is_stopped():
             break
         after = clone(state)
-        chance = take_throw(rules, search, work, after, number)
-        mean = added(mean, chance, value(rules, search, work, after, depth - 1, planner)[0])
-    return remember(work, name, mean)
+        probability = take_throw(rules, search, work, after, number)
+        values = value(rules, search, work, after, depth - 1, planner)[0]
+        mean = added(mean, probability, values)
+    return write_cache(work, state_digest, mean)
 
 
 @compiled
 def shortlist(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int, count: int
 ) -> int:
-    """Up to `count` actions that a shallower search finds best."""
-    mover, rest, guesses = int64(state.mover), state.legal, on_stack(_SCRATCH).guesses
-    shallower, planner = (1, planner) if depth > 1 else (0, mover)
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        guesses[action] = value_after(rules, search, work, state, action, shallower, planner)[mover]
-    return leaders(guesses, state.legal, count)
+    """Up to `count` actions that a shallower search finds best, as a bit set."""
+    mover = int64(state.mover)
+    remaining = state.legal
+    shallow_values = on_stack(_SCRATCH).shallow_values
+    # A deep search picks by one of depth 1. That picks by depth 0, where only the mover plans.
+    shallow_depth, planner = (1, planner) if depth > 1 else (0, mover)
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
+        values = value_after(rules, search, work, state, action, shallow_depth, planner)
+        shallow_values[action] = values[mover]
+    return top_actions(shallow_values, state.legal, count)
 
 
 @compiled
 def decision_value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
 ) -> tuple[Chances, int]:
-    mover, candidates, share = int64(state.mover), state.legal, 0.0
-    only_choosing, work.only_choosing = work.only_choosing, False
-    has_choice, scripts = count_bits(state.legal) > 1, on_stack(_SCRATCH).scripts
-    is_other = mover != planner and (depth == 0 or mover != work.searcher)
-    if has_choice and is_other and depth == 0:
+    """Each seat's chance at a decision, and the mover's best actions as a bit set.
+
+    The mover follows the replies in some `share` of its decisions, and searches in the others:
+
+        values = sum over the replies of their share * the mean values of their actions
+                 + (1 - share) * the values of the best action
+
+    With `doubt`, a rival's best action is a softmax over the actions that were tried.
+    """
+    mover = int64(state.mover)
+    candidates = state.legal
+    share = 0.0
+    only_choosing = work.only_choosing
+    work.only_choosing = False  # the decisions below this one must give their values
+    has_choice = count_bits(state.legal) > 1
+    reply_actions = on_stack(_SCRATCH).reply_actions
+
+    is_rival = mover != planner and (depth == 0 or mover != work.searcher)
+    if has_choice and is_rival and depth == 0:
         candidates = 1 << lowest_bit(best_actions(rules, state, search.greedy, work.key))
-    elif has_choice and is_other:
+    elif has_choice and is_rival:
         share = search.reply_share[work.kinds[mover]]
-    scripted = ask_replies(rules, search, work, state, share, scripts)
+    scripted = ask_replies(rules, search, work, state, share, reply_actions)
+
     if share == 1:
         candidates = 0
-    elif has_choice and depth + search.prunes > 1:
-        count = 1 if is_other else CANDIDATES
+    elif has_choice and depth + search.prunes > 1:  # from depth 2 on, or from 1 if it prunes
+        count = 1 if is_rival else CANDIDATES
         candidates = shortlist(rules, search, work, state, depth, planner, count)
         if only_choosing and count_bits(candidates) == 1:
             return NOTHING, candidates
 
-    rest, actions, best = candidates | scripted, 0, WORST
-    chosen = followed = NOTHING
-    weights = 0.0
-    doubt = search.doubt if is_other else 0.0
-    while rest:
-        action = lowest_bit(rest)
-        rest &= rest - 1
-        found = value_after(rules, search, work, state, action, depth, planner)
-        followed = follow(search.shares[work.kinds[mover]], scripts, action, followed, found)
-        chosen, weights = weigh_in(chosen, weights, found, found[mover] - best, doubt)
-        actions, best = keep_best(actions, best, action, found[mover])
-    return added(followed, (1 - share) / max(1.0, weights), chosen), actions
+    remaining = candidates | scripted
+    actions, best = 0, WORST
+    searched_sum = replies_sum = NOTHING
+    weight_sum = 0.0
+    doubt = search.doubt if is_rival else 0.0
+    while remaining:
+        action = lowest_bit(remaining)
+        remaining &= remaining - 1
+        values = value_after(rules, search, work, state, action, depth, planner)
+        shares = search.shares[work.kinds[mover]]
+        replies_sum = add_replies(shares, reply_actions, action, replies_sum, values)
+        lead = values[mover] - best
+        searched_sum, weight_sum = add_to_softmax(searched_sum, weight_sum, values, lead, doubt)
+        actions, best = keep_best(actions, best, action, values[mover])
+    return added(replies_sum, (1 - share) / max(1.0, weight_sum), searched_sum), actions
