@@ -33,49 +33,56 @@ class SolvedAgent(Agent, GivesProbabilities):
         self.digest = hashlib.sha256(solution.path.read_bytes()).hexdigest()
 
     @abstractmethod
-    def _best(self, states: Iterable[State]) -> Array:
-        """Booleans, a row for each decision."""
+    def _is_best(self, states: Iterable[State]) -> Array:
+        """Which actions are best, as booleans of shape (decisions, actions)."""
 
     def choose(self, states: States, keys: Array) -> Array:
-        return sample(self._best(states), keys)
+        return sample(self._is_best(states), keys)
 
     def probabilities(self, states: Iterable[State]) -> Array:
-        """The chance of each action, a row for each decision."""
-        best = self._best(states)
+        """The probability of each action, of shape (decisions, actions)."""
+        best = self._is_best(states)
         return np.asarray(best / best.sum(axis=1, keepdims=True))
 
 
 class Optimal(SolvedAgent):
-    """The best response to the solution's opponent."""
+    """The agent that plays the best response to the solution's opponent."""
 
-    def _best(self, states: Iterable[State]) -> Array:
+    def _is_best(self, states: Iterable[State]) -> Array:
         values = self.solution.batch_action_values(states)
         return np.asarray(values == np.fmax.reduce(values, axis=1, keepdims=True))
 
     @property
-    def plays_as(self) -> Table | None:
-        """For `optimum`: between two players, the best response to the equilibrium is itself."""
+    def best_response_table(self) -> Table | None:
+        """The table of the best response to this agent, if it is known. `optimum` reads it.
+
+        Between two players, the best response to the equilibrium is an equilibrium itself.
+        """
         is_equilibrium = self.game.num_players == 2 and self.solution.against == "equilibrium"
         return self.solution.table if is_equilibrium else None
 
 
 class Equilibrium(SolvedAgent):
-    """Plays for its own best chance, and expects the same of everyone."""
+    """The agent that plays for its own best chance, and expects the same of everyone."""
 
-    def _best(self, states: Iterable[State]) -> Array:
+    def _is_best(self, states: Iterable[State]) -> Array:
         return self.solution.equilibrium_actions(states)
 
     @property
-    def plays_as(self) -> Table | None:
-        """For `optimum`: the table of the best response to this agent."""
+    def best_response_table(self) -> Table | None:
+        """The table of the best response to this agent. `optimum` reads it."""
         return self.solution.table
 
 
 class _EquilibriumParameters(Schema):
+    """The parameters of `equilibrium`. `table` is a file to play from, in place of the usual."""
+
     table: str | None = None
 
 
 class _OptimalParameters(_EquilibriumParameters):
+    """The parameters of `optimal`. `against` is the opponent that it responds to."""
+
     against: str | None = None
 
 
@@ -93,14 +100,17 @@ class SolvedAgents(Source):
         return True
 
     def reference_to_file(self, path: Path, **fields: Any) -> AgentReference | None:
-        if file := responder_file(path):
-            return StoredResponder(path=path, file=file if file.is_file() else None, **fields)
-        return None
+        file = responder_file(path)
+        if file is None:
+            return None
+        return StoredResponder(path=path, file=file if file.is_file() else None, **fields)
 
     def load_built_in(self, reference: AgentReference, game: Game, seed: int | None) -> Agent:
-        whose = f"Parameters of {reference.target}"
+        error_prefix = f"Parameters of {reference.target}"
         if reference.target == "optimal":
-            given = _OptimalParameters.parse(reference.parameters, whose)
-            return Optimal(load_solution(game, given.against, given.table), reference.name, seed)
-        table = _EquilibriumParameters.parse(reference.parameters, whose).table
+            parameters = _OptimalParameters.parse(reference.parameters, error_prefix)
+            return Optimal(
+                load_solution(game, parameters.against, parameters.table), reference.name, seed
+            )
+        table = _EquilibriumParameters.parse(reference.parameters, error_prefix).table
         return Equilibrium(load_equilibrium(game, table), reference.name, seed)

@@ -18,5 +18,5 @@ class Allowance:
         return max(0.0, self.deadline - time.monotonic())
 
     def part(self, share: float, at_least: float = 0.0) -> Self:
-        """An allowance that begins now, with this share of the time left, or `at_least` seconds."""
+        """An allowance that begins now, with `share` of the time left but `at_least` seconds."""
         return replace(self, deadline=time.monotonic() + max(share * self.seconds_left, at_least))

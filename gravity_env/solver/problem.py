@@ -19,15 +19,16 @@ NO_EQUILIBRIUM = np.zeros((0, 0), np.float32)
 
 
 class Problem(ABC):
-    """A game without its cap. Making one is cheap, whatever its size.
+    """A game as the solver sees it. Making one is cheap, whatever the game's size.
 
-    Values are the chances of one player, the *hero*. Endless play counts as half a win.
+    A problem ignores the game's *cap*, which is the option that limits its length. Values are the
+    chances to win of one player, the *hero*. Endless play counts as half a win.
     """
 
-    cap: ClassVar[str]  # the option that a solve ignores
-    usual_opponent: ClassVar[str]
+    cap: ClassVar[str]  # the name of the option that a solve ignores
+    usual_opponent: ClassVar[str]  # whom a solve responds to, unless it is told otherwise
     kinds: ClassVar[tuple[str, ...]]  # of decision; the last is any decision late in a game
-    late: ClassVar[int]  # how many of a game's last rounds or turns that means
+    late: ClassVar[int]  # how many of a game's last rounds or turns count as late
 
     def __init__(self, game: Game):
         self.game = game
@@ -45,7 +46,7 @@ class Problem(ABC):
     @property
     @abstractmethod
     def bytes_needed(self) -> int:
-        """The memory that a solve takes."""
+        """The bytes of memory that a solve takes."""
 
     @abstractmethod
     def what_fits(self, room: int) -> str:
@@ -53,11 +54,11 @@ class Problem(ABC):
 
     @abstractmethod
     def check_opponent(self, against: str) -> None:
-        """Refuse what cannot be solved at any size."""
+        """Raise an `InputError` if the game cannot be solved against this opponent at any size."""
 
     @abstractmethod
     def improve(self, table: Table, tolerance: float, threads: int) -> Iterator[Table]:
-        """Ever better tables, until the caller stops asking or no better one can be found."""
+        """Yield ever better tables, until the caller stops asking or no better one is found."""
 
     @abstractmethod
     def playing_values(self, table: Table) -> Array:
@@ -65,11 +66,14 @@ class Problem(ABC):
 
     @abstractmethod
     def write_action_values(self, table: Table, values: Array, states: Array, out: Array) -> None:
-        """Write the mover's chance after each legal action of each decision."""
+        """Write the mover's chance after each legal action in `out`, of (decisions, actions).
+
+        `values` comes from `playing_values`.
+        """
 
     @abstractmethod
     def equilibrium_policy(self, table: Table, states: Array) -> Array:
-        """Whether each action is among those that `equilibrium` picks from."""
+        """Which actions `equilibrium` picks among, as booleans of shape (decisions, actions)."""
 
     @abstractmethod
     def values_at_cap(self, values: Array, states: Array, heroes: Array) -> Array:
@@ -77,9 +81,10 @@ class Problem(ABC):
 
     @abstractmethod
     def classify(self, states: Array) -> tuple[Array, Array]:
-        """For each state, its kind of decision, and the number of its round or turn."""
+        """Two arrays: each state's kind of decision, and the number of its round or turn."""
 
     def check_size(self) -> None:
+        """Refuse a solve that needs more memory than there is."""
         room = memory.available()
         if self.bytes_needed > room:
             raise InputError(
@@ -89,11 +94,13 @@ class Problem(ABC):
             )
 
     def blank_table(self, against: str) -> Table:
-        bounds, chances = self.shapes
+        """The table that a solve starts from, in which every value lies between 0 and 1."""
+        bounds_shape, equilibrium_shape = self.shapes
         equilibrium = NO_EQUILIBRIUM
         if against == "equilibrium":
-            equilibrium = np.full(chances, 1 / self.game.num_players, np.float32)
-        lower, upper = np.zeros(bounds, np.float32), np.ones(bounds, np.float32)
+            equilibrium = np.full(equilibrium_shape, 1 / self.game.num_players, np.float32)
+        lower = np.zeros(bounds_shape, np.float32)
+        upper = np.ones(bounds_shape, np.float32)
         return Table(self.game, against, lower, upper, equilibrium, Status())
 
     def fields(self, states: Array) -> Array:
@@ -123,8 +130,11 @@ class Responding(Problem):
         seed: int,
         progress: Callable[[str, float, float], None],
     ) -> tuple[list[tuple[float, float]], bool]:
-        """Bounds on a best response's chance with `agent` in each seat, and whether the agent's
-        policy was known exactly."""
+        """Solve for the best response to `agent` in each seat.
+
+        Returns a lower and an upper bound on the response's chance for each seat of the agent, and
+        whether the agent's policy was known exactly.
+        """
 
     def respond(
         self,
@@ -145,7 +155,10 @@ def noted(table: Table, **changes: Any) -> Table:
 
 
 def inducted(table: Table, chances: Array, steps: int, drift: float) -> Table:
-    """The table after some more steps of backward induction."""
+    """The table with the equilibrium's `chances` after `steps` more steps of backward induction.
+
+    `drift` is the largest change in the last of those steps.
+    """
     table = replace(table, equilibrium=np.ascontiguousarray(chances.clip(0, 1), np.float32))
     return noted(table, inductions=table.status.inductions + steps, drift=min(1.0, float(drift)))
 

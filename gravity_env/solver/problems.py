@@ -27,13 +27,13 @@ def register_solver(kind: type[Game], problem: type[Problem]) -> None:
 
 
 def solver_of(game: Game) -> type[Problem] | None:
-    """What is registered for the game's class, whether or not these rules can be solved."""
+    """The problem class that is registered for the game, even if these options cannot be solved."""
     return _solvers.get(type(game))
 
 
 @lru_cache(maxsize=8)
 def problem_of(game: Game) -> Problem:
-    """The same object for all games that differ only in their cap."""
+    """The game's problem. Games that differ only in their cap share one object."""
     if type(game) not in _solvers:
         raise InputError(
             f"{game.title} has no solver, so its exact values are not known. "
@@ -44,6 +44,7 @@ def problem_of(game: Game) -> Problem:
             f"The solver takes one board at a time, and {game!r} draws its board from levels. "
             f"Leave num_levels out, or take one level's game, as in game.level({game.levels[0]})."
         )
+
     options = game.options_dict()
     options.pop(_solvers[type(game)].cap, None)
     return _problem(build(type(game), options))
@@ -51,6 +52,7 @@ def problem_of(game: Game) -> Problem:
 
 @lru_cache(maxsize=8)
 def _problem(game: Game) -> Problem:
+    """The one problem of a game whose cap is the default."""
     return _solvers[type(game)](game)
 
 

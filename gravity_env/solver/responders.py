@@ -1,4 +1,11 @@
-"""The players that `exploit` finds, and the file that keeps one."""
+"""Responders, which are the players that `exploit` finds, and the file that stores one.
+
+The `method` says what the file holds:
+
+    exact    the solver's values of the best response
+    table    sampled values, and the agent whose moves they expect
+    trained  an agent that is the responder itself
+"""
 
 import hashlib
 import json
@@ -39,7 +46,10 @@ _HEADER = "gravity_responder"
 
 
 class ExactResponder(Agent):
-    """Plays the best action by `values`, which has the solver's values for each seat of its own."""
+    """An agent that plays the best action by the solver's `values`.
+
+    The first axis of `values` is the seat in which this agent sits.
+    """
 
     thread_safe = True
 
@@ -52,17 +62,17 @@ class ExactResponder(Agent):
     def choose(self, states: States, keys: Array) -> Array:
         action_values = np.full((len(states), self.game.num_actions), -1.0)
         for seat, values in enumerate(self._by_seat):
-            is_due = states.mover == seat
-            part = action_values[is_due]
+            is_mover = states.mover == seat
+            seat_values = action_values[is_mover]
             problem_of(self.game).write_action_values(
-                self._table, values, states.array[is_due], part
+                self._table, values, states.array[is_mover], seat_values
             )
-            action_values[is_due] = part
+            action_values[is_mover] = seat_values
         return sample(action_values == action_values.max(axis=1, keepdims=True), keys)
 
 
 class _InnerAgent(Schema):
-    """The agent whose replies a table expects, or for `trained` the player itself."""
+    """The agent whose moves a table expects, or for `trained` the responder itself."""
 
     name: str
     suffix: Literal[".safetensors", ".zip", ".responder.safetensors"] | None = None  # of its file
@@ -70,11 +80,13 @@ class _InnerAgent(Schema):
 
 
 class _Header(GameStamp):
+    """What a responder's file holds besides its tensors."""
+
     format: str
     version: int
     method: Method
     agent: _InnerAgent | None = None
-    asks: Whole = Field(default=1, ge=1, le=MOST_ASKS)
+    asks: Whole = Field(default=1, ge=1, le=MOST_ASKS)  # how often its policy is sampled
     sha256: str = ""
 
 
@@ -91,23 +103,25 @@ def save_responder(
     inner = None
     if agent is not None:
         inner = {"name": agent.name}
-        if (content := agent.content()) is not None:
+        content = agent.content()
+        if content is not None:
             tensors["agent"] = np.frombuffer(content, np.uint8)
             inner |= {"suffix": agent.suffix, "parameter_text": agent.parameter_text}
+
     header = _Header.of(game, **FORMAT.header, method=method, agent=inner, asks=asks)
     stored = header.model_dump() | {"sha256": _checksum(header, tensors)}
     tensor_files.write(folder / FILE_NAME, tensors, {_HEADER: stored})
 
 
 def responder_file(path: Path) -> Path | None:
-    """The responder's file that `path` names, itself or as its folder."""
+    """The responder's file, if `path` is such a file or a folder that holds one."""
     if path.name.endswith(FILE_NAME):
         return path
     return path / FILE_NAME if os.path.isfile(path / FILE_NAME) else None
 
 
 class StoredResponder(AgentReference):
-    """What `gravity exploit --out` wrote."""
+    """A reference to a responder that `gravity exploit --out` wrote."""
 
     kind = Kind.RESPONDER
     suffix = f".{FILE_NAME}"
@@ -158,14 +172,15 @@ class StoredResponder(AgentReference):
         return header, tensors
 
     def _values(
-        self, header: _Header, tensors: tensor_files.Tensors, game: Game, seats: list[int]
+        self, header: _Header, tensors: tensor_files.Tensors, game: Game, seat_counts: list[int]
     ) -> Array:
-        """The table, which must be for `game`, and have one of `seats` as its first size."""
+        """The stored values, checked: they are for `game`, with one of `seat_counts` of seats."""
         own_game = header.load_game(self.trusted is True)
         if problem_of(own_game).game != problem_of(game).game:
             raise InputError(f"{self.target} is a responder for {own_game!r}, not for {game!r}.")
         values = tensors.get("values", np.zeros(0))
-        shapes = [(count, *problem_of(game).shapes[0]) for count in seats]
+        bounds_shape, _equilibrium_shape = problem_of(game).shapes
+        shapes = [(count, *bounds_shape) for count in seat_counts]
         if values.shape not in shapes or not ((values >= 0) & (values <= 1)).all():
             raise InputError(f"{self.target} is damaged: its values do not fit {game!r}.")
         return values
@@ -187,7 +202,10 @@ class StoredResponder(AgentReference):
     def _inner_reference(
         self, header: _Header, tensors: tensor_files.Tensors
     ) -> Iterator[AgentReference | None]:
-        """The agent that the file names. One that it holds is on disk until the block ends."""
+        """A reference to the agent that the file names, or None if it names none.
+
+        An agent that is stored inside the file lies in a temporary folder until the block ends.
+        """
         inner = header.agent
         if inner is None:
             yield None

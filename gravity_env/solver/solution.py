@@ -29,16 +29,18 @@ class Solution:
     """
 
     def __init__(self, game: Game, table: Table, path: Path):
-        self.game, self.table, self.path = game, table, path
+        self.game = game
+        self.table = table
+        self.path = path
 
     @property
     def against(self) -> str:
-        """The opponent that it is the best response to."""
+        """The opponent to which this solution is the best response."""
         return self.table.against
 
     @property
     def bounds(self) -> tuple[float, float]:
-        """What `value` is proven to lie between."""
+        """A proven lower and upper bound on `value`."""
         return self.table.status.bounds
 
     @property
@@ -51,25 +53,27 @@ class Solution:
         return problem_of(self.game)
 
     def action_values(self, position: State | dict[str, Any]) -> dict[int, float]:
-        """The mover's chance after each legal action, if it plays perfectly from then on."""
+        """The mover's chance to win after each legal action, with perfect play from then on.
+
+        `position` is a decision, as a `State` or in the form that `State.to_dict` gives.
+        """
         state = position if isinstance(position, State) else state_to_play(self.game, position)
         values = self.batch_action_values([state])[0]
         return {action: float(values[action]) for action in state.legal_actions()}
 
     def batch_action_values(self, states: Iterable[State]) -> Array:
-        """The same as a row for each of many decisions, with NaN for the illegal actions."""
+        """`action_values` as an array of shape (decisions, actions), with NaN for illegal ones."""
         decisions = States.decisions(self.game, states).array
         out = np.full((len(decisions), self.game.num_actions), np.nan)
         self.problem.write_action_values(self.table, self._values, decisions, out)
         return out
 
     def equilibrium_actions(self, states: Iterable[State]) -> Array:
-        """Booleans: for each decision, the actions that `equilibrium` picks among."""
+        """Which actions `equilibrium` picks among, as booleans of shape (decisions, actions)."""
         if self.against != "equilibrium":
             raise InputError(f"{self.path} is a table against {self.against}, not equilibrium.")
-        return self.problem.equilibrium_policy(
-            self.table, States.decisions(self.game, states).array
-        )
+        decisions = States.decisions(self.game, states).array
+        return self.problem.equilibrium_policy(self.table, decisions)
 
     def values_at_cap(self, states: States, players: Array) -> Array:
         """The chance that a player had left in each of some truncated games."""
@@ -78,14 +82,22 @@ class Solution:
     def to_dict(self) -> dict[str, Any]:
         """The summary that `gravity solve --json` prints."""
         status = self.table.status
-        summary = {"game": self.game.id, "options": self.game.stored_options()}
-        summary |= {"against": self.against, "table": str(self.path)}
-        figures = {"value": self.value, "bounds": list(self.bounds), "gap": self.table.gap}
-        figures |= {"positions": self.problem.positions, "sweeps": status.sweeps}
+        summary: dict[str, Any] = {
+            "game": self.game.id,
+            "options": self.game.stored_options(),
+            "against": self.against,
+            "table": str(self.path),
+            "value": self.value,
+            "bounds": list(self.bounds),
+            "gap": self.table.gap,
+            "positions": self.problem.positions,
+            "sweeps": status.sweeps,
+        }
         if self.against == "equilibrium":
-            figures["best_response_gain"] = self.value - 1 / self.game.num_players
-            figures |= {"inductions": status.inductions, "drift": status.drift}
-        return summary | figures
+            summary["best_response_gain"] = self.value - 1 / self.game.num_players
+            summary["inductions"] = status.inductions
+            summary["drift"] = status.drift
+        return summary
 
     @cached_property
     def _values(self) -> Array:
@@ -113,7 +125,10 @@ def checked_opponent(game: Game, against: str | None) -> str:
 def load_solution(
     game: Game | str, against: str | None = None, table: str | Path | None = None
 ) -> Solution:
-    """A solution that is shipped or was solved before, or the one in the file `table`."""
+    """Load a solution that ships or was solved before, or the one in the file `table`.
+
+    `against` is the opponent, as for `solve`. A missing or unfinished table is an `InputError`.
+    """
     solution = _load(as_game(game, {}), against, table)
     if not solution.table.status.finished:
         raise _unfinished(solution, table)
@@ -133,29 +148,37 @@ class PlaysFromATable(Protocol):
     """An agent that knows the table of the best response to itself."""
 
     @property
-    def plays_as(self) -> Table | None: ...
+    def best_response_table(self) -> Table | None: ...
 
 
 def optimum(game: Game, opponent: Agent) -> float | None:
-    """The best possible chance when `opponent` fills the other seats.
+    """The best possible chance to win when `opponent` fills the other seats.
 
-    It is `None` without a table, and under a cap below the default, since tables ignore the cap.
+    Returns `None` if there is no table against that opponent. It also does so if the game's cap on
+    its length is below the default, since tables ignore the cap.
     """
-    own = opponent.plays_as if isinstance(opponent, PlaysFromATable) else None
+    table = opponent.best_response_table if isinstance(opponent, PlaysFromATable) else None
+    # The tables against bots hold for their default parameters.
     if type(opponent) is Bot and opponent.parameters == Bot(game, opponent.kind).parameters:
-        own = _sound_table(game, opponent.kind) if opponent.kind in OPPONENTS else None
-    if not (own and own.status.finished) or has_lower_cap(game):
+        table = _table_or_none(game, opponent.kind) if opponent.kind in OPPONENTS else None
+    if not (table and table.status.finished) or has_lower_cap(game):
         return None
-    return sum(own.status.bounds) / 2
+    return sum(table.status.bounds) / 2
 
 
 def has_lower_cap(game: Game) -> bool:
-    problem = problem_of(game)  # whose game has the default cap
-    return game.options_dict().get(problem.cap, 0) < problem.game.options_dict().get(problem.cap, 0)
+    """Whether the game's cap on its length is below the default."""
+    problem = problem_of(game)
+    cap = game.options_dict().get(problem.cap, 0)
+    default_cap = problem.game.options_dict().get(problem.cap, 0)
+    return cap < default_cap
 
 
-def _sound_table(game: Game, against: str) -> Table | None:
-    """The optimum is an extra beside some result, which a damaged table must not cost."""
+def _table_or_none(game: Game, against: str) -> Table | None:
+    """The table against an opponent, if there is one.
+
+    A damaged table is only a warning, since the optimum is an extra beside some other result.
+    """
     try:
         problem_of(game)
     except InputError:  # the game has no solver
@@ -165,26 +188,38 @@ def _sound_table(game: Game, against: str) -> Table | None:
     except (InputError, OSError) as error:
         warnings.warn(f"The optimum is left out. {error}", GravityWarning, stacklevel=1)
         return None
-    return found[1] if found else None
+    if found is None:
+        return None
+    _path, table = found
+    return table
 
 
-def _refuse(game: Game, against: str) -> tuple[Path, Table]:
-    problem_of(game).check_size()
-    raise InputError(
+def _no_table(game: Game, against: str) -> InputError:
+    return InputError(
         f"There is no table for {game!r} against {against}. "
         f"`{store.command(game, against)}` makes one."
     )
 
 
 def _load(game: Game, against: str | None, table: str | Path | None) -> Solution:
-    if table is None:
-        against = checked_opponent(game, against)
-        path, found = store.find(game, against) or _refuse(game, against)
-        return Solution(game, found, path)
-    path = Path(os.path.expanduser(table))
-    return Solution(game, store.read(path, game, against and checked_opponent(game, against)), path)
+    """The solution in the file `table`, or else the best one that is stored, finished or not."""
+    if table is not None:
+        path = Path(os.path.expanduser(table))
+        if against:
+            against = checked_opponent(game, against)
+        return Solution(game, store.read(path, game, against), path)
+
+    against = checked_opponent(game, against)
+    found = store.find(game, against)
+    if found is None:
+        problem_of(game).check_size()  # never advise a solve that would not fit in memory
+        raise _no_table(game, against)
+    path, stored_table = found
+    return Solution(game, stored_table, path)
 
 
 def _unfinished(solution: Solution, table: str | Path | None) -> InputError:
-    again = store.command(solution.game, solution.against) + (f" --out {table}" if table else "")
-    return InputError(f"The solve of {solution.path} is not finished. `{again}` goes on with it.")
+    command = store.command(solution.game, solution.against)
+    if table:
+        command += f" --out {table}"
+    return InputError(f"The solve of {solution.path} is not finished. `{command}` goes on with it.")

@@ -18,10 +18,12 @@ from gravity_env.solver.solution import Solution, checked_opponent
 from gravity_env.solver.table import Table
 from gravity_env.storage.files import new_file
 
-DEFAULT_TOLERANCE, FINEST_TOLERANCE, COARSEST_TOLERANCE = 1e-4, 1e-5, 1e-2
+DEFAULT_TOLERANCE = 1e-4
+FINEST_TOLERANCE = 1e-5
+COARSEST_TOLERANCE = 1e-2
 
 Progress = Callable[[str, float, float], None]
-"""Told what is being done, how much of that is done, and how much there is."""
+"""A function that is told what is being done, how much of that is done, and how much there is."""
 
 
 def solve(
@@ -33,7 +35,7 @@ def solve(
     threads: int | None = None,
     progress: Progress | None = None,
 ) -> Solution:
-    """The exact best response to an opponent who fills all the other seats.
+    """Solve for the exact best response to an opponent who fills all the other seats.
 
     A table that is good enough already is returned at once, and an unfinished one is resumed.
 
@@ -45,24 +47,33 @@ def solve(
         threads: by default, all cores. The result does not depend on it.
     """
     game = as_game(game, {})
-    problem, against = problem_of(game), checked_opponent(game, against)
-    tolerance, threads = checked_tolerance(tolerance), checked_threads(threads)
+    problem = problem_of(game)
+    against = checked_opponent(game, against)
+    tolerance = checked_tolerance(tolerance)
+    threads = checked_threads(threads)
+
     found = store.find(game, against) if out is None else _found_at(out, game, against)
-    if found and found[1].status.finished and found[1].gap <= tolerance:
-        return Solution(game, found[1], found[0])
+    start = None
+    if found:
+        path, start = found
+        if start.status.finished and start.gap <= tolerance:
+            return Solution(game, start, path)
 
     problem.check_size()
     path = _default_path(game, against) if out is None else Path(os.path.expanduser(out))
-    start = found[1] if found else problem.blank_table(against)
+    if start is None:
+        start = problem.blank_table(against)
+
     # The start is saved too, so that a path that cannot be written fails before the work.
     for step in itertools.chain([start], problem.improve(start, tolerance, threads)):
-        met = step.gap <= tolerance
-        table = noted(step, finished=met or start.status.finished)
+        bounds_meet = step.gap <= tolerance
+        table = noted(step, finished=bounds_meet or start.status.finished)
         table.save(path)
-        if met:
+        if bounds_meet:
             return Solution(game, table, path)
         if progress and step is not start:
-            progress(*_headway(table, tolerance), 1.0)
+            label, share_done = _progress_of(table, tolerance)
+            progress(label, share_done, 1.0)
     raise GravityError(
         f"The bounds are still {table.gap:.2g} apart after {table.status.sweeps:,} sweeps. "
         f"Solve again to go on from {path}, or ask for a larger tolerance."
@@ -79,6 +90,7 @@ def checked_tolerance(tolerance: float) -> float:
 
 
 def _found_at(out: str | Path, game: Game, against: str) -> tuple[Path, Table] | None:
+    """The table that is in the file `out` already. If there is none, the path is checked."""
     path = Path(os.path.expanduser(out))
     if path.exists():
         return path, store.read(path, game, against)
@@ -91,10 +103,14 @@ def _default_path(game: Game, against: str) -> Path:
     return store.user_folder() / store.file_name(game, against)
 
 
-def _headway(table: Table, tolerance: float) -> tuple[str, float]:
-    """A label, and the share of the digits that are gained."""
+def _progress_of(table: Table, tolerance: float) -> tuple[str, float]:
+    """A label, and the share of the solve that is done, counted in digits of precision."""
     status = table.status
-    label, left = "value {:.5f} to {:.5f}".format(*status.bounds), table.gap
-    if not status.sweeps:
-        label, left = f"equilibrium, step {status.inductions}", status.drift
-    return label, math.log(max(left, tolerance)) / math.log(tolerance)
+    if status.sweeps:
+        lower, upper = status.bounds
+        label = f"value {lower:.5f} to {upper:.5f}"
+        error = table.gap
+    else:
+        label = f"equilibrium, step {status.inductions}"
+        error = status.drift
+    return label, math.log(max(error, tolerance)) / math.log(tolerance)

@@ -24,21 +24,31 @@ def user_folder() -> Path:
 
 
 def file_name(game: Game, against: str) -> str:
+    """The name of a table's file, which holds a digest of the game's options except its cap."""
     options = json.dumps(problem_of(game).game.stored_options(), sort_keys=True)
-    return f"{game.id}-{against}-{hashlib.sha256(options.encode()).hexdigest()[:8]}.safetensors"
+    digest = hashlib.sha256(options.encode()).hexdigest()[:8]
+    return f"{game.id}-{against}-{digest}.safetensors"
 
 
 def find(game: Game, against: str) -> tuple[Path, Table] | None:
-    """The best table that there is, which may be unfinished."""
+    """The best table that there is, with its path. The table may be unfinished."""
     paths = (folder / file_name(game, against) for folder in (SHIPPED, user_folder()))
     found = [(path, read(path, game, against)) for path in paths if os.path.isfile(path)]
-    return min(found, key=lambda one: (not one[1].status.finished, one[1].gap), default=None)
+    return min(found, key=_rank, default=None)
+
+
+def _rank(found: tuple[Path, Table]) -> tuple[bool, float]:
+    """Finished tables come first, and then those whose bounds are closer."""
+    _path, table = found
+    return not table.status.finished, table.gap
 
 
 def read(path: Path, game: Game, against: str | None) -> Table:
     """The table in a file, which must be for this game, and for this opponent if one is given."""
     stat = path.stat() if path.exists() else None
-    table = _checked(path, stat and (stat.st_ino, stat.st_mtime_ns, stat.st_size))
+    version_on_disk = (stat.st_ino, stat.st_mtime_ns, stat.st_size) if stat else None
+    table = _read_checked(path, version_on_disk)
+
     wanted = problem_of(game).game
     if table.game != wanted:
         raise InputError(
@@ -61,25 +71,35 @@ def command(game: Game, against: str) -> str:
 
 
 @lru_cache(maxsize=16)
-def _checked(path: Path, _version_on_disk: object) -> Table:
+def _read_checked(path: Path, _version_on_disk: object) -> Table:
+    """A table whose shapes fit its game. `_version_on_disk` keeps the cache from going stale."""
     if path.parent == SHIPPED:
         _check_shipped(path)
     table = Table.read(path)
-    bounds, chances = problem_of(table.game).shapes
-    expected = (bounds, chances if table.against == "equilibrium" else NO_EQUILIBRIUM.shape)
-    if (found := (table.lower.shape, table.equilibrium.shape)) != expected:
+
+    bounds_shape, equilibrium_shape = problem_of(table.game).shapes
+    if table.against != "equilibrium":
+        equilibrium_shape = NO_EQUILIBRIUM.shape
+    expected = (bounds_shape, equilibrium_shape)
+    found = (table.lower.shape, table.equilibrium.shape)
+    if found != expected:
         raise damaged(path, f"its shapes are {found}, but its rules need {expected}")
     return table
 
 
 def _check_shipped(path: Path) -> None:
-    """They stay at version 1, since stored results name them by their bytes' hash."""
+    """Compare a shipped table with the checksum that is listed for it.
+
+    Shipped tables hold none of their own. They stay at version 1 of the format, since stored
+    results name them by the hash of their bytes.
+    """
     listed = json.loads((SHIPPED / "sha256.json").read_bytes()).get(path.name)
     if listed and listed != hashlib.sha256(path.read_bytes()).hexdigest():
         raise InputError(f"{path} does not match its checksum. Install gravity-env again.")
 
 
 def _differences(table: Table, wanted: Game) -> str:
+    """A clause that names the options in which a table's game differs from the one wanted."""
     if table.game.id != wanted.id:
         return ""
     own, other = table.game.options_dict(), wanted.options_dict()

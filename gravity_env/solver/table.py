@@ -30,13 +30,15 @@ class Status(Schema):
     """How far a solve has come."""
 
     bounds: tuple[_Chance, _Chance] = (0.0, 1.0)  # on the value of the game
-    sweeps: Whole = Field(default=0, ge=0)  # that narrowed the bounds
+    sweeps: Whole = Field(default=0, ge=0)  # passes over all positions that narrowed the bounds
     inductions: Whole = Field(default=0, ge=0)  # steps of backward induction toward the equilibrium
-    drift: _Chance = 1.0  # the largest change in the last of those
+    drift: _Chance = 1.0  # the largest change in the last step of backward induction
     finished: bool = False  # whether the bounds have ever met
 
 
 class _Header(Schema):
+    """What a table's file holds besides its tensors."""
+
     version: int
     game: str
     options: dict[str, Any]
@@ -62,8 +64,12 @@ class Table:
         return float((self.upper - self.lower).max())
 
     def save(self, path: Path) -> None:
-        header = FORMAT.header | {"game": self.game.id, "options": self.game.stored_options()}
-        header |= {"against": self.against, "status": self.status.model_dump()}
+        header = FORMAT.header | {
+            "game": self.game.id,
+            "options": self.game.stored_options(),
+            "against": self.against,
+            "status": self.status.model_dump(),
+        }
         tensors = {name: np.ascontiguousarray(getattr(self, name)) for name in _TENSORS}
         header["sha256"] = _checksum(_Header.parse(header, str(path)), tensors.values())
         tensor_files.write(path, tensors, {_HEADER: header})
@@ -79,14 +85,16 @@ class Table:
                 raise InputError("it is no table: `gravity solve` did not write it.")
             contents = json.loads(file.metadata[_HEADER]) | {"tensors": file.tensors()}
             contents = FORMAT.upgraded(contents, "it")
+
         stored = contents.pop("tensors")
         header = _Header.parse(contents, str(path))
-        tensors = [_chances(path, stored, name) for name in _TENSORS]
+        tensors = [_checked_chances(path, stored, name) for name in _TENSORS]
         lower, upper, equilibrium = tensors
         if lower.shape != upper.shape or (lower > upper).any():
             raise damaged(path, "its lower bounds do not lie under its upper bounds")
         if header.sha256 != _checksum(header, tensors):
             raise damaged(path, "it does not match its checksum")
+
         try:
             game = build(kinds[one_of("game", header.game, kinds)], header.options)
         except InputError as error:
@@ -106,7 +114,8 @@ def _checksum(header: _Header, tensors: Iterable[Array]) -> str:
     return digest.hexdigest()
 
 
-def _chances(path: Path, tensors: tensor_files.Tensors, name: str) -> Array:
+def _checked_chances(path: Path, tensors: tensor_files.Tensors, name: str) -> Array:
+    """The tensor with this name, which must hold float32 from 0 to 1."""
     if name not in tensors:
         raise damaged(path, f"it lacks {name}")
     chances = np.array(tensors[name])
@@ -118,7 +127,7 @@ def _chances(path: Path, tensors: tensor_files.Tensors, name: str) -> Array:
 
 
 def _with_checksum(contents: Contents) -> Contents:
-    """Version 1 had no checksum, so its tensors are taken as they are."""
+    """Migrate version 1 to 2. Version 1 had no checksum, so its tensors are taken as they are."""
     fields = {key: value for key, value in contents.items() if key != "tensors"}
     header = _Header.parse(fields | {"version": 2}, "its header")
     tensors = [contents["tensors"][name] for name in _TENSORS if name in contents["tensors"]]
