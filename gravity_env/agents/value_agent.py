@@ -212,7 +212,7 @@ class ValueAgent(Compiled, GivesActionValues):
         self.parameters = parameters
         self.slow = parameters.depth > 1
         self._layers = list(layers)
-        self._knows_seat = knows_seat = list(layers), knows_seat
+        self._knows_seat = knows_seat
         names = _bots_of(parameters.kinds) if parameters.kinds else parameters.replies
         self.replies = {name: _reply(name, game) for name in names}
 

@@ -66,9 +66,9 @@ class Problem(ABC):
 
     @abstractmethod
     def write_action_values(self, table: Table, values: Array, states: Array, out: Array) -> None:
-        """Write the mover's chance after each legal action in `out`, of (decisions, actions).
+        """Write the mover's chance after each legal action of each decision.
 
-        `values` comes from `playing_values`.
+        `values` comes from `playing_values`, and `out` has the shape (decisions, actions).
         """
 
     @abstractmethod
