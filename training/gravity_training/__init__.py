@@ -1,4 +1,7 @@
-"""Training, checkpoints and the Stable-Baselines3 environment. Names import torch on first use."""
+"""Training, checkpoints and the Stable-Baselines3 environment.
+
+Most names are imported on first use, so importing this package does not import torch.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -65,8 +68,11 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    researching = name in ("benchmark", "tune")  # that extra brings `train` along
-    with needs_extra(*("research", name) if researching else ("train", "Training")):
+    if name in ("benchmark", "tune"):
+        extra, feature = "research", name  # that extra brings `train` along
+    else:
+        extra, feature = "train", "Training"
+    with needs_extra(extra, feature):
         return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
 
 

@@ -28,8 +28,13 @@ MAX_METADATA = 100_000  # characters
 
 
 def _add_value_units(metadata: Contents) -> Contents:
-    """Version 1 to 2. The run's config tells the shaping, but not a normaliser's reward scale."""
-    config = dict(dict(json.loads(metadata["training"])).get("config") or {})
+    """Migrate version 1 to 2, which says how the network's values relate to the game's rewards.
+
+    The run's config gives the shaping. It does not give the scale by which a normaliser changed the
+    rewards, so such wrappers are listed as unknown.
+    """
+    training = dict(json.loads(metadata["training"]))
+    config = dict(training.get("config") or {})
     units = ValueUnits.of_shaping(config.get("reward_shaping"))
     wrappers = list(with_keywords(config.get("wrappers") or ()))
     for reference, keywords in wrappers:
@@ -60,10 +65,10 @@ class Checkpoint:
     network: Network
     weights: Tensors
     training: dict[str, Any] = field(default_factory=dict)  # the run's config, steps and seconds
-    search: dict[str, Any] = field(default_factory=dict)  # its default parameters for play
+    search: dict[str, Any] = field(default_factory=dict)  # the agent's default parameters for play
     digest: str | None = None  # the SHA-256 of the file that it was loaded from
-    preprocessing: Preprocessing = NONE
-    value_units: ValueUnits = field(default_factory=ValueUnits)
+    preprocessing: Preprocessing = NONE  # what wrappers did to the observations in training
+    value_units: ValueUnits = field(default_factory=ValueUnits)  # what was done to the rewards
 
     def save(self, path: str | Path) -> None:
         """Write the checkpoint to a file, in place of any that is there."""
@@ -124,7 +129,7 @@ class Checkpoint:
         )
 
     def code(self) -> list[str]:
-        """The `module:attribute` names that playing it would import, but for registered ones."""
+        """The `module:attribute` names that playing the agent would import, unless registered."""
         return _code_to_play(self.observation, self.network)
 
     def tensors(self) -> Tensors:
@@ -132,7 +137,7 @@ class Checkpoint:
         return self.weights | self.preprocessing.tensors
 
     def with_tensors(self, tensors: Tensors) -> Self:
-        """The same checkpoint with other `tensors()`."""
+        """The same checkpoint with other weights and statistics, in the form of `tensors()`."""
         weights = {name: array for name, array in tensors.items() if not name.startswith(PREFIX)}
         preprocessing = Preprocessing.read(self.preprocessing.plain(), tensors)
         return replace(self, weights=weights, preprocessing=preprocessing)
@@ -142,17 +147,18 @@ class Checkpoint:
 
         The options that only limit an episode's length do not count.
         """
-        now = game.options_dict()
+        new_options = game.options_dict()
         return {
             option: value
             for option, value in self.game.options_dict().items()
-            if value != now[option] and option not in game.episode_options
+            if value != new_options[option] and option not in game.episode_options
         }
 
     def mismatch(self, game: Game) -> str | None:
         """Why this agent cannot play `game`, if it cannot."""
         if game.id != self.game.id:
             return f"it plays {self.game.id}, not {game.id}"
+
         changed = self.changed_options(game)
         hidden = [option for option in changed if option in game.hidden_options(self.observation)]
         if hidden:
@@ -163,22 +169,23 @@ class Checkpoint:
             why = "its inputs or its actions do not fit"
         else:
             return None
-        now = game.options_dict()
+
+        new_options = game.options_dict()
         differences = [
-            f"{option}={json.dumps(changed[option])}, not {json.dumps(now[option])}"
+            f"{option}={json.dumps(changed[option])}, not {json.dumps(new_options[option])}"
             for option in at_fault
         ]
         return f"it was trained with {', and with '.join(differences)}, and {why}"
 
     def _fits(self, game: Game) -> bool:
         """Whether the network takes the observations of `game`, and scores its actions."""
-        then = self.game.observation(self.observation)
-        now = game.observation(self.observation)
-        if then.names != now.names or self.game.num_actions != game.num_actions:
+        in_training = self.game.observation(self.observation)
+        in_play = game.observation(self.observation)
+        if in_training.names != in_play.names or self.game.num_actions != game.num_actions:
             return False
         # A user's network that cannot take another size is refused when it is given its weights.
         takes_any_size = self.network.kind in ("cnn", "landing") or bool(self.code())
-        return takes_any_size or then.shape == now.shape
+        return takes_any_size or in_training.shape == in_play.shape
 
 
 def code_in(path: Path) -> list[str]:

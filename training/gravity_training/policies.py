@@ -1,6 +1,7 @@
-"""Policy networks as SB3 policies. Their `shape` is plain data, so that a `.zip` can hold it.
+"""Our policy networks as SB3 policies.
 
-Exported models name these classes by their path, which therefore stays.
+Exported models name these classes by their path, which therefore stays. Each policy is built from a
+`shape`: plain data that a `.zip` can hold, which `shape_of` describes.
 
 A policy finds the legal actions in the first of these places that has them:
 
@@ -30,7 +31,17 @@ from gravity_training.networks.layers import MASKED
 
 
 def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> dict[str, Any]:
-    """A policy's `shape`. A policy that does not obey the mask still shows it to its network."""
+    """A policy's `shape`, which has these keys:
+
+    network        the network's architecture
+    board          how many entries of the observation come before the actions' rows
+    actions        the number of actions
+    row            the length of each action's row, or 0 if there are no rows
+    game, options  the game, as `load_game` takes it
+    observation    the shape of one observation
+    shown          the observation's name, or None if it is normalised or stacked
+    obeys_mask     whether illegal actions get no probability; the network sees the mask anyway
+    """
     return {
         "network": network.model_dump(mode="json"),
         "board": math.prod(spec.observation_shape) - spec.num_actions * spec.row_size,
@@ -45,7 +56,10 @@ def shape_of(network: Network, spec: NetworkSpec, obeys_mask: bool = True) -> di
 
 
 def _migrated(shape: dict[str, Any]) -> dict[str, Any]:
-    """The first exports had flat observations as the game gives them, and named no game."""
+    """A `shape` with the keys filled in that the first exports lacked.
+
+    Those had flat observations as the game gives them, and named no game.
+    """
     first_form = {
         "game": None,
         "observation": [shape["board"] + shape["actions"] * shape["row"]],
@@ -55,7 +69,7 @@ def _migrated(shape: dict[str, Any]) -> dict[str, Any]:
     return first_form | shape
 
 
-def _network(shape: dict[str, Any]) -> nn.Module:
+def _build_network(shape: dict[str, Any]) -> nn.Module:
     game: Any = shape["game"] and load_game(shape["game"], **shape["options"])
     observation_shape = tuple(shape["observation"])
     spec = NetworkSpec(game, observation_shape, shape["actions"], shape["row"], shape["shown"])
@@ -65,7 +79,7 @@ def _network(shape: dict[str, Any]) -> nn.Module:
 def _network_inputs(obs: Tensor, action_masks: Any, shape: dict[str, Any]) -> tuple[Tensor, Tensor]:
     """The observations in the network's shape, and the legal actions as booleans."""
     flat = obs.float().flatten(1)
-    size = shape["board"] + shape["actions"] * shape["row"]
+    size = shape["board"] + shape["actions"] * shape["row"]  # of the observation, without a mask
     if action_masks is not None:
         masks = torch.as_tensor(action_masks, device=flat.device).reshape(-1, shape["actions"])
     elif flat.shape[1] > size:
@@ -83,13 +97,17 @@ def adam(network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
 
 def _optimizer(policy: Any, network: nn.Module, learning_rate: float) -> torch.optim.Optimizer:
     """Fused Adam, unless `policy_kwargs` ask for another optimiser."""
-    kind = policy.optimizer_class
-    defaults = {"eps": 1e-5, "fused": True} if kind is torch.optim.Adam else {}
-    return kind(network.parameters(), lr=learning_rate, **defaults | policy.optimizer_kwargs)
+    optimizer_class = policy.optimizer_class
+    defaults = {"eps": 1e-5, "fused": True} if optimizer_class is torch.optim.Adam else {}
+    settings = defaults | policy.optimizer_kwargs
+    return optimizer_class(network.parameters(), lr=learning_rate, **settings)
 
 
 class _ActorCritic:
-    """Stands in for SB3's network, and for its distributions, whose checks are slow."""
+    """A mixin that gives an SB3 actor-critic policy one of our networks in place of its own.
+
+    It also does without SB3's distributions where it can, since their checks are slow.
+    """
 
     network: nn.Module
     optimizer: torch.optim.Optimizer
@@ -101,7 +119,7 @@ class _ActorCritic:
         super().__init__(*arguments, **settings)
 
     def _build(self, lr_schedule: Any) -> None:
-        self.network = _network(self.shape)
+        self.network = _build_network(self.shape)
         self.optimizer = _optimizer(self, self.network, lr_schedule(1))
 
     def logits_and_values(self, obs: Tensor, action_masks: Any = None) -> tuple[Tensor, Tensor]:
@@ -137,21 +155,23 @@ class _ActorCritic:
         return values, log_probs.gather(1, actions[:, None])[:, 0], entropy
 
     def get_distribution(self, obs: Tensor, action_masks: Any = None) -> Any:
-        return self.action_dist.proba_distribution(self.log_probs_and_values(obs, action_masks)[0])
+        log_probs, _values = self.log_probs_and_values(obs, action_masks)
+        return self.action_dist.proba_distribution(log_probs)
 
     def predict_values(self, obs: Tensor, action_masks: Any = None) -> Tensor:
-        return self.logits_and_values(obs, action_masks)[1][:, None]
+        _logits, values = self.logits_and_values(obs, action_masks)
+        return values[:, None]
 
     def _get_constructor_parameters(self) -> dict[str, Any]:
         return super()._get_constructor_parameters() | {"shape": self.shape}  # type: ignore[misc]
 
 
 class MaskablePolicy(_ActorCritic, MaskableActorCriticPolicy):  # type: ignore[misc]
-    """For the algorithms that pass masks: MaskablePPO and MaskableA2C."""
+    """The policy for the algorithms that pass masks: MaskablePPO and MaskableA2C."""
 
 
 class Policy(_ActorCritic, ActorCriticPolicy):  # type: ignore[misc]
-    """For PPO, A2C and their like, which pass no masks."""
+    """The policy for PPO, A2C and their like, which pass no masks."""
 
 
 class DuellingQNetwork(QNetwork):
@@ -164,7 +184,7 @@ class DuellingQNetwork(QNetwork):
         super().__init__(**settings)
         del self.q_net
         self.shape = shape
-        self.network = _network(shape)
+        self.network = _build_network(shape)
 
     def forward(self, obs: Any, action_masks: Any = None) -> Tensor:
         observations, legal = _network_inputs(obs, action_masks, self.shape)
@@ -174,9 +194,10 @@ class DuellingQNetwork(QNetwork):
 
 
 class QPolicy(DQNPolicy):
-    """For DQN.
+    """The policy for DQN.
 
-    An exported policy explores by itself, since SB3's `DQN` would draw from all the actions.
+    An exported policy explores by itself, since SB3's `DQN` would draw from all the actions, legal
+    or not.
     """
 
     def __init__(self, *arguments: Any, shape: dict[str, Any], **settings: Any):
@@ -197,7 +218,8 @@ class QPolicy(DQNPolicy):
         exploration_rate = self.shape.get("exploration")
         if deterministic or not exploration_rate:
             return best
-        legal = _network_inputs(obs, None, self.shape)[1]
+
+        _observations, legal = _network_inputs(obs, None, self.shape)
         drawn = legal.float().multinomial(1)[:, 0]
         explores = torch.rand(len(best), device=best.device) < exploration_rate
         return drawn.where(explores, best)
@@ -242,6 +264,7 @@ def network_of(policy: Any) -> nn.Module | None:
         return policy.network
     if type(policy) not in (MaskableActorCriticPolicy, ActorCriticPolicy):
         return None
+
     inputs, actions = policy.observation_space, policy.action_space
     is_plain = isinstance(inputs, spaces.Box) and inputs.dtype == np.float32  # SB3 scales images
     if not (is_plain and isinstance(actions, spaces.Discrete)):

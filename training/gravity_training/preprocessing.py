@@ -17,7 +17,11 @@ MAX_FRAMES = 64
 
 
 class Step(Schema):
-    """`normalize` does what SB3's `VecNormalize` does, and `stack` what `VecFrameStack` does."""
+    """One step of preprocessing.
+
+    `normalize` does what SB3's `VecNormalize` does, with `clip` and `epsilon`. `stack` does what
+    `VecFrameStack` does, with `frames` and `axis`.
+    """
 
     kind: Literal["normalize", "stack"]
     clip: Real = Field(default=10.0, gt=0)
@@ -33,7 +37,7 @@ class Step(Schema):
 
 @dataclass(frozen=True)
 class Preprocessing:
-    """The steps, innermost first, and the statistics of those that normalise.
+    """The steps in the order in which they apply, and the statistics of those that normalise.
 
     The statistics of step `n` are the tensors `preprocessing/n/mean` and `preprocessing/n/var`.
     """
@@ -100,7 +104,11 @@ class Preprocessing:
         return size
 
     def apply(self, observations: Array, memory: Array) -> Array:
-        """What the network sees. The first columns of `memory` hold the frames, and are updated."""
+        """A batch of observations as the network sees them.
+
+        `memory` has a row for each game. Its first `memory_size` columns hold the stacked frames,
+        and are updated in place.
+        """
         start = 0
         for number, step in enumerate(self.steps):
             if step.kind == "normalize":

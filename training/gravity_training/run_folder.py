@@ -1,4 +1,4 @@
-"""The names in a run folder."""
+"""`RunFolder`: the files of a training run, and how a run claims a folder."""
 
 import os
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ CONFIG = "config.yaml"
 
 
 class RunFolder:
+    """The paths of the files in one run's folder, which need not exist yet."""
+
     def __init__(self, path: str | Path):
         self.path = path = Path(os.path.expanduser(path))
         self.config = path / CONFIG
@@ -28,15 +30,16 @@ class RunFolder:
 
     @property
     def name(self) -> str:
-        """Its path, written so that no command takes it for a bot, a shipped config or a flag."""
+        """The folder's path, written so that no command takes it for a bot, a config or a flag."""
         text = str(self.path)
         return text if os.sep in text and not text.startswith("-") else os.path.join(".", text)
 
     def snapshot(self, timesteps: int) -> Path:
+        """The path of the checkpoint that is taken after so many steps."""
         return self.snapshots / f"{timesteps:012d}.safetensors"
 
     def holds_a_run(self) -> bool:
-        """Whether it holds anything that a run would write over."""
+        """Whether the folder holds anything that a run would write over."""
         files = (self.config, self.best, self.final, self.export, self.resume, self.csv)
         return any(path.exists() for path in (*files, self.command, self.snapshots))
 
@@ -44,12 +47,14 @@ class RunFolder:
         return self.best.exists() or self.final.exists() or any(self._snapshots())
 
     def state_stamp(self) -> tuple[int, int] | None:
-        """It changes whenever the state is saved."""
-        found = self.resume.stat() if self.resume.is_file() else None
-        return found and (found.st_ino, found.st_mtime_ns)
+        """A value that changes whenever the run's state is saved, or None if it never was."""
+        if not self.resume.is_file():
+            return None
+        stat = self.resume.stat()
+        return stat.st_ino, stat.st_mtime_ns
 
     def agent(self) -> Path:
-        """The checkpoint that the folder stands for."""
+        """The checkpoint that the folder stands for: the best one, or else the final one."""
         for path in (self.best, self.final):
             if path.is_file():
                 return path
@@ -65,7 +70,7 @@ class RunFolder:
 
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
-    """Hold a folder against other processes."""
+    """Create a folder if need be, and lock it against other processes until the block ends."""
     folder.mkdir(parents=True, exist_ok=True)
     with locked(folder, folder / ".lock", f"Another process is training in {folder}."):
         yield

@@ -11,7 +11,8 @@ from gravity_env.errors import brief
 from gravity_env.registry import imported, users_code
 from gravity_env.schema import Real, Schema
 
-NORMALISER = "VecNormalize"  # in `unknown_wrappers`: its scale was not stored, or it clipped
+# This wrapper is among `unknown_wrappers` if its scale was not stored, or if it clipped rewards.
+NORMALISER = "VecNormalize"
 
 
 class ValueUnits(Schema):
@@ -25,7 +26,7 @@ class ValueUnits(Schema):
     Attributes:
         potential: a user's function as `module:attribute`; or `None` for the entry of the
             observation that shows the observer's progress.
-        potential_weight: what that number is multiplied by; 0 without shaping.
+        potential_weight: what the potential is multiplied by; 0 without shaping.
         unknown_wrappers: the wrappers whose effect on the rewards is not in `reward_scale`.
         may_import: whether `potential` is trusted. It is decided at loading, and never stored.
     """
@@ -81,7 +82,10 @@ class ValueUnits(Schema):
     def in_game_units(
         self, values: Array, states: States, players: Array, observation: str
     ) -> Array:
-        """The network's `values` for `players`, who look at `states` through `observation`."""
+        """Convert a network's `values` to the game's units.
+
+        Each value is that of one of `players` in one of `states`, as seen through `observation`.
+        """
         values = values / np.float32(self.reward_scale)
         if self.potential_weight:
             potentials = self._potentials(states, players, observation)
@@ -89,12 +93,14 @@ class ValueUnits(Schema):
         return values
 
     def _potentials(self, states: States, players: Array, observation: str) -> Array:
+        """Each player's potential in its state, before `potential_weight`."""
         if self.potential is None:
             kind = states.game.observation(observation)
             if kind.progress is None:
                 raise InputError(f"The observation {observation!r} shows no progress to shape by.")
             seen = states.observe(observation, players)
             return seen.reshape(len(states), kind.size)[:, kind.progress]
+
         function = imported("potential", self.potential)
         what = f"The potential {self.potential!r}"
         with users_code(f"{what} failed when called as function(states, players)"):

@@ -12,19 +12,19 @@ from gravity_env.schema import Real, Schema, Whole
 from gravity_env.searches.gumbel import MAX_EVALUATIONS, MAX_SIMULATIONS, SearchResult
 
 Outputs = Callable[[States, Array], tuple[Array, Array]]
-"""The scores and the value that a network gives for each state, as seen by the player beside it."""
+"""A function from states, and an observer for each, to a network's scores and values."""
 
 _MAX_TREES = 4096  # in one call of `search`
 _MAX_NODES = MAX_EVALUATIONS // 8  # likewise, since several threads may search at once
 
 
 class Search(Schema):
-    """How a network is searched, and which values it has learnt."""
+    """The settings of a search over a policy network, and which values that network has learnt."""
 
     simulations: Whole = Field(default=0, ge=0, le=MAX_SIMULATIONS)
-    afterstate_weight: Real = Field(default=0.0, ge=0)  # above 0, it knows chance nodes' values
+    afterstate_weight: Real = Field(default=0.0, ge=0)  # above 0, chance nodes are valued too
     value_scale: Real = Field(default=0.1, ge=0, le=1000)  # how far values move the policy
-    every_seat: bool = False  # whether it knows the values of those who are not to move
+    every_seat: bool = False  # whether the network also values the players who are not to move
 
     def views(self, states: States) -> tuple[States, Array]:
         """The states once for each player whose value the network gives, and those players.
@@ -32,9 +32,9 @@ class Search(Schema):
         The movers' views come first.
         """
         players = states.game.num_players
-        turns = np.arange(players if self.every_seat else 1)
-        observers = (states.mover + turns[:, None]) % players
-        return States.concatenate([states] * len(turns)), observers.ravel()
+        seats_from_mover = np.arange(players if self.every_seat else 1)
+        observers = (states.mover + seats_from_mover[:, None]) % players
+        return States.concatenate([states] * len(seats_from_mover)), observers.ravel()
 
     def evaluate(self, outputs: Outputs, states: States) -> tuple[Array, Array]:
         """The movers' scores, and each player's value. The values of a state add up to 0.
@@ -46,10 +46,11 @@ class Search(Schema):
         count = len(states)
         views, observers = self.views(states)
         scores, observers_values = outputs(views, observers)
-        loss = -1 / (players - 1)
-        observers_values = observers_values.clip(loss, 1)
+        loss_reward = -1 / (players - 1)
+        observers_values = observers_values.clip(loss_reward, 1)
 
-        values = np.repeat(observers_values[:count, None] / (1 - players), players, axis=1)
+        movers_values = observers_values[:count, None]
+        values = np.repeat(movers_values / (1 - players), players, axis=1)
         values[np.arange(len(observers)) % count, observers] = observers_values
         return scores[:count], values - values.mean(axis=1, keepdims=True)
 

@@ -36,8 +36,8 @@ class CurvePoint(Schema):
     seconds: Real = Field(ge=0)
     games: Whole = Field(ge=1)
     win_rate: Real = Field(ge=0, le=1)
-    simulated: Whole = Field(default=0, ge=0)  # the steps that it took in searches, so far
-    gap: Real | None = Field(default=None, ge=-1, le=1)  # its exploitability or its regret
+    simulated: Whole = Field(default=0, ge=0)  # the steps taken in searches so far
+    gap: Real | None = Field(default=None, ge=-1, le=1)  # the agent's exploitability or regret
 
 
 class RunResult(Schema):
@@ -98,7 +98,10 @@ class LeftOut(Schema):
 
 @cache
 def this_machine() -> str:
-    """The kind of this machine, and a digest of its name, since two alike may differ in speed."""
+    """A description of this machine.
+
+    It ends in a digest of the machine's name, since two of one kind may differ in speed.
+    """
     host = hashlib.sha256(platform.node().encode()).hexdigest()[:6]
     kind = f"{platform.system()} {platform.machine()} {binding.get_host_cpu_name()}"
     return f"{kind}, {os.cpu_count()} cores, #{host}"
@@ -106,5 +109,6 @@ def this_machine() -> str:
 
 @cache
 def installed_versions() -> str:
+    """The versions of Python and of the libraries that bear on a result, in one line."""
     libraries = (f"{name} {version(name)}" for name in _LIBRARIES)
     return ", ".join([f"Python {platform.python_version()}", *libraries])

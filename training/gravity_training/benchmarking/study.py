@@ -28,7 +28,7 @@ from gravity_training.run.budget import Budget
 from gravity_training.run.identity import Identity
 
 FILE = "study.sqlite3"
-FORMAT = Format("study", is_labelled=False)  # of what the study notes about how it began
+FORMAT = Format("study", is_labelled=False)  # of the note in which a study says how it began
 NAME = "gravity"  # of the study in its file, and of that note among its attributes
 
 POINTS = 5  # on a trial's curve, after the one before its first update
@@ -45,7 +45,10 @@ def job_of(config: Config, trust: bool = False) -> RunJob:
 
 @dataclass
 class Pruning:
-    """Optuna's median rule over a copy of the complete trials, since a worker has no study."""
+    """Decides from a trial's curve whether to stop the trial early, by Optuna's median rule.
+
+    It holds a copy of the complete trials, since a worker has no access to the study.
+    """
 
     complete_trials: list[FrozenTrial]
     total_timesteps: int
@@ -61,7 +64,10 @@ class Pruning:
 
 
 class Study:
-    """The search of a config's space. Making it checks that the config takes every end of that."""
+    """The search over a config's space of settings.
+
+    Making one checks that the config accepts each choice, and both ends of each range.
+    """
 
     def __init__(self, config: Config, trust: bool = False):
         self.config = config
@@ -81,6 +87,7 @@ class Study:
         self._running: dict[RunJob, optuna.Trial] = {}
 
     def config_with(self, settings: Mapping[str, Any]) -> Config:
+        """The study's config with one trial's settings."""
         return self.config.with_settings(settings, f"tune.space, at {brief(dict(settings))}")
 
     @contextmanager
@@ -120,7 +127,7 @@ class Study:
             yield job
 
     def record(self, job: RunJob, output: JobOutput) -> str:
-        """Store a trial's run folder and its result, and say what that was."""
+        """Store a trial's run folder and its result. Returns a line that tells the user of it."""
         trial = self._running.pop(job)
         result = output.result
         store.write(self._folder / "trials" / f"{trial.number:04d}", output)
@@ -135,13 +142,16 @@ class Study:
         return f"trial {trial.number}: {result}"
 
     def counts(self) -> dict[str, int]:
-        """How many trials are complete, pruned and failed. One that was cut short is none."""
+        """How many trials are complete, pruned and failed. One that was cut short is in none."""
         trials = self._study.get_trials(deepcopy=False)
         states = [trial.state for trial in trials]
+        failed = [
+            trial for trial in trials if trial.state.is_finished() and "error" in trial.user_attrs
+        ]
         return {
             "complete": states.count(TrialState.COMPLETE),
             "pruned": states.count(TrialState.PRUNED),
-            "failed": sum(one.state.is_finished() and "error" in one.user_attrs for one in trials),
+            "failed": len(failed),
         }
 
     def best(self) -> tuple[dict[str, Any], float]:
@@ -149,6 +159,7 @@ class Study:
         return self._settings(self._study.best_params), self._study.best_value
 
     def last_error(self) -> str:
+        """Why the latest failed trial failed."""
         errors = [trial.user_attrs.get("error") for trial in self._study.trials]
         return str([error for error in errors if error is not None][-1])
 
@@ -163,13 +174,14 @@ class Study:
         params = sampling.untried_params(self._distributions, trials, seed)
         if params is not None:
             return params
+
         done = [
             trial.params
             for trial in trials
             if trial.state != TrialState.FAIL or trial.number >= self._first_new_trial
         ]
-        failed = (trial.params for trial in trials if len(trial.params) == len(self.space))
-        return next((params for params in failed if params not in done), None)
+        tried = (trial.params for trial in trials if len(trial.params) == len(self.space))
+        return next((params for params in tried if params not in done), None)
 
     def _fail(self, trial: optuna.Trial, reason: str) -> None:
         trial.set_user_attr("error", reason)
@@ -187,13 +199,17 @@ class Study:
         now = Identity.of(self.config)
         space = {key: span.model_dump() for key, span in self.space.items()}
         digests = now.code | {name: digest for name, digest in now.files if digest}
-        first = FORMAT.header | {"config": now.config, "space": space}
-        stored = FORMAT.upgraded(self._study.user_attrs.get(NAME, first), str(self._folder / FILE))
+        new_note = FORMAT.header | {"config": now.config, "space": space}
+        stored = FORMAT.upgraded(
+            self._study.user_attrs.get(NAME, new_note), str(self._folder / FILE)
+        )
 
         # A study of release 0.1 lacks some digests. From now on it has them all.
         digests |= stored.get("digests", {})
-        named = Config.parse(stored["config"], str(self._folder / FILE)).named_inputs()
-        began = Identity(stored["config"], [(name, digests.get(name)) for name in named], digests)
+        inputs = Config.parse(stored["config"], str(self._folder / FILE)).named_inputs()
+        files = [(name, digests.get(name)) for name in inputs]
+        began = Identity(stored["config"], files, digests)
+
         changes = [f"has {difference}" for difference in began.differences(now)]
         changes += [f"began with another {module}" for module in began.edited_modules(now)]
         if stored["space"] != space:
@@ -208,7 +224,7 @@ class Study:
 
 @contextmanager
 def _storage_at(path: Path) -> Iterator[optuna.storages.RDBStorage]:
-    """Open a SQLite file. Its failures, such as a full disk, become one line each."""
+    """Open a SQLite file as Optuna's storage. A failure, such as a full disk, is told in a line."""
     opener = {"creator": lambda: sqlite3.connect(path)}  # no URL can hold every path
     try:
         storage = optuna.storages.RDBStorage("sqlite://", engine_kwargs=opener)
@@ -226,6 +242,10 @@ def _storage_at(path: Path) -> Iterator[optuna.storages.RDBStorage]:
 
 
 def _report(trial: optuna.Trial, curve: list[CurvePoint], total_timesteps: int) -> None:
-    """Report by fifths of the budget, since trials with other settings stop at other steps."""
+    """Report a curve to Optuna, with each point numbered by its fifth of the budget.
+
+    Steps would not do, since trials with other settings are measured at other steps.
+    """
     for point in curve:
-        trial.report(point.win_rate, min(POINTS, int(point.steps / total_timesteps * POINTS)))
+        point_number = min(POINTS, int(point.steps / total_timesteps * POINTS))
+        trial.report(point.win_rate, point_number)

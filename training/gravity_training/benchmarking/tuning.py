@@ -22,10 +22,14 @@ WINNER = "best.yaml"
 
 @dataclass
 class Tuned:
-    """What a study found. Its own best score is flattered by the choice; the fresh ones are not."""
+    """What a study found.
 
-    config: Path
-    settings: dict[str, Any]
+    `study_score` is biased upward, since the winner was chosen by it. The scores on fresh seeds are
+    not.
+    """
+
+    config: Path  # the winner's config file
+    settings: dict[str, Any]  # the winner's value for each key of the space
     trials: dict[str, int]  # how many are complete, pruned and failed
     study_score: float
     fresh_scores: list[float]  # of the winner, one for each fresh seed; 0 if the run failed
@@ -33,6 +37,7 @@ class Tuned:
 
     @property
     def gain(self) -> float:
+        """The winner's mean score on the fresh seeds, less that of the config as given."""
         return mean(self.fresh_scores) - mean(self.untuned_scores)
 
 
@@ -46,45 +51,56 @@ def tune(
     progress: Progress | None = None,
     trust: bool = False,
 ) -> Tuned:
-    """Search the space in a config's `tune` section, going on from the study in `out` if any.
+    """Search the space in a config's `tune` section, and write the best config to `out`.
 
-    The keywords are those of `benchmark`.
+    A study that is in the folder `out` already is continued. At the end, the winner and the config
+    as given are both trained on fresh seeds, and their scores are returned. `overrides` are those
+    of `load_config`, and the keywords are those of `benchmark`.
     """
     config = config if isinstance(config, Config) else load_config(config, overrides)
     out = Path(os.path.expanduser(out))
-    tell = progress or (lambda *_: None)
+    report = progress or (lambda *_: None)
     study = Study(config, trust)
     untuned = job_of(config, trust)
-    seeds = [derive_seed(config.seed, f"check {n}") for n in range(config.tune.check_seeds)]
-    checks = 2 * len(seeds)
+    seeds = [
+        derive_seed(config.seed, f"check {number}") for number in range(config.tune.check_seeds)
+    ]
+    check_runs = 2 * len(seeds)  # the winner and the untuned config, on each seed
+
     with working_in(out, FILE, scheduler, workers) as executor, study.opened(out):
         for job, future in executor.as_finished(study.due()):
             outcome = study.record(job, output_of(future))
-            tell(outcome, sum(study.counts().values()), config.tune.trials + checks)
+            report(outcome, sum(study.counts().values()), config.tune.trials + check_runs)
+
         trials = sum(study.counts().values())
         if trials < config.tune.trials:
-            tell("Every setting in the space has been tried", trials, trials + checks)
+            report("Every setting in the space has been tried", trials, trials + check_runs)
         if not study.counts()["complete"]:
             raise GravityError(
                 f"Every trial failed. The last said: {study.last_error()}\n"
                 "To try again, give it more tune.trials, or another folder with --out."
             )
+
         settings, score = study.best()
         winner = study.config_with(settings)
         with replacing(out / WINNER) as draft:
             write_yaml(winner.resolved(), draft)
 
-        def tell_of_check(text: str, done: int, _: int) -> None:
-            tell(text, trials + done, trials + checks)
+        def report_check(text: str, done: int, _: int) -> None:
+            report(text, trials + done, trials + check_runs)
 
-        rivals = {"winner": job_of(winner, trust), "untuned": untuned}
+        candidates = {"winner": job_of(winner, trust), "untuned": untuned}
         jobs = {
             RunKey("check", name, seed): job.with_seed(seed)
             for seed in seeds
-            for name, job in rivals.items()
+            for name, job in candidates.items()
         }
-        results = finish(jobs, out, executor, tell_of_check)
-        fresh = {name: [results[RunKey("check", name, s)].score for s in seeds] for name in rivals}
+        results = finish(jobs, out, executor, report_check)
         return Tuned(
-            out / WINNER, settings, study.counts(), score, fresh["winner"], fresh["untuned"]
+            config=out / WINNER,
+            settings=settings,
+            trials=study.counts(),
+            study_score=score,
+            fresh_scores=[results[RunKey("check", "winner", seed)].score for seed in seeds],
+            untuned_scores=[results[RunKey("check", "untuned", seed)].score for seed in seeds],
         )

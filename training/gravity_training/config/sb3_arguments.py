@@ -14,7 +14,7 @@ from gravity_env.registry import imported, is_reference
 
 SET_BY_TRAINER = ("policy", "env", "seed", "device", "tensorboard_log", "_init_setup_model")
 
-_PYTHON = re.compile(r"\s*(dict\s*\(|[{\[(]|lambda\b|None$)")
+_LOOKS_LIKE_PYTHON = re.compile(r"\s*(dict\s*\(|[{\[(]|lambda\b|None$)")
 _TORCH_CLASS = re.compile(r"(?:(?:torch|th)\.)?(nn|optim)[.:](\w+)")
 _SB3_CLASSES = {
     "RMSpropTFLike": "stable_baselines3.common.sb2_compat.rmsprop_tf_like:RMSpropTFLike"
@@ -22,17 +22,25 @@ _SB3_CLASSES = {
 
 
 def parameters_of(model: type) -> dict[str, inspect.Parameter]:
-    """What a config may give an SB3 class, with what it hands on to its parents as `**kwargs`."""
+    """The arguments that a config may give an SB3 class, by name.
+
+    A class that takes `**kwargs` hands them on, so its parent's arguments count too.
+    """
     found: dict[str, inspect.Parameter] = {}
-    for parent in model.__mro__[:-1]:
+    for parent in model.__mro__[:-1]:  # all but `object`
         if "__init__" not in vars(parent):
             continue
-        own = list(inspect.signature(vars(parent)["__init__"]).parameters.values())[1:]
-        named = (one for one in own if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD))
-        found = {one.name: one for one in named} | found
-        if all(one.kind != one.VAR_KEYWORD for one in own):
+        signature = inspect.signature(vars(parent)["__init__"])
+        parameters = list(signature.parameters.values())[1:]  # all but `self`
+        named = {
+            parameter.name: parameter
+            for parameter in parameters
+            if parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+        }
+        found = named | found  # a subclass's default replaces its parent's
+        if all(parameter.kind != parameter.VAR_KEYWORD for parameter in parameters):
             break
-    return {name: one for name, one in found.items() if name not in SET_BY_TRAINER}
+    return {name: parameter for name, parameter in found.items() if name not in SET_BY_TRAINER}
 
 
 def library_class(model: type) -> type:
@@ -49,7 +57,7 @@ def as_data(key: str, value: Any) -> Any:
         return [as_data(key, part) for part in value]
     if not isinstance(value, str):
         return value
-    if _PYTHON.match(value):
+    if _LOOKS_LIKE_PYTHON.match(value):
         return _read_python(key, value)
     if key == "activation_fn" and value.isidentifier():
         return f"torch.nn:{value}"
@@ -57,6 +65,7 @@ def as_data(key: str, value: Any) -> Any:
 
 
 def _class_named(name: str) -> str | None:
+    """The `module:attribute` for a class as the RL Zoo writes it, such as `nn.ReLU`; or None."""
     if in_torch := _TORCH_CLASS.fullmatch(name):
         return f"torch.{in_torch[1]}:{in_torch[2]}"
     return _SB3_CLASSES.get(name)
@@ -73,10 +82,10 @@ def _read_python(key: str, text: str) -> Any:
                 return -number
             case ast.List(items) | ast.Tuple(items):
                 return [value_of(item) for item in items]
-            case ast.Dict(keys, items) if all(isinstance(one, ast.Constant) for one in keys):
+            case ast.Dict(keys, items) if all(isinstance(name, ast.Constant) for name in keys):
                 return dict(zip(map(value_of, keys), map(value_of, items), strict=True))
-            case ast.Call(ast.Name("dict"), [], keywords) if all(one.arg for one in keywords):
-                return {one.arg: value_of(one.value) for one in keywords}
+            case ast.Call(ast.Name("dict"), [], keywords) if all(pair.arg for pair in keywords):
+                return {pair.arg: value_of(pair.value) for pair in keywords}
             case ast.Name() | ast.Attribute() if reference := _class_named(ast.unparse(node)):
                 return reference
         raise InputError(

@@ -19,8 +19,11 @@ Weight = Annotated[Real, Field(ge=0, le=1000)]
 
 
 class Schedule(Schema, Generic[Value]):
-    """A number, a straight line from `start` to `end` over the share `until` of the run, or a
-    `function` of the share that remains, as SB3 has them.
+    """A setting that may change over a run.
+
+    A config writes it as a constant number; or as a straight line from `start` to `end` over the
+    share `until` of the run; or as the `module:attribute` of a `function` of the share of the run
+    that remains, as in SB3.
     """
 
     start: Value
@@ -31,6 +34,7 @@ class Schedule(Schema, Generic[Value]):
     @model_validator(mode="wrap")
     @classmethod
     def _read(cls, data: Any, validate: Any) -> Any:
+        """Accept a number or a function's name, as well as the fields."""
         if isinstance(data, dict | Schedule):
             return validate(data)
         if is_reference(data):  # both its ends must lie within the setting's limits
@@ -43,6 +47,7 @@ class Schedule(Schema, Generic[Value]):
 
     @model_serializer(mode="wrap")
     def _write(self, as_mapping: Any) -> Any:
+        """The shortest form that `_read` reads back."""
         if self.function:
             return self.function
         if self.start == self.end:
@@ -50,7 +55,7 @@ class Schedule(Schema, Generic[Value]):
         return {key: value for key, value in as_mapping(self).items() if key != "function"}
 
     def as_line(self) -> dict[str, float]:
-        """Its `start`, `end` and `until`, even if it is constant."""
+        """The schedule's `start`, `end` and `until`, even if it is constant."""
         return {"start": self.start, "end": self.end, "until": self.until}
 
     def at(self, progress: float) -> float:
@@ -62,19 +67,21 @@ class Schedule(Schema, Generic[Value]):
 
 # These have names because a config travels to its worker as a pickle, which finds classes by name.
 class ScheduledPositive(Schedule[Positive]):
+    """A schedule that starts above 0, and may end at 0."""
+
     end: Weight
 
 
 class ScheduledWeight(Schedule[Weight]):
-    pass
+    """A schedule that is never below 0."""
 
 
 class ScheduledFraction(Schedule[Fraction]):
-    pass
+    """A schedule that stays from 0 to 1."""
 
 
 class ScheduledNumber(Schedule[Real]):
-    pass
+    """A schedule of any finite numbers."""
 
 
 def is_line(value: Any) -> bool:
@@ -91,6 +98,7 @@ def is_schedule(value: Any) -> bool:
 
 
 def _value_of(name: str, progress: float) -> float:
+    """What the user's function `name` gives once this share of the run is done."""
     function = imported("schedule", name)
     with users_code(f"The schedule {name!r} failed when called as function(share_remaining)"):
         value = function(1.0 - progress)

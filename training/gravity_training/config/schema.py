@@ -18,6 +18,7 @@ from pydantic import (
 from gravity_env import Game, InputError, load_game
 from gravity_env.agents.references import Kind
 from gravity_env.agents.registry import resolve
+from gravity_env.agents.value_agent import SELF as SELF  # the trainer imports it from here
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
 from gravity_env.schema import Schema, WeightsByName, Whole
@@ -46,13 +47,12 @@ from gravity_training.config.sections import (
 from gravity_training.networks.architecture import Network
 from gravity_training.run_folder import CONFIG
 
-SELF = "self"
-
 
 class Config(Schema):
     """Everything that defines a run. The manual's page on training explains each key.
 
-    It takes its keys in any form that a config file may have, and holds them in the canonical one.
+    A config accepts its keys in any form that a config file may have, and holds them in one
+    canonical form.
     """
 
     version: Literal[1, 2, 3] = 1
@@ -76,12 +76,12 @@ class Config(Schema):
     num_envs: Whole = Field(512, ge=1, le=MAX_SLOTS)
     threads: Whole = Field(1, ge=1, le=MAX_THREADS)
     device: str = "cpu"
-    tune: Tuning = Field(Tuning(), exclude=True)  # no part of a run
+    tune: Tuning = Field(Tuning(), exclude=True)  # for `gravity tune`; no part of a run
 
     @model_validator(mode="before")
     @classmethod
     def _from_any_dialect(cls, data: Any) -> Any:
-        """This is the edge: the fields and the checks below see only the canonical form."""
+        """Translate other forms first, so the fields and checks see only the canonical one."""
         return dialects.canonical(data) if isinstance(data, dict) else data
 
     @field_validator("hyperparameters", mode="plain")
@@ -92,7 +92,7 @@ class Config(Schema):
     @field_validator("reward_shaping", mode="wrap")
     @classmethod
     def _check_shaping(cls, given: Any, _: Any) -> float | Shaping:
-        """Check it as the one type that it looks like, so that a complaint is about that type."""
+        """Check the value as the one type that it looks like, so that an error names that type."""
         if isinstance(given, dict | Shaping):
             return Shaping.model_validate(given)
         return TypeAdapter(Weight).validate_python(given)
@@ -139,16 +139,17 @@ class Config(Schema):
     def _check_ignored_keys(self, algorithm: Algorithm) -> None:
         """A key that the algorithm ignores may only spell out its default, as stored configs do."""
         for key in algorithm.ignores:
-            usual = type(self).model_fields[key].default
+            default = type(self).model_fields[key].default
             if key == "network":
                 task = {"observation": self.observation, "wrappers": self.wrappers}
-                usual = Network(**defaults.for_network(task, algorithm, self.load_game())[key])
-            if getattr(self, key) != usual:
+                default = Network(**defaults.for_network(task, algorithm, self.load_game())[key])
+            if getattr(self, key) != default:
                 advice = " Put its settings under `parameters`." if algorithm.generator else ""
                 raise ValueError(f"{self.algorithm} has no use for {key}.{advice}")
 
     @classmethod
     def sections(cls, data: Mapping[Any, Any]) -> dict[str, type[Schema]]:
+        """The model of each section of `data`, with those that depend on its algorithm and game."""
         found = super().sections(data) | {"positions": PositionsFile}
         with suppress(InputError, TypeError):
             found["hyperparameters"] = dialects.algorithm_of(data).hyperparameters
@@ -174,35 +175,39 @@ class Config(Schema):
         return list(dict.fromkeys(filter(None, names)))
 
     def named_inputs(self) -> list[str]:
-        """All that may name a file which the run reads: its agents, and then its positions."""
-        return [*self.named_agents(), *([self.positions.file] if self.positions else [])]
+        """Every name that may be a file which the run reads: its agents, and then its positions."""
+        names = self.named_agents()
+        if self.positions:
+            names.append(self.positions.file)
+        return names
 
     def with_inputs(self, renamed: Mapping[str, str]) -> Self:
         """The same config, with other names for some of its `named_inputs`."""
 
-        def name(old: Any) -> Any:
-            return tuple(map(name, old)) if isinstance(old, tuple) else renamed.get(old, old)
+        def new_name(old: Any) -> Any:
+            return tuple(map(new_name, old)) if isinstance(old, tuple) else renamed.get(old, old)
 
         def with_opponents(holder: Any) -> Any:
-            opponents = {name(old): weight for old, weight in holder.opponents.items()}
+            opponents = {new_name(old): weight for old, weight in holder.opponents.items()}
             return holder.model_copy(update={"opponents": opponents})
 
-        against = name(self.evaluation.against)
+        against = new_name(self.evaluation.against)
         changes = {
             "curriculum": tuple(map(with_opponents, self.curriculum)),
             "evaluation": self.evaluation.model_copy(update={"against": against}),
-            "start_from": name(self.start_from),
+            "start_from": new_name(self.start_from),
         }
         if self.positions:
-            file = name(self.positions.file)
+            file = new_name(self.positions.file)
             changes["positions"] = self.positions.model_copy(update={"file": file})
         return with_opponents(self).model_copy(update=changes)
 
     def with_settings(self, settings: Mapping[str, Any], source: str = "The settings") -> Self:
-        """The same config with some settings changed, as a study tries them. Keys have dots.
+        """The same config with some settings changed, as a study tries them.
 
-        All else keeps its value, except that a `VecNormalize` with the algorithm's `gamma`
-        follows a new one. An `InputError` starts with `source`.
+        A key inside a section is written with dots. All else keeps its value, except that a
+        `VecNormalize` with the algorithm's `gamma` follows a new one. The message of an
+        `InputError` starts with `source`.
         """
         data = self.resolved()
         for name, value in self.hyperparameters:
@@ -221,8 +226,8 @@ class Config(Schema):
         return changed.model_copy(update={"wrappers": tuple(wrappers)})
 
     def _gamma(self) -> Any:
-        usual = ALGORITHMS[self.algorithm].default_of("gamma")
-        return getattr(self.hyperparameters, "gamma", usual)
+        default = ALGORITHMS[self.algorithm].default_of("gamma")
+        return getattr(self.hyperparameters, "gamma", default)
 
     def references(self) -> dict[str, str]:
         """Each `module:attribute` in the config, with the kind of thing that it names."""
@@ -270,12 +275,13 @@ def load_config(config: str | Path, overrides: Iterable[str] = ()) -> Config:
 
 
 def read_config(path: Path, overrides: Mapping[str, Any], source: str) -> Any:
-    """What a config's file says, with overrides set, and not yet checked or given its defaults."""
+    """The data in a config's file, with `overrides` set, but no checks or defaults yet."""
     data = read_yaml(path)
     if data is None:
         data = {}
     if isinstance(data, dict):
-        data = _with_positions_beside(with_variant_beside(data, path.parent), path.parent)
+        data = with_variant_beside(data, path.parent)
+        data = _with_positions_beside(data, path.parent)
         data = _overridden(data, overrides, source)
     return data
 
@@ -290,17 +296,20 @@ def _overridden(data: dict[str, Any], values: Mapping[str, Any], source: str) ->
 def with_variant_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
     """`data` with the whole path of its `game`, if that is a variant file in `folder`."""
     game = data.get("game")
-    is_beside = isinstance(game, str) and Path(game).suffix and os.path.isfile(folder / game)
-    return data | {"game": str(folder / str(game))} if is_beside else data
+    if isinstance(game, str) and Path(game).suffix and os.path.isfile(folder / game):
+        return data | {"game": str(folder / game)}
+    return data
 
 
 def _with_positions_beside(data: dict[str, Any], folder: Path) -> dict[str, Any]:
     """`data` with the whole path of its file of positions, if that lies in `folder`."""
     section = data.get("positions")
-    section = section if isinstance(section, dict) else {"file": section}
+    if not isinstance(section, dict):
+        section = {"file": section}
     file = section.get("file")
-    is_beside = isinstance(file, str) and os.path.isfile(folder / file)
-    return data | {"positions": section | {"file": str(folder / str(file))}} if is_beside else data
+    if isinstance(file, str) and os.path.isfile(folder / file):
+        return data | {"positions": section | {"file": str(folder / file)}}
+    return data
 
 
 def config_path(config: str | Path) -> Path:

@@ -17,16 +17,17 @@ MAX_PARTS = 16
 
 
 class Stage(Schema):
-    """Once the share `after` of the run is done, these opponents take over."""
+    """A stage of a curriculum, whose `opponents` take over after the share `after` of the run."""
 
     after: Fraction
     opponents: WeightsByName
 
 
 class League(Schema):
-    """The frozen snapshots that the opponent `self` stands for.
+    """The frozen snapshots of the learner that the opponent `self` stands for.
 
-    `snapshot_every` is a twentieth of the run unless given.
+    The latest `size` snapshots are kept. One is taken every `snapshot_every` steps, which is a
+    twentieth of the run unless given.
     """
 
     size: Whole = Field(default=4, ge=1, le=MAX_LEAGUE)
@@ -35,7 +36,10 @@ class League(Schema):
 
 
 class Selection(Schema):
-    """The arena games by which `best` is chosen. `every` is a tenth of the run unless given."""
+    """The evaluations during a run, by which its best checkpoint is chosen.
+
+    One takes place every `every` steps, which is a tenth of the run unless given.
+    """
 
     every: Annotated[Whole, Field(ge=1)] | None = None
     games: Whole = Field(default=2000, ge=1, le=10**7)
@@ -47,20 +51,22 @@ class Selection(Schema):
         names = given if isinstance(given, list | tuple) else [given]
         if not all(isinstance(name, str) for name in names):
             raise ValueError(f"must be an agent's name or a list of names, not {brief(given)}.")
-        if not 1 <= len(set(names)) == len(names) <= MAX_NAMED_OPPONENTS:
+        has_repeats = len(set(names)) != len(names)
+        if has_repeats or not 1 <= len(names) <= MAX_NAMED_OPPONENTS:
             raise ValueError(f"must list 1 to {MAX_NAMED_OPPONENTS} agents, each once.")
         return given
 
     @property
     def opponents(self) -> tuple[str, ...]:
+        """The names in `against`, as a tuple even if there is only one."""
         return (self.against,) if isinstance(self.against, str) else self.against
 
 
 class PositionsFile(Schema):
-    """A file of positions. `imitation` learns it, and other algorithms begin games from it."""
+    """A file of positions. `imitation` learns their values; other algorithms begin games there."""
 
     file: str = Field(min_length=1)
-    share: Fraction = 0.25  # of the games
+    share: Fraction = 0.25  # of the training games, which begin from one of the positions
 
     @field_validator("file")
     @classmethod
@@ -74,18 +80,24 @@ class PositionsFile(Schema):
 
 
 class Shaping(Schema):
-    """A potential of one's own: `function(states, players)` gives a number for each state."""
+    """Reward shaping by a potential of one's own.
+
+    `potential` is the `module:attribute` of a `function(states, players)` that gives a number for
+    each state.
+    """
 
     potential: str
     weight: Weight = 1.0
 
 
 def _check_parts(given: Any) -> Any:
-    for part in given if isinstance(given, list | tuple) else [given]:
-        if not all(
+    parts = given if isinstance(given, list | tuple) else [given]
+    for part in parts:
+        is_well_formed = all(
             is_reference(name) and isinstance(keywords, dict)
             for name, keywords in with_keywords([part])
-        ):
+        )
+        if not is_well_formed:
             raise ValueError(
                 "write each as module:Class, or as {module:Class: {keyword: value}}; "
                 f"not {brief(part)}."
@@ -101,11 +113,18 @@ Parts = Annotated[tuple[Part, ...], Field(max_length=MAX_PARTS), BeforeValidator
 def with_keywords(parts: Iterable[Part]) -> Iterator[tuple[str, dict[str, Any]]]:
     """The name and the keywords of each wrapper or callback."""
     for part in parts:
-        yield from part.items() if isinstance(part, dict) else [(part, {})]
+        if isinstance(part, dict):
+            yield from part.items()
+        else:
+            yield part, {}
 
 
 class Span(Schema):
-    """A list of `choices`, or the numbers from `low` to `high`: whole ones if both ends are."""
+    """The values that `gravity tune` may try for one setting.
+
+    They are a list of `choices`, or the numbers from `low` to `high`, which are whole if both ends
+    are. With `log`, the numbers are drawn on a logarithmic scale.
+    """
 
     choices: list[Any] | None = Field(default=None, min_length=1, max_length=100)
     low: StrictInt | Real | None = None

@@ -1,4 +1,4 @@
-"""An algorithm that is written as a generator: what it is given, and how it is run as a learner."""
+"""`GeneratorLearner`: runs an algorithm that is written as a generator function of a `Trial`."""
 
 import random
 from collections.abc import Callable, Iterator
@@ -24,7 +24,7 @@ from gravity_training.learners.trial import Trial, trial_seed
 
 
 class GeneratorLearner(Learner):
-    """An update is the stretch to its next yield."""
+    """A learner whose update runs a user's generator to its next yield."""
 
     resumable = False  # Python cannot save a generator
 
@@ -38,11 +38,18 @@ class GeneratorLearner(Learner):
     def running(self, folder: Path) -> Iterator[None]:
         """Start the generator and take its first yield, and close it at the end."""
         config = self.config
-        task = (self.game, config.observation, dict(config.opponents))
-        parameters = config.hyperparameters.model_dump()
-        self._trial = Trial(*task, trial_seed(config.seed), parameters, folder, self._starts)
+        self._trial = Trial(
+            game=self.game,
+            observation=config.observation,
+            opponents=dict(config.opponents),
+            seed=trial_seed(config.seed),
+            parameters=config.hyperparameters.model_dump(),
+            folder=folder,
+            starts=self._starts,
+        )
         random.seed(config.seed)
         np.random.seed(config.seed % 2**32)
+
         with users_code(f"The algorithm {self.config.algorithm!r} failed"):
             self._yields = self._function(self._trial)
             if not isinstance(self._yields, Iterator):
@@ -50,7 +57,8 @@ class GeneratorLearner(Learner):
                     f"The algorithm {config.algorithm!r} must be a generator function of one "
                     f"Trial, and it returned {brief(self._yields)}."
                 )
-            self._take(least=0)
+            self._take_next_yield(least_steps=0)
+
         try:
             yield
         finally:
@@ -59,8 +67,8 @@ class GeneratorLearner(Learner):
 
     def advance(self) -> Update:
         self._trial.progress = self.progress
-        self._take(least=self.timesteps + 1)
-        return 0, 0, {}
+        self._take_next_yield(least_steps=self.timesteps + 1)
+        return 0, 0, {}  # a generator reports no games and no metrics
 
     def agent(self) -> AgentLike:
         return self._agent
@@ -71,11 +79,15 @@ class GeneratorLearner(Learner):
             agent = checkpoint_of(agent, self.game, self.config.algorithm)
         return replace(agent, training=training) if isinstance(agent, Checkpoint) else None
 
-    def _take(self, least: int) -> None:
-        given = next(self._yields, StopIteration)
-        if given is StopIteration:
+    def _take_next_yield(self, least_steps: int) -> None:
+        """Run the generator to its next yield, and note the steps and the agent that it gives."""
+        yielded = next(self._yields, StopIteration)
+        if yielded is StopIteration:
             raise InputError(f"{self.config.algorithm} stopped before its budget was spent.")
-        if not isinstance(given, tuple) or len(given) != 2:
+        if not isinstance(yielded, tuple) or len(yielded) != 2:
             raise InputError("An algorithm must yield pairs of its steps so far and its agent.")
-        self.timesteps = whole_number("The steps that an algorithm yields", given[0], least)
-        self._agent, self.simulated = given[1], whole_number("simulated", self._trial.simulated, 0)
+
+        steps, agent = yielded
+        self.timesteps = whole_number("The steps that an algorithm yields", steps, least_steps)
+        self.simulated = whole_number("simulated", self._trial.simulated, 0)
+        self._agent = agent

@@ -1,4 +1,7 @@
-"""`Learner`: what an algorithm writes. `run/` makes its updates, and keeps its logs and files."""
+"""`Learner`: the base class of every algorithm.
+
+The loop in `run/` asks a learner for its updates, and keeps the logs and the files.
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -39,26 +42,30 @@ Update = tuple[int, int, dict[str, float]]
 
 
 class Learner:
-    """An algorithm. A subclass builds its parts in `__init__`, and writes `advance`.
+    """The base class of an algorithm.
 
-    With `self.network = self.make_network()` it has checkpoints and `best`, and with `make_env()`
-    the config's opponents, league, positions, shaping and wrappers. Its attributes are saved for
-    `--resume`; see `state_dict`. The run seeds the global generators, and saves their states too.
+    A subclass builds its parts in `__init__`, and writes `advance`.
+
+    A learner that sets `self.network = self.make_network()` gets checkpoints, and so a best one. A
+    learner that plays in `make_env()` gets the config's opponents, league, positions, shaping and
+    wrappers. A learner's attributes are saved for `--resume`; see `state_dict`. The run seeds the
+    global random generators, and saves their states too.
 
     Attributes:
-        timesteps: how many decisions it has made. `advance` adds to it.
-        simulated: how many steps it has taken in searches with the rules, if it makes any.
+        timesteps: how many decisions the learner has made. `advance` adds to it.
+        simulated: how many steps the learner has taken in searches with the rules, if any.
         progress: the share of the budget that is spent, which the run keeps up to date.
         logger: an SB3 logger. What is recorded in it goes to the run's logs.
     """
 
     Hyperparameters: ClassVar[type[AnyHyperparameters]] = AnyHyperparameters
-    """Its settings with their defaults and limits. By default it takes any."""
+    """The algorithm's settings, with their defaults and limits. By default any are accepted."""
     metrics: tuple[str, ...] = ()
-    """The first columns of its log. Any other number that it reports gets one too."""
+    """The first columns of the log. Any other number that `advance` reports gets a column too."""
     samples = True
-    """Whether its scores are logits, so that its snapshots in the league draw their actions."""
+    """Whether the network's scores are logits, so that the league's snapshots sample from them."""
     resumable = True
+    """Whether the learner's state can be saved for `--resume`."""
     unsaved: tuple[str, ...] = ("trust", "progress", "_settings")
     """The attributes that `--resume` does not restore."""
     network: torch.nn.Module
@@ -74,26 +81,31 @@ class Learner:
         self.device = get_device(config.device)
         self.architecture = config.network
         self.logger = Recorder()
-        self.setup_inventory = Inventory()  # which the run takes
+        self.setup_inventory = Inventory()  # the run fills it in, once the learner is set up
         self._games: TrainingEnv | None = None
         self._wrapped: VecEnv | None = None
 
     def advance(self) -> Update:
-        """Play and learn for one update. Returns the games finished, those won, and metrics."""
+        """Play and learn for one update.
+
+        Returns the number of games that finished, the number of those that the learner won, and a
+        dict of metrics to log.
+        """
         raise InputError(f"The algorithm {self.config.algorithm!r} must have a method `advance`.")
 
     # What an algorithm is given.
 
     def make_env(self) -> VecEnv:
-        """The run's `num_envs` games, as an SB3 `VecEnv`. Call it once, before `make_network`.
+        """The run's `num_envs` games, as an SB3 `VecEnv`. Call this once, before `make_network`.
 
-        It also has `action_masks()`, and `results()`: the games finished and won since last asked.
+        The environment also has `action_masks()`, and `results()`, which gives the numbers of games
+        finished and won since it was last called.
         """
         env = self._make_env(self.config.wrappers, watched=True)
         return Checked(env) if has_own_wrappers(env) else env
 
     def make_network(self) -> torch.nn.Module:
-        """The config's `network`, checked, on its `device`."""
+        """Build the config's `network`, check it, and move it to the learner's `device`."""
         network = building.build(self.config.network, self.network_spec())
         self.check_network(network)
         return network.to(self.device)
@@ -106,19 +118,19 @@ class Learner:
         }
 
     def network_spec(self) -> NetworkSpec:
-        """What its network is built from."""
+        """The shapes of the inputs and outputs that the learner's network is built for."""
         return NetworkSpec.of(self.game, self.config.observation, self._preprocessing())
 
     def _preprocessing(self) -> Preprocessing:
-        """What its wrappers now do to an observation."""
+        """What the learner's wrappers now do to an observation."""
         return preprocessing_of(self._wrapped)
 
     def _shaping(self) -> ValueUnits:
-        """What the config's shaping does to its values. It applies to the games of `make_env`."""
+        """What the config's shaping does to the values. It applies to the games of `make_env`."""
         return ValueUnits.of_shaping(self.config.reward_shaping if self._games else 0)
 
     def sample_inputs(self, count: int) -> tuple[Any, Any]:
-        """Some observations as its network gets them, and their masks."""
+        """The observations of `count` new games as the network gets them, and their masks."""
         states = self.game.batch(count, 0, observation=None).states
         observations = states.observe(self.config.observation)
         preprocessing = self._preprocessing()
@@ -126,13 +138,17 @@ class Learner:
         return preprocessing.apply(observations, frames), states.action_mask
 
     def check_network(self, network: torch.nn.Module) -> None:
+        """Refuse a network whose outputs are not those of a policy network."""
         with torch.random.fork_rng(devices=[]):
             building.check(network, self.architecture.kind, *self.sample_inputs(3))
 
     # What an algorithm gives.
 
     def checkpoint(self, training: dict[str, Any]) -> Checkpoint | None:
-        """Its agent as it is now, in the form that is stored; or `None`, if it has no such form."""
+        """The learner's agent as it is now, or `None` if it has no form that can be stored.
+
+        `training` is stored with it: the run's config, steps and seconds.
+        """
         if not hasattr(self, "network"):
             return None
         return Checkpoint(
@@ -147,7 +163,7 @@ class Learner:
         )
 
     def agent(self) -> AgentLike:
-        """Its agent as it is now. Write this if it has no `network`."""
+        """The learner's agent as it is now. A learner with no `network` overrides this."""
         checkpoint = self.checkpoint({})
         if checkpoint is None:
             raise InputError(f"{self.config.algorithm} needs a `network`, or a method `agent`.")
@@ -173,11 +189,11 @@ class Learner:
         """Write the model in its library's own format, if it has one."""
 
     def describe_execution(self) -> str | None:
-        """A sentence that says whether it runs in compiled code or in torch, and why."""
+        """A sentence that says whether the learner runs in compiled code or in torch, and why."""
         return None
 
     def state_dict(self) -> dict[str, Any]:
-        """All that changes as it learns. By default that is what its attributes hold."""
+        """All that changes during training. By default that is what the attributes hold."""
         return attributes_of(self, self.setup_inventory)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -188,17 +204,17 @@ class Learner:
 
     @contextmanager
     def running(self, folder: Path) -> Iterator[None]:
-        """Surrounds all the updates of one process, which may write in `folder`."""
+        """A context around all the updates of one process. The learner may write in `folder`."""
         yield
 
     def before_update(self) -> None:
-        """Seat the opponents that are due."""
+        """Bring the shaping's discount and the league's opponents up to date."""
         if self._games:
             self._games.gamma = self._discount()
             self._games.seat_league(self.timesteps, self.progress)
 
     def _discount(self) -> float:
-        """Its gamma, by which shaping discounts the potential."""
+        """The algorithm's gamma, by which shaping discounts the potential."""
         return self.settings().get("gamma", 1.0)
 
     # What SB3's callbacks ask of their `model`, which is the learner unless it has an SB3 model.
@@ -220,17 +236,22 @@ class Learner:
         return self._wrapped
 
     def _rival(self, checkpoint: Checkpoint) -> Agent:
+        """A snapshot of the learner as an opponent."""
         return checkpoint_agent(checkpoint, self.game, SELF, {"sample": self.samples})
 
     @cached_property
     def _settings(self) -> dict[str, Any]:
+        """The hyperparameters by name, with schedules not yet evaluated."""
         given = self.config.hyperparameters
         algorithm = ALGORITHMS[self.config.algorithm]
-        further = given.model_extra or {}
-        return dict(given) | {key: algorithm.argument(key, value) for key, value in further.items()}
+        undeclared = given.model_extra or {}
+        return dict(given) | {
+            key: algorithm.argument(key, value) for key, value in undeclared.items()
+        }
 
 
 def _inputs_and_network(checkpoint: Checkpoint) -> tuple[Any, ...]:
+    """What must be equal for one checkpoint's weights to serve in place of another's."""
     steps = [(step.kind, step.frames) for step in checkpoint.preprocessing.steps]
     return checkpoint.observation, steps, checkpoint.network
 
@@ -241,7 +262,10 @@ def training_seed(config: Config) -> int:
 
 
 def check_buffer(samples: int, floats: int, remedy: str) -> None:
-    """Refuse a buffer of so many samples, of so many floats each, if it would be too large."""
+    """Refuse a buffer of `samples` rows of `floats` float32 each, if it would be too large.
+
+    `remedy` names the settings that the user should lower.
+    """
     size = 4 * samples * floats
     if size > MAX_BUFFER_BYTES:
         raise InputError(

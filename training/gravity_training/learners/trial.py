@@ -1,4 +1,4 @@
-"""What an algorithm that is written as a generator is given."""
+"""`Trial`: what an algorithm that is written as a generator is given."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,14 +12,15 @@ from gravity_env.envs.seeding import derive_seed
 class Trial:
     """One run of an algorithm, as a generator function sees it.
 
-    The generator learns, and often yields its steps so far and its agent. It is closed when the
-    budget is spent. The clock starts after a first yield with 0 steps, and stops while it waits.
+    The generator trains an agent, and yields `(steps so far, agent)` at short intervals. It is
+    closed when the budget is spent. The run's clock starts after a first yield with 0 steps, and
+    stops while the generator is paused at a yield.
 
     Attributes:
         opponents: the agents to train against, with their weights.
         seed: a number below 2**31 that is derived from the run's seed. Give it to any library, and
             to any batch: the games of one run share no dice with those of the next seed.
-        parameters: its own settings, from the suite or the config.
+        parameters: the algorithm's own settings, from the suite or the config.
         folder: whatever is written here is kept with the results.
         starts: where the config's `positions` begin a share of the games. Pass it on as `starts=`,
             to `make_vec_env` or to a batch.

@@ -1,4 +1,4 @@
-"""The registry of policy networks, and what one is built from. It imports no torch."""
+"""The registry of policy networks, and `NetworkSpec`. This module does not import torch."""
 
 import math
 import re
@@ -18,14 +18,14 @@ MASKED = -1e9  # the logit of an illegal action: finite, so that 0 times its log
 
 @dataclass(frozen=True)
 class NetworkSpec:
-    """The first argument of a network's class.
+    """What a network must take and give. It is the first argument of a network's class.
 
     Attributes:
         game: the game to be played.
-        observation_shape: of one observation, as the network gets it: after any stacking of frames.
-        num_actions: how many scores it must give.
+        observation_shape: the shape of one observation, after any stacking of frames.
+        num_actions: how many scores the network must give.
         row_size: if the observation ends in a row for each action, the length of one; else 0.
-        observation: its name, unless it is normalised or stacked.
+        observation: the observation's name, or `None` if it is normalised or stacked.
     """
 
     game: Game
@@ -36,25 +36,31 @@ class NetworkSpec:
 
     @property
     def observation_size(self) -> int:
-        """The entries of one observation."""
+        """The number of entries in one observation."""
         return math.prod(self.observation_shape)
 
     @classmethod
     def of(cls, game: Game, observation: str, steps: Preprocessing = NONE) -> "NetworkSpec":
-        """For an observation of `game`, after these steps."""
+        """The spec for an observation of `game`, after these steps of preprocessing."""
         kind = game.observation(observation)
         shape = steps.shape_after(kind.shape)
         row_size = len(kind.row) if shape == kind.shape else 0
-        return cls(game, shape, game.num_actions, row_size, None if steps.steps else observation)
+        name = None if steps.steps else observation
+        return cls(game, shape, game.num_actions, row_size, name)
 
 
 def _adapt(name: str, thing: Any) -> Any:
-    if not callable(thing) or (hasattr(thing, "forward") and not isinstance(thing, type)):
+    """`thing`, if it can build a network."""
+    if not callable(thing) or _is_built_network(thing):
         raise InputError(
             f"The network {name!r} must be a class, built as Class(spec, **parameters), "
             f"not {brief(thing)}."
         )
     return thing
+
+
+def _is_built_network(thing: Any) -> bool:
+    return hasattr(thing, "forward") and not isinstance(thing, type)
 
 
 NETWORKS = Registry("network", _adapt)
@@ -63,7 +69,7 @@ NETWORKS = Registry("network", _adapt)
 def register_network(name: str, network: Any) -> None:
     """Let configs call a network by a short name, and checkpoints use it without `trust`.
 
-    It is a `torch.nn.Module` class, or one as `module:attribute`. It is built as
+    `network` is a `torch.nn.Module` class, or one as `module:attribute`. It is built as
     `Class(spec, **parameters)`, and its `forward(observation, action_mask)` gives a score for each
     action, of shape (n, actions), and a value, of shape (n,).
     """

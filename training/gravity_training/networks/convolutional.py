@@ -12,9 +12,11 @@ from gravity_training.networks.layers import relu_layers
 
 
 class Convolutional(nn.Module):
-    """A 3 x 3 convolution for each of `trunk`, each channel's mean and maximum, and `head`.
+    """Convolutions, then each channel's mean and maximum over the board, then dense layers.
 
-    The planes gain two channels that say how far down and across a square lies.
+    `trunk` gives the channels of each convolution, and `head` the width of each dense layer. A
+    kernel is 3 x 3, or 1 x 5 on a board of one row. The planes gain two channels that say how far
+    down and across a square lies.
     """
 
     def __init__(self, spec: NetworkSpec, trunk: Sequence[int], head: Sequence[int]):
@@ -31,14 +33,17 @@ class Convolutional(nn.Module):
             self.trunk.append(nn.Conv2d(inputs, outputs, kernel, padding="same"))
             self.trunk.append(nn.ReLU(inplace=True))
         self.head = relu_layers([2 * trunk[-1], *head])
-        self.out = nn.Linear(head[-1], spec.num_actions + 1)
+        self.out = nn.Linear(head[-1], spec.num_actions + 1)  # the scores, then the value
 
     def forward(
         self, observation: Tensor, action_mask: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         count, _, rows, columns = observation.shape
         axes = [torch.linspace(-1, 1, size, device=observation.device) for size in (rows, columns)]
-        places = torch.stack(torch.meshgrid(axes, indexing="ij")).expand(count, -1, -1, -1)
-        maps = self.trunk(torch.cat([observation, places], 1)).flatten(2)
-        out = self.out(self.head(torch.cat([maps.mean(2), maps.amax(2)], 1)))
+        coordinates = torch.stack(torch.meshgrid(axes, indexing="ij")).expand(count, -1, -1, -1)
+        planes = torch.cat([observation, coordinates], 1)
+
+        feature_maps = self.trunk(planes).flatten(2)  # (count, channels, squares)
+        pooled = torch.cat([feature_maps.mean(2), feature_maps.amax(2)], 1)
+        out = self.out(self.head(pooled))
         return out[:, :-1], out[:, -1]

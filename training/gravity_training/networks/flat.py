@@ -17,12 +17,15 @@ from gravity_training.networks.layers import (
 
 
 class Mlp(nn.Module):
-    """One trunk for the actor and the critic, which halves the work of two. It has no head."""
+    """A multilayer perceptron that the actor and the critic share, which halves the work of two.
+
+    `trunk` gives the width of each hidden layer. `head` is not used.
+    """
 
     def __init__(self, spec: NetworkSpec, trunk: Sequence[int], head: Sequence[int] = ()):
         super().__init__()
         self.trunk = relu_layers([spec.observation_size, *trunk])
-        self.out = nn.Linear(trunk[-1], spec.num_actions + 1)
+        self.out = nn.Linear(trunk[-1], spec.num_actions + 1)  # the scores, then the value
 
     def forward(
         self, observation: Tensor, action_mask: Tensor | None = None
@@ -32,11 +35,16 @@ class Mlp(nn.Module):
 
 
 class SharedHead(nn.Module):
-    """Scores each legal action from its row and a summary of the board, with the same weights.
+    """A network that scores every legal action with the same weights.
 
-    Only about a third of the actions are legal, and the head skips the others. The value is the
-    board's, plus the mean of the actions' own under the policy. Without a mask the network reads
-    the first entry of each row, which says whether the action is legal.
+    The trunk sums up the board as a *context*. The head gives an action's score and value from that
+    context and the action's row of the observation. Only about a third of the actions are legal,
+    and the head skips the others.
+
+        value = the board's value + the mean of the actions' values under the policy
+
+    Without a mask the network reads the first entry of each row, which says whether the action is
+    legal.
     """
 
     def __init__(self, spec: NetworkSpec, trunk: Sequence[int], head: Sequence[int]):
@@ -53,7 +61,8 @@ class SharedHead(nn.Module):
         self.rows = nn.Linear(self.row_size, head[0], bias=False)
         self.head = relu_layers(head)
         self.out = nn.Linear(head[-1], 2)  # an action's score and its value
-        self.empty_row = nn.Parameter(torch.zeros(()))  # what an unmasked learner must push down
+        # The score of every illegal action, which a learner without masks must push down.
+        self.empty_row = nn.Parameter(torch.zeros(()))
 
     def forward(
         self, observation: Tensor, action_mask: Tensor | None = None

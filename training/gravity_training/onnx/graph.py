@@ -12,21 +12,29 @@ from gravity_training.agents.policy import PolicyAgent
 from gravity_training.agents.traced import TracedAgent
 from gravity_training.networks.layers import MASKED
 
-INPUTS, OUTPUTS = ["observation", "action_mask"], ["scores", "value"]
+INPUTS = ["observation", "action_mask"]
+OUTPUTS = ["scores", "value"]
 
 
 class Graph(nn.Module):
-    """A copy of an agent that has no memory. Its network runs its own `forward`."""
+    """The module to export: a copy of an agent with no memory, whose network runs in torch.
+
+    `forward` does all that the agent does around its network: it hides entries of the observation,
+    normalises, masks the scores, and puts the value in the game's units.
+    """
 
     def __init__(self, agent: PolicyAgent):
         super().__init__()
         if isinstance(agent, TracedAgent):
             parameters = agent.parameters.model_dump()
             agent = NetworkAgent(agent.checkpoint, agent.game, agent.name, parameters)
+
         self.agent: Any = copy.copy(agent)
-        part = "network" if isinstance(agent, NetworkAgent) else "policy"
-        self.model = copy.deepcopy(getattr(agent, part)).cpu()
-        setattr(self.agent, part, self.model)
+        model_attribute = "network" if isinstance(agent, NetworkAgent) else "policy"
+        self.model = copy.deepcopy(getattr(agent, model_attribute)).cpu()
+        setattr(self.agent, model_attribute, self.model)
+
+        # 0 for each entry of the observation that is hidden from the network, and 1 for the rest.
         shown = np.ones(agent.game.observation(agent.observation).shape, np.float32)
         shown.flat[agent.hidden] = 0
         self.shown = torch.tensor(shown) if agent.hidden else None
@@ -42,15 +50,18 @@ class Graph(nn.Module):
     def forward(self, observation: Tensor, action_mask: Tensor) -> tuple[Tensor, ...]:
         if self.shown is not None:
             observation = observation * self.shown
-        raw = observation
+        unnormalised = observation
         for mean, deviation, clip in self.normalisers:
             observation = ((observation - mean) / deviation).clamp(-clip, clip)
+
         scores, values = self.agent.scores_and_values(observation, action_mask)
         scores = scores.where(action_mask, MASKED)
         if not self.has_value:
             return (scores,)
+
         units = self.agent.value_units  # as in `ValueUnits.in_game_units`
         values = values / units.reward_scale
         if units.potential_weight:
-            values = values + units.potential_weight * raw.flatten(1)[:, self.progress]
+            potentials = unnormalised.flatten(1)[:, self.progress]
+            values = values + units.potential_weight * potentials
         return scores, values

@@ -39,6 +39,7 @@ def to_onnx(graph: Graph, examples: Sequence[Array], name: str) -> Any:
             "operations, and branch on neither a tensor's values nor the size of the batch. "
             f"torch says: {_cause(error)}"
         ) from error
+
     assert exported is not None
     model = exported.model_proto
     for value in (*model.graph.input, *model.graph.output):
@@ -49,7 +50,11 @@ def to_onnx(graph: Graph, examples: Sequence[Array], name: str) -> Any:
 
 
 def _traced(graph: nn.Module, inputs: tuple[Tensor, ...]) -> Any:
-    """Only the strict tracer, which is slower and takes less of Python, leaves `len(x)` open."""
+    """Trace the graph, with the size of the batch left open.
+
+    The strict tracer is the second choice, since it is slower and takes less of Python. But only it
+    leaves `len(x)` open.
+    """
     batch = torch.export.Dim("batch")
     shapes = [{0: batch} for _ in inputs]
     try:
@@ -61,6 +66,7 @@ def _traced(graph: nn.Module, inputs: tuple[Tensor, ...]) -> Any:
 
 
 def _cause(error: BaseException) -> str:
+    """The first line of the error at the root of a chain of causes."""
     while error.__cause__:
         error = error.__cause__
     return str(error).strip().partition("\n")[0] or repr(error)
@@ -68,8 +74,12 @@ def _cause(error: BaseException) -> str:
 
 @contextmanager
 def _quietly() -> Iterator[None]:
-    """Distributions would also check their arguments, which is a branch on their values."""
-    validates, level = Distribution._validate_args, logging.root.manager.disable
+    """Silence the exporter's logs and warnings.
+
+    This also stops distributions from checking their arguments, which is a branch on their values.
+    """
+    validates = Distribution._validate_args
+    level = logging.root.manager.disable
     Distribution.set_default_validate_args(False)
     logging.disable(logging.CRITICAL)
     try:

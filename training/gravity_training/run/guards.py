@@ -19,9 +19,10 @@ from gravity_env.storage.files import remove_drafts, replacing
 from gravity_training.config.schema import Config
 from gravity_training.run_folder import RunFolder, numbered
 
-_REQUESTS = (signal.SIGINT, signal.SIGTERM)
-_WARNINGS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
-_TAKE_MEMORY = ("simulations", "buffer_size", "batch_size", "n_steps")
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+# Schedulers and closed terminals send these. They are named, since not every system has them.
+_WARNING_SIGNALS = ("SIGHUP", "SIGUSR1", "SIGUSR2", "SIGXCPU")
+_SETTINGS_THAT_TAKE_MEMORY = ("simulations", "buffer_size", "batch_size", "n_steps")
 
 
 def check_folder(folder: RunFolder, resume: bool) -> None:
@@ -38,23 +39,26 @@ def check_folder(folder: RunFolder, resume: bool) -> None:
 
 
 def check_device(name: str) -> None:
+    """Refuse a device that PyTorch does not know, or does not find on this machine."""
     try:
         device = torch.device("cpu" if name == "auto" else name)
     except RuntimeError:
         raise InputError(
             f"Unknown device {brief(name)}. Choose cpu, cuda, cuda:N or auto."
         ) from None
-    found = torch.accelerator.current_accelerator(check_available=True)
-    usable = (
-        found
-        and found.type == device.type
+
+    accelerator = torch.accelerator.current_accelerator(check_available=True)
+    is_available = (
+        accelerator
+        and accelerator.type == device.type
         and (device.index or 0) < torch.accelerator.device_count()
     )
-    if device.type != "cpu" and not usable:
+    if device.type != "cpu" and not is_available:
         raise InputError(f"PyTorch finds no device {name!r} here. Use device=cpu.")
 
 
 def describe_run(folder: RunFolder, config: Config) -> None:
+    """Write a run's config and its command, and clear away files that a crash left half-written."""
     with replacing(folder.config) as draft:
         write_yaml(config.resolved(), draft)
     with folder.command.open("a", encoding="utf-8", errors="backslashreplace") as file:
@@ -66,6 +70,7 @@ def describe_run(folder: RunFolder, config: Config) -> None:
 
 @contextmanager
 def torch_threads(count: int) -> Iterator[None]:
+    """Let torch use `count` threads within the block."""
     before = torch.get_num_threads()
     torch.set_num_threads(count)
     try:
@@ -76,7 +81,10 @@ def torch_threads(count: int) -> Iterator[None]:
 
 @contextmanager
 def without_garbage_collection() -> Iterator[None]:
-    """For work that makes many short-lived lists. A collection walks all of torch's objects."""
+    """Pause the garbage collector, for work that makes many short-lived lists.
+
+    Each collection would walk all of torch's objects.
+    """
     was_collecting = gc.isenabled()
     gc.disable()
     try:
@@ -94,16 +102,17 @@ def stop_requests() -> Iterator[threading.Event]:
     terminals are left alone if the program handles or ignores them, as under `nohup`.
     """
     requested = threading.Event()
-    before = {}
+    old_handlers = {}
     if threading.current_thread() is threading.main_thread():
         for number in signal.Signals:
-            is_unhandled = number.name in _WARNINGS and signal.getsignal(number) is signal.SIG_DFL
-            if number in _REQUESTS or is_unhandled:
-                before[number] = signal.getsignal(number)
+            is_warning = number.name in _WARNING_SIGNALS
+            is_unhandled = is_warning and signal.getsignal(number) is signal.SIG_DFL
+            if number in _STOP_SIGNALS or is_unhandled:
+                old_handlers[number] = signal.getsignal(number)
 
     def request(number: int, _frame: object) -> None:
-        if number in _REQUESTS:
-            signal.signal(number, before[signal.Signals(number)])
+        if number in _STOP_SIGNALS:
+            signal.signal(number, old_handlers[signal.Signals(number)])
         if not requested.is_set():
             how = "Press Ctrl-C again" if number == signal.SIGINT else "Send SIGKILL"
             message = f"Finishing this update, then saving. {how} to stop at once, unsaved.\n"
@@ -111,12 +120,12 @@ def stop_requests() -> Iterator[threading.Event]:
                 os.write(2, message.encode())  # `print` may have been interrupted itself
         requested.set()
 
-    for number in before:
+    for number in old_handlers:
         signal.signal(number, request)
     try:
         yield requested
     finally:
-        for number, handler in before.items():
+        for number, handler in old_handlers.items():
             signal.signal(number, handler)
 
 
@@ -124,19 +133,20 @@ def is_out_of_memory(error: BaseException | None) -> bool:
     """Whether an error, or one that caused it, is NumPy's or torch's failure to get memory."""
     if error is None:
         return False
-    on_cpu = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
-    is_own = isinstance(error, MemoryError | torch.OutOfMemoryError)
-    return on_cpu or is_own or is_out_of_memory(error.__cause__)
+    is_torch_cpu_error = isinstance(error, RuntimeError) and "can't allocate memory" in str(error)
+    is_memory_error = isinstance(error, MemoryError | torch.OutOfMemoryError)
+    return is_torch_cpu_error or is_memory_error or is_out_of_memory(error.__cause__)
 
 
 def memory_advice(config: Config) -> str:
+    """The message for a run that is out of memory, with the settings to lower."""
     given = config.hyperparameters.model_dump()
-    keys = [f"hyperparameters.{key}" for key in _TAKE_MEMORY if key in given]
+    keys = [f"hyperparameters.{key}" for key in _SETTINGS_THAT_TAKE_MEMORY if key in given]
     return f"The run is out of memory. Lower {' or '.join(['num_envs', *keys])}"
 
 
 def is_finite(tensor: torch.Tensor) -> bool:
-    """Whether it holds no NaN and no infinity. On the CPU, NumPy is several times as quick."""
+    """Whether a tensor holds no NaN and no infinity. On the CPU, NumPy checks it much faster."""
     if tensor.is_cpu and tensor.dtype == torch.float32:
         return bool(np.isfinite(tensor.detach().numpy()).all())
     return bool(tensor.isfinite().all())

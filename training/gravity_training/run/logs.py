@@ -41,10 +41,15 @@ _RENAMED = {"rollout/exploration_rate": "exploration"}
 
 
 class Logs:
-    """Both are written at once and in this thread, so that a full disk is an error of the caller's.
+    """A run's `progress.csv` and its TensorBoard file.
 
-    Whatever was logged after step `timesteps` is dropped; `size` is what `size()` gave then. A
-    value with a new name gets a new column.
+    Both are written at once and in the caller's thread, so that a full disk raises an error there.
+    A value with a new name gets a new column.
+
+    Args:
+        columns: the first columns of the CSV file.
+        timesteps: the step at which the run starts or resumes. Anything logged after it is dropped.
+        size: what `size()` gave at that step.
     """
 
     def __init__(self, folder: RunFolder, columns: Sequence[str], timesteps: int, size: int):
@@ -52,60 +57,75 @@ class Logs:
         events = folder.tensorboard / "events.out.tfevents.gravity"
         events.touch()
         os.truncate(events, min(size, events.stat().st_size))
-        self._path, self._binary = folder.csv, events.open("ab")
-        self._events, self._text = RecordWriter(self._binary), self._rewritten(columns, timesteps)
-        if not self._binary.tell():
-            self._events.write(
-                Event(wall_time=time.time(), file_version="brain.Event:2").SerializeToString()
-            )
+        self._event_file = events.open("ab")
+        self._event_writer = RecordWriter(self._event_file)
+
+        self._csv_path = folder.csv
+        self._csv_file = self._reopen_csv(columns, timesteps)
+
+        if not self._event_file.tell():
+            first_event = Event(wall_time=time.time(), file_version="brain.Event:2")
+            self._event_writer.write(first_event.SerializeToString())
 
     def write(self, timesteps: int, values: Mapping[str, float], records: Sequence[Record]) -> None:
         """Add a row, from the run's own values and from what its logger has recorded."""
         row = numbers_in(records, "csv") | dict(values)
         cells = {as_text(name): f"{value:.6g}" for name, value in row.items()}
         if cells.keys() - self._columns:
-            self._text.close()
-            self._text = self._rewritten(list(row), timesteps)
-        csv.DictWriter(self._text, self._columns).writerow({"timesteps": timesteps} | cells)
-        self._text.flush()
-        own = [Record(timesteps, name, value, ()) for name, value in values.items()]
-        self.write_events([*records, *own])
+            self._csv_file.close()
+            self._csv_file = self._reopen_csv(list(row), timesteps)
+        writer = csv.DictWriter(self._csv_file, self._columns)
+        writer.writerow({"timesteps": timesteps} | cells)
+        self._csv_file.flush()
+
+        own_records = [Record(timesteps, name, value, ()) for name, value in values.items()]
+        self.write_events([*records, *own_records])
 
     def write_events(self, records: Sequence[Record]) -> None:
         """Write records to TensorBoard's file alone, each at its own step."""
         for step, group in groupby(records, key=lambda record: record.step):
             shown = [record for record in group if "tensorboard" not in record.excluded]
             numbers = numbers_in(shown)
-            values = [Summary.Value(tag=tag, simple_value=one) for tag, one in numbers.items()]
+            values = [Summary.Value(tag=tag, simple_value=value) for tag, value in numbers.items()]
             event = Event(wall_time=time.time(), step=step, summary=Summary(value=values))
-            self._events.write(event.SerializeToString())
-            if others := {one.key: one.value for one in shown if _number(one.value) is None}:
-                self._binary.write(_as_events(others, step))
-        self._binary.flush()
+            self._event_writer.write(event.SerializeToString())
+
+            others = {record.key: record.value for record in shown if _number(record.value) is None}
+            if others:
+                self._event_file.write(_as_events(others, step))
+        self._event_file.flush()
 
     def size(self) -> int:
-        return self._binary.tell()
+        """The bytes in TensorBoard's file so far, to which a resumed run cuts it back."""
+        return self._event_file.tell()
 
     def close(self) -> None:
-        for file in (self._text, self._binary):
+        for file in (self._csv_file, self._event_file):
             with suppress(OSError):  # only a write that has failed already is left to flush
                 file.close()
 
-    def _rewritten(self, columns: Sequence[str], timesteps: int) -> IO[str]:
-        """Keep the rows up to this step, under these columns too, and open the file for more."""
-        header, rows = ["timesteps"], []
-        if timesteps and self._path.exists():
-            with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+    def _reopen_csv(self, columns: Sequence[str], timesteps: int) -> IO[str]:
+        """Rewrite the CSV file with its rows up to this step, and open it for appending.
+
+        Any of `columns` that the file lacks are added.
+        """
+        header = ["timesteps"]
+        rows: list[list[str]] = []
+        if timesteps and self._csv_path.exists():
+            with self._csv_path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
                 header, *rows = list(csv.reader(file)) or [header]
-        steps = [row[:1] for row in rows]
-        if [str(timesteps)] in steps:
-            del rows[steps.index([str(timesteps)]) + 1 :]
+
+        first_cells = [row[:1] for row in rows]  # a slice, since a row may be empty
+        if [str(timesteps)] in first_cells:
+            last_kept = first_cells.index([str(timesteps)])
+            del rows[last_kept + 1 :]
+
         new = [name for name in map(as_text, ["timesteps", *columns]) if name not in header]
         self._columns = [*header, *dict.fromkeys(new)]
-        with writing(self._path) as file:
+        with writing(self._csv_path) as file:
             padded = (row + [""] * (len(self._columns) - len(row)) for row in rows)
             csv.writer(file).writerows([self._columns, *padded])
-        return self._path.open("a", encoding="utf-8", errors="backslashreplace", newline="")
+        return self._csv_path.open("a", encoding="utf-8", errors="backslashreplace", newline="")
 
 
 def numbers_in(records: Sequence[Record], output: str | None = None) -> dict[str, float]:
@@ -115,7 +135,8 @@ def numbers_in(records: Sequence[Record], output: str | None = None) -> dict[str
         number = _number(record.value)
         is_left_out = record.key in _UNLOGGED or output in record.excluded
         if number is not None and not is_left_out:
-            numbers[_RENAMED.get(record.key, record.key.removeprefix("train/"))] = number
+            column = _RENAMED.get(record.key, record.key.removeprefix("train/"))
+            numbers[column] = number
     return numbers
 
 
@@ -128,6 +149,7 @@ def publish(logger: Logger, timesteps: int, row: Mapping[str, float]) -> None:
 
 
 def _number(value: Any) -> float | None:
+    """A logged value as a float, or None if it is no single number."""
     if type(value) is float:  # most are, and the checks below are slow
         return value
     if getattr(value, "shape", None) == ():
@@ -136,7 +158,10 @@ def _number(value: Any) -> float | None:
 
 
 def _as_events(values: dict[str, Any], step: int) -> bytes:
-    """Text, pictures and histograms, as SB3 writes them. Files of events can be joined."""
+    """Text, pictures and histograms as the bytes of TensorBoard events, as SB3 writes them.
+
+    Files of events can be joined, so the bytes can be appended to the run's file.
+    """
     with tempfile.TemporaryDirectory() as folder:
         output = TensorBoardOutputFormat(folder)
         output.write(values, dict.fromkeys(values, ("",)), step)

@@ -15,7 +15,8 @@ from gravity_env.envs.spaces import reset_option
 from gravity_env.envs.vector import GravityVectorEnv
 from gravity_env.errors import whole_number
 
-_SHARED = ("game", "observation_name", "opponents", "render_mode", "metadata", "spec")
+# What SB3 may ask of a slot, as if each were an environment of its own.
+_SHARED_ATTRIBUTES = ("game", "observation_name", "opponents", "render_mode", "metadata", "spec")
 _METHODS = ("action_masks", "render", "position", "set_opponents")
 
 
@@ -30,11 +31,13 @@ class GravityVecEnv(VecEnv):
 
     def reset(self) -> Array:
         positions = [reset_option(options, "position") for options in self._options]
-        same = positions.count(positions[0]) == len(positions)
-        for slot, position in enumerate(positions[:1] if same else positions):
-            mask = None if same else np.arange(self.num_envs) == slot
+        are_all_same = positions.count(positions[0]) == len(positions)
+        # One reset serves all slots if they start alike. Otherwise each slot gets its own.
+        for slot, position in enumerate(positions[:1] if are_all_same else positions):
+            mask = None if are_all_same else np.arange(self.num_envs) == slot
             options = {"position": position, "reset_mask": mask}
             observation, info = self.env.reset(seed=self._seeds, options=options)
+
         self._reset_seeds()
         self._reset_options()
         self.reset_infos = _by_slot(info)
@@ -49,6 +52,7 @@ class GravityVecEnv(VecEnv):
         if "final_info" in info:
             info["illegal_action"] |= info["final_info"]["illegal_action"]
         infos = _by_slot(info | {"TimeLimit.truncated": truncated & ~terminated})
+
         # As in SB3's own vector environments, a finished slot's info tells of the finished game.
         for slot in np.flatnonzero(done).tolist():
             self.reset_infos[slot] = infos[slot].copy()
@@ -69,7 +73,7 @@ class GravityVecEnv(VecEnv):
         return self.env.action_masks()
 
     def has_attr(self, attr_name: str) -> bool:
-        return attr_name in (*_SHARED, *_METHODS, "observation_space", "action_space")
+        return attr_name in (*_SHARED_ATTRIBUTES, *_METHODS, "observation_space", "action_space")
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         if not self.has_attr(attr_name):
@@ -77,7 +81,8 @@ class GravityVecEnv(VecEnv):
         slots = list(self._get_indices(indices))
         if attr_name in _METHODS:
             return [partial(self._call_in, slot, attr_name) for slot in slots]
-        return [getattr(self.env if attr_name in _SHARED else self, attr_name)] * len(slots)
+        owner = self.env if attr_name in _SHARED_ATTRIBUTES else self
+        return [getattr(owner, attr_name)] * len(slots)
 
     def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
         """Swap the `opponents` of all slots, in the games in progress too."""
@@ -93,11 +98,14 @@ class GravityVecEnv(VecEnv):
         if method_name == "position":
             states = self.env.batch.states
             return [states[slot].to_dict() for slot in self._get_indices(indices)]
-        some = indices is not None and len(set(self._get_indices(indices))) < self.num_envs
-        if some and method_name == "set_opponents":
+
+        is_partial = indices is not None and len(set(self._get_indices(indices))) < self.num_envs
+        if is_partial and method_name == "set_opponents":
             raise InputError("Opponents are set for all slots at once. For a mix, use a Pool.")
         results = list(self.env.call(method_name, *method_args, **kwargs))
-        return results if indices is None else [results[i] for i in self._get_indices(indices)]
+        if indices is None:
+            return results
+        return [results[slot] for slot in self._get_indices(indices)]
 
     def env_is_wrapped(self, wrapper_class: type, indices: VecEnvIndices = None) -> list[bool]:
         return [False for _ in self._get_indices(indices)]
@@ -113,7 +121,10 @@ class GravityVecEnv(VecEnv):
 
 
 def _by_slot(info: dict[str, Any]) -> list[dict[str, Any]]:
-    """A dict for each slot. `map` and `zip` keep the loop over the slots out of Python."""
+    """Turn Gymnasium's dict of arrays into SB3's list with a dict for each slot.
+
+    `map` and `zip` keep the loop over the slots out of Python.
+    """
     columns = (
         zip(repeat(key), values if values.ndim > 1 else values.tolist())
         for key, values in info.items()

@@ -18,17 +18,25 @@ FORMAT = Format(
     version_key="format_version",
 )
 
+_MOST_NAMED = 5  # in a warning, of the things that could not be saved
+_MAX_REASON_LENGTH = 400  # characters
+
 
 def write(path: Path, state: dict[str, Any]) -> str | None:
-    """Returns a warning for the user, if something has changed that the file cannot hold."""
+    """Save a run's state.
+
+    Returns a warning for the user if something has changed that the file cannot hold, or else None.
+    """
     encoded = outline.Encoded(copy_of(state, "the learner's state_dict()"))
     tensor_files.write(path, encoded.tensors, FORMAT.header)
     if not encoded.lost:
         return None
-    return f"This run cannot be resumed: {advice(' and '.join(dict.fromkeys(encoded.lost[:5])))}"
+    lost = " and ".join(dict.fromkeys(encoded.lost[:_MOST_NAMED]))
+    return f"This run cannot be resumed: {advice(lost)}"
 
 
 def read(path: Path) -> dict[str, Any]:
+    """The state that `write` saved, in this release or an earlier one."""
     with tensor_files.opened(path, FORMAT) as file:
         contents: Contents = file.metadata | {"tensors": file.tensors()}
     with blaming(path):
@@ -40,11 +48,11 @@ def read(path: Path) -> dict[str, Any]:
 
 @contextmanager
 def blaming(path: Path) -> Iterator[None]:
-    """Whatever the block finds that does not fit is the fault of the file."""
+    """Report an error within the block as an `InputError` about the file at `path`."""
     try:
         yield
     except InputError as error:
         raise InputError(f"Cannot use {path}: {error}") from None
     except (LookupError, ValueError, TypeError, RuntimeError, AttributeError) as error:
-        reason = " ".join(repr(error).split())[:400]
+        reason = " ".join(repr(error).split())[:_MAX_REASON_LENGTH]
         raise InputError(f"{path} is damaged, or its run's code has changed: {reason}") from None
