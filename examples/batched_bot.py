@@ -10,7 +10,8 @@ import numpy as np
 
 from gravity_env import Agent, Game, States
 
-# By the names of the entries in an action's row of `features`. Each game's page lists them.
+# The observation `features` ends with a row of numbers for each action. These are weights for the
+# entries of that row, by name. Each game's page in the manual lists the names.
 WEIGHTS = {
     "gaining_gravity": {"wins": 100, "loses": -100, "turn_work": 1, "end_danger": -0.2},
     "gravity_delta": {"result": 100, "end_result": 10, "end_moved": 1},
@@ -26,9 +27,14 @@ class Weigher(Agent):
     def __init__(self, game: Game):
         super().__init__(game)
         entries = game.observation("features").row
-        self.weights = np.array([WEIGHTS[game.name].get(entry, 0) for entry in entries], np.float32)
+        weights = WEIGHTS[game.name]
+        self.weights = np.array([weights.get(entry, 0) for entry in entries], np.float32)
 
     def choose(self, states: States, keys: np.ndarray) -> np.ndarray:
-        shape = (len(states), self.game.num_actions, len(self.weights))
-        rows = states.observe("features")[:, -shape[1] * shape[2] :].reshape(shape)
-        return np.where(states.action_mask, rows @ self.weights, -np.inf).argmax(axis=1)
+        num_actions = self.game.num_actions
+        row_size = len(self.weights)
+        flat_rows = states.observe("features")[:, -num_actions * row_size :]
+        rows = flat_rows.reshape(len(states), num_actions, row_size)
+
+        scores = rows @ self.weights
+        return np.where(states.action_mask, scores, -np.inf).argmax(axis=1)

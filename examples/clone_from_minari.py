@@ -13,16 +13,20 @@ from torch import nn
 
 import gravity_env
 
-EPOCHS, BATCH = 8, 256
+EPOCHS = 8
+BATCH = 256
 
 dataset = minari.load_dataset("gravity/expert-v0")
 game = dataset.recover_environment().unwrapped.game
 features = game.observation("features")
 
-# An episode has one more observation and mask than actions: those of the game's end.
-episodes = [(e.observations[:-1], e.infos["action_mask"][:-1] == 1, e.actions) for e in dataset]
+# An episode ends with an observation and a mask that no action follows. Those are left out.
+episodes = [
+    (episode.observations[:-1], episode.infos["action_mask"][:-1] == 1, episode.actions)
+    for episode in dataset
+]
 observations, masks, actions = (
-    torch.tensor(np.concatenate(x)) for x in zip(*episodes, strict=True)
+    torch.tensor(np.concatenate(parts)) for parts in zip(*episodes, strict=True)
 )
 
 
@@ -38,9 +42,13 @@ class Clone(nn.Module):
         )
 
     def forward(self, observation, mask):
-        board, rows = observation[:, : features.board_size], observation[:, features.board_size :]
-        legal_rows = rows.unflatten(1, (game.num_actions, -1))[mask]
-        hidden = self.board(board)[mask.nonzero()[:, 0]] + self.row(legal_rows)
+        """Return logits of shape (batch, actions). An illegal action gets minus infinity."""
+        board = observation[:, : features.board_size]
+        rows = observation[:, features.board_size :].unflatten(1, (game.num_actions, -1))
+
+        # Only the legal actions are scored, each together with the board of its own sample.
+        sample_of_row = mask.nonzero()[:, 0]
+        hidden = self.board(board)[sample_of_row] + self.row(rows[mask])
         return torch.full(mask.shape, -torch.inf).masked_scatter(mask, self.score(hidden))
 
 
@@ -51,18 +59,23 @@ batches = [batch for _ in range(EPOCHS) for batch in torch.randperm(len(actions)
 schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 0.02, total_steps=len(batches))
 for batch in batches:
     optimiser.zero_grad()
-    nn.functional.cross_entropy(clone(observations[batch], masks[batch]), actions[batch]).backward()
+    logits = clone(observations[batch], masks[batch])
+    loss = nn.functional.cross_entropy(logits, actions[batch])
+    loss.backward()
     optimiser.step()
     schedule.step()
 
 
 class CloneAgent(gravity_env.Agent):
+    """Plays the action to which the trained network gives the highest score."""
+
     @torch.no_grad()
     def choose(self, states, keys):
-        scores = clone(torch.tensor(states.observe("features")), torch.tensor(states.action_mask))
-        return scores.argmax(1).numpy()
+        observation = torch.tensor(states.observe("features"))
+        mask = torch.tensor(states.action_mask)
+        return clone(observation, mask).argmax(1).numpy()
 
 
-# Another seed than the dataset's, so that these are new throws. An even share is a third.
+# The seed differs from the dataset's, so the throws are new. Three equal players win a third each.
 result = gravity_env.evaluate(CloneAgent(game), against="lookahead", games=6000, seed=1).results[0]
 print(f"decisions: {len(actions)}; win rate against lookahead: {result.win_rate:.3f}")

@@ -1,6 +1,7 @@
 """Pig with `landings`, so that the network `landing` can learn it. docs/own-game.md explains how.
 
-From the repository's root:
+A landing is the place that an action leads to, described by a few inputs. From the repository's
+root:
 
     gravity train examples/pig.yaml game=examples.landing_pig:LandingPig observation=board \\
         network=landing --out runs/landing_pig
@@ -18,17 +19,21 @@ from gravity_env.authoring import (
     routine,
 )
 
-STEPS = 16  # how many sizes of the stake are told apart, each of them a 32nd of the goal
+STEPS = 16  # the stake is one-hot encoded in this many bins, each a 32nd of the goal wide
 
 # The board's inputs are the two scores.
 OWN, RIVAL, BOARD_INPUTS = 0, 1, 2
-# A landing has the score that is safe there, and an input for each stake that is risked or banked.
+# A landing's inputs are the score that is safe there, then the stake's bins for a roll, and then
+# its bins for a hold.
 SAFE, STAKE, LANDING_INPUTS = 0, 1, 1 + 2 * STEPS
 
 
 @routine(RULES, FLOATS, int64, BAGS, BAGS)
 def read(rules, seen, legal, board, landings):
-    """`seen` is the observation `board`. Each action leads to one place."""
+    """Write the network's inputs: those of the board, and one landing for each legal action.
+
+    `seen` is the observation `board`, and `legal` is a bit set of the legal actions.
+    """
     own, rival, stake = seen[0], seen[1], seen[2]
     add_input(board, OWN, own)
     add_input(board, RIVAL, rival)
@@ -42,16 +47,24 @@ def read(rules, seen, legal, board, landings):
 
 
 def read_in_torch(torch, seen, mask):
-    """The same on a whole batch, as dense rows. Only the export to ONNX needs it."""
+    """Compute what `read` does for a whole batch, in torch. Only the export to ONNX needs this.
+
+    Returns the boards' inputs, a dense row of inputs for each landing, and the sample and the
+    action that each landing belongs to.
+    """
     sample, action = mask.nonzero(as_tuple=True)
     own, stake = seen[sample, 0], seen[sample, 2]
-    safe = own + stake * (action == HOLD)
+    safe = own + stake * (action == HOLD)  # only a hold banks the stake
     step = (stake * 32).long().clamp(max=STEPS - 1)
-    stakes = (action * STEPS + step)[:, None] == torch.arange(2 * STEPS)
-    return seen[:, :2], torch.cat([safe[:, None], stakes.float()], 1), sample, action
+    stake_one_hot = (action * STEPS + step)[:, None] == torch.arange(2 * STEPS)
+
+    board_inputs = seen[:, :2]
+    landing_inputs = torch.cat([safe[:, None], stake_one_hot.float()], 1)
+    return board_inputs, landing_inputs, sample, action
 
 
 @register_game
 class LandingPig(Pig):
+    # A game's docstring is shown as its rules, so this class leaves that to Pig's.
     name = "landing_pig"
     landings = Landings(read, BOARD_INPUTS, LANDING_INPUTS, "board", read_in_torch)

@@ -45,11 +45,15 @@ STATE = state_record(
 
 
 class Options(Schema):
+    """The options of the rules, as in `--set goal=30`."""
+
     goal: Whole = Field(100, ge=2, le=1000)
     max_turns: Whole = Field(1000, ge=1, le=30_000)  # two players who never hold would never end
 
 
 class Limit(Schema):
+    """The parameters of the bot `hold_at`."""
+
     points: Whole = Field(20, ge=1)
 
 
@@ -76,23 +80,32 @@ def apply(rules, state, move):
         end_turn(rules, state)
     elif state.scores[state.mover] + state.at_stake + move >= rules.goal:
         state.scores[state.mover] += state.at_stake + move
-        state.phase, state.winner, state.at_stake = WON, state.mover, 0
+        state.at_stake = 0
+        state.winner = state.mover
+        state.phase = WON
     else:
         state.at_stake += move
-        state.phase, state.legal = DECISION, 1 << ROLL | 1 << HOLD
+        state.phase = DECISION
+        state.legal = 1 << ROLL | 1 << HOLD  # a bit set of the actions
     return 0
 
 
 @routine(RULES, STATE, int64)
 def draw(rules, state, key):
-    """What chance gives here. `key` is the same all game, so each throw derives its own from it."""
+    """Return the outcome of a chance node: the player who starts, or the die's face.
+
+    `key` stays the same for a whole game, so each throw derives a key of its own from it.
+    """
     if state.mover == NOBODY:
         return below(derive(key, 0), 2)
-    return 1 + below(derive(derive(key, 1 + state.turn), state.at_stake), 6)
+    turn_key = derive(key, 1 + state.turn)
+    throw_key = derive(turn_key, state.at_stake)  # the stake grows with every throw of a turn
+    return 1 + below(throw_key, 6)
 
 
 @inlined
 def write_board(rules, state, player, out):
+    """Write both scores and the stake, as shares of the goal, and whether `player` is to move."""
     out[0] = state.scores[player] / rules.goal
     out[1] = state.scores[1 - player] / rules.goal
     out[2] = state.at_stake / rules.goal
@@ -107,23 +120,23 @@ def board(rules, state, player, out):
 
 @routine(RULES, STATE, int64, FLOATS)
 def features(rules, state, player, out):
-    """The board, then the stake on the die's scale, and the score and the lead after a hold."""
+    """Write the board, the stake in units of 20 points, and the score and lead after a hold."""
     write_board(rules, state, player, out)
     out[4] = min(state.at_stake / 20, 4.0)
-    out[5] = out[0] + out[2] * out[3]
-    out[6] = out[5] - out[1]
+    out[5] = out[0] + out[2] * out[3]  # the player's score, plus the stake if it is their turn
+    out[6] = out[5] - out[1]  # that, minus the other player's score
     return 0
 
 
 @routine(RULES, STATE, BOT, int64)
 def hold_at_20(rules, state, bot, key):
-    """A bot gives its best actions as a bit set."""
+    """Hold once 20 points are at stake. A bot returns its best actions as a bit set."""
     return 1 << (HOLD if state.at_stake >= 20 else ROLL)
 
 
 @routine(RULES, STATE, BOT, int64)
 def hold_at(rules, state, bot, key):
-    """As in `hold_at:points=25`."""
+    """Hold once `points` are at stake, as in `hold_at:points=25`."""
     return 1 << (HOLD if state.at_stake >= bot.parameters[0] else ROLL)
 
 
@@ -138,10 +151,13 @@ class Pig(Game):
     name = "pig"
     Options = Options
     episode_options = ("max_turns",)
-    num_players, num_actions = 2, 2
+    num_players = 2
+    num_actions = 2
     max_outcome = 6
-    rules_dtype, state_dtype = RULES, STATE
-    apply_routine, draw_routine = apply, draw
+    rules_dtype = RULES
+    state_dtype = STATE
+    apply_routine = apply
+    draw_routine = draw
     observations = {"board": Observation(board, 4), "features": Observation(features, 7)}
     bots = {
         "greedy": BotKind(hold_at_20),
@@ -163,6 +179,8 @@ class Pig(Game):
         return f"player_{mover} {'holds' if move == HOLD else 'rolls again'}"
 
     def draw_text(self, state):
-        now = state.to_dict()
-        lines = [f"player_{seat} {score:4}" for seat, score in enumerate(now["scores"])]
-        return "\n".join([*lines, f"at stake {now['at_stake']:4}", f"goal {self.options.goal:8}"])
+        position = state.to_dict()
+        lines = [f"player_{seat} {score:4}" for seat, score in enumerate(position["scores"])]
+        lines.append(f"at stake {position['at_stake']:4}")
+        lines.append(f"goal {self.options.goal:8}")
+        return "\n".join(lines)

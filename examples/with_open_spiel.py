@@ -10,6 +10,8 @@ from open_spiel.python.pytorch.dqn import DQN
 import gravity_env
 import gravity_env.open_spiel
 
+# Importing gravity_env.open_spiel has registered our games. `.gravity` on an OpenSpiel game or
+# state is our own object behind it.
 game = pyspiel.load_game(
     "gravity_delta", {"players": 3, "track_length": 8, "observation": "features"}
 )
@@ -38,11 +40,13 @@ while learner.step_counter < 12_000:
             step = env.step([learner.step(step).action])
         else:
             step = env.step([greedy.act(env.get_state.gravity)])
-    learner.step(step)
+    learner.step(step)  # the last step carries the reward
 
 
 def play(observation, mask):
-    return learner.act_epsilon_greedy(observation, mask.nonzero()[0], epsilon=0)[0]
+    """Return the trained DQN's best legal action."""
+    legal_actions = mask.nonzero()[0]
+    return learner.act_epsilon_greedy(observation, legal_actions, epsilon=0)[0]
 
 
 agent = gravity_env.FunctionAgent(game.gravity, play, observation="features")

@@ -7,6 +7,7 @@ The network runs wherever JAX puts it. The games always run on the CPU.
 """
 
 import argparse
+import math
 from typing import NamedTuple
 
 import jax
@@ -35,6 +36,8 @@ optimiser = optax.adam(optax.linear_schedule(LEARNING_RATE, 0, UPDATES * MINIBAT
 
 
 class Sample(NamedTuple):
+    """One decision in each of several games."""
+
     observation: jax.Array
     mask: jax.Array
     action: jax.Array
@@ -44,6 +47,7 @@ class Sample(NamedTuple):
 
 
 def new_parameters(key):
+    """Return the initial (weights, bias) of each linear layer, by name."""
     sizes = {
         "board": (layout.board_size, HIDDEN),
         "row": (len(layout.row), HIDDEN),
@@ -74,14 +78,17 @@ def log_policy(parameters, observation, mask):
 
 
 def seat_values(parameters, observation, mover):
-    """The reward that each seat expects. The critic's outputs count the seats from the mover."""
+    """Return each seat's value. The critic's own outputs start with the mover's."""
     hidden = jax.nn.relu(linear(parameters["critic_in"], observation[:, : layout.board_size]))
-    seats_on = (jnp.arange(env.num_players) - mover[:, None]) % env.num_players
-    return jnp.take_along_axis(linear(parameters["critic_out"], hidden), seats_on, axis=1)
+    output_of_seat = (jnp.arange(env.num_players) - mover[:, None]) % env.num_players
+    return jnp.take_along_axis(linear(parameters["critic_out"], hidden), output_of_seat, axis=1)
 
 
 def play(parameters, state, key):
-    """Some steps in every game, with one network in all seats. Returns the samples and returns."""
+    """Play `STEPS` steps in every game, with one network in all seats.
+
+    Returns the games' new state, and the samples with their lambda-returns.
+    """
     step = jax.vmap(auto_reset(env.step, env.init))
 
     def act(state, key):
@@ -98,19 +105,24 @@ def play(parameters, state, key):
     state, (samples, rewards, ended) = jax.lax.scan(act, state, jax.random.split(key, STEPS))
 
     # The lambda-return of every seat: G[t] = r[t] + gamma ((1 - lambda) V[t+1] + lambda G[t+1]).
-    def look_back(ahead, step):
+    def step_back(bootstrap, step):
         values, rewards, ended = step
-        returns = rewards + GAMMA * jnp.where(ended[:, None], 0, ahead)
+        returns = rewards + GAMMA * jnp.where(ended[:, None], 0, bootstrap)
         return (1 - LAMBDA) * values + LAMBDA * returns, returns
 
     last_values = seat_values(parameters, state.observation, state.current_player)
     _, returns = jax.lax.scan(
-        look_back, last_values, (samples.values, rewards, ended), reverse=True
+        step_back, last_values, (samples.values, rewards, ended), reverse=True
     )
-    return state, jax.tree.map(lambda x: x.reshape(STEPS * GAMES, *x.shape[2:]), (samples, returns))
+
+    def flatten(array):
+        return array.reshape(STEPS * GAMES, *array.shape[2:])
+
+    return state, jax.tree.map(flatten, (samples, returns))
 
 
 def loss(parameters, samples, returns):
+    """Return PPO's loss. The advantage is the mover's, and the critic learns every seat's value."""
     rows = jnp.arange(len(returns))
     advantages = (returns - samples.values)[rows, samples.mover]
     advantages = (advantages - advantages.mean()) / (advantages.std() + 1e-8)
@@ -127,20 +139,22 @@ def loss(parameters, samples, returns):
 
 
 def train(key):
-    """One seed's whole run. Returns the trained parameters."""
+    """Run one seed's whole training, and return the trained parameters."""
 
-    def descend(learner, minibatch):
+    def gradient_step(learner, minibatch):
         parameters, optimiser_state = learner
         grads = jax.grad(loss)(parameters, *minibatch)
-        changes, optimiser_state = optimiser.update(grads, optimiser_state)
-        return (optax.apply_updates(parameters, changes), optimiser_state), None
+        updates, optimiser_state = optimiser.update(grads, optimiser_state)
+        return (optax.apply_updates(parameters, updates), optimiser_state), None
 
     def update(carry, key):
         learner, state = carry
+        parameters, _ = learner
         play_key, order_key = jax.random.split(key)
-        state, batch = play(learner[0], state, play_key)
+        state, batch = play(parameters, state, play_key)
         order = jax.random.permutation(order_key, STEPS * GAMES).reshape(MINIBATCHES, -1)
-        learner, _ = jax.lax.scan(descend, learner, jax.tree.map(lambda x: x[order], batch))
+        minibatches = jax.tree.map(lambda array: array[order], batch)
+        learner, _ = jax.lax.scan(gradient_step, learner, minibatches)
         return (learner, state), None
 
     network_key, deal_key, run_key = jax.random.split(key, 3)
@@ -148,11 +162,12 @@ def train(key):
     learner = (parameters, optimiser.init(parameters))
     state = jax.vmap(env.init)(jax.random.split(deal_key, GAMES))
     (learner, _), _ = jax.lax.scan(update, (learner, state), jax.random.split(run_key, UPDATES))
-    return learner[0]
+    parameters, _ = learner
+    return parameters
 
 
 class Trained(gravity_env.Agent):
-    """The policy's likeliest action, for our arena."""
+    """Plays the policy's likeliest action, as an agent that `gravity_env.evaluate` accepts."""
 
     log_policy = staticmethod(jax.jit(log_policy))
 
@@ -162,7 +177,8 @@ class Trained(gravity_env.Agent):
 
     def choose(self, states, keys):
         # `jit` compiles for each length that it meets, so fill the batch up to a multiple of 1,024.
-        padded = states[np.arange(-(-len(states) // 1024) * 1024) % len(states)]
+        padded_length = math.ceil(len(states) / 1024) * 1024
+        padded = states[np.arange(padded_length) % len(states)]
         log_probs = self.log_policy(self.parameters, padded.observe("features"), padded.action_mask)
         return np.asarray(log_probs).argmax(axis=1)[: len(states)]
 
@@ -172,7 +188,8 @@ if __name__ == "__main__":
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     seeds = parser.parse_args().seeds
 
-    trained = jax.jit(jax.vmap(train))(jax.vmap(jax.random.key)(jnp.array(seeds)))
+    seed_keys = jax.vmap(jax.random.key)(jnp.array(seeds))
+    trained = jax.jit(jax.vmap(train))(seed_keys)  # each array has a leading axis for the seeds
     for index, seed in enumerate(seeds):
         agent = Trained(jax.tree.map(lambda x, index=index: x[index], trained))
         result = gravity_env.evaluate(agent, against="greedy", games=6000).results[0]

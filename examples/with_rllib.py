@@ -24,7 +24,9 @@ from ray.tune import register_env
 
 import gravity_env
 
-RULES, ITERATIONS = {"players": 3, "track_length": 8}, 30
+RULES = {"players": 3, "track_length": 8}
+ITERATIONS = 30
+
 game = gravity_env.load_game("gravity_delta", **RULES)
 SPACE = gymnasium.spaces.Dict(
     observations=gymnasium.spaces.Box(-np.inf, np.inf, game.observation("features").shape),
@@ -33,19 +35,25 @@ SPACE = gymnasium.spaces.Dict(
 
 
 def masked(observation: np.ndarray, action_mask: np.ndarray) -> dict[str, np.ndarray]:
-    """The module reads `observations`, in the plural, and takes the logarithm of the mask."""
+    """Return an observation in the form that RLlib's masking module reads.
+
+    Its key is `observations`, in the plural. The mask is float, since the module takes its log.
+    """
     return {"observations": observation, "action_mask": action_mask.astype(np.float32)}
 
 
 def against_greedy(_config: dict) -> gymnasium.Env:
+    """Make the single-agent environment, in which `greedy` takes the other seats."""
     settings = {"opponents": "greedy", "illegal_action": "raise", "observation": "features"}
     env = gymnasium.make("gravity_env:gravity_env/GravityDelta-v0", **RULES, **settings)
     return gymnasium.wrappers.TransformObservation(
-        env, lambda seen: masked(seen, env.unwrapped.action_masks()), SPACE
+        env, lambda observation: masked(observation, env.unwrapped.action_masks()), SPACE
     )
 
 
 class Masked(BaseWrapper):
+    """Gives a PettingZoo environment's observations the form of `masked`."""
+
     def observation_space(self, agent: str) -> gymnasium.Space:
         return SPACE
 
@@ -54,6 +62,7 @@ class Masked(BaseWrapper):
 
 
 def every_seat(_config: dict) -> PettingZooEnv:
+    """Make the multi-agent environment, for self-play."""
     return PettingZooEnv(Masked(gravity_env.gravity_delta_v0.env(**RULES, observation="features")))
 
 
@@ -84,8 +93,9 @@ for _ in range(ITERATIONS):
 module = ppo.get_module("shared" if self_play else "default_policy")
 
 
-def act(seen: np.ndarray, mask: np.ndarray) -> int:
-    batch = {key: torch.tensor(value[None]) for key, value in masked(seen, mask).items()}
+def act(observation: np.ndarray, mask: np.ndarray) -> int:
+    """Return the trained policy's likeliest action."""
+    batch = {key: torch.tensor(value[None]) for key, value in masked(observation, mask).items()}
     return module.forward_inference({"obs": batch})["action_dist_inputs"].argmax().item()
 
 

@@ -16,18 +16,19 @@ from tianshou.utils.net.common import Net
 
 import gravity_env
 
-GAMES = 32
+GAMES = 32  # played side by side
 game = gravity_env.load_game("gravity_delta", players=3)
 
 
 def make_env() -> gymnasium.Env:
+    """Make an environment whose observation is a dict, with the keys that Tianshou reads."""
     settings = {"opponents": "greedy", "illegal_action": "raise", "observation": "features"}
     env = gymnasium.make("gravity_env/GravityDelta-v0", players=3, **settings)
-    mask = gymnasium.spaces.Box(0, 1, (game.num_actions,), bool)
+    mask_space = gymnasium.spaces.Box(0, 1, (game.num_actions,), bool)
     return gymnasium.wrappers.TransformObservation(
         env,
-        lambda seen: {"obs": seen, "mask": env.unwrapped.action_masks()},
-        gymnasium.spaces.Dict(obs=env.observation_space, mask=mask),
+        lambda observation: {"obs": observation, "mask": env.unwrapped.action_masks()},
+        gymnasium.spaces.Dict(obs=env.observation_space, mask=mask_space),
     )
 
 
@@ -35,6 +36,7 @@ np.random.seed(0)
 torch.manual_seed(0)
 envs = DummyVectorEnv([make_env] * GAMES)
 envs.seed(0)
+
 size = game.observation("features").size
 network = Net(state_shape=size, action_shape=game.num_actions, hidden_sizes=[128, 64])
 policy = DiscreteQLearningPolicy(model=network, action_space=envs.action_space[0], eps_training=0.1)
@@ -42,6 +44,7 @@ optimiser = AdamOptimizerFactory(lr=7e-4)
 dqn = DQN(
     policy=policy, optim=optimiser, gamma=0.9, n_step_return_horizon=2, target_update_freq=100
 )
+
 collector = Collector(dqn, envs, VectorReplayBuffer(50_000, GAMES), exploration_noise=True)
 dqn.run_training(
     OffPolicyTrainerParams(
@@ -56,8 +59,10 @@ dqn.run_training(
 )
 
 
-def act(seen: np.ndarray, mask: np.ndarray) -> int:
-    return policy(Batch(obs=Batch(obs=seen[None], mask=mask[None]), info={})).act[0]
+def act(observation: np.ndarray, mask: np.ndarray) -> int:
+    """Return the trained policy's best legal action, by asking it about a batch of one."""
+    inputs = Batch(obs=observation[None], mask=mask[None])
+    return policy(Batch(obs=inputs, info={})).act[0]
 
 
 agent = gravity_env.FunctionAgent(game, act, observation="features")

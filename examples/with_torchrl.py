@@ -14,7 +14,12 @@ from torchrl.objectives.value import GAE
 
 import gravity_env
 
-GAMES, STEPS, UPDATES = 256, 16, 40
+GAMES = 256  # rollout side by side
+STEPS = 16  # in each game, for one update
+UPDATES = 40
+EPOCHS = 2
+MINIBATCH_SIZE = 512
+
 torch.manual_seed(0)
 game = gravity_env.load_game("gravity_delta", players=3)
 # GymWrapper takes a few unmasked steps to learn the specs, so illegal actions must not raise.
@@ -41,25 +46,28 @@ advantage = GAE(gamma=0.99, lmbda=0.7, value_network=critic, average_gae=True)
 loss = ClipPPOLoss(actor, critic)
 optimiser = torch.optim.Adam(loss.parameters(), lr=2e-3)
 
-now = env.reset()
+now = env.reset()  # the current step of every game, from which the next rollout continues
 for _ in range(UPDATES):
     with torch.no_grad():
-        played = env.rollout(
+        rollout = env.rollout(
             STEPS, actor, tensordict=now, auto_reset=False, break_when_any_done=False
         )
-        now = env.maybe_reset(env.step_mdp(played[:, -1]))
-        assert not played["next", "illegal_action"].any()
-        samples = advantage(played).reshape(-1)
-    for _ in range(2):
-        for rows in torch.randperm(len(samples)).split(512):
+        now = env.maybe_reset(env.step_mdp(rollout[:, -1]))
+        assert not rollout["next", "illegal_action"].any()
+        samples = advantage(rollout).reshape(-1)
+
+    for _ in range(EPOCHS):
+        for rows in torch.randperm(len(samples)).split(MINIBATCH_SIZE):
             terms = loss(samples[rows])
             optimiser.zero_grad()
             (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
             optimiser.step()
 
 
-def act(seen: np.ndarray, legal: np.ndarray) -> int:
-    return int(np.where(legal, scores(torch.from_numpy(seen)).detach(), -np.inf).argmax())
+def act(observation: np.ndarray, mask: np.ndarray) -> int:
+    """Return the legal action with the highest logit."""
+    logits = scores(torch.from_numpy(observation)).detach()
+    return int(np.where(mask, logits, -np.inf).argmax())
 
 
 agent = gravity_env.FunctionAgent(game, act, observation="features")

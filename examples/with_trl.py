@@ -28,7 +28,7 @@ REPLIES_PER_PROMPT = 4
 
 
 class Player:
-    """A function from prompts to a model's likeliest replies."""
+    """A language model as a function: prompts go in, and its likeliest replies come out."""
 
     def __init__(self, name):
         self.tokenizer = AutoTokenizer.from_pretrained(name)
@@ -46,25 +46,28 @@ class Player:
         prefix = torch.tensor([shared], device=self.model.device)
         cache = self.model(prefix, use_cache=True, logits_to_keep=1).cache
         cache.batch_repeat_interleave(len(rows))
-        rests = {"input_ids": [row[len(shared) :] for row in rows]}
-        rests = self.tokenizer.pad(rests, padding_side="left", return_tensors="pt").to(
-            prefix.device
-        )
-        prefix = prefix.expand(len(rows), -1)
-        tokens = torch.cat([prefix, rests["input_ids"]], dim=1)
 
-        written = self.model.generate(
+        # What follows the shared prefix differs in length, so it is padded on the left.
+        suffixes = {"input_ids": [row[len(shared) :] for row in rows]}
+        suffixes = self.tokenizer.pad(suffixes, padding_side="left", return_tensors="pt")
+        suffixes = suffixes.to(prefix.device)
+        prefix = prefix.expand(len(rows), -1)
+        tokens = torch.cat([prefix, suffixes["input_ids"]], dim=1)
+
+        generated = self.model.generate(
             tokens,
-            attention_mask=torch.cat([torch.ones_like(prefix), rests["attention_mask"]], dim=1),
+            attention_mask=torch.cat([torch.ones_like(prefix), suffixes["attention_mask"]], dim=1),
             cache=cache,
             use_cache=True,
             max_new_tokens=REPLY_TOKENS,
             do_sample=False,
         )
-        return self.tokenizer.batch_decode(written[:, tokens.shape[1] :], skip_special_tokens=True)
+        replies = generated[:, tokens.shape[1] :]
+        return self.tokenizer.batch_decode(replies, skip_special_tokens=True)
 
 
 def train(player, steps):
+    """Train the player's model in place, for `steps` steps of GRPO."""
     positions = text.fresh_positions(GAME, max(steps, 1000), seed=0)  # none is in the exam
     rows = text.dataset(positions, list_moves=True, chat=True)
     with tempfile.TemporaryDirectory() as folder:
@@ -91,6 +94,7 @@ def train(player, steps):
 
 
 def take_exam(name, agent, exam):
+    """Grade `agent` on the positions of `exam`, print its regret, and return the result."""
     result = gravity_env.examine(agent, positions=exam)
     low, high = result.regret.interval
     print(f"{name}: regret per decision {result.regret.per_decision:.2%} ({low:.2%} to {high:.2%})")
@@ -102,8 +106,8 @@ def take_exam(name, agent, exam):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--steps", type=int, default=4, help="of GRPO, each on one position")
-    parser.add_argument("--positions", type=int, default=100, help="the first of the exam's")
+    parser.add_argument("--steps", type=int, default=4, help="GRPO steps, each on one position")
+    parser.add_argument("--positions", type=int, default=100, help="how many of the exam to use")
     arguments = parser.parse_args()
 
     exam = gravity_env.read_positions("exam", GAME)[: arguments.positions]
@@ -111,6 +115,7 @@ if __name__ == "__main__":
     agent = text.TextAgent(GAME, player, list_moves=True)
     for bot in ("random", "greedy"):
         take_exam(bot, bot, exam)
+
     before = take_exam("before", agent, exam)
     train(player, arguments.steps)
     change = take_exam("after", agent, exam).less(before)
