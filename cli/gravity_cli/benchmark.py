@@ -1,4 +1,4 @@
-"""`gravity benchmark`."""
+"""`gravity benchmark`: run a suite, and print its report's tables."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -17,49 +17,55 @@ def benchmark(
         str,
         Argument(
             metavar="SUITE_OR_CONFIG",
-            help="A suite's YAML file, or a shipped one: challenge, smoke or standard. "
-            "Or a training config, to run it with five seeds.",
+            help="A suite's YAML file, or the name of a shipped suite: challenge, smoke or "
+            "standard. A training config is also accepted, and is run with five seeds.",
         ),
     ],
     overrides: Annotated[
         list[str] | None,
-        Argument(metavar="[KEY=VALUE]...", help="Such as seeds=10 or budget.steps=5e6."),
+        Argument(
+            metavar="[KEY=VALUE]...",
+            help="Settings to override, such as seeds=10 or budget.steps=5e6.",
+        ),
     ] = None,
     out: Annotated[
-        Path | None, Option(help="The folder to fill or continue. By default runs/benchmark-NAME.")
+        Path | None,
+        Option(help="The output folder, to start or to continue. By default, runs/benchmark-NAME."),
     ] = None,
     workers: common.WorkersOption = None,
     scheduler: common.SchedulerOption = None,
     as_json: common.JsonOption = False,
-    force: Annotated[bool, Option("--force", help="Repeat the runs that are stored too.")] = False,
+    force: Annotated[
+        bool, Option("--force", help="Also repeat the runs whose results are stored.")
+    ] = False,
     trust: common.TrustOption = False,
     entry: Annotated[
         str | None,
         Option(
             "--with",
-            help="Run only this, and place it among the suite's baselines: one of those, "
-            "module:attribute, an algorithm of ours, a config file or an agent. Change its "
-            "settings with entry.KEY=VALUE.",
+            help="Run only this entry, and rank it among the suite's baselines. It can be a "
+            "baseline's name, module:attribute, a built-in algorithm, a config file or an agent. "
+            "Change its settings with entry.KEY=VALUE.",
         ),
     ] = None,
     merge: Annotated[
         list[Path] | None,
-        Option(help="A benchmark's folder, or its results.json, whose runs join the report."),
+        Option(help="Add the runs of this benchmark folder, or results.json, to the report."),
     ] = None,
     sweep: Annotated[
         list[str] | None,
         Option(
             metavar="KEY=[VALUES]",
             help="Run an entry for each value, as in 'hyperparameters.ent_coef=[0, 0.01]'. "
-            "Repeat it for every combination of several keys.",
+            "Repeat the option to run every combination of several keys.",
         ),
     ] = None,
     show: Annotated[
         list[str] | None,
         Option(
             metavar="ENTRY",
-            help="Show this in the figures beside your entries, in place of the nearest few. "
-            "Repeat it for more.",
+            help="Show this entry beside yours in the figures, in place of the few nearest ones. "
+            "Can be repeated.",
         ),
     ] = None,
 ) -> None:
@@ -82,6 +88,7 @@ def benchmark(
             sweep=sweep or (),
             show=show or (),
         )
+
     if as_json:
         names = ("summary", "runs", "settings", "changes", "differences")
         common.print_json({name: getattr(report, name) for name in names})
@@ -95,7 +102,7 @@ def benchmark(
 
 
 def _print_summary(report: "Report") -> None:
-    """The page's tables. The widest scores come last, where the eye is."""
+    """Print the report's tables. The overall scores come last, so that they stay on the screen."""
     from gravity_training.benchmarking import tables, wording
 
     has_several_tasks = len(report.suite.tasks) > 1
@@ -105,10 +112,11 @@ def _print_summary(report: "Report") -> None:
             _print_lines(scope.task, *(f"  {heading}: {text}." for heading, text in facts))
             if has_several_tasks:
                 _print_table(tables.ranking(report, scope), with_note=False)
+
     _print_table(tables.tracks(report))
     _print_lines(wording.subject(report), wording.effort(report), *wording.left_out(report))
-    for table in (tables.scores, tables.sweep, tables.changes, tables.differences):
-        _print_table(table(report))
+    for make_table in (tables.scores, tables.sweep, tables.changes, tables.differences):
+        _print_table(make_table(report))
     _print_lines(*tables.baselines_without_runs(report), *wording.verdict(report))
 
 
@@ -119,16 +127,19 @@ def _print_lines(*lines: str) -> None:
 def _print_table(table: "Table | None", with_note: bool = True) -> None:
     if table is None:
         return
-    # What goes with a row's name would push the numbers out of view, so it follows them.
+
+    # A remark beside a row's name would push the numbers out of view, so it gets the last column.
     remarks = [row.cells[0].detail for group in table.groups.values() for row in group]
     width = max(map(len, remarks), default=0)
     rows = []
     for heading, group in table.groups.items():
         if heading:
             rows.append([f"{heading}:"])
-        for name, *cells in (row.cells for row in group):
+        for row in group:
+            name, *cells = row.cells
             rows.append([name.text, *map(_cell_as_text, cells), name.detail.ljust(width)])
     common.print_table([*table.columns, ""], rows, table.names)
+
     note = f"{table.note} A * marks {table.mark}." if table.has_marks else table.note
     if with_note and note:
         _print_lines(note.strip())
@@ -136,4 +147,6 @@ def _print_table(table: "Table | None", with_note: bool = True) -> None:
 
 def _cell_as_text(cell: "Cell") -> str:
     text = f"*{cell.text}" if cell.is_marked else cell.text
-    return f"{text} ({cell.detail})" if text and cell.detail else text or cell.detail
+    if text and cell.detail:
+        return f"{text} ({cell.detail})"
+    return text or cell.detail

@@ -21,22 +21,30 @@ AgentArgument = Annotated[
 ]
 GameOption = Annotated[
     str | None,
-    Option("--game", help="A game or a variant. By default, what a checkpoint was trained on."),
+    Option("--game", help="A game or a variant. By default, the one a checkpoint was trained on."),
 ]
 SetOption = Annotated[
     list[str] | None,
-    Option("--set", metavar="OPTION=VALUE", help="A rule option. Repeat it for more."),
+    Option("--set", metavar="OPTION=VALUE", help="Set an option of the rules. Can be repeated."),
 ]
 SeedOption = Annotated[int, Option(help="The same seed gives the same result.")]
-ThreadsOption = Annotated[int | None, Option(help="By default, all cores.")]
-WorkersOption = Annotated[int | None, Option(help="Runs at once. By default, one for each core.")]
+ThreadsOption = Annotated[
+    int | None, Option(help="How many threads to use. By default, one per core.")
+]
+WorkersOption = Annotated[
+    int | None, Option(help="How many runs to train at once. By default, one per core.")
+]
 SchedulerOption = Annotated[
     str | None, Option(metavar="ADDRESS", help="Use the workers of this Dask scheduler.")
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON, and nothing else.")]
-RecordOption = Annotated[Path | None, Option(help="Write every game to this new file.")]
+RecordOption = Annotated[Path | None, Option(help="Record every game in this new file.")]
 TrustOption = Annotated[
-    bool, Option("--trust", help="Let files run code: an SB3 .zip, or a module that one names.")
+    bool,
+    Option(
+        "--trust",
+        help="Allow loading files that run code: an SB3 .zip, or a file that names a module.",
+    ),
 ]
 
 
@@ -46,9 +54,9 @@ def agents_and_game(
     settings: list[str] | None,
     trust: bool = False,
 ) -> tuple[list["AgentReference"], "Game"]:
-    """The agents of a command line, and the game that `--game` and `--set` describe.
+    """Resolve a command line's agents, and the game that `--game` and `--set` describe.
 
-    What those leave open is as the agents were trained.
+    Whatever those two options leave open is taken from the game that the agents were trained on.
     """
     from gravity_env.agents.registry import resolve_with_game
     from gravity_env.storage.documents import parse_settings
@@ -68,7 +76,10 @@ def print_json(data: Any) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], names: int = 1) -> None:
-    """Print a table whose first columns are names. No cell is ever cut short."""
+    """Print a table, at full width so that no cell is cut short.
+
+    The first `names` columns hold names, and are aligned left. The others are aligned right.
+    """
     from rich import box
     from rich.table import Table
 
@@ -77,25 +88,26 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[str]], names: in
         table.add_column(printable(column), justify="right" if number >= names else "left")
     for row in rows:
         table.add_row(*map(printable, row))
+
     output = console()
     output.width = 10_000
     output.print(table, "")
 
 
 def print_training(trained_with: Mapping[str, Mapping[str, Any]]) -> None:
-    """Say which agents play other rules than they learnt."""
+    """Print a line for each agent that was trained on other rules than those being played."""
     for name, options in trained_with.items():
-        each = ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items())
-        print(printable(f"{name} was trained on other rules: {each}"))
+        settings = ", ".join(f"{key}={json.dumps(value)}" for key, value in options.items())
+        print(printable(f"{name} was trained on other rules: {settings}"))
 
 
 def print_replies(replies: Mapping[str, "ReplyCounts"]) -> None:
-    for sentence in about_replies(replies):
+    for sentence in reply_sentences(replies):
         print(printable(sentence))
 
 
-def about_replies(replies: Mapping[str, "ReplyCounts"]) -> list[str]:
-    """A sentence for each agent that answers in words, on how much of its play was its own."""
+def reply_sentences(replies: Mapping[str, "ReplyCounts"]) -> list[str]:
+    """A sentence for each text agent: its replies, the invalid ones, and its random moves."""
     return [
         f"{name} gave {counts.replies:,} replies, of which {counts.invalid_replies:,} were "
         f"invalid. {counts.random_moves:,} of its moves were random."
@@ -104,19 +116,21 @@ def about_replies(replies: Mapping[str, "ReplyCounts"]) -> list[str]:
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that it cannot steer the terminal."""
+    """Return `text` with its control characters escaped, so that they cannot affect a terminal."""
     return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
 
 
 def interval(ends: Sequence[float], style: str = ".1%") -> str:
+    """Write an interval as "LOW to HIGH". `style` is the format of each end."""
     return f"{ends[0]:{style}} to {ends[1]:{style}}"
 
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, float, float], None]]:
-    """A bar on a terminal's standard error. Yields a function of label, done and total.
+    """Show a progress bar on standard error, if that is a terminal.
 
-    Meanwhile standard output goes there too, so that an agent's prints cannot spoil the result.
+    Yields a function `update(label, done, total)`. While the bar is open, standard output is
+    redirected to standard error, so that an agent's prints cannot spoil the command's result.
     """
     from contextlib import redirect_stdout
 
@@ -141,7 +155,7 @@ def progress_bar() -> Iterator[Callable[[str, float, float], None]]:
 
 @contextmanager
 def progress_log() -> Iterator[Callable[[str, int, int], None]]:
-    """Like `progress_bar`, for long jobs: every label stays as a line above the bar."""
+    """Like `progress_bar`, but each label also stays as a line above the bar. For long jobs."""
     with progress_bar() as bar:
 
         def show(label: str, done: int, total: int) -> None:

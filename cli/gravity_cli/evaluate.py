@@ -1,7 +1,7 @@
-"""`gravity evaluate`."""
+"""`gravity evaluate`: play agents against opponents, and print their win rates."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from gravity_env.agents.references import AgentReference
     from gravity_env.arena.results import Comparison, Evaluation, Overall, Result, TableResult
 
-MAX_TABLES_SHOWN = 12  # a pool can make thousands
+MAX_TABLES_SHOWN = 12  # a table is one seating of the agents, and a pool can make thousands
 
 
 def evaluate(
@@ -27,23 +27,32 @@ def evaluate(
     settings: common.SetOption = None,
     against: Annotated[
         list[str] | None,
-        Option(help="An opponent, or a+b for a mixed table. Repeat it. By default, every bot."),
+        Option(
+            help="An opponent, or a+b for different opponents in one game. Can be repeated. "
+            "By default, every bot."
+        ),
     ] = None,
     pool: Annotated[
         bool,
-        Option("--pool", help="Draw each other seat's agent from the opponents, for each deal."),
+        Option("--pool", help="For each deal, fill the other seats at random from the opponents."),
     ] = False,
     games: Annotated[
-        int | None, Option(help="Against each opponent: 1000, or with --precision the most.")
+        int | None,
+        Option(
+            help="How many games to play against each opponent. By default, 1000. "
+            "With --precision, the most that may be played."
+        ),
     ] = None,
     precision: Annotated[
-        float | None, Option(help="Play until the interval is this wide, from end to end.")
+        float | None,
+        Option(help="Play until the 95% interval is at most this wide, from end to end."),
     ] = None,
     at_least: Annotated[
         float | None,
         Option(
             help="Exit with status 3 unless the 95% interval lies above this, against every "
-            "opponent: that of the win rate, or of the first agent's less the second's."
+            "opponent. With one agent, that is the interval of its win rate. With two, it is "
+            "the interval of the first's win rate minus the second's."
         ),
     ] = None,
     seed: common.SeedOption = 0,
@@ -54,55 +63,67 @@ def evaluate(
     snapshots: Annotated[
         bool,
         Option(
-            "--snapshots", help="Measure each snapshot of a run; by default, on the quick bots."
+            "--snapshots",
+            help="Evaluate each snapshot of a run. The default opponents are then the fast bots.",
         ),
     ] = False,
     plot: Annotated[
-        Path | None, Option(help="With --snapshots, draw them in a new .png, .svg or .pdf.")
+        Path | None,
+        Option(help="With --snapshots, plot the win rates in a new .png, .svg or .pdf."),
     ] = None,
 ) -> None:
-    """Measure an agent's win rate, compare two agents, list several, or follow a run."""
+    """Measure the win rate of one agent, of several, or of a run's snapshots."""
     import gravity_env
     from gravity_env.agents.registry import resolve
     from gravity_env.arena.evaluation import evaluate_each
 
     agents = [agent, *(others or ())]
-    how: dict[str, Any] = {"games": games, "precision": precision, "seed": seed}
-    how |= {"threads": threads, "record": record, "trust": trust}
-    opponents = _pool_of(against) if pool else against or None
+    options: dict[str, Any] = {
+        "games": games,
+        "precision": precision,
+        "seed": seed,
+        "threads": threads,
+        "record": record,
+        "trust": trust,
+    }
+    opponents = _pool_of(against) if pool else (against or None)
     if at_least is not None:
-        gate.check(at_least, len(agents), snapshots)
+        gate.check_options(at_least, len(agents), snapshots)
+
     if snapshots:
         if others:
             raise gravity_env.InputError(f"--snapshots takes one run folder, not {len(agents)}.")
         by_steps = _snapshots_of(resolve(agent, trust))
         _, rules = common.agents_and_game(by_steps.values(), game, settings)
-        _follow(agent, by_steps, rules, opponents, how, plot, as_json)
+        _evaluate_snapshots(agent, by_steps, rules, opponents, options, plot, as_json)
         return
     if plot:
         raise gravity_env.InputError("--plot draws a run's progress, so it needs --snapshots.")
+
     report: Evaluation | Comparison | list[Evaluation]
     with common.progress_bar() as progress:
         references, rules = common.agents_and_game(agents, game, settings, trust)
-        how["progress"] = progress
+        options["progress"] = progress
         if len(agents) == 1:
-            report = gravity_env.evaluate(references[0], rules, opponents, **how)
+            report = gravity_env.evaluate(references[0], rules, opponents, **options)
         elif len(agents) == 2:
-            report = gravity_env.compare(references[0], references[1], rules, opponents, **how)
+            report = gravity_env.compare(references[0], references[1], rules, opponents, **options)
         else:
-            report = evaluate_each(references, rules, opponents, **how)
+            report = evaluate_each(references, rules, opponents, **options)
 
     if not as_json:
         print(f"{rules!r}, seed {seed}\n")
     if isinstance(report, list):
         if as_json:
-            common.print_json([one.to_dict() for one in report])
+            common.print_json([evaluation.to_dict() for evaluation in report])
         else:
             _print_each(report)
         return
+
     verdict = None if at_least is None else gate.Verdict(report, at_least)
     if as_json:
-        common.print_json(report.to_dict() | ({"gate": verdict.to_dict()} if verdict else {}))
+        gate_entry = {"gate": verdict.to_dict()} if verdict else {}
+        common.print_json(report.to_dict() | gate_entry)
     elif isinstance(report, gravity_env.arena.results.Comparison):
         _print_comparison(report)
     else:
@@ -110,11 +131,11 @@ def evaluate(
     if verdict and not as_json:
         print(verdict)
     if verdict and not verdict.passed:
-        raise Exit(gate.FAILED)
+        raise Exit(gate.EXIT_FAILED)
 
 
 def _pool_of(against: list[str] | None) -> dict[str, int]:
-    """The weights of a pool: how often each opponent is named."""
+    """The weights of a pool: the number of times that each opponent is named."""
     from gravity_env import InputError
     from gravity_env.agents.names import split_lineup
 
@@ -127,7 +148,7 @@ def _pool_of(against: list[str] | None) -> dict[str, int]:
 
 
 def _snapshots_of(run: "AgentReference") -> dict[int, "AgentReference"]:
-    """A run's snapshots as agents, by their steps."""
+    """A run's snapshots as agents, by the number of steps that each had trained for."""
     from gravity_env import InputError
 
     found = {
@@ -143,15 +164,16 @@ def _snapshots_of(run: "AgentReference") -> dict[int, "AgentReference"]:
     return dict(sorted(found.items()))
 
 
-def _follow(
+def _evaluate_snapshots(
     run: str,
     snapshots: dict[int, "AgentReference"],
     game: "Game",
     against: list[str] | dict[str, int] | None,
-    how: dict[str, Any],
+    options: dict[str, Any],
     plot: Path | None,
     as_json: bool,
 ) -> None:
+    """Evaluate each snapshot of a run, print the win rates, and plot them if asked."""
     from gravity_env import InputError, make_bot
     from gravity_env.agents.bot import bot_kinds
     from gravity_env.arena.evaluation import evaluate_each
@@ -160,35 +182,57 @@ def _follow(
     from gravity_env.storage.files import new_file, reserved
 
     against = against or [name for name in bot_kinds(game) if not make_bot(name, game).slow]
-    with ExitStack() as names:
+    with ExitStack() as reservations:
         if plot:
             figure_for(plot)
-            if how["record"] and new_file(how["record"]).resolve() == new_file(plot).resolve():
+            if (
+                options["record"]
+                and new_file(options["record"]).resolve() == new_file(plot).resolve()
+            ):
                 raise InputError("Give --plot and --record a file each.")
-            plot = names.enter_context(reserved(plot))
+            plot = reservations.enter_context(reserved(plot))
+
         with common.progress_bar() as progress:
-            each = evaluate_each([*snapshots.values()], game, against, progress=progress, **how)
-        by_steps = dict(zip(snapshots, each, strict=True))
+            evaluations = evaluate_each(
+                [*snapshots.values()], game, against, progress=progress, **options
+            )
+        by_steps = dict(zip(snapshots, evaluations, strict=True))
+
         if as_json:
-            common.print_json([{"steps": at} | one.to_dict() for at, one in by_steps.items()])
+            common.print_json(
+                [{"steps": steps} | evaluation.to_dict() for steps, evaluation in by_steps.items()]
+            )
         else:
-            print(f"{game!r}, seed {how['seed']}\n")
-            common.print_training(each[-1].trained_with)
+            print(f"{game!r}, seed {options['seed']}\n")
+            common.print_training(evaluations[-1].trained_with)
             labels = [f"{steps:,} steps" for steps in by_steps]
-            for results in zip(*(one.results for one in each), strict=True):
+            for results in _by_opponent(evaluations):
                 _print_win_rates(f"Against {results[0].opponent}", labels, results)
         if plot:
             write_progress(plot, common.printable(run), game, by_steps)
 
 
+def _by_opponent(evaluations: list["Evaluation"]) -> Iterator[tuple["Result", ...]]:
+    """For each opponent, the result of every evaluation against it."""
+    return zip(*(evaluation.results for evaluation in evaluations), strict=True)
+
+
 def _print_each(evaluations: list["Evaluation"]) -> None:
+    """Print three or more agents' win rates, in a table for each opponent."""
+    trained_with: dict[str, Any] = {}
+    replies: dict[str, Any] = {}
+    for evaluation in evaluations:
+        trained_with.update(evaluation.trained_with)
+        replies.update(evaluation.replies)
+    common.print_training(trained_with)
+    common.print_replies(replies)
+
     names = [evaluation.agent for evaluation in evaluations]
-    common.print_training(dict(pair for one in evaluations for pair in one.trained_with.items()))
-    common.print_replies(dict(pair for one in evaluations for pair in one.replies.items()))
-    for results in zip(*(evaluation.results for evaluation in evaluations), strict=True):
+    for results in _by_opponent(evaluations):
         _print_win_rates(f"Against {results[0].opponent}", names, results)
         for result in results:
             _print_tables(result)
+
     if len(evaluations[0].results) > 1:
         overalls = [evaluation.overall for evaluation in evaluations]
         common.print_table(
@@ -215,28 +259,38 @@ def _print_win_rates(heading: str, names: list[str], results: Sequence["Result"]
 
 
 def _print_evaluation(evaluation: "Evaluation") -> None:
-    notes = [evaluation.observation and f"{evaluation.observation} observation"]
-    notes.append(evaluation.sha256 and f"sha256 {evaluation.sha256[:12]}")
-    print(", ".join(filter(None, [common.printable(evaluation.agent), *notes])))
+    heading = [common.printable(evaluation.agent)]
+    if evaluation.observation:
+        heading.append(f"{evaluation.observation} observation")
+    if evaluation.sha256:
+        heading.append(f"sha256 {evaluation.sha256[:12]}")
+    print(", ".join(filter(None, heading)))
     common.print_training(evaluation.trained_with)
     common.print_replies(evaluation.replies)
+
     results = evaluation.results
     _print_win_rates("Against", [result.opponent for result in results], results)
     if len(results) > 1:
         _print_overall(evaluation.overall, ".1%")
     for result in results:
         _print_tables(result)
+
     common.print_table(
         ["Win rate", "By seat", "By turn order"],
-        ([r.opponent, _rates(r.by_seat), _rates(r.by_turn_order)] for r in results),
+        (
+            [result.opponent, _rates(result.by_seat), _rates(result.by_turn_order)]
+            for result in results
+        ),
     )
-    ways, unit = list(results[0].wins_by), results[0].length["unit"]
+
+    endings = list(results[0].wins_by)
+    unit = results[0].length["unit"]
     common.print_table(
-        ["Won-lost by", *ways, "Truncated", f"Median {unit}"],
+        ["Won-lost by", *endings, "Truncated", f"Median {unit}"],
         (
             [
                 result.opponent,
-                *(f"{result.wins_by[way]:,}-{result.losses_by[way]:,}" for way in ways),
+                *(f"{result.wins_by[ending]:,}-{result.losses_by[ending]:,}" for ending in endings),
                 f"{result.truncations:,}",
                 str(result.length["median"]),
             ]
@@ -252,7 +306,7 @@ def _print_overall(overall: "Overall", style: str) -> None:
 
 
 def _print_tables(result: "Result") -> None:
-    """Every seat's share of the games, for each order in which the agents sat."""
+    """Print each seat's share of the wins, for each order in which the agents sat."""
     if len(result.by_table) == 1:
         return
 

@@ -1,4 +1,4 @@
-"""`gravity export`."""
+"""`gravity export`: write an agent as ONNX, or a game record as a Minari dataset."""
 
 from pathlib import Path
 from typing import Annotated
@@ -21,11 +21,13 @@ def export(
         str | None, Option(metavar="ID", help="Write a Minari dataset, such as gravity/expert-v0.")
     ] = None,
     observation: Annotated[
-        str | None, Option(help="The observation that a dataset holds. By default, board.")
+        str | None, Option(help="The observation to store in the dataset. By default, board.")
     ] = None,
     agent: Annotated[
         list[str] | None,
-        Option(metavar="NAME", help="Keep only this agent's seats. Repeat it for more."),
+        Option(
+            metavar="NAME", help="Export only the seats that this agent played. Can be repeated."
+        ),
     ] = None,
     force: Annotated[bool, Option("--force", help="Replace an earlier export.")] = False,
     trust: common.TrustOption = False,

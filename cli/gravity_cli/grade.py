@@ -1,4 +1,4 @@
-"""`gravity grade`."""
+"""`gravity grade`: measure agents' regret, in play or on fixed positions, and print it."""
 
 import json
 from contextlib import ExitStack
@@ -18,7 +18,9 @@ if TYPE_CHECKING:
     from gravity_env.arena.grading import EstimatedGrade, Grade
     from gravity_env.solver.exploiting import Exploitability
 
-BLUNDERS, BLUNDERS_ON_A_PAGE = 3, 10
+# How many of the worst decisions are shown by default.
+BLUNDERS_IN_TEXT = 3
+BLUNDERS_ON_A_PAGE = 10
 
 
 def grade(
@@ -31,23 +33,26 @@ def grade(
         str | None,
         Option(
             metavar="exam|FILE",
-            help="Play no games: ask about the positions of the game's exam, or of a file.",
+            help="Grade on fixed positions instead of playing games: those of the game's exam, "
+            "or of a file.",
         ),
     ] = None,
     against: Annotated[
         str | None,
         Option(
-            help="random, greedy, lookahead or equilibrium: by default greedy in Gravity Delta, "
-            "and equilibrium in Gaining Gravity. With --judge, any agent: by default greedy."
+            help="The opponent: random, greedy, lookahead or equilibrium. By default greedy in "
+            "Gravity Delta, and equilibrium in Gaining Gravity. With --judge it can be any agent, "
+            "and is greedy by default."
         ),
     ] = None,
-    games: Annotated[int | None, Option(help="How many to play. By default, 1,000.")] = None,
+    games: Annotated[int | None, Option(help="How many games to play. By default, 1,000.")] = None,
     blunders: Annotated[
         int | None,
         Option(help="How many of the worst decisions to show. By default 3, or 10 with --html."),
     ] = None,
     html: Annotated[
-        Path | None, Option(help="Write the themes and the worst positions to this new page.")
+        Path | None,
+        Option(help="Write the kinds of mistake and the worst positions to this new HTML file."),
     ] = None,
     save_positions: Annotated[
         Path | None,
@@ -55,19 +60,27 @@ def grade(
     ] = None,
     exploitability: Annotated[
         bool,
-        Option("--exploitability", help="In Gaining Gravity, also solve the best response to it."),
+        Option(
+            "--exploitability",
+            help="In Gaining Gravity, also solve the best response to each agent.",
+        ),
     ] = False,
-    table: Annotated[Path | None, Option(help="A file from gravity solve --out.")] = None,
+    table: Annotated[
+        Path | None, Option(help="Grade with this table, written by gravity solve --out.")
+    ] = None,
     seed: common.SeedOption = 0,
     threads: common.ThreadsOption = None,
     trust: common.TrustOption = False,
     as_json: common.JsonOption = False,
     judge: Annotated[
         str | None,
-        Option(help="Estimate the grade with this agent, such as adaptive or master."),
+        Option(
+            help="Estimate the grade from this agent's action values, instead of a solved table. "
+            "For example, adaptive or master."
+        ),
     ] = None,
 ) -> None:
-    """Show where agents' decisions lose to perfect play, or to a judge's, and name the mistakes."""
+    """Find and name agents' mistakes, against perfect play or a judge."""
     import gravity_env
     from gravity_env.arena.examining import agents_and_positions
     from gravity_env.solver.exploiting import checked_problem
@@ -75,42 +88,60 @@ def grade(
     from gravity_env.storage.files import new_file, reserved
 
     given = {"against": against, "games": games, "table": table, "judge": judge}
-    for_games: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-    _check_options(agents, positions, for_games, html, save_positions)
+    play_options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    _check_options(agents, positions, play_options, html, save_positions)
     if blunders is None:
-        blunders = BLUNDERS_ON_A_PAGE if html else BLUNDERS
+        blunders = BLUNDERS_ON_A_PAGE if html else BLUNDERS_IN_TEXT
 
     with ExitStack() as files:
         page = files.enter_context(reserved(html)) if html else None
         if save_positions:
             new_file(save_positions)
         with common.progress_bar() as progress:
-            how: dict[str, Any] = {"seed": seed, "threads": threads, "trust": trust}
-            how["progress"] = progress
+            shared_options: dict[str, Any] = {
+                "seed": seed,
+                "threads": threads,
+                "trust": trust,
+                "progress": progress,
+            }
             if positions is None:
                 names = agents if judge is None else [*agents, judge]
                 graded, rules = common.agents_and_game(names, game, settings, trust)
                 if judge is not None:
-                    for_games["judge"] = graded.pop()
+                    play_options["judge"] = graded.pop()
             else:
                 options = parse_settings(settings or ())
-                graded, fixed = agents_and_positions(agents, game, positions, trust, options)
-                rules = fixed.states.game
+                graded, fixed_positions = agents_and_positions(
+                    agents, game, positions, trust, options
+                )
+                rules = fixed_positions.states.game
             if exploitability:
-                checked_problem(rules)
+                checked_problem(rules)  # refuse unsuitable rules before any grading
 
             reports: list[Report] = []
             for agent in graded:
                 if positions is None:
-                    in_play: dict[str, Any] = how | for_games | {"save_positions": save_positions}
-                    reports.append(gravity_env.grade(agent, rules, blunders=blunders, **in_play))
-                    continue
-                examined = gravity_env.examine(agent, rules, fixed, blunders=blunders, **how)
-                if save_positions:
-                    examined.answers.save(save_positions)
-                reports.append(examined)
-            exploited = [
-                gravity_env.exploitability(agent, rules, **how) if exploitability else None
+                    played = gravity_env.grade(
+                        agent,
+                        rules,
+                        blunders=blunders,
+                        save_positions=save_positions,
+                        **shared_options,
+                        **play_options,
+                    )
+                    reports.append(played)
+                else:
+                    examination = gravity_env.examine(
+                        agent, rules, fixed_positions, blunders=blunders, **shared_options
+                    )
+                    if save_positions:
+                        examination.answers.save(save_positions)
+                    reports.append(examination)
+
+            exploitabilities = [
+                gravity_env.exploitability(agent, rules, **shared_options)
+                if exploitability
+                else None
                 for agent in graded
             ]
         if page:
@@ -119,11 +150,12 @@ def grade(
             write_page(page, rules, reports)
 
     if as_json:
-        _print_json(reports, exploited)
+        _print_json(reports, exploitabilities)
         return
+
     print(f"{rules!r}, seed {seed}")
-    for report, exploitable in zip(reports, exploited, strict=True):
-        _print_report(rules, report, exploitable)
+    for report, measured in zip(reports, exploitabilities, strict=True):
+        _print_report(rules, report, measured)
     if len(reports) > 1:
         print()
         common.print_table(*grade_wording.comparison(reports))
@@ -132,15 +164,16 @@ def grade(
 def _check_options(
     agents: list[str],
     positions: str | None,
-    for_games: dict[str, Any],
+    play_options: dict[str, Any],
     html: Path | None,
     save_positions: Path | None,
 ) -> None:
+    """Raise `InputError` for options that do not go together."""
     from gravity_env import InputError
 
-    if positions is not None and for_games:
+    if positions is not None and play_options:
         raise InputError(
-            f"--{next(iter(for_games))} has no use with --positions, which plays no games: "
+            f"--{next(iter(play_options))} has no use with --positions, which plays no games: "
             "the positions and their values are fixed."
         )
     if save_positions and len(agents) > 1:
@@ -151,17 +184,20 @@ def _check_options(
         raise InputError(f"--html and --save-positions both name {html}. Give each its own file.")
 
 
-def _print_json(reports: list["Report"], exploited: list["Exploitability | None"]) -> None:
-    listed = []
-    for report, exploitable in zip(reports, exploited, strict=True):
-        data = report.to_dict() | {"exploitability": exploitable and exploitable.to_dict()}
+def _print_json(reports: list["Report"], exploitabilities: list["Exploitability | None"]) -> None:
+    """Print an object for one agent, and a list of them for several."""
+    documents = []
+    for report, exploitability in zip(reports, exploitabilities, strict=True):
+        document = report.to_dict() | {
+            "exploitability": exploitability and exploitability.to_dict()
+        }
         if difference := grade_wording.difference(report, reports[0]):
-            data["difference"] = {"less": reports[0].agent, **asdict(difference)}
-        listed.append(data)
-    common.print_json(listed if len(listed) > 1 else listed[0])
+            document["difference"] = {"less": reports[0].agent, **asdict(difference)}
+        documents.append(document)
+    common.print_json(documents if len(documents) > 1 else documents[0])
 
 
-def _print_report(game: "Game", report: "Report", exploited: "Exploitability | None") -> None:
+def _print_report(game: "Game", report: "Report", exploitability: "Exploitability | None") -> None:
     from gravity_env.arena.examining import Examination
     from gravity_env.arena.grading import Grade
 
@@ -170,14 +206,16 @@ def _print_report(game: "Game", report: "Report", exploited: "Exploitability | N
     common.print_replies(report.replies)
     for sentence in grade_wording.caveats(game, report):
         print(common.printable(sentence))
+
     if isinstance(report, Grade):
         _print_grade(report)
     elif isinstance(report, Examination):
         _print_examination(report)
     else:
         _print_estimate(report)
-    if exploited:
-        _print_exploitability(exploited)
+
+    if exploitability:
+        _print_exploitability(exploitability)
     _print_themes(report)
     for number, blunder in enumerate(report.blunders, 1):
         _print_blunder(game, number, blunder, report.estimate)
@@ -211,7 +249,8 @@ def _print_grade(report: "Grade") -> None:
         "Wins counted": (report.counted_win_rate, report.counted_interval),
     }
     rows = [
-        [how, f"{rate:.2%}", common.interval(ends, ".2%")] for how, (rate, ends) in rates.items()
+        [label, f"{rate:.2%}", common.interval(ends, ".2%")]
+        for label, (rate, ends) in rates.items()
     ]
     optimum = ["Perfect play", f"{report.optimum:.2%}", ""]
     common.print_table(["", "Win rate", "95% interval"], [optimum, *rows])
@@ -242,20 +281,20 @@ def _print_regrets(heading: str, report: "Grade | EstimatedGrade") -> None:
     )
 
 
-def _print_exploitability(exploited: "Exploitability") -> None:
-    how = "proven" if exploited.exact else "for a sample of its random choices"
+def _print_exploitability(exploitability: "Exploitability") -> None:
+    basis = "proven" if exploitability.exact else "for a sample of its random choices"
     print(
-        f"Exploitability: a best response gains {exploited.value:z.2%} on an even game "
-        f"({how}: {common.interval(exploited.bounds, 'z.3%')})."
+        f"Exploitability: a best response gains {exploitability.value:z.2%} on an even game "
+        f"({basis}: {common.interval(exploitability.bounds, 'z.3%')})."
     )
 
 
 def _print_blunder(game: "Game", number: int, blunder: "Blunder", estimate: bool) -> None:
     state = game.state_from_dict(blunder.position)
-    about = "an estimated " if estimate else ""
+    qualifier = "an estimated " if estimate else ""
     themes = common.printable(f" ({', '.join(blunder.themes)})" if blunder.themes else "")
-    print(f"\nBlunder {number} gives away {about}{blunder.regret:.1%}{themes}\n{state}")
+    print(f"\nBlunder {number} gives away {qualifier}{blunder.regret:.1%}{themes}\n{state}")
     for label, action in (("played", blunder.action), ("best", blunder.best_action)):
-        chance = blunder.action_values[action]
-        print(f"{label:<7}{chance:>6.1%}  action {action}: {game.describe(state, action)}")
+        value = blunder.action_values[action]
+        print(f"{label:<7}{value:>6.1%}  action {action}: {game.describe(state, action)}")
     print(json.dumps(blunder.position))

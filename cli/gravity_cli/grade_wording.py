@@ -1,4 +1,4 @@
-"""What the text and the page of `gravity grade` both say."""
+"""The sentences and table cells that `gravity grade` shares between its text and its page."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, TypeAlias
@@ -15,6 +15,7 @@ Report: TypeAlias = "Grade | EstimatedGrade | Examination"
 
 
 def heading(report: Report) -> str:
+    """The line that says which agent was graded, and on which games or positions."""
     from gravity_env.arena.examining import Examination
 
     if not isinstance(report, Examination):
@@ -31,6 +32,7 @@ def caveats(game: "Game", report: Report) -> list[str]:
 
     if isinstance(report, Grade):
         return []
+
     noise = report.noise if isinstance(report, Examination) else None
     sentences = []
     if noise is not None:
@@ -62,16 +64,19 @@ def regret_name(report: Report) -> str:
 
 
 def mean_and_interval(regret: "MeanRegret", style: str = ".3%") -> list[str]:
+    """Two table cells: the regret per decision, and its 95% interval if it has one."""
     ends = common.interval(regret.interval, style) if regret.interval else ""
     return [f"{regret.per_decision:{style}}", ends]
 
 
 def theme_figures(regret: "ThemeRegret") -> list[str]:
+    """A theme's table cells: decisions, mistakes, regret per decision and share of all regret."""
     counts = [f"{regret.decisions:,}", f"{regret.mistakes:,}"]
     return [*counts, f"{regret.per_decision:.3%}", f"{regret.share:.1%}"]
 
 
 def overlap(report: Report) -> str:
+    """The note under a table of themes, on why their shares do not add up to 100%."""
     return (
         "A move can make several of these mistakes. "
         f"Moves that make none have {report.unnamed_share:.0%} of the regret."
@@ -79,7 +84,7 @@ def overlap(report: Report) -> str:
 
 
 def difference(report: Report, first: Report) -> "MeanRegret | None":
-    """A later agent's regret less the first's, if they met the same positions."""
+    """The regret of `report` minus that of `first`, if two agents met the same positions."""
     from gravity_env.arena.examining import Examination
 
     if report is not first and isinstance(report, Examination) and isinstance(first, Examination):
@@ -88,7 +93,7 @@ def difference(report: Report, first: Report) -> "MeanRegret | None":
 
 
 def comparison(reports: Sequence[Report]) -> tuple[list[str], list[list[str]]]:
-    """The columns and the rows of a table of several agents."""
+    """The columns and the rows of a table that compares several agents."""
     from gravity_env.arena.examining import Examination
 
     first = reports[0]
@@ -101,7 +106,10 @@ def comparison(reports: Sequence[Report]) -> tuple[list[str], list[list[str]]]:
         else:
             figures = [*mean_and_interval(report.regret), "", ""]
         rows.append([report.agent, *figures])
-    further = ["Per game"]
+
+    columns = [regret_name(first), "Per decision"]
     if isinstance(first, Examination):
-        further = ["95% interval", "Less the first", "Paired 95% interval"]
-    return [regret_name(first), "Per decision", *further], rows
+        columns += ["95% interval", "Less the first", "Paired 95% interval"]
+    else:
+        columns.append("Per game")
+    return columns, rows

@@ -1,4 +1,4 @@
-"""The `gravity` command: its subcommands, and how a failure ends."""
+"""The `gravity` command: its subcommands, and how errors become messages and exit statuses."""
 
 import io
 import os
@@ -43,22 +43,23 @@ for command in (
     app.command()(command)
 
 
-_format_any_warning = warnings.formatwarning
+_default_format_warning = warnings.formatwarning
 
 
 def _format_warning(
-    message: Warning | str, category: type[Warning], *place: Any, **more: Any
+    message: Warning | str, category: type[Warning], *args: Any, **kwargs: Any
 ) -> str:
-    """Ours are written for users, who have no use for a line of our source."""
+    """Show this package's warnings without a file and a line, since they are meant for users."""
     if category.__module__.startswith("gravity_"):
         return f"Warning: {message}\n"
-    return _format_any_warning(message, category, *place, **more)
+    return _default_format_warning(message, category, *args, **kwargs)
 
 
 def main(arguments: list[str] | None = None) -> None:
-    """Run a command. Bad input ends in one message and exit status 2; a failed run, in status 1.
+    """Run the command in `arguments`, or else the one on the command line.
 
-    Status 3 is for an agent that does not pass `--at-least`.
+    Bad input ends in one message and exit status 2, and a failed run in status 1. Status 3 is for
+    an agent that does not pass `--at-least`.
     """
     # The work is spread over games. Threads inside each small matrix product would only compete.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -67,6 +68,7 @@ def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for names that the locale cannot spell
     warnings.formatwarning = _format_warning
+
     try:
         app(arguments, prog_name="gravity")
     except Exception as error:
@@ -74,7 +76,9 @@ def main(arguments: list[str] | None = None) -> None:
 
         if not isinstance(error, GravityError | OSError):
             raise
-        named = isinstance(error, OSError) and error.filename
-        message = f"{error.filename}: {error.strerror}." if named else str(error)  # type: ignore[union-attr]
+        if isinstance(error, OSError) and error.filename:
+            message = f"{error.filename}: {error.strerror}."
+        else:
+            message = str(error)
         print(f"Error: {message}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

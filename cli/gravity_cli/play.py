@@ -1,4 +1,4 @@
-"""`gravity play`."""
+"""`gravity play`: serve the play page, or play in the terminal."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,24 +12,29 @@ from gravity_cli import common
 def play(
     agents: Annotated[
         list[str] | None,
-        Argument(help="Your opponents, which the page offers beside the shipped agents."),
+        Argument(help="Your opponents. The page offers these as well as the shipped agents."),
     ] = None,
     game: common.GameOption = None,
     settings: common.SetOption = None,
     seat: Annotated[int, Option(help="Your seat, counted from 0.")] = 0,
-    port: Annotated[int, Option(help="On 127.0.0.1. With 0, any that is free.")] = 8765,
+    port: Annotated[
+        int, Option(help="The page's port on 127.0.0.1. 0 picks any free port.")
+    ] = 8765,
     browser: Annotated[bool, Option(help="Open the page in a browser.")] = True,
-    terminal: Annotated[bool, Option("--terminal", help="Play here, with no page.")] = False,
+    terminal: Annotated[
+        bool, Option("--terminal", help="Play in the terminal, with no page.")
+    ] = False,
     watch: Annotated[
-        bool, Option("--watch", help="In the terminal: let the agents fill every seat.")
+        bool, Option("--watch", help="With --terminal, give every seat to an agent.")
     ] = False,
     pace: Annotated[
-        float, Option(min=0, max=60, help="In the terminal: seconds before an agent's move.")
+        float,
+        Option(min=0, max=60, help="With --terminal, the seconds to wait before an agent's move."),
     ] = 0.6,
-    seed: Annotated[int | None, Option(help="In the terminal: fixes the dice.")] = None,
+    seed: Annotated[int | None, Option(help="With --terminal, the seed of the dice.")] = None,
     trust: common.TrustOption = False,
 ) -> None:
-    """Play against agents, or watch them, in a browser or here."""
+    """Play against agents, or watch them, in a browser or the terminal."""
     from gravity_cli.playing.menu import Menu
     from gravity_env import InputError
     from gravity_env.agents.registry import resolve
@@ -40,25 +45,32 @@ def play(
     agents = agents or []
     if not terminal and (watch or seed is not None):
         raise InputError("--watch and --seed go with --terminal. The page has its own settings.")
+
     game_name = game
     if not (game or any(resolve(agent, trust).trained_on() for agent in agents)):
         game_name = game_names()[0]
     references, rules = common.agents_and_game(agents, game_name, settings, trust)
-    for reference in references:  # on the page, each may be for a game of its own
-        reference.load((not terminal and reference.trained_on()) or rules)
+
+    # Load each agent now, to fail early. On the page, each may play a game of its own.
+    for reference in references:
+        own_rules = None if terminal else reference.trained_on()
+        reference.load(own_rules or rules)
+
     seat = whole_number("--seat", seat, 0, rules.num_players - 1)
-    menu = Menu(rules, references, seat, own_name(game), None if terminal else Path("runs"))
+    runs_folder = None if terminal else Path("runs")
+    menu = Menu(rules, references, seat, own_name(game), runs_folder)
 
     if terminal:
         from gravity_cli.playing.session import HUMAN, Session
         from gravity_cli.playing.terminal import play_in_terminal
 
         seats = menu.usual_seats(rules)
-        if len(agents) > (room := rules.num_players - (not watch)):
-            raise InputError(f"There are seats for {room} of the {len(agents)} agents.")
+        agent_seats = rules.num_players if watch else rules.num_players - 1
+        if len(agents) > agent_seats:
+            raise InputError(f"There are seats for {agent_seats} of the {len(agents)} agents.")
         if watch:
             rivals = agents or [name for name in seats if name != HUMAN]
-            seats = (rivals * room)[:room]
+            seats = (rivals * agent_seats)[:agent_seats]
         play_in_terminal(Session(rules, menu.agents(rules, seats), seed), pace)
         return
 

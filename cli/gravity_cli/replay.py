@@ -1,4 +1,4 @@
-"""`gravity replay`."""
+"""`gravity replay`: check a game record, and print or animate its games."""
 
 from pathlib import Path
 from typing import Annotated
@@ -10,11 +10,13 @@ from gravity_cli import common
 
 def replay(
     record: Annotated[Path, Argument(help="A file that --record wrote.")],
-    number: Annotated[int | None, Option(help="Check and print only this game, from 1.")] = None,
+    number: Annotated[
+        int | None, Option(help="Check and print only this game, counted from 1.")
+    ] = None,
     boards: Annotated[bool, Option("--boards", help="Draw the board at each decision.")] = False,
     check: Annotated[bool, Option("--check", help="Only check the record.")] = False,
     gif: Annotated[
-        Path | None, Option(help="Write the first game, or --number, to this new GIF instead.")
+        Path | None, Option(help="Write one game to this new GIF: game --number, or the first.")
     ] = None,
     seconds: Annotated[float, Option(help="How long the GIF shows each move.")] = 0.8,
     trust: common.TrustOption = False,
@@ -37,7 +39,8 @@ def replay(
     elif number is not None:
         print(*read_game(record, number, trust).narrate(boards), sep="\n", end="\n\n")
     else:
-        for _ in read_record(record, trust):  # so that nothing of a damaged record is printed
+        # Check the whole record first, so that nothing of a damaged one is printed.
+        for _ in read_record(record, trust):
             pass
         for game in read_record(record, trust):
             print(*game.narrate(boards), sep="\n", end="\n\n")

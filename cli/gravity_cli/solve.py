@@ -1,4 +1,4 @@
-"""`gravity solve`."""
+"""`gravity solve`: compute the value of perfect play, and store its table."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 AgainstOption = Annotated[
     str | None,
     Option(
-        help="random, greedy, lookahead or equilibrium. "
+        help="The opponent: random, greedy, lookahead or equilibrium. "
         "By default greedy in Gravity Delta, and equilibrium in Gaining Gravity."
     ),
 ]
@@ -25,12 +25,13 @@ def solve(
     against: AgainstOption = None,
     tolerance: Annotated[float, Option(help="How far apart the proven bounds may be.")] = 1e-4,
     out: Annotated[
-        Path | None, Option(help="The table's file. By default, where the other commands find it.")
+        Path | None,
+        Option(help="Where to write the table. By default, where the other commands look."),
     ] = None,
     threads: common.ThreadsOption = None,
     as_json: common.JsonOption = False,
 ) -> None:
-    """Work out the best possible win rate exactly. Run it again to resume."""
+    """Compute the best possible win rate exactly. Run it again to resume."""
     import gravity_env
 
     with common.progress_bar() as progress:

@@ -1,4 +1,4 @@
-"""`gravity tournament`."""
+"""`gravity tournament`: play agents against each other, and print their ratings."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -15,20 +15,28 @@ if TYPE_CHECKING:
 def tournament(
     agents: Annotated[
         list[str] | None,
-        Argument(help="Agents; a run folder enters all its checkpoints. By default, every bot."),
+        Argument(
+            help="The agents to rate. A run folder enters all of its checkpoints. "
+            "By default, every bot."
+        ),
     ] = None,
     game: common.GameOption = None,
     settings: common.SetOption = None,
-    games: Annotated[int, Option(help="For each matchup.")] = 1000,
+    games: Annotated[int, Option(help="How many games each matchup plays.")] = 1000,
     copies: Annotated[
         bool,
-        Option("--copies", help="Also seat each agent beside itself. --games is for each seating."),
+        Option(
+            "--copies",
+            help="Also seat each agent with copies of itself. --games then counts per seating.",
+        ),
     ] = False,
     seed: common.SeedOption = 0,
     threads: common.ThreadsOption = None,
     scheduler: common.SchedulerOption = None,
     csv: Annotated[Path | None, Option(help="Write the results to this new file.")] = None,
-    plot: Annotated[Path | None, Option(help="Draw them in a new .png, .svg or .pdf.")] = None,
+    plot: Annotated[
+        Path | None, Option(help="Plot the results in a new .png, .svg or .pdf.")
+    ] = None,
     payoffs: Annotated[
         Path | None,
         Option(help="Write the payoff tensor, for alpha-rank, to a new .npz. It implies --copies."),
@@ -42,17 +50,19 @@ def tournament(
     from gravity_env.arena.standings import check_payoffs_name, figure_for
     from gravity_env.storage.files import new_file, reserved
 
+    # Check the output files now, so that a bad name does not cost the whole tournament.
     csv, plot, payoffs, record = (path and new_file(path) for path in (csv, plot, payoffs, record))
-    named = [path.resolve() for path in (csv, plot, payoffs, record) if path]
-    if len(set(named)) < len(named):
+    outputs = [path.resolve() for path in (csv, plot, payoffs, record) if path]
+    if len(set(outputs)) < len(outputs):
         raise gravity_env.InputError("Give --csv, --plot, --payoffs and --record a file each.")
     if plot:
         figure_for(plot)
     if payoffs:
         check_payoffs_name(payoffs)
-    with ExitStack() as names:
+
+    with ExitStack() as reservations:
         for path in filter(None, (csv, plot, payoffs)):
-            names.enter_context(reserved(path))
+            reservations.enter_context(reserved(path))
         with common.progress_bar() as progress:
             references, rules = common.agents_and_game(agents or (), game, settings, trust)
             standings = gravity_env.tournament(
@@ -66,12 +76,14 @@ def tournament(
                 progress=progress,
                 scheduler=scheduler,
             )
+
         if as_json:
             common.print_json(standings.to_dict())
         else:
             played = f"{standings.games:,} games, {standings.truncations:,} truncated"
             print(f"{rules!r}, seed {seed}: {played}")
             _print_standings(standings)
+
         if csv:
             standings.write_csv(csv)
         if payoffs:

@@ -1,4 +1,4 @@
-"""`gravity train`."""
+"""`gravity train`: run a training config, and show its progress."""
 
 import os
 import shlex
@@ -13,12 +13,19 @@ from gravity_cli import common
 if TYPE_CHECKING:
     from gravity_training.run.loop import Status
 
+EXIT_INTERRUPTED = 130  # the status that a shell gives for Ctrl-C
+
 
 def train(
-    config: Annotated[str, Argument(help="A YAML file, or a shipped name such as quickstart.")],
+    config: Annotated[
+        str, Argument(help="A YAML file, or a shipped config's name, such as quickstart.")
+    ],
     overrides: Annotated[
         list[str] | None,
-        Argument(metavar="[KEY=VALUE]...", help="Such as seed=1 or options.players=3."),
+        Argument(
+            metavar="[KEY=VALUE]...",
+            help="Settings to override, such as seed=1 or options.players=3.",
+        ),
     ] = None,
     out: Annotated[
         Path | None, Option(help="The run folder. By default a new one under runs/.")
@@ -27,7 +34,8 @@ def train(
         bool,
         Option(
             "--resume",
-            help="Continue the run in --out, or else this config's latest. With none, begin one.",
+            help="Continue the run in --out, or else this config's latest run. "
+            "If there is none, start one.",
         ),
     ] = False,
     allow_edited_code: Annotated[
@@ -43,12 +51,14 @@ def train(
 
     settings = gravity_training.load_config(config, overrides or ())
     folder = out or _default_folder(config, resume)
+
+    # Without a terminal there is no bar, so a line is printed at each tenth of the run.
     output = common.console(stderr=True)
     tenths_shown = -1
     execution_shown = None
     with common.progress_bar() as bar:
 
-        def show(status: "Status") -> None:
+        def show_progress(status: "Status") -> None:
             nonlocal tenths_shown, execution_shown
             tenths = min(10, 10 * status.timesteps // status.total)
             with suppress(OSError):  # a terminal that has closed must not keep the run from saving
@@ -60,10 +70,13 @@ def train(
             tenths_shown = tenths
             execution_shown = status.execution
 
-        run = gravity_training.train(settings, folder, resume, show, trust, allow_edited_code)
+        run = gravity_training.train(
+            settings, folder, resume, show_progress, trust, allow_edited_code
+        )
 
     verb = "Trained" if run.finished else "Stopped after"
     print(f"{verb} {run.timesteps:,} steps in {run.seconds:.0f} s; saved in {run.folder}")
+
     stored = RunFolder(run.folder)
     name = shlex.quote(stored.name)
     if stored.holds_an_agent():
@@ -72,21 +85,27 @@ def train(
         print(f"To evaluate it: gravity evaluate {name} --against {against}{flag}")
     if not run.finished:
         if stored.resume.exists():
-            print(f"To continue: gravity train {name} --resume{' --trust' * trust}")
-        raise Exit(130)
+            flag = " --trust" if trust else ""
+            print(f"To continue: gravity train {name} --resume{flag}")
+        raise Exit(EXIT_INTERRUPTED)
 
 
 def _default_folder(config: str, resume: bool) -> Path:
+    """The run folder when `--out` is not given.
+
+    To resume, that is the run that `config` itself names, or else the config's latest run under
+    runs/. Otherwise it is a new folder there.
+    """
     from gravity_training.run_folder import CONFIG, RunFolder, numbered
 
     given = Path(os.path.expanduser(config))
-    own = RunFolder(given.parent if given.name == CONFIG else given)
-    if resume and own.command.exists():
-        return own.path
+    named_run = RunFolder(given.parent if given.name == CONFIG else given)
+    if resume and named_run.command.exists():
+        return named_run.path
     latest, unused = numbered(Path("runs", given.stem))
     return latest if resume and latest else unused
 
 
 def _summary(status: "Status") -> str:
-    wins = "-" if status.win_rate is None else f"{status.win_rate:.1%}"
-    return f"win rate {wins:>5}, {status.timesteps:,} steps, {status.speed:,.0f}/s"
+    win_rate = "-" if status.win_rate is None else f"{status.win_rate:.1%}"
+    return f"win rate {win_rate:>5}, {status.timesteps:,} steps, {status.speed:,.0f}/s"

@@ -18,9 +18,9 @@ RATINGS = Path(__file__).with_name("ratings.json")  # tools/page_ratings.py writ
 class Catalogue(Schema):
     """The contents of catalogue.yaml."""
 
-    preferred: list[str]
-    agents: dict[str, str]
-    variants: dict[str, str]
+    preferred: list[str]  # the candidates for the default opponent and for hints, in order
+    agents: dict[str, str]  # a description of each
+    variants: dict[str, str]  # a description of each, in the menu's order
 
 
 class Opponent(NamedTuple):
@@ -40,16 +40,16 @@ def catalogue() -> Catalogue:
 
 def opponents(game: Game) -> list[Opponent]:
     """The bots and shipped agents that play `game`: strongest first if rated, else by name."""
-    ratings = _measured(RATINGS)["boards"].get(board_of(game), {})
+    ratings = _read_measurements(RATINGS)["boards"].get(board_of(game), {})
     found = []
     for name in sorted(set(agent_names(game))):
         description = catalogue().agents.get(name, "Comes with this game.")
         found.append(Opponent(name, description, **ratings.get(name, {})))
-    return sorted(found, key=lambda one: (one.rating is None, -(one.rating or 0)))
+    return sorted(found, key=lambda opponent: (opponent.rating is None, -(opponent.rating or 0)))
 
 
 def board_of(game: Game) -> str:
-    """Name the rules, leaving out the options that only set an episode's length."""
+    """The key of a game's ratings: its rules, without the options that set an episode's length."""
     defaults = {key: game.Options.model_fields[key].default for key in game.episode_options}
     return repr(as_game(game, defaults))
 
@@ -68,10 +68,12 @@ def default_opponent(game: Game) -> str:
 
 def length_in_words(game: Game) -> str:
     """How long a game under these rules takes."""
-    measured = _measured(LENGTHS).get(repr(game))
+    measured = _read_measurements(LENGTHS).get(repr(game))
     if not measured:
         return "How long these rules take has not been measured."
-    strong, greedy = measured["strong"], measured["greedy"]
+
+    strong = measured["strong"]
+    greedy = measured["greedy"]
     tail = f"one game in ten takes over {strong['ninetieth']:,}"
     if strong["ninetieth"] >= game.options_dict().get("max_rounds", float("inf")):
         tail = f"some games are stopped at {strong['ninetieth']:,}"
@@ -82,5 +84,5 @@ def length_in_words(game: Game) -> str:
 
 
 @cache
-def _measured(path: Path) -> dict[str, Any]:
+def _read_measurements(path: Path) -> dict[str, Any]:
     return dict(json.loads(path.read_bytes()))

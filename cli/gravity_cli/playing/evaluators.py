@@ -12,10 +12,10 @@ from gravity_env.errors import MissingExtraError
 
 
 class MoveEvaluator(NamedTuple):
-    """Gives the mover's chance to win after each legal action."""
+    """A source of the mover's chance to win after each legal action."""
 
-    exact: bool
-    measure: str  # what its numbers are, in words
+    exact: bool  # whether the chances are from a solved table
+    measure: str  # unit its numbers are, in words
     chances: Callable[[State], dict[int, float]]
 
     def caption(self, player: str) -> str:
@@ -23,7 +23,11 @@ class MoveEvaluator(NamedTuple):
 
 
 def evaluator_for(game: Game, names: Sequence[str], seat: int) -> MoveEvaluator:
-    """The best evaluator of one seat's moves. `names` are the players, by seat."""
+    """The best evaluator of one seat's moves. `names` are the players, by seat.
+
+    The first choice is the table that was solved against that seat's opponents. Next comes a
+    shipped agent's estimate, and last the table for the game's default opponent.
+    """
     rivals = {name for other, name in enumerate(names) if other != seat}
     if len(rivals) == 1:
         with suppress(InputError):
@@ -45,7 +49,7 @@ def evaluator_for_mover(state: State, names: Sequence[str]) -> MoveEvaluator:
 
 
 def has_evaluator(game: Game, names: Sequence[str] = (), seat: int = 0) -> bool:
-    """Whether a seat's moves can be evaluated. Without `names`: whoever plays."""
+    """Whether a seat's moves can be evaluated: against `names`, or else against anyone."""
     try:
         evaluator_for(game, names, seat)
     except InputError:
@@ -63,6 +67,7 @@ def _from_table(game: Game, against: str | None) -> MoveEvaluator:
 
 @lru_cache(maxsize=8)
 def _from_shipped_agent(game: Game) -> MoveEvaluator | None:
+    """The evaluator of the first preferred agent that gives action values for `game`."""
     for name in preferred_agents(game):
         with suppress(MissingExtraError):
             agent = make_agent(name, game)
@@ -72,11 +77,11 @@ def _from_shipped_agent(game: Game) -> MoveEvaluator | None:
 
 
 def _from_agent(agent: Any) -> MoveEvaluator:
-    @lru_cache(maxsize=8192)  # a review asks again what the hints did
+    @lru_cache(maxsize=8192)  # a review asks about the same states as the hints did
     def chances(state: State) -> dict[int, float]:
         values = agent.action_values([state])[0]
         return {action: float(values[action]) for action in state.legal_actions()}
 
-    what = "the set" if agent.game.keeps_score else "the game"
-    measure = f"chance to win {what} as {agent.name} estimates it, against strong rivals"
+    unit = "the set" if agent.game.keeps_score else "the game"
+    measure = f"chance to win {unit} as {agent.name} estimates it, against strong rivals"
     return MoveEvaluator(False, measure, chances)

@@ -22,7 +22,7 @@ HEADERS = {
 
 
 class ExplainedError(InputError):
-    """A plain message, and under it the words of a parser, for whoever wants them."""
+    """A plain message, with the technical one as `detail`, which the page shows on request."""
 
     def __init__(self, message: str, detail: str):
         super().__init__(message)
@@ -30,12 +30,12 @@ class ExplainedError(InputError):
 
 
 def guard(app: flask.Flask, port: int) -> None:
-    """Answer only this page, and turn every failure into a message."""
-    ending = "" if port == 80 else f":{port}"
-    hosts = [f"{name}{ending}" for name in (ADDRESS, "localhost")]
+    """Make `app` answer only its own page, and turn every failure into a JSON message."""
+    port_suffix = "" if port == 80 else f":{port}"
+    hosts = [f"{name}{port_suffix}" for name in (ADDRESS, "localhost")]
 
     @app.before_request
-    def refuse_strangers() -> None:
+    def refuse_other_origins() -> None:
         host = request.headers.get("Host")
         if host not in hosts or request.origin not in (None, f"http://{host}"):
             raise Forbidden(f"This server answers only its own page, at http://{hosts[0]}/.")

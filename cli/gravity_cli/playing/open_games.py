@@ -20,23 +20,23 @@ from gravity_env.records.history import History
 from gravity_env.records.replay import RecordedGame
 
 MOST_OPEN_GAMES = 16
-MOVED_ON = "The game has moved on, perhaps in another tab, so nothing was changed."
+GAME_MOVED_ON = "The game has moved on, perhaps in another tab, so nothing was changed."
 
 
 @dataclass
 class OpenGame:
-    """A game in play or, with no `session`, one that can only be stepped through."""
+    """A game in the server's memory. Without a `session`, it can only be stepped through."""
 
     history: History
-    names: list[str]  # by seat
+    names: list[str]  # the players' names, by seat
     sha256: dict[str, str]  # of each agent's file, as it was when the game began
-    seed: int | None = None  # a record holds none
+    seed: int | None = None  # None for a game from a record
     session: Session | None = None
     id: str = field(default_factory=lambda: secrets.token_urlsafe(12))
     version: int = 0  # counts its changes
     note: str = ""  # what the person should know about it
     on_disk: SavedGame | None = None  # its file, as this server last read or wrote it
-    save_failure: str = ""
+    save_failure: str = ""  # why the last save failed, if it did
 
     @property
     def is_over(self) -> bool:
@@ -48,18 +48,19 @@ class OpenGame:
         seats = range(len(self.names))
         return [seat for seat in seats if has_evaluator(self.history.game, self.names, seat)]
 
-    def check(self, version: int | None) -> None:
+    def check_version(self, version: int | None) -> None:
         """Refuse a request that was made for another version of the game."""
         if version not in (None, self.version):
-            raise Conflict(MOVED_ON)
+            raise Conflict(GAME_MOVED_ON)
 
     def in_play(self) -> Session:
+        """Return the session, or refuse the request if the game cannot be played."""
         if self.session is None:
             raise Conflict("This game can only be stepped through. Play on from it, to move.")
         return self.session
 
     def frame(self, number: int | None) -> int:
-        """Check a frame's number. None stands for the latest."""
+        """Check a frame's number, and return it. None stands for the latest frame."""
         last = len(self.history.frames) - 1
         return last if number is None else whole_number("frame", number, 0, last)
 
@@ -95,7 +96,10 @@ class OpenGame:
 
 
 class OpenGames:
-    """The games that were used last. With `saved_games`, a game's file has the last word."""
+    """The games that were used last.
+
+    With `saved_games`, every change is saved, and a game's file overrides the copy in memory.
+    """
 
     def __init__(self, menu: Menu, saved_games: SavedGames | None):
         self._menu = menu
@@ -139,7 +143,7 @@ class OpenGames:
         return game
 
     def undo(self, game: OpenGame) -> OpenGame:
-        """Go back to a person's last decision. A finished game stays, and a copy goes back."""
+        """Go back to a person's last decision. A finished game is kept, and a copy is undone."""
         frame = game.in_play().undo_frame
         if frame is None or not game.is_over:
             return self.change(game, Session.undo)
@@ -156,7 +160,9 @@ class OpenGames:
         mover = old.history.frames[frame].state.current_player
         if mover is None:
             raise Conflict("Nobody is to move here. Step back to a decision, and play on from it.")
-        names, notes = list(old.names), []
+
+        names = list(old.names)
+        notes = []
         if seat is None and HUMAN not in names:
             seat = mover
         if seat is not None and names[seat] != HUMAN:
@@ -173,6 +179,7 @@ class OpenGames:
             if offered[name] is None:
                 notes.append(f"{name} is not on offer here, so {stand_in} stands in.")
         seated = [offered[name] or stand_in for name in names]
+
         game = self.start(rules, seated, old.seed, old.history.moves_to(frame))
         game.note = " ".join([*notes, *_changed_agents(old.sha256, offered, game.sha256)])
         return game
@@ -204,7 +211,7 @@ class OpenGames:
             self._saved_games.write(game.id, saved, replacing=game.on_disk)
         except StaleGameError:
             del self._games[game.id]
-            raise Conflict(MOVED_ON) from None
+            raise Conflict(GAME_MOVED_ON) from None
         except OSError as error:
             game.save_failure = (
                 f"This game will not outlast the server: {self._saved_games.folder} cannot be "
@@ -216,10 +223,10 @@ class OpenGames:
             game.save_failure = ""
 
     def _keep_open(self, game: OpenGame) -> OpenGame:
-        """Mark `game` as the last used, and close the oldest, but none that could not be saved."""
+        """Mark `game` as the last used, and close the oldest games. Unsaved games stay open."""
         self._games[game.id] = game
         self._games.move_to_end(game.id)
-        closable = [one.id for one in self._games.values() if not one.save_failure]
+        closable = [other.id for other in self._games.values() if not other.save_failure]
         for game_id in closable[:-MOST_OPEN_GAMES]:
             del self._games[game_id]
         return game
@@ -231,6 +238,7 @@ class OpenGames:
         game.on_disk = saved
         if saved.seed is None:  # release 0.1.0 also saved the recorded games that were opened
             return game
+
         rules = game.history.game
         offered = self._offered_names(rules, saved.seats, saved.sha256)
         if absent := [name for name in offered if offered[name] is None]:
@@ -239,6 +247,7 @@ class OpenGames:
                 f"gravity play {shlex.quote(absent[0])}"
             )
             return game
+
         game.names = [offered[name] or name for name in saved.seats]
         game.sha256 = {offered.get(name) or name: value for name, value in saved.sha256.items()}
         game.session = Session(rules, self._menu.agents(rules, game.names), saved.seed, saved.moves)
@@ -255,6 +264,7 @@ class OpenGames:
 
 
 def _sha256_of(session: Session, names: list[str]) -> dict[str, str]:
+    """The SHA-256 of each seated agent that has a file, by the agent's name."""
     seated = zip(names, session.seats, strict=True)
     return {name: agent.digest for name, agent in seated if agent.digest}
 

@@ -1,4 +1,4 @@
-"""The user's own runs. Finding them reads only their metadata, and imports nothing of theirs."""
+"""The user's training runs. Finding them reads only their metadata, and imports no code."""
 
 import csv
 import re
@@ -16,36 +16,38 @@ from gravity_env.errors import GravityError
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.run_folder import RunFolder
 
-MOST_RUNS = 40
+MAX_RUNS = 40
 CHECKPOINTS = ("best.safetensors", "final.safetensors")
-_EXCEPTION = re.compile(r":? \w+(Error|Exception)\(.*", re.DOTALL)  # a library's, in a message
+# The end of a message that quotes a library's exception, which a player has no use for.
+_EXCEPTION = re.compile(r":? \w+(Error|Exception)\(.*", re.DOTALL)
 
 
 class FoundRun(NamedTuple):
     """A run folder that holds a checkpoint."""
 
     name: str  # its path
-    written: float  # when its checkpoint was
-    game: Game | None  # none, if it cannot be read
-    problem: str = ""
+    written: float  # when its checkpoint was written
+    game: Game | None  # the rules that it was trained on; None if the run cannot be read
+    problem: str = ""  # why it cannot be read
 
 
 def find_runs(folder: Path) -> list[FoundRun]:
     """The latest runs in `folder` and in its subfolders, newest first."""
     written: dict[str, float] = {}
-    for pattern in (f"{depth}/{file}" for depth in ("*", "*/*") for file in CHECKPOINTS):
+    patterns = [f"{depth}/{file}" for depth in ("*", "*/*") for file in CHECKPOINTS]
+    for pattern in patterns:
         for path in folder.glob(pattern):
             with suppress(OSError):
                 written.setdefault(path.parent.as_posix(), path.stat().st_mtime)
-    latest = sorted(written, key=written.__getitem__, reverse=True)[:MOST_RUNS]
-    return [_run(name, written[name]) for name in latest]
+    latest = sorted(written, key=written.__getitem__, reverse=True)[:MAX_RUNS]
+    return [_read_run(name, written[name]) for name in latest]
 
 
-def _run(name: str, written: float) -> FoundRun:
+def _read_run(name: str, written: float) -> FoundRun:
     try:
         return FoundRun(name, written, resolve(name).trained_on())
     except (GravityError, OSError) as error:
-        return FoundRun(name, written, None, why_not(name, error))
+        return FoundRun(name, written, None, why_unusable(name, error))
 
 
 def describe_run(path: Path) -> str:
@@ -55,6 +57,7 @@ def describe_run(path: Path) -> str:
     training = Checkpoint.describe(checkpoint).training
     steps = training.get("timesteps")
     written = checkpoint.stat().st_mtime
+
     win_rate = None
     with suppress(OSError, ValueError, KeyError, csv.Error):  # the log may be gone, or damaged
         with folder.csv.open(encoding="utf-8", newline="") as file:
@@ -75,8 +78,8 @@ def describe_run(path: Path) -> str:
     return f"{', '.join(facts)}."
 
 
-def why_not(name: str, error: Exception) -> str:
-    """Why a run cannot take a seat."""
+def why_unusable(name: str, error: Exception) -> str:
+    """Explain why the run `name`, whose loading raised `error`, cannot take a seat."""
     if "--trust" in str(error):
         command = f"gravity play {shlex.quote(name)} --trust"
         return f"It runs code of its own. If you trust it, start with: {command}"
@@ -84,17 +87,24 @@ def why_not(name: str, error: Exception) -> str:
 
 
 def labels(names: Sequence[str]) -> list[str]:
-    """Short names. A path keeps its last part, and the parts that tell it from the others."""
+    """Shorten agents' names for display.
+
+    A path keeps its last part. If other paths end the same way, it also keeps the rarest folder
+    that tells them apart. Names whose short forms would still be equal stay whole.
+    """
     parts = {name: name.replace("\\", "/").rstrip("/").split("/") for name in names}
-    paths = [own for own in parts.values() if len(own) > 1]
-    sharers = Counter(part for own in paths for part in set(own[:-1]))
+    folder_counts = Counter(folder for path in parts.values() for folder in set(path[:-1]))
+
     short = {}
     for name, (*folders, last) in parts.items():
-        namesakes = [own for own in parts.values() if own[-1] == last]
-        telling = [part for part in folders if not all(part in own for own in namesakes)]
-        if folders and not telling and last.endswith(".safetensors"):
-            telling = folders[-1:]
-        rarest = min(telling, key=sharers.__getitem__, default=None)
+        same_ending = [path for path in parts.values() if path[-1] == last]
+        distinctive = [
+            folder for folder in folders if not all(folder in path for path in same_ending)
+        ]
+        if folders and not distinctive and last.endswith(".safetensors"):
+            distinctive = folders[-1:]  # "best.safetensors" alone would not say which run
+        rarest = min(distinctive, key=folder_counts.__getitem__, default=None)
         short[name] = last if rarest is None else f"{rarest}/{last}"
+
     uses = Counter(short.values())
     return [short[name] if uses[short[name]] == 1 else name for name in names]

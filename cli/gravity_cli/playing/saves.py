@@ -18,7 +18,7 @@ from gravity_env.records.history import History
 from gravity_env.storage.files import writing
 from gravity_env.storage.formats import Contents, Format, LaterReleaseError
 
-MOST_UNPLAYED = 200  # of the games that no person has played, so many are kept
+MOST_UNPLAYED = 200  # how many games that no person has played are kept
 LOCK_SECONDS = 10
 _ID = re.compile(r"[A-Za-z0-9_-]{16}")
 
@@ -37,17 +37,17 @@ class SavedGame(GameStamp):
     seats: list[str] = Field(min_length=2, max_length=4)
     sha256: dict[str, str]  # of each seated agent's file, as it was when the game began
     seed: StrictInt | None = Field(ge=0)  # none for a game from a record
-    changes: StrictInt
+    changes: StrictInt  # the open game's `version`
     moves: list[StrictInt]  # actions and chance outcomes
     # The rest is for the list of games, which then needs no replay.
-    actions: StrictInt
+    actions: StrictInt  # how many were played
     begun: bool  # whether a person has moved
     finished: bool
     winner: StrictInt | None = Field(ge=0, le=3)
 
     @property
     def is_untouched(self) -> bool:
-        """Whether it was dealt to a person who never moved, like the page's opening game."""
+        """Whether the game was dealt to a person who never moved, like the page's first game."""
         return self.seed is not None and not self.begun and HUMAN in self.seats
 
     @property
@@ -55,6 +55,7 @@ class SavedGame(GameStamp):
         return HUMAN in self.seats and not self.is_untouched
 
     def rules(self) -> Game:
+        """Load the game's rules. A game of the user's own must be known to the server."""
         try:
             return self.load_game()
         except InputError:
@@ -65,6 +66,7 @@ class SavedGame(GameStamp):
         )
 
     def history(self) -> History:
+        """Replay the moves, and check that they and the seats fit the rules."""
         game = self.rules()
         with suppress(InputError):
             history = History(game, self.moves)
@@ -104,6 +106,7 @@ class SavedGames:
         return bool(_ID.fullmatch(game_id)) and os.path.isfile(self._path(game_id))
 
     def read(self, game_id: str) -> SavedGame | None:
+        """Read a saved game, or return None if there is none. A bad file raises `InputError`."""
         if game_id not in self:
             return None
         path = self._path(game_id)
@@ -119,7 +122,7 @@ class SavedGames:
             raise InputError(f"The saved game {path} is damaged.") from None
 
     def write(self, game_id: str, game: SavedGame, replacing: SavedGame | None) -> None:
-        """Write `game`, unless its file holds something other than `replacing`."""
+        """Write `game`, or raise `StaleGameError` if its file differs from `replacing`."""
         self.folder.mkdir(parents=True, exist_ok=True)
         with self._lock:
             if self.read(game_id) not in (None, replacing):
@@ -154,6 +157,7 @@ class SavedGames:
                 self._path(game_id).unlink()
 
     def _by_age(self) -> list[tuple[float, str]]:
+        """The time of writing and the id of each saved game, newest first."""
         found = []
         for path in self.folder.glob("game-*.json"):
             with suppress(OSError):  # another server may just have removed it

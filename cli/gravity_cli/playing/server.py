@@ -31,10 +31,11 @@ from gravity_cli.playing.session import Session
 from gravity_cli.playing.uploads import Upload
 from gravity_env.schema import Schema
 
-MAX_REQUEST, MAX_RECORD = 10_000, 100_000_000
-MOST_RECORDS = 3
+MAX_REQUEST = 10_000  # bytes
+MAX_RECORD = 100_000_000  # bytes, for a request that uploads a record
+MAX_UPLOADS = 3  # records that are held in memory at once
 # Flask would ask the system, and a Windows registry can call a script plain text.
-TYPES = {
+MIME_TYPES = {
     ".html": "text/html",
     ".js": "text/javascript",
     ".css": "text/css",
@@ -44,36 +45,51 @@ Body = TypeVar("Body", bound=Schema)
 
 
 class _Rules(Schema):
+    """A request that chooses a variant and its options."""
+
     variant: str
     options: dict[str, StrictInt] = {}
 
 
 class _Start(_Rules):
+    """A request to start a game."""
+
     seats: list[str]
     seed: StrictInt | None = Field(default=None, ge=0, lt=2**63)
 
 
 class _Change(Schema):
+    """A request to change a game. It is refused unless the game is still at `version`."""
+
     version: StrictInt
 
 
 class _Move(_Change):
+    """A request to play a person's action."""
+
     action: StrictInt
 
 
 class _Branch(_Change):
+    """A request to start a new game from a frame of another."""
+
     frame: StrictInt
     seat: StrictInt | None = None
 
 
 def listen(menu: Menu, port: int) -> Any:
-    """A server that is ready to `run`. It has one thread, so requests never meet in a game."""
+    """Bind `port`, and return a server that is ready to `run`.
+
+    The server has one thread, so two requests never change a game at the same time.
+    """
     try:
         listener = socket.create_server((ADDRESS, whole_number("--port", port, 0, 65535)))
     except OSError as error:
         why = "is in use" if error.errno == errno.EADDRINUSE else f"is refused ({error.strerror})"
         raise InputError(f"Port {port} {why}. Choose another, or --port 0 for any.") from None
-    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # waiting is meant
+
+    # With one thread, requests are meant to queue, so Waitress need not warn of it.
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
     app = make_app(menu, listener.getsockname()[1], usual_folder())
     return waitress.create_server(
         app, sockets=[listener], threads=1, max_request_body_size=2 * MAX_RECORD
@@ -81,8 +97,8 @@ def listen(menu: Menu, port: int) -> Any:
 
 
 def make_app(menu: Menu, port: int, folder: Path | None = None) -> flask.Flask:
-    """Games are saved in `folder`, and without one are only held in memory."""
-    for suffix, kind in TYPES.items():
+    """Build the page's Flask app. Games are saved in `folder`, or else only held in memory."""
+    for suffix, kind in MIME_TYPES.items():
         mimetypes.add_type(kind, suffix)
     app = flask.Flask(__name__)
     games = OpenGames(menu, SavedGames(folder) if folder else None)
@@ -117,13 +133,13 @@ def _game_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
 
     @app.post("/api/games")
     def start() -> Any:
-        asked = _body(_Start)
-        rules = menu.game(asked.variant, asked.options)
-        return _view(menu, games.start(rules, asked.seats, asked.seed))
+        body = _body(_Start)
+        rules = menu.game(body.variant, body.options)
+        return _view(menu, games.start(rules, body.seats, body.seed))
 
     @app.get("/api/games/<game_id>")
     def view(game_id: str) -> Any:
-        return _view(menu, games[game_id], _number("frame"))
+        return _view(menu, games[game_id], _query_number("frame"))
 
     @app.post("/api/games/<game_id>/delete")
     def delete(game_id: str) -> Any:
@@ -132,51 +148,53 @@ def _game_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
 
 
 def _move_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
-    def current(game_id: str, asked: _Change) -> OpenGame:
+    def game_to_change(game_id: str, body: _Change) -> OpenGame:
         game = games[game_id]
-        game.check(asked.version)
+        game.check_version(body.version)
         return game
 
     @app.post("/api/games/<game_id>/move")
     def move(game_id: str) -> Any:
-        asked = _body(_Move)
-        game = current(game_id, asked)
-        return _view(menu, games.change(game, lambda session: session.play(asked.action)))
+        body = _body(_Move)
+        game = game_to_change(game_id, body)
+        return _view(menu, games.change(game, lambda session: session.play(body.action)))
 
     @app.post("/api/games/<game_id>/advance")
     def advance(game_id: str) -> Any:
-        return _view(menu, games.change(current(game_id, _body(_Change)), Session.advance))
+        game = game_to_change(game_id, _body(_Change))
+        return _view(menu, games.change(game, Session.advance))
 
     @app.post("/api/games/<game_id>/undo")
     def undo(game_id: str) -> Any:
-        return _view(menu, games.undo(current(game_id, _body(_Change))))
+        game = game_to_change(game_id, _body(_Change))
+        return _view(menu, games.undo(game))
 
     @app.post("/api/games/<game_id>/branch")
     def branch(game_id: str) -> Any:
-        asked = _body(_Branch)
-        game = current(game_id, asked)
-        if asked.seat is not None:
-            whole_number("seat", asked.seat, 0, len(game.names) - 1)
-        return _view(menu, games.play_on(game, game.frame(asked.frame), asked.seat))
+        body = _body(_Branch)
+        game = game_to_change(game_id, body)
+        if body.seat is not None:
+            whole_number("seat", body.seat, 0, len(game.names) - 1)
+        return _view(menu, games.play_on(game, game.frame(body.frame), body.seat))
 
 
 def _evaluation_routes(app: flask.Flask, games: OpenGames) -> None:
     @app.get("/api/games/<game_id>/hint")
     def hint(game_id: str) -> Any:
         game = games[game_id]
-        game.check(_number("version"))
-        return views.hint_view(game, _number("frame"))
+        game.check_version(_query_number("version"))
+        return views.hint_view(game, _query_number("frame"))
 
     @app.get("/api/games/<game_id>/review")
     def review_seat(game_id: str) -> Any:
         game = games[game_id]
-        game.check(_number("version"))
-        seat = whole_number("seat", _number("seat", 0), 0, len(game.names) - 1)
+        game.check_version(_query_number("version"))
+        seat = whole_number("seat", _query_number("seat", 0), 0, len(game.names) - 1)
         return review(game.history, game.names, seat)
 
 
 def _record_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
-    uploads = deque[Upload](maxlen=MOST_RECORDS)
+    uploads = deque[Upload](maxlen=MAX_UPLOADS)
 
     def receive() -> Upload:
         request.max_content_length = MAX_RECORD
@@ -195,7 +213,7 @@ def _record_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
 
     @app.post("/api/records")
     def open_record() -> Any:
-        number = _number("number")
+        number = _query_number("number")
         return first_view(receive(), 1 if number is None else number)
 
     @app.post("/api/files")
@@ -204,7 +222,7 @@ def _record_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
 
     @app.get("/api/files/<upload_id>")
     def listing(upload_id: str) -> Any:
-        return find(upload_id).listing(whole_number("first", _number("first", 1), 1))
+        return find(upload_id).listing(whole_number("first", _query_number("first", 1), 1))
 
     @app.post("/api/files/<upload_id>/<int:number>")
     def open_game(upload_id: str, number: int) -> Any:
@@ -219,10 +237,11 @@ def _record_routes(app: flask.Flask, menu: Menu, games: OpenGames) -> None:
 
 
 def _view(menu: Menu, game: OpenGame, frame: int | None = None) -> dict[str, Any]:
-    return views.game_view(menu, game, frame, bool(_number("narrow")))
+    return views.game_view(menu, game, frame, bool(_query_number("narrow")))
 
 
 def _body(kind: type[Body]) -> Body:
+    """The request's JSON body, checked against the schema `kind`."""
     try:
         data = json.loads(request.get_data())
     except (ValueError, RecursionError):
@@ -230,7 +249,8 @@ def _body(kind: type[Body]) -> Body:
     return kind.parse(data, "The request")
 
 
-def _number(key: str, default: int | None = None) -> int | None:
+def _query_number(key: str, default: int | None = None) -> int | None:
+    """A whole number from the request's query string, or `default` if `key` is not there."""
     if key in request.args and request.args.get(key, type=int) is None:
         raise BadRequest(f"{key} must be a whole number.")
     return request.args.get(key, default, int)

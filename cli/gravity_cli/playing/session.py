@@ -17,16 +17,17 @@ HUMAN = "human"
 
 
 class Person(Agent):
-    """Keeps a seat for somebody who answers from outside."""
+    """Holds the seat of a person, whose actions come in through `Session.play`."""
 
     def choose(self, states: States, keys: Array) -> NoReturn:
         raise NotImplementedError
 
 
 class Session:
-    """A throw depends only on the seed and the turn, so an undo cannot buy other dice.
+    """One game in play, with an agent in each seat, or None for a person.
 
-    It starts after `moves`, which are actions and chance outcomes.
+    The game starts after `moves`, which are actions and chance outcomes. A throw depends only on
+    the seed and the turn, so an undo cannot change the dice.
     """
 
     def __init__(
@@ -40,9 +41,10 @@ class Session:
         self.history = History(game, moves)
         self.seats = [agent or Person(game, HUMAN) for agent in agents]
         self.seed = secrets.randbelow(10**6) if seed is None else seed
-        self._dice = derive_seed(self.seed, "play")
-        self._memories: dict[int, tuple[int, Array]] = {}  # by seat, after so many frames
-        self._throw()
+        self._dice_seed = derive_seed(self.seed, "play")
+        # By seat: how many frames its agent has seen, and its memory after them.
+        self._memories: dict[int, tuple[int, Array]] = {}
+        self._throw_dice()
 
     @property
     def mover(self) -> Agent | None:
@@ -55,29 +57,33 @@ class Session:
         return isinstance(self.mover, Person)
 
     def moves(self) -> dict[int, str]:
-        """A person's legal actions, in words."""
-        return in_words(self.history.state) if self.waits_for_person else {}
+        """The description of each legal action, if a person is to move."""
+        return describe_actions(self.history.state) if self.waits_for_person else {}
 
     def play(self, action: int) -> None:
         """Take a person's action."""
         if not self.waits_for_person:
             raise InputError("It is not your turn." if self.mover else "The game is over.")
         self.history.add(action)
-        self._throw()
+        self._throw_dice()
 
     def advance(self) -> None:
-        """Let the agent that is to act do so."""
+        """Play one action of the agent that is to move."""
         if self.mover is None or self.waits_for_person:
             raise InputError("No agent is to move.")
-        now = self.history.frames[-1]
-        assert now.state.current_player is not None
-        memory = self.memory(now.state.current_player)
-        [action] = self.mover.answer(States.of(self.game, [now.state]), self._key(now), memory)
+
+        frame = self.history.frames[-1]
+        assert frame.state.current_player is not None
+        memory = self.memory(frame.state.current_player)
+        [action] = self.mover.answer(States.of(self.game, [frame.state]), self._key(frame), memory)
         self.history.add(int(action))
-        self._throw()
+        self._throw_dice()
 
     def memory(self, seat: int) -> Array:
-        """A copy of what the agent in a seat remembers of the decisions so far."""
+        """A copy of what the agent in a seat remembers of the decisions so far.
+
+        The memory is brought up to date by showing the agent the frames that it has not yet seen.
+        """
         agent = self.seats[seat]
         frames_seen, memory = self._memories.pop(seat, (0, agent.new_memory()))
         past = self.history.frames[:-1] if agent.memory_size else []
@@ -102,20 +108,23 @@ class Session:
         return None
 
     def undo(self) -> None:
+        """Go back to a person's last decision."""
         if self.undo_frame is None:
             raise InputError("There is no move of yours to take back.")
         self.history.rewind(self.undo_frame)
         self._memories.clear()
 
     def record(self) -> str:
+        """The game so far, as the text of a record."""
         return as_record(self.history, [(agent.name, agent.digest) for agent in self.seats])
 
     def _key(self, frame: Frame) -> Array:
+        """The random key of an agent's choice in `frame`. It is the same again after an undo."""
         return np.array([derive_seed(self.seed, f"choice {frame.actions}")])
 
-    def _throw(self) -> None:
+    def _throw_dice(self) -> None:
         while self.history.state.is_chance:
-            self.history.add(self.history.state.outcome_for(self._dice))
+            self.history.add(self.history.state.outcome_for(self._dice_seed))
 
 
 def as_record(history: History, seated: Sequence[tuple[str, str | None]]) -> str:
@@ -127,8 +136,8 @@ def as_record(history: History, seated: Sequence[tuple[str, str | None]]) -> str
     return file.getvalue()
 
 
-def in_words(state: State) -> dict[int, str]:
-    """Each legal action as one line, without the mover's name."""
+def describe_actions(state: State) -> dict[int, str]:
+    """Describe each legal action in one line, without the mover's name."""
     mover = f"player_{state.current_player} "
     return {
         action: " ".join(state.game.describe(state, action).split()).removeprefix(mover)

@@ -12,40 +12,49 @@ HELP = "Type a move's number, or: hint, undo, rules, save FILE, quit."
 
 
 def play_in_terminal(session: Session, pace: float) -> None:
-    """Play to the end, or until the person quits."""
+    """Play to the end, or until the person quits. An agent waits `pace` seconds to move."""
     for seat, agent in enumerate(session.seats):
         print(printable(f"player_{seat} is {agent.name}"))
-    told = 0
+
+    frames_printed = 0
     while True:
-        for frame in session.history.frames[told:]:
+        for frame in session.history.frames[frames_printed:]:
             print(*frame.lines, sep="\n")
-        told = len(session.history.frames)
+        frames_printed = len(session.history.frames)
+
         if session.mover and not session.waits_for_person:
             time.sleep(pace)
             session.advance()
             continue
+
         print(f"\n{session.history.state}\n")
-        if (session.mover is None and session.undo_frame is None) or not _ask(session):
+        # A finished game still takes commands if the person has a move to undo.
+        if session.mover is None and session.undo_frame is None:
+            return
+        if not _ask(session):
             return
 
 
 def _ask(session: Session) -> bool:
-    """Take commands until one changes the game. Returns whether to go on."""
+    """Take commands until one changes the game, and return True. Return False to quit."""
+    # Each move's action and description, by the number that the person types.
     moves = {str(number): move for number, move in enumerate(session.moves().items(), 1)}
     for number, (_, words) in moves.items():
         print(f"{number:>3}  {words}")
     print(HELP if moves else "The game is over. Type undo, save FILE or quit.")
+
     while True:
         try:
-            word, _, rest = input("> ").strip().partition(" ")
+            command, _, argument = input("> ").strip().partition(" ")
         except EOFError:
             return False
         try:
-            match word.lower():
+            match command.lower():
                 case "q" | "quit":
                     return False
                 case number if number in moves:
-                    session.play(moves[number][0])
+                    action, _ = moves[number]
+                    session.play(action)
                     return True
                 case "u" | "undo":
                     session.undo()
@@ -59,8 +68,8 @@ def _ask(session: Session) -> bool:
                         print(f"{number:>3}  {chances[action]:6.1%}  {words}")
                 case "r" | "rules":
                     print(*session.game.rules_in_brief(), sep="\n")
-                case "s" | "save" if rest:
-                    with reserved(rest.strip()) as path, writing(path) as file:
+                case "s" | "save" if argument:
+                    with reserved(argument.strip()) as path, writing(path) as file:
                         file.write(session.record())
                     print("Saved.")
                 case _:

@@ -1,4 +1,4 @@
-"""A record that the page has sent. It is sent once, and its games are opened one by one."""
+"""A record file that the page has uploaded. It is sent once, and its games are opened singly."""
 
 import io
 import re
@@ -15,10 +15,12 @@ from gravity_cli.playing.telling import outcome, player_labels
 from gravity_env import InputError
 from gravity_env.records.replay import RecordedGame, read_games, read_summaries
 
-PAGE = 50  # games in one part of the list
+PAGE_SIZE = 50  # games on one page of the list
 
 
 class Upload:
+    """An uploaded record, held in memory, with a summary of each of its games."""
+
     def __init__(self, data: bytes, name: str):
         self.id = secrets.token_urlsafe(12)
         self._data = data
@@ -27,7 +29,7 @@ class Upload:
             self.summaries = read_summaries(file, name)
 
     def game(self, number: int) -> RecordedGame:
-        """One game, with every move checked."""
+        """Read the game `number`, counted from 1, and check every move."""
         if not 1 <= number <= len(self.summaries):
             raise InputError(
                 f"{self._name} has no game {number}: it holds {len(self.summaries):,}."
@@ -36,11 +38,13 @@ class Upload:
             return next(read_games(file, self._name, only=number))
 
     def listing(self, first: int) -> dict[str, Any]:
-        """Who won how often, and a part of the list, from game number `first`."""
-        names = list({seat.name for one in self.summaries for seat in one.agents})
+        """Each agent's wins, and the page of the list that starts at game number `first`."""
+        names = list({seat.name for summary in self.summaries for seat in summary.agents})
         label_of = dict(zip(names, labels(names), strict=True))
+
+        page = self.summaries[first - 1 : first - 1 + PAGE_SIZE]
         rows = []
-        for number, summary in enumerate(self.summaries[first - 1 : first - 1 + PAGE], first):
+        for number, summary in enumerate(page, first):
             seated = [seat.name for seat in summary.agents]
             result = outcome(summary.winner, summary.finished)
             rows.append(
@@ -58,13 +62,14 @@ class Upload:
             "games": len(self.summaries),
             "shares": self._shares(label_of),
             "first": first,
-            "page": PAGE,
+            "page": PAGE_SIZE,
             "rows": rows,
         }
 
     def _shares(self, label_of: dict[str, str]) -> list[dict[str, Any]]:
         """Each agent's wins, and the seats that it took in finished games. The best comes first."""
-        seats, wins = Counter[str](), Counter[str]()
+        seats = Counter[str]()
+        wins = Counter[str]()
         for summary in self.summaries:
             if summary.finished:
                 seats.update(seat.name for seat in summary.agents)
@@ -77,17 +82,22 @@ class Upload:
 
     @contextmanager
     def _reading(self) -> Iterator[io.BytesIO]:
-        """Where the reader speaks of JSON and keys, its words become the detail of plainer ones."""
+        """Open the record as a file, and explain the reader's errors to a player.
+
+        The reader's own message, which speaks of JSON and keys, is kept as the error's detail.
+        """
         try:
             yield io.BytesIO(self._data)
         except InputError as error:
-            line, _, what = str(error).removeprefix(f"{self._name}, line ").partition(": ")
-            if line == "1" and not re.match("expected|this is no|the line|the record is cut", what):
-                raise  # a record of rules that this server lacks, which the message explains
-            plain = (
-                f"{self._name} is no game record: line 1 is not a record's header. Choose a file "
-                "from Save record, or from gravity evaluate --record."
-                if line == "1"
-                else f"{self._name} is damaged or cut short at line {line}. Record it again."
-            )
+            line, _, problem = str(error).removeprefix(f"{self._name}, line ").partition(": ")
+            is_malformed = re.match("expected|this is no|the line|the record is cut", problem)
+            if line != "1":
+                plain = f"{self._name} is damaged or cut short at line {line}. Record it again."
+            elif is_malformed:
+                plain = (
+                    f"{self._name} is no game record: line 1 is not a record's header. Choose a "
+                    "file from Save record, or from gravity evaluate --record."
+                )
+            else:
+                raise  # the header names rules that this server lacks, which the message explains
             raise ExplainedError(plain, str(error)) from None

@@ -1,4 +1,4 @@
-"""What the page is shown: of a game, of a hint, of the seats and of the saved games."""
+"""The JSON that the page draws from: a game, a hint, the choice of seats and the saved games."""
 
 from typing import Any
 
@@ -10,8 +10,8 @@ from gravity_cli.playing.open_games import OpenGame, OpenGames
 from gravity_cli.playing.review import best_actions
 from gravity_cli.playing.runs import labels
 from gravity_cli.playing.saves import SavedGame
-from gravity_cli.playing.session import Session, in_words
-from gravity_cli.playing.telling import named
+from gravity_cli.playing.session import Session, describe_actions
+from gravity_cli.playing.telling import with_colour_names
 from gravity_env import Game, InputError
 from gravity_env.agents.abilities import HoldsBeliefs
 from gravity_env.pictures.look import NAMES
@@ -21,17 +21,25 @@ from gravity_env.storage.formats import LaterReleaseError
 
 
 def game_view(menu: Menu, game: OpenGame, number: int | None, narrow: bool) -> dict[str, Any]:
-    """All that the page needs to draw one frame of a game; by default, the latest."""
+    """All that the page needs to draw frame `number` of a game, or its latest frame for None.
+
+    `narrow` asks for the picture's layout for a phone.
+    """
     history = game.history
     rules = history.game
     number = game.frame(number)
     state = history.frames[number].state
     scene = history.picture(number, narrow) if rules.has_picture else None
     spots = scene.spots if scene else {}
-    live = game.session if number == len(history.frames) - 1 else None
+    is_latest = number == len(history.frames) - 1
+    live_session = game.session if is_latest else None  # moves are made only in the latest frame
     legal = [
-        {"action": action, "words": named(words), "spots": list(map(_shape, spots.get(action, ())))}
-        for action, words in in_words(state).items()
+        {
+            "action": action,
+            "words": with_colour_names(words),
+            "spots": list(map(_shape, spots.get(action, ()))),
+        }
+        for action, words in describe_actions(state).items()
     ]
     return {
         "id": game.id,
@@ -39,36 +47,38 @@ def game_view(menu: Menu, game: OpenGame, number: int | None, narrow: bool) -> d
         "title": rules.title,
         "setup": menu.setup(rules),
         "seed": None if game.seed is None else str(game.seed),  # JavaScript would round a large one
-        "rules": list(map(named, rules.rules_in_brief())),
+        "rules": list(map(with_colour_names, rules.rules_in_brief())),
         "names": game.names,
         "labels": labels(game.names),
         "colours": NAMES[: rules.num_players],
         "note": f"{game.note} {game.save_failure}".strip(),
         "frame": number,
         "frames": len(history.frames),
-        "picture": scene and named(svg(scene)),
+        "picture": scene and with_colour_names(svg(scene)),
         "prompt": scene.prompt if scene else "",
         "spots": _spots(scene) if scene else [],
-        "text": None if scene else named(str(state), keep_width=True),
+        "text": None if scene else with_colour_names(str(state), keep_width=True),
         "position": state.to_dict(),
         "mover": state.current_player,
         "winner": state.winner,
         "result": telling.result(history, number),
         "legal": legal,
-        "moves": legal if live and live.waits_for_person else [],
+        "moves": legal if live_session and live_session.waits_for_person else [],
         **telling.story(history, game.names, number),
         "is_over": game.is_over,
         "in_play": game.session is not None,
         "is_listed": game.session is not None and not game.to_saved().is_untouched,
-        "agent_is_due": bool(live and live.mover and not live.waits_for_person),
+        "agent_is_due": bool(
+            live_session and live_session.mover and not live_session.waits_for_person
+        ),
         "can_undo": game.can_undo_at(number),
         "evaluated_seats": game.evaluated_seats,
-        "beliefs": _beliefs(live) if live else [],
+        "beliefs": _beliefs(live_session) if live_session else [],
     }
 
 
 def _beliefs(session: Session) -> list[dict[str, Any]]:
-    """For each agent that reads the table, the kind that it thinks likeliest for each rival."""
+    """For each agent that models its rivals, the kind of player that it takes each rival for."""
     rows = []
     for seat, agent in enumerate(session.seats):
         if not isinstance(agent, HoldsBeliefs):
@@ -99,24 +109,31 @@ def _spots(scene: Scene) -> list[dict[str, Any]]:
 
 
 def hint_view(game: OpenGame, number: int | None) -> dict[str, Any]:
+    """The mover's chance to win after each legal action in frame `number`, and the best ones."""
     state = game.history.frames[game.frame(number)].state
     evaluator = evaluator_for_mover(state, game.names)
     chances = evaluator.chances(state)
     return {
-        "source": named(evaluator.caption(f"player_{state.current_player}")),
+        "source": with_colour_names(evaluator.caption(f"player_{state.current_player}")),
         "exact": evaluator.exact,
         "chances": chances,
         "best": best_actions(chances),
-        "words": {action: named(words) for action, words in in_words(state).items()},
+        "words": {
+            action: with_colour_names(words) for action, words in describe_actions(state).items()
+        },
     }
 
 
 def seats_view(menu: Menu, rules: Game) -> dict[str, Any]:
+    """The players on offer for `rules`, and what the form for a new game says of those rules."""
     offers = menu.offers(rules)
-    short = labels([offer.name for offer in offers])
+    short_names = labels([offer.name for offer in offers])
     return {
         "agents": [offer.name for offer in offers if offer.usable],
-        "offers": [o._asdict() | {"label": label} for o, label in zip(offers, short, strict=True)],
+        "offers": [
+            offer._asdict() | {"label": label}
+            for offer, label in zip(offers, short_names, strict=True)
+        ],
         "seats": menu.usual_seats(rules),
         "colours": NAMES[: rules.num_players],
         "length": length_in_words(rules),
@@ -126,7 +143,7 @@ def seats_view(menu: Menu, rules: Game) -> dict[str, Any]:
 
 
 def games_list(menu: Menu, games: OpenGames) -> list[dict[str, Any]]:
-    """A row for each game, but for those that were only dealt. A damaged one has its problem."""
+    """A row for each game, except those that a person never began. A bad file's row says why."""
     rows = []
     for listed in games.newest_first():
         row = {"id": listed.id, "written": listed.written}
