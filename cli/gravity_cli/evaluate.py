@@ -306,7 +306,7 @@ def _print_overall(overall: "Overall", style: str) -> None:
 
 
 def _print_tables(result: "Result") -> None:
-    """Print each seat's share of the wins, for each order in which the agents sat."""
+    """Print each seat's win rate, for each order in which the agents sat."""
     if len(result.by_table) == 1:
         return
 

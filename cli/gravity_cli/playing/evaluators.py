@@ -15,7 +15,7 @@ class MoveEvaluator(NamedTuple):
     """A source of the mover's chance to win after each legal action."""
 
     exact: bool  # whether the chances are from a solved table
-    measure: str  # unit its numbers are, in words
+    measure: str  # what its numbers are, in words
     chances: Callable[[State], dict[int, float]]
 
     def caption(self, player: str) -> str:

@@ -1,4 +1,4 @@
-// The page's address says what is on the table, so that a reload and the Back button return to it.
+// The page's address says which game is shown, so that a reload and the Back button return to it.
 // It has the form #ID/FRAME?paused&review=SEAT, in which all but the id may be left out.
 
 export function readAddress() {
@@ -14,7 +14,8 @@ export function readAddress() {
   };
 }
 
-let unfollowed = 0; // addresses that the browser has gone to, and the page not yet
+// How many addresses the browser has gone to that the page has not yet followed.
+let pendingNavigations = 0;
 
 // Another game gets an entry of its own in the browser's history.
 export function writeAddress({ id, frame, paused, review }) {
@@ -24,9 +25,10 @@ export function writeAddress({ id, frame, paused, review }) {
   let hash = `#${id}`;
   if (frame !== null) hash += `/${frame}`;
   if (settings.length) hash += `?${settings.join("&")}`;
-  if (unfollowed || hash === location.hash) return;
-  const before = readAddress().id;
-  if (before && before !== id) history.pushState(null, "", hash);
+  if (pendingNavigations || hash === location.hash) return;
+
+  const previousId = readAddress().id;
+  if (previousId && previousId !== id) history.pushState(null, "", hash);
   else history.replaceState(null, "", hash);
 }
 
@@ -34,10 +36,10 @@ export function writeAddress({ id, frame, paused, review }) {
 // move that is under way must not write over that address.
 export function onNavigation(schedule, follow) {
   addEventListener("popstate", () => {
-    unfollowed += 1;
+    pendingNavigations += 1;
     schedule(() => {
-      unfollowed -= 1;
-      return unfollowed ? null : follow();
+      pendingNavigations -= 1;
+      return pendingNavigations ? null : follow();
     });
   });
 }

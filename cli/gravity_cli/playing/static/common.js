@@ -12,7 +12,8 @@ export function element(tag, properties = {}, ...children) {
   return made;
 }
 
-export function shape(tag, attributes, ...children) {
+// Like `element`, for SVG, where attributes take the place of properties.
+export function svgElement(tag, attributes, ...children) {
   const made = document.createElementNS("http://www.w3.org/2000/svg", tag);
   for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...children);
@@ -20,24 +21,25 @@ export function shape(tag, attributes, ...children) {
 }
 
 export const option = (value, label = value) => element("option", { value }, String(label));
-export const seated = (seat, text) => element("span", { className: `seat-${seat}` }, text);
+export const inSeatColour = (seat, text) => element("span", { className: `seat-${seat}` }, text);
 
 // `text` as nodes, with each player's name in its colour.
 export function coloured(text, colours) {
   const parts = text.split(new RegExp(`\\b(${colours.join("|")})\\b`));
-  return parts.map((part, place) => (place % 2 ? seated(colours.indexOf(part), part) : part));
+  // The pattern captures the names, so they are the parts at odd indices.
+  return parts.map((part, index) => (index % 2 ? inSeatColour(colours.indexOf(part), part) : part));
 }
 
 export const percent = (chance, digits = 0) => `${(100 * chance).toFixed(digits)}%`;
-export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 export const count = (number, noun) =>
   `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
 
 export const HUMAN = "human";
-export const people = (view) => view.names.filter((name) => name === HUMAN).length;
+export const countPeople = (view) => view.names.filter((name) => name === HUMAN).length;
 export const phone = matchMedia("(max-width: 560px)");
 
-// What outlasts a reload. Where the browser allows no storage, nothing does.
+// `recall` and `remember` keep settings across a reload, if the browser allows local storage.
 export function recall(key) {
   try {
     return JSON.parse(localStorage.getItem(`gravity-env ${key}`));

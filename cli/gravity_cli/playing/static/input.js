@@ -1,20 +1,22 @@
-// Keeping a slip of the hand from playing a move, and the keyboard's place across a redraw.
+// Ignores double clicks and held keys that would play a move, and keeps the focus across a redraw.
 
 import { byId } from "./common.js";
 
-const ONCE = "#board, #moves, #actions, #undo, #start, .games"; // where a second click would harm
+// The controls on which a second click would do something that the person did not mean.
+const SINGLE_CLICK_ONLY = "#board, #moves, #actions, #undo, #start, .games";
 const DOUBLE_TAP = { milliseconds: 350, pixels: 16 };
 
-let last = null;
+let lastClick = null;
 
 // A touch screen may count each tap as a first click.
 const isSecondTap = (event) =>
   event.pointerType === "touch" &&
-  last &&
-  event.timeStamp - last.timeStamp < DOUBLE_TAP.milliseconds &&
-  Math.hypot(event.clientX - last.clientX, event.clientY - last.clientY) < DOUBLE_TAP.pixels;
+  lastClick &&
+  event.timeStamp - lastClick.timeStamp < DOUBLE_TAP.milliseconds &&
+  Math.hypot(event.clientX - lastClick.clientX, event.clientY - lastClick.clientY) <
+    DOUBLE_TAP.pixels;
 
-function drop(event) {
+function cancel(event) {
   event.preventDefault();
   event.stopPropagation();
 }
@@ -22,30 +24,35 @@ function drop(event) {
 addEventListener(
   "click",
   (event) => {
-    if (event.target.closest(ONCE) && (event.detail > 1 || isSecondTap(event))) drop(event);
-    last = event;
+    if (event.target.closest(SINGLE_CLICK_ONLY) && (event.detail > 1 || isSecondTap(event)))
+      cancel(event);
+    lastClick = event;
   },
   true,
 );
 
 addEventListener(
   "keydown",
-  (event) =>
-    event.repeat && ["Enter", " "].includes(event.key) && event.target.closest(ONCE) && drop(event),
+  (event) => {
+    const isHeld = event.repeat && ["Enter", " "].includes(event.key);
+    if (isHeld && event.target.closest(SINGLE_CLICK_ONLY)) cancel(event);
+  },
   true,
 );
 
-let zone = "#moves button";
+let focusSelector = "#moves button"; // the kind of control that the person last moved with
 
-// Run `redraw`. If that takes away what had the focus, give it to the like of it, or to the prompt.
+// Run `redraw`. If that removes the focused element, focus the banner's first button, or else a
+// control of the same kind, or else the prompt.
 export function keepingFocus(redraw) {
   const before = document.activeElement;
-  if (before.closest("#board")) zone = ".spot.open:not(.picked)";
-  if (before.closest("#moves")) zone = "#moves button";
+  if (before.closest("#board")) focusSelector = ".spot.open:not(.picked)";
+  if (before.closest("#moves")) focusSelector = "#moves button";
   redraw();
   const isLost = !before.isConnected || before.disabled || before === byId("prompt");
   if (!isLost) return;
   const next =
-    document.querySelector("#actions button") ?? document.querySelector(`${zone}:not(:disabled)`);
+    document.querySelector("#actions button") ??
+    document.querySelector(`${focusSelector}:not(:disabled)`);
   (next ?? byId("prompt")).focus({ preventScroll: true });
 }

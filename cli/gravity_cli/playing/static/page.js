@@ -1,7 +1,7 @@
 // The page shows what the server sends, and sends back what is clicked. It holds no rules.
 
 import { onNavigation, readAddress } from "./address.js";
-import { drawBanner, drawHeading, isPresent } from "./banner.js";
+import { drawBanner, drawHeading, isLatestFrame } from "./banner.js";
 import { drawBeliefs } from "./beliefs.js";
 import { drawBoard } from "./board.js";
 import { HUMAN, byId, coloured, on, phone, recall, remember } from "./common.js";
@@ -9,8 +9,8 @@ import { keepingFocus } from "./input.js";
 import { makeLibrary } from "./library.js";
 import { drawReview } from "./review.js";
 import { revealBoard } from "./screen.js";
-import { ask, inTurn, unasked } from "./server.js";
-import { chosen, openSetup } from "./setup.js";
+import { request, enqueueForUser, enqueue } from "./server.js";
+import { chosenSetup, openSetup } from "./setup.js";
 import { drawStory } from "./story.js";
 import {
   catchUp,
@@ -27,22 +27,22 @@ import {
   table,
 } from "./table.js";
 
-const ONE_BY_ONE = " Each move has its own chance, so they do not add up to 100%.";
-let opening = null; // what the command line asked for
-let dragging = false;
+const HINT_NOTE = " Each move has its own chance, so they do not add up to 100%.";
+let opening = null; // the variant and the seats that the command line asked for, as JSON
+let dragging = false; // whether the person is dragging the slider of frames
 
 // Queue a task that needs a game on the table. `paused`, if given, is also set at once, so that no
 // agent moves first.
 function control(task, paused) {
   table.paused = paused ?? table.paused;
   if (!table.view) return;
-  inTurn(() => {
+  enqueueForUser(() => {
     table.paused = paused ?? table.paused;
     return task();
   });
 }
 
-// The same, but dropped if the view has been replaced since the click.
+// Like `control`, but the task is dropped if the view has been replaced since the click.
 function controlThisView(task, paused) {
   const seen = table.view;
   control(() => seen === table.view && task(), paused);
@@ -55,8 +55,8 @@ async function startReview() {
   byId("choice").scrollIntoView();
 }
 
-// From the position that was shown at the click, though a replay may have gone on since. At a
-// reviewed decision the person takes that seat, or its agent would only make the same move again.
+// Start a new game from the position that was shown at the click, even if a replay has gone on
+// since. At a reviewed decision the person takes that seat, or its agent would repeat its move.
 function playOnFromHere() {
   const seen = table.view;
   const seat = reviewedDecision() ? table.review.seat : undefined;
@@ -71,6 +71,7 @@ function showDecision(frame) {
   control(() => goTo(frame).then(revealBoard), true);
 }
 
+// What the banner's buttons do, by label.
 const handlers = {
   "Next set": () => controlThisView(forward, false),
   "Go on": () => control(showAgain, false),
@@ -78,11 +79,12 @@ const handlers = {
   "To the end": () => control(() => goTo(Infinity)),
   "Play on from here": playOnFromHere,
   Review: () => control(startReview),
-  "New game": () => inTurn(() => openSetup(table.view)),
+  "New game": () => enqueueForUser(() => openSetup(table.view)),
 };
 
 function drawControls({ view, hint, paused, hinting }) {
-  const source = hint ? hint.source + (hint.chances ? ONE_BY_ONE : "") : "";
+  let source = hint ? hint.source : "";
+  if (hint?.chances) source += HINT_NOTE;
   const isEvaluated = view.evaluated_seats.length > 0;
   byId("source").replaceChildren(...coloured(source, view.colours));
   if (!dragging) Object.assign(byId("frame"), { max: view.frames - 1, value: view.frame });
@@ -109,7 +111,7 @@ table.draw = () => {
     drawReview(view, review, showDecision);
     drawControls(table);
   });
-  if (view.in_play && isPresent(view))
+  if (view.in_play && isLatestFrame(view))
     remember("game", view.is_over ? null : { id: view.id, opening });
 };
 
@@ -118,29 +120,31 @@ async function putOnTable(view, paused) {
   revealBoard();
 }
 
-// The game in the address, or else the unfinished one from the last such start, or else a new one.
+// Open the game that the address names. Without one, resume the last unfinished game if it began
+// with the same command line, or else start a new game.
 async function begin() {
   const { id, frame, paused, review } = readAddress();
-  const menu = await ask("menu");
+  const menu = await request("menu");
   opening = JSON.stringify([menu.first, menu.seats]);
   if (id) {
-    await putOnTable(await fetchGame(id, frame).catch(withoutGame), paused);
+    await putOnTable(await fetchGame(id, frame).catch(reportMissingGame), paused);
     if (table.view.evaluated_seats.includes(review)) await reviewSeat(review);
     return;
   }
+
   const last = recall("game");
   const resumed = last?.opening === opening && (await fetchGame(last.id).catch(() => null));
   const body = { variant: menu.first, seats: menu.seats };
-  await putOnTable(resumed || (await ask("games", { body })));
+  await putOnTable(resumed || (await request("games", { body })));
 }
 
 function fetchGame(id, frame) {
   const path = `games/${encodeURIComponent(id)}`;
-  return frame ? ask(path, { frame }).catch(() => ask(path)) : ask(path);
+  return frame ? request(path, { frame }).catch(() => request(path)) : request(path);
 }
 
-// No other game takes its place unasked.
-function withoutGame(error) {
+// Say that the game in the address cannot be opened. No other game is opened in its place.
+function reportMissingGame(error) {
   if (!table.view) {
     byId("prompt").textContent = "That game cannot be opened";
     byId("advice").textContent = "Choose another under Games, or start a new one.";
@@ -150,9 +154,9 @@ function withoutGame(error) {
 
 on("setup", "submit", (event) => {
   event.preventDefault();
-  inTurn(async () => {
+  enqueueForUser(async () => {
     if (!byId("setup-dialog").open) return;
-    const view = await ask("games", { body: chosen() });
+    const view = await request("games", { body: chosenSetup() });
     byId("setup-dialog").close();
     byId("prompt").focus({ preventScroll: true });
     await putOnTable(view);
@@ -197,8 +201,8 @@ addEventListener("keydown", (event) => {
   if (button && !event.altKey && !event.target.closest("input, select, dialog"))
     byId(button).click();
 });
-addEventListener("focus", () => table.view && unasked(() => catchUp().catch(() => null)));
-phone.addEventListener("change", () => table.view && unasked(() => goTo(table.view.frame)));
-onNavigation(inTurn, begin);
+addEventListener("focus", () => table.view && enqueue(() => catchUp().catch(() => null)));
+phone.addEventListener("change", () => table.view && enqueue(() => goTo(table.view.frame)));
+onNavigation(enqueueForUser, begin);
 
-inTurn(begin);
+enqueueForUser(begin);

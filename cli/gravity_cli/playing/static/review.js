@@ -1,68 +1,93 @@
 // The review: one seat's chance move by move, and the decisions that cost it most.
 
-import { byId, capital, coloured, element, option, percent, shape } from "./common.js";
+import { byId, capitalised, coloured, element, option, percent, svgElement } from "./common.js";
 
-const [WIDTH, HEIGHT, LEFT, EDGE] = [380, 130, 40, 12];
+// The plot's size and margins, in the units of its viewBox.
+const WIDTH = 380;
+const HEIGHT = 130;
+const LEFT_MARGIN = 40;
+const MARGIN = 12;
+const MARKER_RADIUS = 9;
 
+// Plot the chance to win over the game. A click calls `goTo` with the nearest decision's frame.
 function plot(view, { decisions, mistakes, endings }, goTo) {
-  const x = (frame) => LEFT + ((WIDTH - LEFT - EDGE) * frame) / Math.max(1, view.frames - 1);
-  const y = (chance) => HEIGHT - EDGE - (HEIGHT - 2 * EDGE) * chance;
-  const upright = (frame, look) =>
-    shape("line", { class: look, x1: x(frame), x2: x(frame), y1: y(0), y2: y(1) });
+  const plotWidth = WIDTH - LEFT_MARGIN - MARGIN;
+  const x = (frame) => LEFT_MARGIN + (plotWidth * frame) / Math.max(1, view.frames - 1);
+  const y = (chance) => HEIGHT - MARGIN - (HEIGHT - 2 * MARGIN) * chance;
+  const verticalLine = (frame, look) =>
+    svgElement("line", { class: look, x1: x(frame), x2: x(frame), y1: y(0), y2: y(1) });
   const label = "The chance to win at each decision. The list below has the largest losses.";
-  const svg = shape("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": label });
+  const svg = svgElement("svg", {
+    viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+    role: "img",
+    "aria-label": label,
+  });
+
   for (const level of [0, 0.5, 1]) {
     svg.append(
-      shape("line", { class: "rule", x1: LEFT, x2: WIDTH - EDGE, y1: y(level), y2: y(level) }),
+      svgElement("line", {
+        class: "rule",
+        x1: LEFT_MARGIN,
+        x2: WIDTH - MARGIN,
+        y1: y(level),
+        y2: y(level),
+      }),
     );
-    svg.append(shape("text", { class: "level", x: LEFT - 5, y: y(level) }, percent(level)));
+    svg.append(
+      svgElement("text", { class: "level", x: LEFT_MARGIN - 5, y: y(level) }, percent(level)),
+    );
   }
-  // Each set has a line of its own, down to or up to its result.
+
+  // Each set has a line of its own, which ends at 0 or 1 with the set's result.
   let start = 0;
   for (const { frame: end, won } of [...endings, { frame: Infinity }]) {
-    const own = decisions.filter(({ frame }) => start <= frame && frame < end);
-    const points = own.flatMap(({ frame, best, played }) => [
+    const inSet = decisions.filter(({ frame }) => start <= frame && frame < end);
+    const points = inSet.flatMap(({ frame, best, played }) => [
       [frame, best.chance],
       [frame + 0.5, played.chance],
     ]);
     if (end < Infinity) {
       points.push([end, Number(won)]);
-      svg.append(upright(end, "rule"));
+      svg.append(verticalLine(end, "rule"));
     }
     const path = points.map(([frame, chance]) => `${x(frame)},${y(chance)}`).join(" ");
-    if (path) svg.append(shape("polyline", { class: "chances", points: path }));
+    if (path) svg.append(svgElement("polyline", { class: "chances", points: path }));
     start = end;
   }
-  svg.append(upright(view.frame, "here"));
-  mistakes.forEach(({ frame, played }, place) => {
-    svg.append(shape("circle", { class: "slip", cx: x(frame + 0.5), cy: y(played.chance), r: 9 }));
-    svg.append(shape("text", { class: "rank", x: x(frame + 0.5), y: y(played.chance) }, place + 1));
+
+  svg.append(verticalLine(view.frame, "here"));
+  mistakes.forEach(({ frame, played }, index) => {
+    const cx = x(frame + 0.5);
+    const cy = y(played.chance);
+    svg.append(svgElement("circle", { class: "slip", cx, cy, r: MARKER_RADIUS }));
+    svg.append(svgElement("text", { class: "rank", x: cx, y: cy }, index + 1));
   });
-  // The picture is replaced at each move of a replay, so its frame takes the clicks.
+
+  // The SVG is replaced at each move of a replay, so the element around it takes the clicks.
   byId("plot").onclick = (event) => {
-    const at = new DOMPoint(event.clientX, event.clientY).matrixTransform(
-      svg.getScreenCTM().inverse(),
-    ).x;
-    const off = ({ frame }) => Math.abs(x(frame + 0.5) - at);
-    const nearest = (some) => some.toSorted((a, b) => off(a) - off(b))[0];
-    const chosen = nearest(mistakes.filter((one) => off(one) < 9)) ?? nearest(decisions);
+    const click = new DOMPoint(event.clientX, event.clientY);
+    const clickX = click.matrixTransform(svg.getScreenCTM().inverse()).x;
+    const distance = ({ frame }) => Math.abs(x(frame + 0.5) - clickX);
+    const nearest = (candidates) => candidates.toSorted((a, b) => distance(a) - distance(b))[0];
+    const clickedMarkers = mistakes.filter((mistake) => distance(mistake) < MARKER_RADIUS);
+    const chosen = nearest(clickedMarkers) ?? nearest(decisions);
     if (chosen) goTo(chosen.frame);
   };
   return svg;
 }
 
-function mistake(view, { frame, loss, played, best }, place, goTo) {
+function mistakeItem(view, { frame, loss, played, best }, index, goTo) {
   const line = (word, { chance, words }) =>
     element(
       "span",
       {},
       element("i", {}, `${word}, ${percent(chance, 1)}: `),
-      ...coloured(capital(words), view.colours),
+      ...coloured(capitalised(words), view.colours),
     );
   const heading = element(
     "b",
     {},
-    `${place + 1}. Position ${frame + 1} cost ${(100 * loss).toFixed(1)} points`,
+    `${index + 1}. Position ${frame + 1} cost ${(100 * loss).toFixed(1)} points`,
   );
   const properties = { onclick: () => goTo(frame), ariaCurrent: frame === view.frame };
   return element(
@@ -72,7 +97,7 @@ function mistake(view, { frame, loss, played, best }, place, goTo) {
   );
 }
 
-let listed = null;
+let listedReview = null; // the review whose mistakes are in the list now
 
 export function drawReview(view, review, goTo) {
   byId("review").hidden = !review;
@@ -80,16 +105,16 @@ export function drawReview(view, review, goTo) {
   byId("show-review").ariaPressed = Boolean(review);
   if (!review) return;
   byId("plot").replaceChildren(plot(view, review, goTo));
-  if (listed === review) {
-    // The buttons stay, and with them the keyboard's place.
+  if (listedReview === review) {
+    // The buttons stay, so that the keyboard's focus is not lost.
     byId("mistakes")
       .querySelectorAll("button")
-      .forEach((button, place) => {
-        button.ariaCurrent = review.mistakes[place].frame === view.frame;
+      .forEach((button, index) => {
+        button.ariaCurrent = review.mistakes[index].frame === view.frame;
       });
     return;
   }
-  listed = review;
+  listedReview = review;
   byId("review").scrollTop = 0;
   byId("review-seat").replaceChildren(
     ...view.evaluated_seats.map((seat) => option(seat, view.colours[seat])),
@@ -101,6 +126,6 @@ export function drawReview(view, review, goTo) {
     ? "The costliest decisions"
     : "No decision cost half a point";
   byId("mistakes").replaceChildren(
-    ...review.mistakes.map((one, place) => mistake(view, one, place, goTo)),
+    ...review.mistakes.map((mistake, index) => mistakeItem(view, mistake, index, goTo)),
   );
 }

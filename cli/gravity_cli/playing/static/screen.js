@@ -3,7 +3,7 @@
 
 import { byId, on } from "./common.js";
 
-const box = (id) => byId(id).getBoundingClientRect();
+const boundsOf = (id) => byId(id).getBoundingClientRect();
 
 function storeDockHeight(property) {
   document.documentElement.style.setProperty(property, `${byId("dock").offsetHeight}px`);
@@ -15,14 +15,14 @@ export function revealBoard() {
   if (!isStoryOpen) storeDockHeight("--below-board");
   scrollTo(0, 0);
   if (getComputedStyle(byId("dock")).position !== "fixed") return;
-  const covered = box("controls").bottom - box("dock").top;
-  scrollTo(0, Math.min(covered, box("stage").top));
+  const covered = boundsOf("controls").bottom - boundsOf("dock").top;
+  scrollTo(0, Math.min(covered, boundsOf("stage").top));
 }
 
 // Somebody who has scrolled on, to the list of moves or to a review, stays there.
 function afterResize() {
   storeDockHeight("--dock");
-  if (box("stage").top > -2) revealBoard();
+  if (boundsOf("stage").top > -2) revealBoard();
 }
 
 history.scrollRestoration = "manual";

@@ -1,21 +1,22 @@
 // The form for a new game. All that it offers comes from the server's menu.
 
-import { HUMAN, byId, capital, element, on, option, seated } from "./common.js";
-import { ask, inTurn } from "./server.js";
+import { HUMAN, byId, capitalised, element, on, option, inSeatColour } from "./common.js";
+import { request, enqueueForUser } from "./server.js";
 
 let variants = [];
-let offer = null; // who can play the rules that the form shows
+let offer = null; // the server's answer on who can play the rules that the form shows
 
-// What the form remembers while it is open, also where the rules that it shows do not offer it.
+// The person's choices while the form is open. They are kept even while the rules that the form
+// shows do not allow them, so that they come back with rules that do.
 let wantedSeats = [];
 let wantedOptions = {}; // those that the person has set, which hold for every variant
 let wantedVariants = {}; // by game
 let openingSetup = null; // the variant and the options of the game on the table
 
 const selects = (id) => [...byId(id).querySelectorAll("select")];
-const named = (name) => variants.find((variant) => variant.name === name);
+const variantNamed = (name) => variants.find((variant) => variant.name === name);
 
-function labelled(text, name, options, value) {
+function labelledSelect(text, name, options, value) {
   const select = element("select", { name }, ...options);
   select.value = value;
   return element("label", {}, text, select);
@@ -26,7 +27,8 @@ function rules() {
   return { variant: byId("variant").value, options: Object.fromEntries(options) };
 }
 
-export function chosen() {
+// The body of the request that starts the game which the form describes.
+export function chosenSetup() {
   const typed = byId("seed").value.trim();
   if (!/^\d{0,15}$/.test(typed)) {
     throw new Error(
@@ -60,7 +62,7 @@ function describeSeats() {
     person.textContent = people > 1 ? "A person" : "You";
 }
 
-function entry({ name, label, line, usable, rating, margin }) {
+function opponentEntry({ name, label, line, usable, rating, margin }) {
   const path = name === label ? [] : [element("code", {}, name)];
   const elo = margin ? `${rating} ± ${margin}` : `${rating}`;
   return element(
@@ -74,13 +76,13 @@ function entry({ name, label, line, usable, rating, margin }) {
 
 function listOpponents() {
   const own = offer.offers.filter((one) => one.own).sort((a, b) => b.usable - a.usable);
-  byId("own").replaceChildren(...own.map(entry));
+  byId("own").replaceChildren(...own.map(opponentEntry));
   byId("own-title").hidden = byId("own").hidden = !own.length;
 
   const shipped = offer.offers.filter((one) => !one.own && one.name !== HUMAN);
   const isRated = shipped.some((one) => one.rating !== null);
   const scale = offer.rated_by_sets ? "Elo ratings in single sets" : "Elo ratings";
-  byId("offers").replaceChildren(...shipped.map(entry));
+  byId("offers").replaceChildren(...shipped.map(opponentEntry));
   byId("offers-title").textContent = isRated ? "Opponents, strongest first" : "Opponents";
   byId("offers-line").textContent = isRated
     ? `${scale}. Those that overlap are about as strong.`
@@ -88,28 +90,30 @@ function listOpponents() {
 }
 
 async function fillSeats() {
-  offer = await ask("seats", { body: rules() });
+  offer = await request("seats", { body: rules() });
   const usable = offer.offers.filter((one) => one.usable);
   const row = (name, seat) => {
     const options = usable.map((one) => option(one.name, one.label));
-    return labelled(seated(seat, offer.colours[seat]), `seat${seat}`, options, name);
+    return labelledSelect(inSeatColour(seat, offer.colours[seat]), `seat${seat}`, options, name);
   };
   byId("seats").replaceChildren(...seating().seats.map(row));
   describeSeats();
   const hints = offer.has_hints ? "Has hints and a review." : "Has no hints or review.";
   byId("variant-line").textContent =
-    `${named(byId("variant").value).line} ${offer.length} ${hints}`;
+    `${variantNamed(byId("variant").value).line} ${offer.length} ${hints}`;
   listOpponents();
 }
 
+// Fill in the variant's options. Each takes the first allowed value of: the person's choice, the
+// value in the game on the table, and the default.
 function fillChoices() {
-  const variant = named(byId("variant").value);
+  const variant = variantNamed(byId("variant").value);
   wantedVariants[variant.title] = variant.name;
   const asOnTable = variant.name === openingSetup?.variant ? openingSetup.options : {};
   const rows = Object.entries(variant.choices).map(([name, { values, default: usual }]) => {
     const value = [wantedOptions[name], asOnTable[name], usual].find((one) => values.includes(one));
     const options = values.map((one) => option(one));
-    return labelled(capital(name.replaceAll("_", " ")), name, options, value);
+    return labelledSelect(capitalised(name.replaceAll("_", " ")), name, options, value);
   });
   byId("choices").replaceChildren(...rows);
   return fillSeats();
@@ -125,10 +129,10 @@ function fillVariants() {
 
 // The form opens on the rules and the seats of `view`, the game on the table, if it is in play.
 export async function openSetup(view) {
-  const menu = await ask("menu");
+  const menu = await request("menu");
   variants = menu.variants;
   openingSetup = view?.in_play && view.setup.variant ? view.setup : null;
-  const first = named(openingSetup?.variant ?? menu.first);
+  const first = variantNamed(openingSetup?.variant ?? menu.first);
   wantedSeats = openingSetup ? [...view.names] : [];
   wantedOptions = {};
   wantedVariants = { [first.title]: first.name };
@@ -146,11 +150,11 @@ export async function openSetup(view) {
   byId("setup-dialog").showModal();
 }
 
-on("game", "change", () => inTurn(fillVariants));
-on("variant", "change", () => inTurn(fillChoices));
+on("game", "change", () => enqueueForUser(fillVariants));
+on("variant", "change", () => enqueueForUser(fillChoices));
 on("choices", "change", ({ target }) => {
   wantedOptions[target.name] = Number(target.value);
-  inTurn(fillSeats);
+  enqueueForUser(fillSeats);
 });
 on("seats", "change", ({ target }) => {
   selects("seats").forEach((select, seat) => {
