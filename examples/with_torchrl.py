@@ -14,7 +14,7 @@ from torchrl.objectives.value import GAE
 
 import gravity_env
 
-GAMES = 256  # rollout side by side
+GAMES = 256  # played side by side
 STEPS = 16  # in each game, for one update
 UPDATES = 40
 EPOCHS = 2

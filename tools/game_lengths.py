@@ -11,10 +11,12 @@ from gravity_env.agents.registry import agent_names
 from gravity_env.games import game_names
 
 SEED = 2028
-GAMES, FEW_GAMES = 1000, 60  # few, where a thousand would take many minutes
+GAMES = 1000
+FEW_GAMES = 60  # for the rules under which a strong agent's thousand would take many minutes
 
 
 def choices() -> list[Game]:
+    """Every game that the page's form can describe."""
     games = []
     for name in game_names():
         offered = load_game(name).usual_choices
@@ -24,7 +26,7 @@ def choices() -> list[Game]:
 
 
 def lengths(game: Game, name: str, games: int) -> dict[str, int | str]:
-    """With that agent in every seat."""
+    """The median and the 90th percentile of a game's length, with agent `name` in every seat."""
     agent = make_agent(name, game, seed=SEED)
     batch = game.batch(games, SEED, observation=None, autoreset="disabled")
     step = batch.reset()
@@ -32,6 +34,7 @@ def lengths(game: Game, name: str, games: int) -> dict[str, int | str]:
         actions = np.zeros(games, np.int64)
         actions[playing] = agent.act_batch(batch.states[playing])
         step = batch.step(actions)
+
     median, ninetieth = np.percentile(batch.lengths, [50, 90], method="nearest").tolist()
     return {"agent": name, "games": games, "median": median, "ninetieth": ninetieth}
 
@@ -39,12 +42,14 @@ def lengths(game: Game, name: str, games: int) -> dict[str, int | str]:
 if __name__ == "__main__":
     table = {}
     for game in choices():
-        is_quick = game.options_dict().get("track_length", 99) < 20
+        options = game.options_dict()
+        is_quick = "track_length" in options and options["track_length"] < 20
         strong = "champion" if "champion" in agent_names(game) else "expert"
         table[repr(game)] = {
             "strong": lengths(game, strong, GAMES if is_quick else FEW_GAMES),
             "greedy": lengths(game, "greedy", GAMES),
         }
         print(game, table[repr(game)], flush=True)
+
     rows = (f" {json.dumps(rules)}: {json.dumps(row)}" for rules, row in table.items())
     LENGTHS.write_text("{\n" + ",\n".join(rows) + "\n}\n", encoding="utf-8")

@@ -11,15 +11,16 @@ LAYOUTS = [  # none has the levels' three heavy and seven light prey
 ]
 
 
-def report(what: str, game: Game, games: int = 6000) -> None:
+def report(label: str, game: Game, games: int = 6000) -> None:
+    """Print a row of a Markdown table: the generalist's win rate against `greedy`."""
     result = evaluate("generalist", game, "greedy", games=games, seed=2027).results[0]
     low, high = result.interval
-    print(f"| {what} | {result.win_rate:.1%} ({low:.1%} to {high:.1%}) |", flush=True)
+    print(f"| {label} | {result.win_rate:.1%} ({low:.1%} to {high:.1%}) |", flush=True)
 
 
 if __name__ == "__main__":
-    test = {"num_levels": 1000, "start_level": 1_000_000}
-    report("1,000 test levels", load_game("gaining_gravity", sets_to_win=1, **test))
+    test_levels = {"num_levels": 1000, "start_level": 1_000_000}
+    report("1,000 test levels", load_game("gaining_gravity", sets_to_win=1, **test_levels))
     report("The default layout", load_game("gaining_gravity", sets_to_win=1))
     for layout in LAYOUTS:
         game = load_game("gaining_gravity", sets_to_win=1, layout=layout)

@@ -12,12 +12,19 @@ from gravity_training import load_config, train
 from gravity_training.benchmarking.figures import STYLE
 from gravity_training.benchmarking.selection import COLOURS
 
-COUNTS, SEEDS, STEPS, GAMES = (1, 10, 100, 1000), (1, 2, 3), 1_500_000, 6000
+PICTURE = Path(__file__).parents[1] / "docs" / "pictures" / "levels.png"
+LEVEL_COUNTS = (1, 10, 100, 1000)
+SEEDS = (1, 2, 3)
+STEPS = 1_500_000  # of training
+GAMES = 6000  # for each win rate
 TEST = load_game("gaining_gravity", sets_to_win=1, num_levels=1000, start_level=1_000_000)
 
 
 def win_rates(count: int, seed: int) -> list[float]:
-    """In percent, on the training levels and on the test levels. Each seed has its own levels."""
+    """Train on `count` levels. Return the win rates on them and on the test levels, in percent.
+
+    Each seed trains on levels of its own.
+    """
     levels = [f"options.num_levels={count}", f"options.start_level={1000 * seed}", f"seed={seed}"]
     length = [f"total_timesteps={STEPS}", f"evaluation={{every: {STEPS}, games: 2}}"]
     config = load_config("gaining_gravity_planes", [*levels, *length])
@@ -31,20 +38,22 @@ def win_rates(count: int, seed: int) -> list[float]:
 
 
 def draw(rates: np.ndarray) -> None:
-    """`rates` is by count of levels and seed, and then training and test."""
+    """Plot `rates`, of the shape (level counts, seeds, 2). The last axis is training, then test."""
     with rc_context(STYLE):
         axes = Figure((5.5, 3.2), layout="constrained").subplots()
-        for side, label in enumerate(("On its training levels", "On 1,000 test levels")):
-            look = {"color": COLOURS[side], "marker": "os"[side]}
-            axes.plot(COUNTS, rates[..., side], **look, linestyle="", markersize=3, alpha=0.4)
-            axes.plot(COUNTS, rates[..., side].mean(1), **look, markersize=5, label=label)
+        for split, label in enumerate(("On its training levels", "On 1,000 test levels")):
+            style = {"color": COLOURS[split], "marker": "os"[split]}
+            axes.plot(
+                LEVEL_COUNTS, rates[..., split], **style, linestyle="", markersize=3, alpha=0.4
+            )
+            axes.plot(LEVEL_COUNTS, rates[..., split].mean(1), **style, markersize=5, label=label)
         axes.set(xscale="log", xlabel="Training levels", ylim=(66, 78))
         axes.set_ylabel("Win rate against greedy, %")
-        axes.set_xticks(COUNTS, [f"{count:,}" for count in COUNTS])
+        axes.set_xticks(LEVEL_COUNTS, [f"{count:,}" for count in LEVEL_COUNTS])
         axes.minorticks_off()
         axes.legend(frameon=False)
-        axes.figure.savefig(Path(__file__).parents[1] / "docs" / "pictures" / "levels.png", dpi=130)
+        axes.figure.savefig(PICTURE, dpi=130)
 
 
 if __name__ == "__main__":
-    draw(np.array([[win_rates(count, seed) for seed in SEEDS] for count in COUNTS]))
+    draw(np.array([[win_rates(count, seed) for seed in SEEDS] for count in LEVEL_COUNTS]))

@@ -10,12 +10,19 @@ from gravity_env.pictures.raster import image
 from gravity_env.pictures.scene import Box, Scene, Text
 
 PICTURES = Path(__file__).resolve().parents[1] / "docs" / "pictures"
-PAPER, INK, EMPTY = "#ffffff", "#1d2430", np.array([238, 240, 243])
-POSITIVE, NEGATIVE = np.array([96, 165, 250]), np.array([251, 146, 60])
+PAPER = "#ffffff"
+INK = "#1d2430"
+# The cells' colours, as RGB.
+EMPTY = np.array([238, 240, 243])
+POSITIVE = np.array([96, 165, 250])
+NEGATIVE = np.array([251, 146, 60])
 
 
 def draw_plane(scene: Scene, plane: np.ndarray, left: float, top: float, cell: float) -> None:
-    """Blue is positive and orange negative. A row of one number shows it once."""
+    """Draw a plane as a grid of cells, in blue where positive and orange where negative.
+
+    A row that repeats one number shows that number only in its first cell.
+    """
     for (row, column), value in np.ndenumerate(plane):
         strength = 0.3 + 0.7 * min(1, abs(value)) if value else 0
         mixed = EMPTY + strength * ((POSITIVE if value > 0 else NEGATIVE) - EMPTY)
@@ -35,16 +42,23 @@ def gaining_gravity() -> Scene:
         [{"line": 4, "column": 3, "carrying": [2]}],
     ]
     position |= {"banked": [[1], [1]], "dice": [5, 2], "turn": 8}
-    kind, planes = game.observation("planes"), game.state_from_dict(position).observe(0, "planes")
-    cell, across = 26, 4
+    names = game.observation("planes").names
+    planes = game.state_from_dict(position).observe(0, "planes")
+
+    # The planes are drawn as panels, in three rows of four.
+    cell = 26
+    across = 4
     width, height = 7 * cell + 30, 11 * cell + 46
     scene = Scene(across * width + 30, 3 * height + 10, PAPER)
-    for channel, (name, plane) in enumerate(zip(kind.names, planes, strict=True)):
-        place = channel + (channel > 7)  # which leaves room for the names of the rows
-        left, top = 30 + place % across * width, 40 + place // across * height
+    for channel, (name, plane) in enumerate(zip(names, planes, strict=True)):
+        # The last row leaves room for the names of the scalars, which stand beside their plane.
+        place = channel + 1 if channel > 7 else channel
+        left = 30 + place % across * width
+        top = 40 + place // across * height
         rows = name.removeprefix(SCALAR).split(",")
         if len(rows) > 1:
-            left, top, name = 30, 40 + 2 * height, f"{SCALAR}{rows[0]},..."
+            left, top = 30, 40 + 2 * height
+            name = f"{SCALAR}{rows[0]},..."
             for row, words in enumerate(rows):
                 at = (left + 7 * cell + 8, top + (row + 0.5) * cell)
                 scene.add(Text(at, words, 14, INK, "start"))
@@ -52,6 +66,7 @@ def gaining_gravity() -> Scene:
             left += width
         scene.add(Text((left, top - 14), f"{channel}  {name}", 15, INK, "start"))
         draw_plane(scene, plane, left, top, cell)
+
     for row in range(11):
         scene.add(Text((24, 40 + (row + 0.5) * cell), str(row - 5), 12, INK, "end"))
     return scene
@@ -60,12 +75,17 @@ def gaining_gravity() -> Scene:
 def gravity_delta() -> Scene:
     position = {"spaces": [12, 12, 6, 17], "heights": [1, 0, 0, 0], "starter": 1, "mover": 2}
     position |= {"green": [3, 0, 4, 11], "yellow": [2, 4, 0, 1]}
-    game, cell, left = gravity_env.load_game("gravity_delta"), 24, 160
-    kind, planes = game.observation("planes"), game.state_from_dict(position).observe(2, "planes")
+    game = gravity_env.load_game("gravity_delta")
+    names = game.observation("planes").names
+    planes = game.state_from_dict(position).observe(2, "planes")
+
+    # Each plane is one row of cells, with its name on the left.
+    cell = 24
+    left = 160
     scene = Scene(left + 31 * cell + 10, len(planes) * (cell + 3) + 40, PAPER)
     for space in range(0, 31, 5):
         scene.add(Text((left + (space + 0.5) * cell, 18), str(space), 12, INK))
-    for channel, (name, plane) in enumerate(zip(kind.names, planes, strict=True)):
+    for channel, (name, plane) in enumerate(zip(names, planes, strict=True)):
         top = 30 + channel * (cell + 3)
         scene.add(Text((10, top + cell / 2), f"{channel}  {name}", 14, INK, "start"))
         draw_plane(scene, plane, left, top, cell)

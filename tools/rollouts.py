@@ -22,22 +22,24 @@ from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.interface import ANY_STATE, Array, apply_each
 from gravity_env.games.mistakes import regrets_of
 
-LONGEST = 100  # turns; the network's value stands for the result of a rollout that lasts longer
-CONTENDER = 0.05  # an action that the agent puts further below the best gets...
-FEWER = 4  # ...so many times fewer rollouts
+MAX_TURNS = 100  # the network's value stands for the result of a rollout that lasts longer
+# An action that the agent puts more than CONTENDER_REGRET below the best is unlikely to be the
+# best, so its number of rollouts is divided by FEWER_ROLLOUTS.
+CONTENDER_REGRET = 0.05
+FEWER_ROLLOUTS = 4
 
 
-class Rolled(NamedTuple):
+class RolloutValues(NamedTuple):
     """Arrays of (decisions, actions), with NaN for the illegal actions."""
 
     values: Array  # the mover's chance to win
     errors: Array  # their standard errors
-    errors_with_luck: Array  # the same, had only the results been counted
+    errors_with_luck: Array  # the standard errors if the luck is not taken out
 
 
 def roll_out(
     quick: ValueAgent, deep: ValueAgent, states: States, rollouts: int, seed: int | list[int]
-) -> Rolled:
+) -> RolloutValues:
     """Roll out every action of some decisions in single sets of Gaining Gravity.
 
     Args:
@@ -49,19 +51,21 @@ def roll_out(
     legal = states.action_mask
     rows, actions = np.nonzero(legal)
     ends = _finish_turns(deep, states[rows].apply(actions))
-    is_contender = regrets_of(deep.action_values(states))[legal] <= CONTENDER
+    is_contender = regrets_of(deep.action_values(states))[legal] <= CONTENDER_REGRET
 
     # Two orders of the same legs lead to one position, which is rolled out once.
     _, firsts, end_of_action = np.unique(
-        np.column_stack([rows, _numbered(ends)]), axis=0, return_index=True, return_inverse=True
+        np.column_stack([rows, _state_ids(ends)]), axis=0, return_index=True, return_inverse=True
     )
-    counts = np.full(len(firsts), rollouts // FEWER)
+    counts = np.full(len(firsts), rollouts // FEWER_ROLLOUTS)
     counts[end_of_action[is_contender]] = rollouts
+
+    # For each rollout: the index in `ends` that it starts from, and its number among those that
+    # start there. Rollouts of one decision with the same number meet the same throws.
     origins = np.repeat(firsts, counts)
     numbers = np.concatenate([np.arange(count) for count in counts])
-
     outcomes, chances = zip(*states.game.afterstates.throws, strict=True)
-    throws = rng.choice(outcomes, (len(states), rollouts, LONGEST), p=chances)
+    throws = rng.choice(outcomes, (len(states), rollouts, MAX_TURNS), p=chances)
     results, luck = _play_out(quick, deep, ends[origins], throws[rows[origins], numbers])
 
     def by_action(numbers_by_end: list[float]) -> Array:
@@ -69,13 +73,16 @@ def roll_out(
         table[legal] = np.array(numbers_by_end)[end_of_action]
         return table
 
-    def errors(samples: Array) -> Array:
-        parts = np.split(samples, np.cumsum(counts)[:-1])
-        return by_action([part.std(ddof=1) / np.sqrt(len(part)) for part in parts])
+    def by_end(samples: Array) -> list[Array]:
+        return np.split(samples, np.cumsum(counts)[:-1])
 
-    means = by_action([part.mean() for part in np.split(results - luck, np.cumsum(counts)[:-1])])
+    def standard_errors(samples: Array) -> Array:
+        return by_action([part.std(ddof=1) / np.sqrt(len(part)) for part in by_end(samples)])
+
+    estimates = results - luck  # of player 0's chance to win
+    means = by_action([part.mean() for part in by_end(estimates)])
     values = np.where(states.current_player[:, None] == 0, means, 1 - means)
-    return Rolled(values.clip(0, 1), errors(results - luck), errors(results))
+    return RolloutValues(values.clip(0, 1), standard_errors(estimates), standard_errors(results))
 
 
 def _play_out(
@@ -85,11 +92,12 @@ def _play_out(
     results = _chances_of_player_0(quick, states)
     luck = np.zeros(len(states))
     playing = np.arange(len(states))
-    for turn in range(LONGEST):
+    for turn in range(MAX_TURNS):
         playing = playing[states.is_chance]
         states = states[states.is_chance]
         if not len(states):
             break
+
         expected = _chances_of_player_0(deep, states)
         thrown = np.empty(len(states), ANY_STATE)
         apply_each(states.game.rules, states.array, throws[playing, turn], thrown)
@@ -100,6 +108,7 @@ def _play_out(
 
 
 def _finish_turns(agent: ValueAgent, states: States) -> States:
+    """Let `agent` move in each state until the turn or the set ends."""
     array = states.array.copy()
     while (moving := np.flatnonzero(States.unchecked(states.game, array).current_player >= 0)).size:
         decisions = States.unchecked(states.game, array.take(moving))
@@ -109,13 +118,13 @@ def _finish_turns(agent: ValueAgent, states: States) -> States:
 
 def _chances_of_player_0(agent: ValueAgent, states: States) -> Array:
     """V at depth 1, and T at depth 2. `agent.chances` would take only decisions."""
-    _, firsts, inverse = np.unique(_numbered(states), return_index=True, return_inverse=True)
+    _, firsts, inverse = np.unique(_state_ids(states), return_index=True, return_inverse=True)
     out = np.empty((len(firsts), 1))
-    given = (states.game.rules, agent.record(), states[firsts].array, out)
-    value_agent._chances(value_agent._worth.address, *given)
+    arguments = (states.game.rules, agent.record(), states[firsts].array, out)
+    value_agent._chances(value_agent._worth.address, *arguments)
     return out[inverse, 0]
 
 
-def _numbered(states: States) -> Array:
+def _state_ids(states: States) -> Array:
     """A number for each state, which equal states share."""
     return np.unique(states.array.view((np.void, ANY_STATE.itemsize)), return_inverse=True)[1]

@@ -10,16 +10,21 @@ import griffe
 
 
 class AsWritten(griffe.Extension):
+    """Turns attributes' comments into docstrings, hides internals, and fences doctests."""
+
     def on_attribute_instance(self, *, node, attr, agent, **_):
         """The comment above an attribute, or else the one after it, is its docstring."""
         if attr.docstring or not isinstance(node, ast.AST):
             return
+
         lines = agent.code.splitlines()
-        own = io.StringIO("\n".join(lines[node.lineno - 1 : node.end_lineno]))
-        tokens = tokenize.generate_tokens(own.readline)
+        statement = io.StringIO("\n".join(lines[node.lineno - 1 : node.end_lineno]))
+        tokens = tokenize.generate_tokens(statement.readline)
         after = [token.string for token in tokens if token.type == tokenize.COMMENT]
-        earlier = map(str.strip, reversed(lines[: node.lineno - 1]))
-        above = list(takewhile(lambda line: line.startswith("#"), earlier))[::-1]
+
+        lines_upwards = map(str.strip, reversed(lines[: node.lineno - 1]))
+        above = list(takewhile(lambda line: line.startswith("#"), lines_upwards))[::-1]
+
         comments = [line for line in above or after if not re.match(r"# (type:|noqa)", line)]
         if text := " ".join(line.removeprefix("# ") for line in comments):
             text = re.sub(r"^\(.*?\)", r"`\g<0>`", text)  # a routine's arguments
@@ -27,14 +32,14 @@ class AsWritten(griffe.Extension):
             attr.docstring = griffe.Docstring(sentence, parent=attr)
 
     def on_class_members(self, *, cls, **_):
-        """What `__init__` sets with no word about it is left out. Declared fields stay."""
+        """Leave out the attributes that `__init__` sets with neither a comment nor a type."""
         for name, member in list(cls.members.items()):
-            is_set = not member.is_alias and member.labels == {"instance-attribute"}
-            if is_set and not (member.docstring or member.annotation):
+            is_set_in_init = not member.is_alias and member.labels == {"instance-attribute"}
+            if is_set_in_init and not (member.docstring or member.annotation):
                 cls.del_member(name)
 
     def on_instance(self, *, obj, **_):
-        """A doctest is a block of code, where Markdown would take it for a quotation."""
+        """Put each doctest in a code fence, since Markdown would take `>>>` for a quotation."""
         if obj.docstring:
             doctest = re.compile(r"^>>> .*(\n.+)*", re.MULTILINE)
             obj.docstring.value = doctest.sub(r"```pycon\n\g<0>\n```", obj.docstring.value)

@@ -11,45 +11,55 @@ from pathlib import Path
 from mkdocs.structure.files import File
 
 ROOT = Path(__file__).resolve().parents[1]
-DOCS, README = ROOT / "docs", ROOT / "README.md"
-LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")
+DOCS = ROOT / "docs"
+README = ROOT / "README.md"
+LINK = re.compile(r"(?<=\]\()(?!https?:)[^)#\s]+")  # the path in a Markdown link to a local file
 
 
 def on_files(files, config):
-    waiting, seen = [README, *DOCS.glob("*.md")], set()
+    """Add the README and the linked files to the site, and rewrite the links of every page."""
+    waiting = [README, *DOCS.glob("*.md")]
+    seen = set()
     while waiting:
-        if (path := waiting.pop()) in seen:
+        path = waiting.pop()
+        if path in seen:
             continue
         seen.add(path)
+
         text, links = _page(path)
         waiting += [link for link in links if link.is_file() and DOCS not in link.parents]
-        if original := files.get_file_from_path(_place(path)):
+        if original := files.get_file_from_path(_site_path(path)):
             files.remove(original)
-        files.append(File.generated(config, _place(path), content=text))
+        files.append(File.generated(config, _site_path(path), content=text))
     return files
 
 
 def _page(path):
     """A file as a page of the site, and the files that it links to."""
-    text, links = path.read_text(encoding="utf-8"), []
+    text = path.read_text(encoding="utf-8")
+    links = []
     if path.suffix == ".ipynb":
         text = "\n\n".join(map(_cell, json.loads(text)["cells"]))
     elif path.suffix != ".md":
         return f"# {path.relative_to(ROOT)}\n\n````{path.suffix[1:]}\n{text}\n````\n", links
 
-    def moved(link):
-        links.append(target := (path.parent / link[0]).resolve())
-        return Path(os.path.relpath(_place(target), Path(_place(path)).parent)).as_posix()
+    def relink(link):
+        target = (path.parent / link[0]).resolve()
+        links.append(target)
+        folder = Path(_site_path(path)).parent
+        return Path(os.path.relpath(_site_path(target), folder)).as_posix()
 
-    return LINK.sub(moved, text), links
+    return LINK.sub(relink, text), links
 
 
 def _cell(cell):
+    """A notebook's cell as Markdown."""
     source = "".join(cell["source"])
     return f"```python\n{source}\n```" if cell["cell_type"] == "code" else source
 
 
-def _place(path):
+def _site_path(path):
+    """Where a file of the repository lies in the site."""
     if path == README:
         return "index.md"
     if DOCS in path.parents:
