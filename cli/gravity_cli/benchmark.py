@@ -69,7 +69,7 @@ def benchmark(
         ),
     ] = None,
 ) -> None:
-    """Compare algorithms or settings over many seeds, and write a report."""
+    """Compare algorithms or settings over many seeds, in a report."""
     import gravity_training
 
     out = out or Path("runs", f"benchmark-{Path(suite).stem}")

@@ -72,7 +72,7 @@ def evaluate(
         Option(help="With --snapshots, plot the win rates in a new .png, .svg or .pdf."),
     ] = None,
 ) -> None:
-    """Measure the win rate of one agent, of several, or of a run's snapshots."""
+    """Measure win rates: of agents, or of a run's snapshots."""
     import gravity_env
     from gravity_env.agents.registry import resolve
     from gravity_env.arena.evaluation import evaluate_each

@@ -80,7 +80,7 @@ def grade(
         ),
     ] = None,
 ) -> None:
-    """Find and name agents' mistakes, against perfect play or a judge."""
+    """Find agents' mistakes, against perfect play or a judge."""
     import gravity_env
     from gravity_env.arena.examining import agents_and_positions
     from gravity_env.solver.exploiting import checked_problem

@@ -34,7 +34,7 @@ def play(
     seed: Annotated[int | None, Option(help="With --terminal, the seed of the dice.")] = None,
     trust: common.TrustOption = False,
 ) -> None:
-    """Play against agents, or watch them, in a browser or the terminal."""
+    """Play or watch a game, in a browser or the terminal."""
     from gravity_cli.playing.menu import Menu
     from gravity_env import InputError
     from gravity_env.agents.registry import resolve

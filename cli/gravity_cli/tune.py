@@ -28,7 +28,7 @@ def tune(
     as_json: common.JsonOption = False,
     trust: common.TrustOption = False,
 ) -> None:
-    """Search for better hyperparameters, and check the best on new seeds."""
+    """Search for hyperparameters, and check the best on new seeds."""
     import gravity_training
 
     out = out or Path("runs", f"tune-{Path(config).stem}")
