@@ -4,7 +4,7 @@ version: 2
 game: gravity_delta
 options: {players: 3}
 algorithm: td
-total_timesteps: 36_000_000
+total_timesteps: 88_000_000
 opponents: self
 network: {trunk: [256, 64]}
 hyperparameters:
@@ -14,11 +14,11 @@ hyperparameters:
     random: random
     erring: {self: 4, greedy: 3, lookahead: 3}
     sound: {self: 8, greedy: 1, lookahead: 1}
-  strong_share: 0.4
+  strong_share: 0.8
   learning_rate: {start: 2e-3, end: 0}
   n_steps: 16
   td_lambda: 0.2
   exploration: 0.02
   doubt: 0.001
   balance_noise: true
-evaluation: {games: 60, every: 36_000_000}
+evaluation: {games: 60, every: 88_000_000}

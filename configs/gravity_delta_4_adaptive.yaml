@@ -4,7 +4,7 @@ version: 2
 game: gravity_delta
 options: {players: 4}
 algorithm: td
-total_timesteps: 5_000_000
+total_timesteps: 20_000_000
 opponents: self
 network: {trunk: [128, 64]}
 hyperparameters:
@@ -14,12 +14,12 @@ hyperparameters:
     random: random
     erring: {self: 4, greedy: 3, lookahead: 3}
     sound: {self: 8, greedy: 1, lookahead: 1}
-  strong_share: 0.4
+  strong_share: 0.6
   learning_rate: {start: 2e-3, end: 0}
   n_steps: 16
-  td_lambda: 0.5
+  td_lambda: 0.3
   exploration: 0.02
   prune: true
-  doubt: 0.003
+  doubt: 0.002
   balance_noise: true
-evaluation: {games: 8, every: 5_000_000}
+evaluation: {games: 8, every: 20_000_000}
