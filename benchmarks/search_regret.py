@@ -9,13 +9,13 @@ import numpy as np
 
 import gravity_env
 from gravity_env.engine.compiler import entry
-from gravity_env.solver.delta.search import selfish_chances
+from gravity_env.solver.delta.search import maxn_chances
 
 
 @entry
-def write_selfish_chances(game, rows, values, states, out):
+def write_maxn_chances(game, rows, values, states, out):
     for index in range(len(states)):
-        chances = selfish_chances(game[0], rows, values, states[index])
+        chances = maxn_chances(game[0], rows, values, states[index])
         out[index, 0], out[index, 1], out[index, 2] = chances
 
 
@@ -32,7 +32,7 @@ def exact_network(game, error=0.0):
         chances = np.empty((len(states), players))
         if players == 3:
             tables = (problem._rows, solution.table.equilibrium)
-            write_selfish_chances(game.own_rules, *tables, problem.fields(states.array), chances)
+            write_maxn_chances(game.own_rules, *tables, problem.fields(states.array), chances)
         else:
             own, due = np.empty(len(states)), states.is_chance
             own[due] = solution.values_at_cap(states[due], states.mover[due])

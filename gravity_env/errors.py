@@ -38,12 +38,12 @@ def brief(value: object) -> str:
 def unknown(kind: str, name: object, choices: Iterable[str]) -> InputError:
     """The error for a name that is not among `choices`. It suggests a close one, if any."""
     choices = list(choices)
-    hint = guess(name, choices)
+    hint = did_you_mean(name, choices)
     offer = f"Choose from: {', '.join(choices)}." if choices else "There is none to choose."
     return InputError(f"Unknown {kind} {brief(name)}.{hint} {offer}")
 
 
-def guess(name: object, choices: Sequence[str]) -> str:
+def did_you_mean(name: object, choices: Sequence[str]) -> str:
     """A "Did you mean" to append if `name` looks like a typo for a choice; else an empty text."""
     typed = str(name)[:_MAX_QUOTED].lower()
     similarity = {

@@ -22,7 +22,7 @@ from gravity_env.games.game import Game
 from gravity_env.games.registration import gymnasium_id
 from gravity_env.games.state import States
 from gravity_env.records.replay import RecordedGame, read_record, read_summaries
-from gravity_env.storage.files import held, naming
+from gravity_env.storage.files import errors_naming, exclusive_write
 from gravity_env.storage.temporary_files import temporary
 
 with needs_extra("minari", "Exporting to Minari"):
@@ -191,9 +191,9 @@ def _new_dataset(dataset_id: str, force: bool) -> Iterator[Path]:
     _remove_abandoned_drafts(root)
 
     draft = root / f".{name}.gravity-{os.getpid()}.draft"
-    with held(root / name), temporary(draft):
+    with exclusive_write(root / name), temporary(draft):
         _check_target(root, dataset_id, force)
-        with naming(target):
+        with errors_naming(target):
             (draft / "new").mkdir(parents=True)
             yield draft / "new" / "data"
 
@@ -242,7 +242,7 @@ def _remove_abandoned_drafts(root: Path) -> None:
         if not (match := _DRAFT.fullmatch(draft.name)):
             continue
         target = root / match["name"].replace(".", "/")
-        with suppress(InputError), held(root / match["name"]):
+        with suppress(InputError), exclusive_write(root / match["name"]):
             if (draft / "old").exists() and not target.exists():  # killed between the two renames
                 (draft / "old").rename(target)
             shutil.rmtree(draft, ignore_errors=True)

@@ -17,7 +17,7 @@ from gravity_env.engine.interface import MAX_PLAYERS, Array
 from gravity_env.errors import InputError, brief, needs_extra, whole_number
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
-from gravity_env.games.registration import build, kinds
+from gravity_env.games.registration import build, game_classes
 from gravity_env.games.state import State, States
 from gravity_env.games.storage import write_fields
 
@@ -265,7 +265,7 @@ def _registered(kind: type[Game]) -> type[SpielGame]:
     return Bridged
 
 
-for _kind in kinds.values():
+for _kind in game_classes.values():
     _registered(_kind)
 
 

@@ -145,7 +145,7 @@ def _sections_with_key(
             yield (name, *path)
 
 
-def typed_for(kind: type, texts: Mapping[str, str], source: str) -> dict[str, Any]:
+def typed_keywords(kind: type, texts: Mapping[str, str], source: str) -> dict[str, Any]:
     """Convert texts into keyword arguments for the class `kind`, by its parameters' annotations.
 
     A text whose parameter has no annotation stays a text. An `InputError` starts with `source`.

@@ -7,7 +7,7 @@ import pytest
 
 import gravity_env
 from gravity_cli.main import main
-from gravity_env.games.registration import kinds
+from gravity_env.games.registration import game_classes
 from gravity_env.games.storage import reference_of
 
 GAMES = {
@@ -69,8 +69,8 @@ def game(request):
 def _only_our_games():
     """A game that one test registers is unknown to the next."""
     yield
-    for known in [known for known, kind in kinds.items() if ":" in reference_of(kind)]:
-        del kinds[known]
+    for known in [known for known, kind in game_classes.items() if ":" in reference_of(kind)]:
+        del game_classes[known]
 
 
 @pytest.fixture

@@ -9,18 +9,18 @@ from tests.conftest import FOLDER_VARIABLES, HOME_VARIABLES
 
 PROBE = """
 import subprocess, sys
-from gravity_cli.playing.saves import usual_folder
+from gravity_cli.playing.saves import default_folder
 from gravity_env.solver.store import user_folder
 
-AT_COLLECTION = [usual_folder(), user_folder()]
+AT_COLLECTION = [default_folder(), user_folder()]
 
 def test_writes_where_the_package_would():
-    for folder in [*AT_COLLECTION, usual_folder(), user_folder()]:
+    for folder in [*AT_COLLECTION, default_folder(), user_folder()]:
         folder.mkdir(parents=True)
     subprocess.run([sys.executable, "-c", "import pathlib; (pathlib.Path.home() / 'x').touch()"])
 
 def test_finds_nothing_of_the_test_before():
-    assert not usual_folder().exists() and not user_folder().exists()
+    assert not default_folder().exists() and not user_folder().exists()
 """
 
 

@@ -28,7 +28,7 @@ from gravity_env.games.gaining_gravity.rules import play_leg
 from gravity_env.games.game import Game
 from gravity_env.games.gravity_delta import expert as delta_expert
 from gravity_env.games.gravity_delta import value as delta_value
-from gravity_env.games.tables import starts
+from gravity_env.games.tables import table_offsets
 from gravity_env.games.values import WORST, keep_best
 
 SEED = 0
@@ -58,7 +58,7 @@ def best_legs(rules: Record, state: Record, weights: Array) -> int:
 @inlined
 def best_drafts(rules: Record, state: Record, weights: Array) -> int:
     """The best actions if the rest of the round is greedy, which is the cheapest search."""
-    return delta_expert.best_plays(rules, state, delta_expert.Styles(1.0, 0.0, 0.0), weights)
+    return delta_expert.best_actions(rules, state, delta_expert.Styles(1.0, 0.0, 0.0), weights)
 
 
 class Recipe(NamedTuple):
@@ -230,7 +230,9 @@ def as_source(value: ModuleType, weights: Array) -> str:
     """The text of a game's weights.py."""
     lines = ['"""The tables of value.py in thousandths, written by tools/fit_experts.py."""']
     lines += ["", "FITTED = {"]
-    for (name, shape), start in zip(value.SHAPES.items(), starts(value.SHAPES), strict=False):
+    for (name, shape), start in zip(
+        value.SHAPES.items(), table_offsets(value.SHAPES), strict=False
+    ):
         rows = weights[start : start + math.prod(shape)].reshape(-1, shape[-1])
         lines.append(f'    "{name}": """')
         lines += ["      " + "".join(f"{round(1000 * x):7d}" for x in row) for row in rows]

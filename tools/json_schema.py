@@ -8,7 +8,7 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from gravity_env.games import game_names
-from gravity_env.games.registration import kinds
+from gravity_env.games.registration import game_classes
 from gravity_training import Config
 from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.networks import NETWORKS
@@ -51,7 +51,7 @@ def schema() -> dict[str, Any]:
     """Pydantic's schema, widened by the short forms that the validators accept."""
     algorithms = [name for name in ALGORITHMS if ALGORITHMS.portable(name) == name]
     hyperparameters = list(dict.fromkeys(ALGORITHMS[name].hyperparameters for name in algorithms))
-    games = [game for game in kinds.values() if game.__module__.startswith("gravity_env.")]
+    games = [game for game in game_classes.values() if game.__module__.startswith("gravity_env.")]
     options = [game.Options for game in games]
 
     models = [Config, *hyperparameters, *options]

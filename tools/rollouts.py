@@ -121,7 +121,7 @@ def _chances_of_player_0(agent: ValueAgent, states: States) -> Array:
     _, firsts, inverse = np.unique(_state_ids(states), return_index=True, return_inverse=True)
     out = np.empty((len(firsts), 1))
     arguments = (states.game.rules, agent.record(), states[firsts].array, out)
-    value_agent._chances(value_agent._worth.address, *arguments)
+    value_agent._chances(value_agent._win_chance.address, *arguments)
     return out[inverse, 0]
 
 

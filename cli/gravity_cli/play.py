@@ -64,7 +64,7 @@ def play(
         from gravity_cli.playing.session import HUMAN, Session
         from gravity_cli.playing.terminal import play_in_terminal
 
-        seats = menu.usual_seats(rules)
+        seats = menu.default_seats(rules)
         agent_seats = rules.num_players if watch else rules.num_players - 1
         if len(agents) > agent_seats:
             raise InputError(f"There are seats for {agent_seats} of the {len(agents)} agents.")

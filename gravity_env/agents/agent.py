@@ -121,7 +121,7 @@ class Agent(ABC):
             raise self.fault(f"played the illegal action {actions[index]}", states[index])
         return actions
 
-    def witness(self, states: States, actions: Array, memory: Array) -> None:
+    def checked_watch(self, states: States, actions: Array, memory: Array) -> None:
         """Call `watch`. An exception becomes an `AgentError` that names the agent and position."""
         try:
             self.watch(states, actions.copy(), memory)
@@ -130,8 +130,8 @@ class Agent(ABC):
         except Exception as error:
             if len(states) > 1:  # show them again by halves, to find the position at fault
                 middle = len(states) // 2
-                self.witness(states[:middle], actions[:middle], memory[:middle])
-                self.witness(states[middle:], actions[middle:], memory[middle:])
+                self.checked_watch(states[:middle], actions[:middle], memory[:middle])
+                self.checked_watch(states[middle:], actions[middle:], memory[middle:])
             raise self.raised(error, states[0]) from error
 
     def fault(self, what: str, state: State) -> AgentError:

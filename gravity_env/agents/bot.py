@@ -23,8 +23,8 @@ from gravity_env.engine.randomness import any_of
 from gravity_env.engine.stopping import QUICK_MOVES, interruptibly, is_stopped, raise_if_stopped
 from gravity_env.errors import one_of
 from gravity_env.games.game import BotKind, Game
-from gravity_env.games.registration import kinds
-from gravity_env.games.state import State, States, members
+from gravity_env.games.registration import game_classes
+from gravity_env.games.state import State, States, set_bits
 from gravity_env.searches.mcts import Mcts, mcts
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def bot_kinds(game: Game) -> dict[str, BotKind]:
 
 def bot_names() -> set[str]:
     """The names of the bots of all the registered games."""
-    return {"random", "mcts"}.union(*(game.bots for game in kinds.values()))
+    return {"random", "mcts"}.union(*(game.bots for game in game_classes.values()))
 
 
 class Compiled(Agent):
@@ -102,7 +102,7 @@ class Compiled(Agent):
     def best_actions(self, state: State) -> list[int]:
         """The actions that the agent finds best at a decision, among which `act` picks."""
         best, _chosen = self._best_and_chosen([state], self._keys(1))
-        return members(int(best[0]))
+        return set_bits(int(best[0]))
 
     def best_sets(self, states: States) -> Array:
         """For each decision, the best actions as a bit set. A bot that samples uses fixed dice."""

@@ -48,7 +48,7 @@ class Memories:
         self._widen_for(agent)
         rows = (slots[decisions], seats, slice(agent.memory_size))
         memory = self.array[rows]
-        agent.witness(states[decisions], actions[decisions], memory)
+        agent.checked_watch(states[decisions], actions[decisions], memory)
         self.array[rows] = memory
 
     def _widen_for(self, agent: Agent) -> None:

@@ -25,7 +25,7 @@ from gravity_env.errors import InputError, brief, unknown
 from gravity_env.games import as_game, game_names, load_game
 from gravity_env.games.game import Game, NoParameters
 from gravity_env.registry import is_reference
-from gravity_env.schema import Schema, canonical, typed_for
+from gravity_env.schema import Schema, canonical, typed_keywords
 
 AgentLike = Any
 """An `Agent`, an `AgentReference`, or anything that `resolve` makes one of."""
@@ -259,7 +259,9 @@ def _adopt(thing: Any, reference: AgentReference, game: Game, seed: int | None) 
 
 def _construct(agent_class: type, reference: AgentReference, game: Game) -> Any:
     """An instance of a user's class, built from the game and the parameters in its name."""
-    keywords = typed_for(agent_class, reference.parameters, f"Parameters of {reference.target}")
+    keywords = typed_keywords(
+        agent_class, reference.parameters, f"Parameters of {reference.target}"
+    )
     try:
         return agent_class(game, **keywords)
     except Exception as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from gravity_env.errors import InputError, brief
-from gravity_env.storage.files import naming, new_file, writing
+from gravity_env.storage.files import errors_naming, new_file, writing
 from gravity_env.storage.formats import Format
 
 FORMAT = Format("transcript")
@@ -78,7 +78,7 @@ class ReplyLog:
             self._note(exchange.question, exchange.reply)
         if self._path is not None:
             lines = "".join(json.dumps(exchange._asdict()) + "\n" for exchange in exchanges)
-            with naming(self._path), self._path.open("a", encoding="utf-8") as file:
+            with errors_naming(self._path), self._path.open("a", encoding="utf-8") as file:
                 file.write(lines)
 
     @contextmanager

@@ -88,7 +88,7 @@ _WORK = np.dtype(
 
 
 @dataclass(frozen=True)
-class Policy:
+class PolicyGraph:
     """All that decides a policy network's choice in a position.
 
     Attributes:
@@ -133,7 +133,7 @@ class Shortcut:
     is in use.
     """
 
-    def __init__(self, policy: Policy):
+    def __init__(self, policy: PolicyGraph):
         self._policy = policy
         self._program = Program(policy.graph_of_logits(), policy.weights)
         self._hidden = np.array(policy.hidden, np.int64)

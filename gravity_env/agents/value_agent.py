@@ -102,7 +102,7 @@ def _best_actions(rules: Record, state: Record, bot: Record, key: int) -> int:
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
-def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
+def _win_chance(rules: Record, state: Record, bot: Record, searcher: int) -> int:
     """The searcher's chance to win, in billionths, since a routine returns an integer."""
     search = record_at(bot.data, SEARCH)
     work = on_stack(WORK)
@@ -113,7 +113,7 @@ def _worth(rules: Record, state: Record, bot: Record, searcher: int) -> int:
 
 @entry
 def _action_values(address: int, game: Array, bots: Array, states: Array, out: Array) -> None:
-    """Write the mover's chance after each legal action. `address` is that of `_worth`."""
+    """Write the mover's chance after each legal action. `address` is that of `_win_chance`."""
     rules = game[0]
     search = record_at(bots[0].data, SEARCH)
     for index in range(len(states)):
@@ -220,7 +220,7 @@ class ValueAgent(Compiled, GivesActionValues):
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
         decisions = States.decisions(self.game, states)
         out = np.full((len(decisions), self.game.num_actions), np.nan)
-        arguments = (_worth.address, self.game.rules, self.record(), decisions.array, out)
+        arguments = (_win_chance.address, self.game.rules, self.record(), decisions.array, out)
         interruptibly(lambda: _action_values(*arguments), not self.slow)
         return out
 
@@ -244,7 +244,7 @@ class ValueAgent(Compiled, GivesActionValues):
         search = array[0]
         afterstates = afterstates_of(self.game)
 
-        sparse_network.describe(search["network"], matrices)
+        sparse_network.point_at_matrices(search["network"], matrices)
         search["play_routine"] = afterstates.play.address
         search["encode_routine"] = afterstates.encode.address
         search["state_words"] = self.game.state_dtype.itemsize // 8

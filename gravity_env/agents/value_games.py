@@ -26,7 +26,7 @@ from gravity_env.engine.randomness import any_of, below, derive, fraction
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.requirements import check_has_decisions
 from gravity_env.games.starts import Starts
-from gravity_env.games.values import NOTHING, Chances
+from gravity_env.games.values import ZERO_CHANCES, Chances
 from gravity_env.searches.value_search import (
     MAX_REPLIES,
     WORK,
@@ -157,7 +157,7 @@ def _play_to_afterstate(
     key = work.key
     explored = False
     searched = False
-    values = NOTHING
+    values = ZERO_CHANCES
     while state.phase == DECISION:
         key = derive(key, 0)
         mover = int64(state.mover)

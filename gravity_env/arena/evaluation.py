@@ -22,7 +22,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, brief, whole_number
 from gravity_env.games.game import Game
-from gravity_env.records.writing import Recorder, recording
+from gravity_env.records.writing import RecordWriter, recording
 
 DEFAULT_GAMES = 1000
 FINEST_PRECISION = 0.0001
@@ -185,7 +185,7 @@ class _Evaluator:
         return evaluations, differences
 
     def _play(
-        self, agents: list[Agent], lineup: list[Agent | Pool], recorder: Recorder | None
+        self, agents: list[Agent], lineup: list[Agent | Pool], recorder: RecordWriter | None
     ) -> tuple[list[Tally], Array]:
         """Let each agent play the same deals against `lineup`.
 

@@ -27,7 +27,7 @@ from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
 from gravity_env.games.mistakes import regrets_of
-from gravity_env.games.stamp import rules_of
+from gravity_env.games.stamp import stamp_fields
 from gravity_env.games.state import States
 from gravity_env.records.exams import is_exam, read_positions
 from gravity_env.records.positions import Positions, game_in_file
@@ -130,7 +130,7 @@ def examine(
         agent=player.name,
         sha256=player.digest,
         observation=player.observation,
-        **rules_of(states.game),
+        **stamp_fields(states.game),
         seed=int(seed),
         exam=provenance.exam,
         positions_sha256=positions.sha256,

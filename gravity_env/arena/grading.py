@@ -31,7 +31,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import GravityWarning, InputError, whole_number
 from gravity_env.games.game import Game
-from gravity_env.games.stamp import rules_of
+from gravity_env.games.stamp import stamp_fields
 from gravity_env.games.state import States
 from gravity_env.records.positions import MAX_POSITIONS, Positions, Provenance
 from gravity_env.solver import Solution, load_solution
@@ -336,7 +336,7 @@ class _GradeTally:
             "agent": agent.name,
             "sha256": agent.digest,
             "observation": agent.observation,
-            **rules_of(game),
+            **stamp_fields(game),
             "seed": seed,
             "opponent": self.opponent.name,
             "games": self.games,

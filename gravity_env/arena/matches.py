@@ -13,7 +13,7 @@ from gravity_env.engine.interface import NOBODY, WON, Array
 from gravity_env.envs.batch import Batch
 from gravity_env.envs.seats import Pool
 from gravity_env.games.game import Game
-from gravity_env.records.writing import Played
+from gravity_env.records.writing import PlayedGame
 
 MAX_GAMES = 10**9
 # A job has at most this many games, so memory is bounded and an interruption is prompt.
@@ -21,7 +21,7 @@ GAMES_PER_QUICK_JOB = 4096
 GAMES_PER_SLOW_JOB = 48  # with a slow agent
 
 
-class Results(NamedTuple):
+class JobResults(NamedTuple):
     """How games ended: arrays with a row for each deal and a column for each seating."""
 
     winner: Array  # an index into the matchup's agents, or -1 if the game was truncated
@@ -30,7 +30,7 @@ class Results(NamedTuple):
     reason: Array  # an index into the game's `ways_to_win`
     length: Array  # in the game's `length_unit`
     first_mover: Array  # a seat for each deal: the dice decide it, whoever sits there
-    played: list[Played]  # every game, if the job recorded them
+    played: list[PlayedGame]  # every game, if the job recorded them
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Job:
         """A seed for each game. Those of one deal are next to each other."""
         return np.uint64(self.seed) + np.repeat(np.array(self.deals, np.uint64), seatings)
 
-    def __call__(self, threads: int = 1) -> Results:
+    def __call__(self, threads: int = 1) -> JobResults:
         """Play the games as one batch, which shares its compiled agents' work among `threads`."""
         agents = self.matchup.agents
         distinct_seatings = self.matchup.seatings()
@@ -114,12 +114,12 @@ class Job:
         members = self.matchup.members
         seated = self._seated(seatings, batch.pool_members)
         played = [
-            Played([members[index] for index in table], int(key), actions)
+            PlayedGame([members[index] for index in table], int(key), actions)
             for actions, table, key in zip(moves, seated, batch.dice_keys, strict=False)
         ]
 
         by_deal = (len(self.deals), len(distinct_seatings))
-        return Results(
+        return JobResults(
             winner=winner.reshape(by_deal),
             winning_seat=np.where(is_won, ends["winner"], NOBODY).reshape(by_deal),
             seated=seated.reshape(*by_deal, -1),
@@ -155,7 +155,7 @@ def jobs_for(matchups: Sequence[Matchup], seed: int, deals: range, record: bool)
             yield Job(matchup, seed, deals[start : start + size], record)
 
 
-def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, Results]]:
+def run_jobs(jobs: Iterable[Job], threads: int) -> Iterator[tuple[Job, JobResults]]:
     """Run jobs on several threads, and yield their results in order."""
     with Threads(threads) as executor:
         for thread_safe, group in itertools.groupby(jobs, lambda job: job.matchup.thread_safe):

@@ -12,11 +12,11 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.replies import ReplyCounts
 from gravity_env.arena import statistics
-from gravity_env.arena.matches import Matchup, Results, members_of
+from gravity_env.arena.matches import JobResults, Matchup, members_of
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.envs.seats import Pool
 from gravity_env.games.game import Game
-from gravity_env.games.stamp import rules_of
+from gravity_env.games.stamp import stamp_fields
 from gravity_env.solver import optimum
 
 MAX_TRUNCATED_SHARE = 0.005  # with more, the win rate is not comparable with the optimum
@@ -94,7 +94,7 @@ class Evaluation:
             agent=agent.name,
             sha256=agent.digest,
             observation=agent.observation,
-            **rules_of(game),
+            **stamp_fields(game),
             seed=int(seed),
             trained_with=training_of([agent, *others]),
         )
@@ -164,7 +164,7 @@ class Tally:
         # are the wins of each of those members, and then the truncations.
         self.outcomes_by_table: dict[tuple[int, ...], Array] = {}
 
-    def add(self, results: Results) -> Array:
+    def add(self, results: JobResults) -> Array:
         """Count some deals, and return the agent's wins in each."""
         won = results.winner == 0
         lost = ~won & (results.winner != NOBODY)
@@ -182,7 +182,7 @@ class Tally:
         self._count_by_table(results)
         return won.sum(axis=1)
 
-    def _count_by_table(self, results: Results) -> None:
+    def _count_by_table(self, results: JobResults) -> None:
         """Add the games to `outcomes_by_table`."""
         players = self.game.num_players
         # For each seating, the seats in turn order from the agent's.

@@ -22,7 +22,7 @@ from gravity_env.envs.seeding import derive_seed
 from gravity_env.envs.threads import checked_threads
 from gravity_env.errors import InputError, whole_number
 from gravity_env.games.game import Game
-from gravity_env.games.stamp import rules_of
+from gravity_env.games.stamp import stamp_fields
 from gravity_env.records.writing import recording
 
 MAX_AGENTS = 100
@@ -132,7 +132,7 @@ def tournament(
         ranks = np.argsort(order)
         payoffs = _payoffs(ranks[lineups], matchups, wins_by_seat, deals).tolist()
     return Standings(
-        **rules_of(game),
+        **stamp_fields(game),
         seed=int(seed),
         anchor=anchor,
         tables=len(matchups),

@@ -18,7 +18,7 @@ from gravity_env.games import as_game
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.game import Game
 from gravity_env.games.landings import LandingReader
-from gravity_env.games.presentation import within_set
+from gravity_env.games.presentation import apply_within_set
 from gravity_env.games.state import State, States
 from gravity_env.games.wording import can_be_told_apart
 from gravity_env.pictures.svg import svg
@@ -191,7 +191,7 @@ def _check_afterstates(game: Game, states: Sequence[State]) -> None:
         sum(chance for _, chance in afterstates.throws), 1
     )
     require(sums_to_one, "the chances of throws must sum to 1")
-    for state in _after_moves(states, within_set):
+    for state in _after_moves(states, apply_within_set):
         inputs = np.zeros(2, INPUTS)  # the second is a margin
         size = run_read_only(afterstates.encode, state, inputs.ctypes.data, "encode")
         require(

@@ -33,7 +33,7 @@ def draw_level(rules: Record, key: int) -> int:
 
 
 @inlined
-def place_of(rules: Record, level: int) -> int:
+def level_field(rules: Record, level: int) -> int:
     """The value of a state's field `level` that stands for the level of this number."""
     return level - rules.start_level + 1
 

@@ -65,7 +65,7 @@ def padded_matrices(layers: Sequence[tuple[Array, Array]]) -> list[Array]:
     return matrices
 
 
-def describe(network: Record, matrices: Sequence[Array]) -> None:
+def point_at_matrices(network: Record, matrices: Sequence[Array]) -> None:
     """Point a NETWORK record at matrices, which the caller must keep alive."""
     network["hidden_layers"] = len(matrices) - 1
     for layer, matrix in enumerate(matrices):

@@ -8,7 +8,7 @@ from gravity_env.errors import InputError, brief, unknown
 from gravity_env.games.gaining_gravity import GainingGravity
 from gravity_env.games.game import Game
 from gravity_env.games.gravity_delta import GravityDelta
-from gravity_env.games.registration import build, kinds, register_game, registered_class
+from gravity_env.games.registration import build, game_classes, register_game, registered_class
 from gravity_env.games.variants import read_variant, variant_file
 from gravity_env.registry import imported, is_reference
 from gravity_env.storage.documents import shipped
@@ -21,7 +21,8 @@ def game_names() -> list[str]:
     """The names of the registered games, and then those of the shipped variants."""
     # Version 0 goes by its bare name, and any later version by its id.
     names = [
-        game_id if game_class.version else game_class.name for game_id, game_class in kinds.items()
+        game_id if game_class.version else game_class.name
+        for game_id, game_class in game_classes.items()
     ]
     return [*names, *shipped("variants")]
 
@@ -74,7 +75,7 @@ def stored_game(
     the game is not registered yet, and only with `trust`.
     """
     game_id = f"{name}_v{version}"
-    if game_id not in kinds and code is not None:
+    if game_id not in game_classes and code is not None:
         if not trust:
             raise InputError(
                 f"Its game {brief(name)} is not registered, and opening it would import "
@@ -82,10 +83,10 @@ def stored_game(
                 "or load the game first, as `gravity play --game` does for the page."
             )
         found = register_game(imported("game", code))
-        if kinds.get(game_id) is not found:
+        if game_classes.get(game_id) is not found:
             raise InputError(
                 f"Its game is {brief(game_id)}, but {code!r} is now {found.name}_v{found.version}."
             )
-    if game_id not in kinds:
-        raise unknown("game", game_id, kinds)
-    return build(kinds[game_id], options)
+    if game_id not in game_classes:
+        raise unknown("game", game_id, game_classes)
+    return build(game_classes[game_id], options)

@@ -15,7 +15,7 @@ def numbered(word: str, count: int, first: int = 0) -> list[str]:
     return [f"{word}_{number}" for number in range(first, first + count)]
 
 
-def within(wholes: Iterable[str], parts: Sequence[str]) -> list[str]:
+def dotted_labels(wholes: Iterable[str], parts: Sequence[str]) -> list[str]:
     """A label for each part of each whole, as in `own.load`."""
     return [f"{whole}.{part}" for whole in wholes for part in parts]
 

@@ -106,13 +106,13 @@ def end_landing(bags: Record, action: int) -> None:
 
 
 @inlined
-def within(value: int, size: int) -> int:
+def clamp_index(value: int, size: int) -> int:
     """`value`, clamped to the range from 0 to `size` - 1."""
     return max(0, min(size - 1, value))
 
 
 @inlined
-def whole(value: float) -> int:
+def rounded(value: float) -> int:
     """`value` rounded to an integer, and clamped so that no observation can make it overflow."""
     return int(np.floor(max(-1e4, min(1e4, value)) + 0.5))
 
@@ -215,7 +215,7 @@ class LandingReader:
             np.ascontiguousarray(masks, bool),
         )
         while _read_all(self.address, *batch):
-            self.mend()
+            self.recover()
 
         boards, landings = self._buffers
         count = self._records[_LANDING_BAGS]["bags"]
@@ -223,7 +223,7 @@ class LandingReader:
             boards.bags(), landings.bags(), landings.samples[:count], landings.actions[:count]
         )
 
-    def mend(self) -> None:
+    def recover(self) -> None:
         """After a failed read, enlarge the buffers, or raise if the game's routine is at fault.
 
         A network indexes by the bags without checking them, so faulty ones must not reach it.

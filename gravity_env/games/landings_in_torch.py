@@ -50,11 +50,11 @@ class DenseBags:
         return torch.zeros(indices.shape[0], size).scatter_add(1, indices, values)
 
 
-def within(value: Tensor, size: int) -> Tensor:
+def clamp_index(value: Tensor, size: int) -> Tensor:
     """`value`, clamped to the range from 0 to `size` - 1."""
     return value.clamp(0, size - 1)
 
 
-def whole(value: Tensor) -> Tensor:
+def rounded(value: Tensor) -> Tensor:
     """`value`, rounded to the nearest integer."""
     return (value + 0.5).floor().long()

@@ -133,12 +133,12 @@ class GameWithLevels(Game):
         options = self.options_at(state.apply(move).to_record())
         return f"Level {move} is drawn: {self.describe_board(options)}."
 
-    def headed(self, state: State, text: str) -> str:
+    def with_level_heading(self, state: State, text: str) -> str:
         """`text` under a heading with the state's level, if it has one."""
         level = self.level_of(state.to_record())
         return text if level is None else f"level {level}\n{text}"
 
-    def captioned(self, state: State, scene: Scene) -> Scene:
+    def with_level_caption(self, state: State, scene: Scene) -> Scene:
         """Write the state's level, if it has one, in a corner of `scene`, and return the scene."""
         if (level := self.level_of(state.to_record())) is not None:
             corner = (scene.width - 10, scene.height - 9)

@@ -77,12 +77,12 @@ class GamePresentation(GameRules):
         return draws
 
 
-def plain(state: State) -> dict[str, Any]:
+def position_of(state: State) -> dict[str, Any]:
     """Like `state.to_dict`, for pictures: a chance node also gets a position, with no dice."""
     return state.game.write_position(state.to_record())
 
 
-def within_set(state: State, action: int) -> State:
+def apply_within_set(state: State, action: int) -> State:
     """Like `state.apply`, for showing a move: a won set ends the game, and stays on the board."""
     game = state.game
     after = state.apply(action)  # refuses an illegal action

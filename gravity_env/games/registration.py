@@ -17,7 +17,7 @@ from gravity_env.storage.documents import shipped
 
 GameClass = TypeVar("GameClass", bound=type[Game])
 
-kinds: dict[str, type[Game]] = {}
+game_classes: dict[str, type[Game]] = {}
 """The registered classes, by id."""
 _environments: dict[str, str] = {}  # for each id, the reference that its environments load
 
@@ -31,21 +31,23 @@ def register_game(kind: GameClass) -> GameClass:
     """
     if not (isinstance(kind, type) and issubclass(kind, Game)):
         raise InputError(f"A game is a subclass of gravity_env.Game, and {brief(kind)} is not.")
-    if kind in kinds.values():
+    if kind in game_classes.values():
         return kind
 
     try:
         check_class(kind)
         game_id = f"{kind.name}_v{kind.version}"
-        owner = reference_of(kinds.get(game_id, kind))  # of the class that has this id, if any
+        owner = reference_of(
+            game_classes.get(game_id, kind)
+        )  # of the class that has this id, if any
         if owner != reference_of(kind) or kind.name in shipped("variants"):
-            taken_by = owner if game_id in kinds else "a shipped variant"
+            taken_by = owner if game_id in game_classes else "a shipped variant"
             raise InputError(f"the name {kind.name!r} is taken by {taken_by}. Choose another.")
         build(kind, {})
     except InputError as error:
         raise InputError(f"Cannot register the game {kind.__name__}: {error}") from None
 
-    kinds[game_id] = kind
+    game_classes[game_id] = kind
     if _environments.get(game_id) != owner:
         _register_environments(kind)
         _environments[game_id] = owner
@@ -56,9 +58,11 @@ def registered_class(name: object) -> type[Game] | None:
     """The registered class with this name, id or reference."""
     if not isinstance(name, str):
         return None
-    by_reference = (kind for kind in kinds.values() if reference_of(kind) == name)
+    by_reference = (kind for kind in game_classes.values() if reference_of(kind) == name)
     spelling = str(canonical(name))
-    return kinds.get(spelling) or kinds.get(f"{spelling}_v0") or next(by_reference, None)
+    return (
+        game_classes.get(spelling) or game_classes.get(f"{spelling}_v0") or next(by_reference, None)
+    )
 
 
 def build(kind: type[Game], options: Mapping[str, Any], source: str = "") -> Game:

@@ -20,7 +20,7 @@ from gravity_env.engine.interface import (
     STATE_BYTES,
 )
 from gravity_env.engine.sparse_network import INPUTS
-from gravity_env.errors import InputError, guess, one_of, whole_number
+from gravity_env.errors import InputError, did_you_mean, one_of, whole_number
 from gravity_env.games.afterstates import Afterstates
 from gravity_env.games.game import BotKind, Game
 from gravity_env.games.landings import BAGS, Landings
@@ -110,7 +110,7 @@ def _check_rules_are_filled(game: Game) -> None:
     for field in own_fields(game.rules_dtype):
         if field not in options:
             raise InputError(
-                f"no option fills the field {field!r} of rules_dtype.{guess(field, options)} "
+                f"no option fills the field {field!r} of rules_dtype.{did_you_mean(field, options)} "
                 "Add an option of that name, or fill the field in your own build_rules."
             )
     game.build_rules()

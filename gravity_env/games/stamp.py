@@ -20,14 +20,14 @@ class GameStamp(Schema):
     @classmethod
     def of(cls, game: Game, **further_fields: Any) -> Self:
         """The stamp of `game`. `further_fields` are those that a subclass adds."""
-        return cls(**rules_of(game), code=game.code, **further_fields)
+        return cls(**stamp_fields(game), code=game.code, **further_fields)
 
     def load_game(self, trust: bool = False) -> Game:
         """The game itself. `trust` allows importing its `code`, if it is not registered."""
         return stored_game(self.game, self.environment_version, self.options, self.code, trust)
 
 
-def rules_of(game: Game) -> dict[str, Any]:
+def stamp_fields(game: Game) -> dict[str, Any]:
     """The fields of a stamp except `code`, as results show them."""
     return {
         "game": game.name,

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 MAX_STATES = 2**20  # the most that `Game.initial_states` makes at once
 
 
-def members(bits: int) -> list[int]:
+def set_bits(bits: int) -> list[int]:
     """The members of a bit set, in order."""
     return [member for member in range(bits.bit_length()) if bits >> member & 1]
 
@@ -145,7 +145,7 @@ class State:
 
     def legal_actions(self) -> list[int]:
         """The legal actions in order; none at a chance node or when the game is over."""
-        return members(self._field("legal"))
+        return set_bits(self._field("legal"))
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
         """The (outcome, probability) pairs of a chance node; none for any other state."""

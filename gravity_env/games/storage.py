@@ -9,7 +9,7 @@ from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, Array
 from gravity_env.errors import InputError, brief, one_of, whole_number
 from gravity_env.games.rules import GameRules, fitted
-from gravity_env.games.state import impossible, members
+from gravity_env.games.state import impossible, set_bits
 
 PHASES = ("chance", "decision", "won", "truncated", "forfeited")  # by the engine's number
 _DEFAULT_FIELDS = {"phase": "decision", "winner": NOBODY, "reason": 0}
@@ -77,7 +77,7 @@ def reference_of(kind: type[GameRules]) -> str:
 def write_fields(record: Record) -> dict[str, Any]:
     """A state's fields as plain data."""
     plain = {name: record[name].tolist() for name in record.dtype.names}
-    return plain | {"legal": members(plain["legal"]), "phase": PHASES[plain["phase"]]}
+    return plain | {"legal": set_bits(plain["legal"]), "phase": PHASES[plain["phase"]]}
 
 
 def read_fields(game: GameRules, data: object, record: Record) -> None:

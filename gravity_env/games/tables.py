@@ -17,7 +17,7 @@ Terms = tuple[tuple[int, float], ...]
 """Pairs of an index into the weights and an amount."""
 
 
-def starts(shapes: Shapes) -> list[int]:
+def table_offsets(shapes: Shapes) -> list[int]:
     """Where each table starts, and then where the last one ends."""
     return [0, *itertools.accumulate(map(math.prod, shapes.values()))]
 
@@ -42,7 +42,7 @@ def band(table: Array, number: int) -> int:
 
 
 @inlined
-def total(weights: Array, terms: Terms) -> float:
+def weighted_sum(weights: Array, terms: Terms) -> float:
     """The sum of each term's weight times its amount."""
     score = 0.0
     for index, amount in terms:

@@ -7,7 +7,7 @@ WORST = -1e18  # below any value, to start a search for the best
 
 Chances = tuple[float, float, float, float]
 """Every seat's chance to win."""
-NOTHING = (0.0, 0.0, 0.0, 0.0)
+ZERO_CHANCES = (0.0, 0.0, 0.0, 0.0)
 
 
 @inlined
@@ -21,7 +21,7 @@ def keep_best(actions: int, best: float, action: int, value: float) -> tuple[int
 
 
 @inlined
-def added(total: Chances, weight: float, more: Chances) -> Chances:
+def add_weighted(total: Chances, weight: float, more: Chances) -> Chances:
     """`total + weight * more`, seat by seat."""
     return (
         total[0] + weight * more[0],

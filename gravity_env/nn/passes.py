@@ -77,7 +77,7 @@ class Reader(Protocol):
     @property
     def most_landings(self) -> int: ...
 
-    def mend(self) -> None:
+    def recover(self) -> None:
         """After its routine may have returned 1: make more room, or raise what was wrong."""
 
 
@@ -148,7 +148,7 @@ class Passes:
         """
         while work(crew_of(self.threads), self._address, *arguments):
             for reader in self._readers:
-                reader.mend()
+                reader.recover()
             self._make_room()
             self._shard_grads[:] = 0
 

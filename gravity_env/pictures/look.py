@@ -3,7 +3,16 @@
 import random
 from functools import cache
 
-from gravity_env.pictures.scene import Box, Point, Polygon, Scene, Shape, Text, circle, regular
+from gravity_env.pictures.scene import (
+    Box,
+    Point,
+    Polygon,
+    Scene,
+    Shape,
+    Text,
+    circle,
+    regular_polygon,
+)
 
 WIDTH = 720  # of a picture, in pixels
 NARROW = 390  # the width of a picture for a phone
@@ -37,9 +46,11 @@ def emblem(
 ) -> Shape:
     """A player's shape: a circle, triangle, square or diamond. All look about equally large."""
     if player == _TRIANGLE:
-        return Polygon(regular((at[0], at[1] + radius / 5), 1.3 * radius, 3), fill, edge, width)
+        return Polygon(
+            regular_polygon((at[0], at[1] + radius / 5), 1.3 * radius, 3), fill, edge, width
+        )
     if player == _DIAMOND:
-        return Polygon(regular(at, 1.17 * radius, 4), fill, edge, width)
+        return Polygon(regular_polygon(at, 1.17 * radius, 4), fill, edge, width)
     if player == _CIRCLE:
         return circle(at, radius, fill, edge, width)
     side = 1.75 * radius

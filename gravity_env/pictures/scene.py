@@ -85,7 +85,7 @@ class Scene:
         """Add a line through `points`, with an arrowhead at the last."""
         (x0, y0), (x1, y1) = points[-2:]
         heading = math.degrees(math.atan2(x1 - x0, y0 - y1))  # clockwise from straight up
-        head = regular((x1, y1), 2 * width + 1, 3, heading)
+        head = regular_polygon((x1, y1), 2 * width + 1, 3, heading)
         self.add(Line(points, colour, width), Polygon(head, colour))
 
 
@@ -95,7 +95,7 @@ def circle(
     return Box(centre, 2 * radius, 2 * radius, radius, fill, edge, edge_width)
 
 
-def regular(centre: Point, radius: float, corners: int, turn: float = 0) -> list[Point]:
+def regular_polygon(centre: Point, radius: float, corners: int, turn: float = 0) -> list[Point]:
     """The corners of a regular polygon. The first is straight up, or `turn` degrees clockwise."""
     angles = (math.radians(turn) + math.tau * corner / corners for corner in range(corners))
     x, y = centre

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from gravity_env.errors import InputError
 from gravity_env.games.game import Game
-from gravity_env.games.presentation import TRAIL, within_set
+from gravity_env.games.presentation import TRAIL, apply_within_set
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
@@ -46,7 +46,7 @@ class History:
         if not before.is_chance:
             self.actions.append(move)
             # A set that ends within a match gets a frame, before the board is laid out again.
-            ending = within_set(before, move)
+            ending = apply_within_set(before, move)
             if ending.is_terminal and not self.state.is_terminal:
                 self._add_frame(ending)
         if not self.state.is_chance:

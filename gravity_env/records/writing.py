@@ -20,7 +20,7 @@ OutcomeSource = Callable[[State], int]  # gives the outcome of a chance node
 _OUTCOMES_PER_LINE = 100  # so that a long run of passes cannot make a line too long to read back
 
 
-class Played(NamedTuple):
+class PlayedGame(NamedTuple):
     """A game that the arena has played. Its throws follow from `dice_key`."""
 
     agents: Sequence[Agent]  # by seat
@@ -33,7 +33,7 @@ def result_of(state: State) -> dict[str, Any]:
     return {"winner": state.winner, "reason": state.reason}
 
 
-class Recorder:
+class RecordWriter:
     """Writes a record of games that share their rules: the header now, and each game as given."""
 
     def __init__(self, file: IO[str], game: Game):
@@ -42,7 +42,7 @@ class Recorder:
         self.games = 0
         self.line(**FORMAT.header, **GameStamp.of(game).model_dump(exclude_defaults=True))
 
-    def write(self, games: Iterable[Played]) -> None:
+    def write(self, games: Iterable[PlayedGame]) -> None:
         for played in games:
             seated = [(agent.name, agent.digest) for agent in played.agents]
             self._write(seated, played.actions, partial(State.outcome_for, key=played.dice_key))
@@ -88,12 +88,12 @@ class Recorder:
 
 
 @contextmanager
-def recording(path: str | Path | None, game: Game) -> Iterator[Recorder | None]:
+def recording(path: str | Path | None, game: Game) -> Iterator[RecordWriter | None]:
     """A recorder whose file appears at `path`, which must be new, once it is complete."""
     if path is None:
         yield None
         return
     with reserved(path) as new, writing(new) as file:
-        recorder = Recorder(file, game)
+        recorder = RecordWriter(file, game)
         yield recorder
         recorder.finish()

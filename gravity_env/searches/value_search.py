@@ -32,7 +32,7 @@ from gravity_env.engine.intrinsics import call, clone, count_bits, lowest_bit, o
 from gravity_env.engine.randomness import derive
 from gravity_env.engine.sparse_network import INPUTS, MAX_UNITS, NETWORK, forward, put
 from gravity_env.engine.stopping import is_stopped
-from gravity_env.games.values import NOTHING, TIE, WORST, Chances, added, keep_best
+from gravity_env.games.values import TIE, WORST, ZERO_CHANCES, Chances, add_weighted, keep_best
 
 MAX_LISTED_THROWS = 36
 MAX_REPLIES = 4
@@ -157,7 +157,9 @@ def estimate(rules: Record, search: Record, work: Record, state: Record) -> Chan
 
     first, second, third, fourth = outputs[4], outputs[5], outputs[6], outputs[7]
     total = 1e-9 + first + second + third + fourth
-    return added(NOTHING, 1 / total, (1.0 * first, 1.0 * second, 1.0 * third, 1.0 * fourth))
+    return add_weighted(
+        ZERO_CHANCES, 1 / total, (1.0 * first, 1.0 * second, 1.0 * third, 1.0 * fourth)
+    )
 
 
 @inlined
@@ -251,7 +253,7 @@ def add_replies(
     """Add an action's values to `total`, weighted by how often the replies take that action."""
     for bot in range(MAX_REPLIES):
         if reply_actions[bot] >> action & 1:
-            total = added(total, shares[bot] / count_bits(reply_actions[bot]), values)
+            total = add_weighted(total, shares[bot] / count_bits(reply_actions[bot]), values)
     return total
 
 
@@ -271,8 +273,8 @@ def add_to_softmax(
     """
     decay = math.exp(-abs(lead) / temperature) if temperature else 0.0
     if lead > 0:
-        return added(values, decay, total), 1 + decay * weight_sum
-    return added(total, decay, values), weight_sum + decay
+        return add_weighted(values, decay, total), 1 + decay * weight_sum
+    return add_weighted(total, decay, values), weight_sum + decay
 
 
 @compiled
@@ -321,14 +323,14 @@ def afterstate_value(
     if depth <= 1 or state.phase != CHANCE:
         return write_cache(work, state_digest, estimate(rules, search, work, state))
 
-    mean = NOTHING
+    mean = ZERO_CHANCES
     for number in range(search.throws):
         if is_stopped():
             break
         after = clone(state)
         probability = take_throw(rules, search, work, after, number)
         values = value(rules, search, work, after, depth - 1, planner)[0]
-        mean = added(mean, probability, values)
+        mean = add_weighted(mean, probability, values)
     return write_cache(work, state_digest, mean)
 
 
@@ -384,11 +386,11 @@ def decision_value(
         count = 1 if is_rival else CANDIDATES
         candidates = shortlist(rules, search, work, state, depth, planner, count)
         if only_choosing and count_bits(candidates) == 1:
-            return NOTHING, candidates
+            return ZERO_CHANCES, candidates
 
     remaining = candidates | scripted
     actions, best = 0, WORST
-    searched_sum = replies_sum = NOTHING
+    searched_sum = replies_sum = ZERO_CHANCES
     weight_sum = 0.0
     doubt = search.doubt if is_rival else 0.0
     while remaining:
@@ -400,4 +402,4 @@ def decision_value(
         lead = values[mover] - best
         searched_sum, weight_sum = add_to_softmax(searched_sum, weight_sum, values, lead, doubt)
         actions, best = keep_best(actions, best, action, values[mover])
-    return added(replies_sum, (1 - share) / max(1.0, weight_sum), searched_sum), actions
+    return add_weighted(replies_sum, (1 - share) / max(1.0, weight_sum), searched_sum), actions

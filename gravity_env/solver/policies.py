@@ -16,7 +16,7 @@ from gravity_env.engine.stopping import is_stopped
 from gravity_env.envs.threads import spread
 from gravity_env.games.state import States, as_mask
 
-SAMPLES = 16  # how often `PolicyOf` asks an agent that plays at random
+SAMPLES = 16  # how often `AgentPolicy` asks an agent that plays at random
 _UNIFORM_RANGE = 2**48  # of a key's low bits, from which our agents take a uniform number
 
 
@@ -55,7 +55,7 @@ def policy_of(agent: Agent, states: States, keys: Array, asks: int = 1, threads:
     return policy
 
 
-class PolicyOf:
+class AgentPolicy:
     """An agent's policy as a function of states, which also notes whether it is known exactly.
 
     An agent with a method `probabilities` is taken at its word. Any other is asked twice, with

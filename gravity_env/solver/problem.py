@@ -149,22 +149,26 @@ class Responding(Problem):
         return Responses(bounds, exact, None)
 
 
-def noted(table: Table, **changes: Any) -> Table:
+def with_status(table: Table, **changes: Any) -> Table:
     """The table, with changes to its status."""
     return replace(table, status=table.status.model_copy(update=changes))
 
 
-def inducted(table: Table, chances: Array, steps: int, drift: float) -> Table:
+def after_induction(table: Table, chances: Array, steps: int, drift: float) -> Table:
     """The table with the equilibrium's `chances` after `steps` more steps of backward induction.
 
     `drift` is the largest change in the last of those steps.
     """
     table = replace(table, equilibrium=np.ascontiguousarray(chances.clip(0, 1), np.float32))
-    return noted(table, inductions=table.status.inductions + steps, drift=min(1.0, float(drift)))
+    return with_status(
+        table, inductions=table.status.inductions + steps, drift=min(1.0, float(drift))
+    )
 
 
-def narrowed(table: Table, lower: Array, upper: Array, sweeps: int) -> Table:
+def with_tighter_bounds(table: Table, lower: Array, upper: Array, sweeps: int) -> Table:
     """The table with the tighter of its own bounds and these. Rounding cannot make them cross."""
     lower = np.clip(lower, table.lower, table.upper).astype(np.float32, order="C")
     upper = np.clip(upper, lower, table.upper).astype(np.float32, order="C")
-    return noted(replace(table, lower=lower, upper=upper), sweeps=table.status.sweeps + sweeps)
+    return with_status(
+        replace(table, lower=lower, upper=upper), sweeps=table.status.sweeps + sweeps
+    )

@@ -30,7 +30,7 @@ from gravity_env.games.stamp import GameStamp
 from gravity_env.games.state import States
 from gravity_env.schema import Schema, Whole
 from gravity_env.solver.delta.responder import SampledResponder
-from gravity_env.solver.delta.sampled_table import MOST_ASKS, check_fits
+from gravity_env.solver.delta.sampled_table import MAX_ASKS, check_fits
 from gravity_env.solver.exploiting import checked_problem
 from gravity_env.solver.problems import problem_of
 from gravity_env.storage import tensor_files
@@ -86,7 +86,7 @@ class _Header(GameStamp):
     version: int
     method: Method
     agent: _InnerAgent | None = None
-    asks: Whole = Field(default=1, ge=1, le=MOST_ASKS)  # how often its policy is sampled
+    asks: Whole = Field(default=1, ge=1, le=MAX_ASKS)  # how often its policy is sampled
     sha256: str = ""
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from gravity_env.agents.agent import Agent
 from gravity_env.agents.bot import Bot
 from gravity_env.engine.interface import Array
-from gravity_env.errors import GravityWarning, InputError, brief, guess
+from gravity_env.errors import GravityWarning, InputError, brief, did_you_mean
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States, state_to_play
@@ -113,7 +113,7 @@ def checked_opponent(game: Game, against: str | None) -> str:
     against = problem.usual_opponent if against is None else against
     if not isinstance(against, str) or against not in OPPONENTS:
         raise InputError(
-            f"There are no exact values against {brief(against)}.{guess(against, OPPONENTS)} "
+            f"There are no exact values against {brief(against)}.{did_you_mean(against, OPPONENTS)} "
             f"Solving and grading take one of: {', '.join(OPPONENTS)}. Against any other agent, "
             "`gravity evaluate AGENT --against OPPONENT` measures a win rate, and "
             "`gravity exploit OPPONENT` looks for the best response."

@@ -12,7 +12,7 @@ from gravity_env.errors import GravityError, InputError, brief
 from gravity_env.games import as_game
 from gravity_env.games.game import Game
 from gravity_env.solver import store
-from gravity_env.solver.problem import noted
+from gravity_env.solver.problem import with_status
 from gravity_env.solver.problems import problem_of
 from gravity_env.solver.solution import Solution, checked_opponent
 from gravity_env.solver.table import Table
@@ -67,7 +67,7 @@ def solve(
     # The start is saved too, so that a path that cannot be written fails before the work.
     for step in itertools.chain([start], problem.improve(start, tolerance, threads)):
         bounds_meet = step.gap <= tolerance
-        table = noted(step, finished=bounds_meet or start.status.finished)
+        table = with_status(step, finished=bounds_meet or start.status.finished)
         table.save(path)
         if bounds_meet:
             return Solution(game, table, path)

@@ -13,7 +13,7 @@ from pydantic import Field
 from gravity_env.engine.interface import Array
 from gravity_env.errors import InputError, one_of
 from gravity_env.games.game import Game
-from gravity_env.games.registration import build, kinds
+from gravity_env.games.registration import build, game_classes
 from gravity_env.schema import Real, Schema, Whole
 from gravity_env.storage import tensor_files
 from gravity_env.storage.files import check_size
@@ -96,7 +96,7 @@ class Table:
             raise damaged(path, "it does not match its checksum")
 
         try:
-            game = build(kinds[one_of("game", header.game, kinds)], header.options)
+            game = build(game_classes[one_of("game", header.game, game_classes)], header.options)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
         return cls(game, header.against, lower, upper, equilibrium, header.status)

@@ -18,7 +18,7 @@ from ruamel.yaml.reader import Reader
 from ruamel.yaml.resolver import VersionedResolver
 
 from gravity_env.errors import InputError, brief, unknown
-from gravity_env.storage.files import naming
+from gravity_env.storage.files import errors_naming
 
 MAX_BYTES = 100_000
 MAX_VALUES = 10_000  # counted with every alias written out
@@ -100,7 +100,7 @@ def write_yaml(data: Any, path: Path) -> None:
     yaml = YAML()
     yaml.width = MAX_BYTES  # ruamel would fold a long key, and then fail to read it
     yaml.indent(sequence=4, offset=2)
-    with naming(path), path.open("w", encoding="utf-8") as file:
+    with errors_naming(path), path.open("w", encoding="utf-8") as file:
         yaml.dump(data, file)
 
 

@@ -22,7 +22,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield the path of a draft to write, which replaces `path` only if the block succeeds."""
     path = Path(os.path.expanduser(path))
     draft = path.with_name(f".{path.stem}.gravity-{os.getpid()}.draft{path.suffix}")
-    with temporary(draft), naming(path, draft):
+    with temporary(draft), errors_naming(path, draft):
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
@@ -37,7 +37,7 @@ def remove_drafts(folder: Path) -> None:
 
 
 @contextmanager
-def naming(path: Path, stand_in: Path | None = None) -> Iterator[None]:
+def errors_naming(path: Path, stand_in: Path | None = None) -> Iterator[None]:
     """Make an `OSError` in the block name `path`.
 
     This applies to a failed write that names no file, and to any error that names `stand_in`, such
@@ -65,12 +65,12 @@ def new_file(path: str | Path) -> Path:
 @contextmanager
 def reserved(path: str | Path) -> Iterator[Path]:
     """Check `path` as `new_file` does, and keep others from reserving it until the block ends."""
-    with held(new_file(path)):
+    with exclusive_write(new_file(path)):
         yield new_file(path)  # check again: the lock's last holder may just have written the file
 
 
 @contextmanager
-def held(path: Path) -> Iterator[None]:
+def exclusive_write(path: Path) -> Iterator[None]:
     """Lock `path` against other writers. The system frees the lock if the process is killed."""
     lock_file = path.absolute().with_name(f".{path.name}.gravity-lock")
     busy = f"Another process is writing {path}. Choose another name, or wait for it to end."
@@ -84,7 +84,7 @@ def locked(path: Path, lock_file: Path, busy: str) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     try:
-        with naming(path, lock_file):
+        with errors_naming(path, lock_file):
             lock = FileLock(lock_file).acquire(blocking=False)
     except Timeout:
         raise InputError(busy) from None
@@ -110,10 +110,10 @@ def writing(path: Path) -> Iterator[IO[str]]:
 
 def write_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
     with writing(path) as file:
-        csv.writer(file).writerows(map(as_text, row) for row in rows)
+        csv.writer(file).writerows(map(escape_formula, row) for row in rows)
 
 
-def as_text(cell: object) -> object:
+def escape_formula(cell: object) -> object:
     """A CSV cell, with an apostrophe in front if a spreadsheet would take it for a formula."""
     is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
     return f"'{cell}" if is_formula else cell

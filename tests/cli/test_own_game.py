@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save_file
 from gravity_cli.playing.menu import Menu
 from gravity_cli.playing.server import make_app
 from gravity_env import load_game, read_record
-from gravity_env.games.registration import kinds
+from gravity_env.games.registration import game_classes
 from tests.test_docs import ROOT, blocks
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*Overriding environment")  # tests reuse names
@@ -108,14 +108,14 @@ def test_what_is_lacking_is_said(gravity, command, message):
 
 def test_a_record_imports_its_game_only_with_trust(gravity):
     gravity("evaluate", "random", *RACE, "--against=random", "--games=3", "--record=games")
-    del kinds["little_race_v0"]
+    del game_classes["little_race_v0"]
     for flags in ([], ["--check"], ["--number=1"], ["--gif=game.gif"]):
         status, _, errors = gravity("replay", "games", *flags)
         assert (status, f"would import '{RACE[1]}'" in errors) == (2, True)
     client = make_app(Menu(None, [], 0), 80).test_client()
     answer = client.post("/api/records", data=Path("games").read_bytes())
     assert "would import" in answer.json["error"]
-    assert "little_race_v0" not in kinds
+    assert "little_race_v0" not in game_classes
     assert gravity("replay", "games", "--check", "--trust")[1] == "The record is sound. Games: 3.\n"
     assert len(list(read_record("games"))) == 3  # it is registered now
 

@@ -7,7 +7,7 @@ import socket
 import pytest
 
 from gravity_cli.playing.menu import Menu
-from gravity_cli.playing.open_games import MOST_OPEN_GAMES
+from gravity_cli.playing.open_games import MAX_OPEN_GAMES
 from gravity_cli.playing.server import MAX_RECORD, make_app
 from gravity_env import load_game, load_solution, make_agent, read_record
 from gravity_env.agents.registry import resolve
@@ -157,7 +157,7 @@ def test_an_oversized_or_malformed_request_is_refused(client, path, body, status
 
 def test_the_game_that_was_used_longest_ago_is_forgotten(client):
     kept, dropped = (f"/api/games/{start(client)['id']}" for _ in range(2))
-    for _ in range(MOST_OPEN_GAMES - 1):
+    for _ in range(MAX_OPEN_GAMES - 1):
         client.get(kept)
         start(client)
     assert [client.get(path).status_code for path in (kept, dropped)] == [200, 404]

@@ -62,12 +62,12 @@ def test_rules_that_were_not_rated_show_no_ratings():
 
 def test_the_preferred_agents_decide_the_default_opponent_and_the_evaluator(monkeypatch):
     game = load_game("short")
-    assert Menu(None, [], 0).usual_seats(game) == ["human", "adaptive", "adaptive"]
+    assert Menu(None, [], 0).default_seats(game) == ["human", "adaptive", "adaptive"]
     other = catalogue.catalogue().model_copy(update={"preferred": ["nobody", "mcts", "champion"]})
     monkeypatch.setattr(catalogue, "catalogue", lambda: other)
     uncached = evaluators._from_shipped_agent.__wrapped__
     monkeypatch.setattr(evaluators, "_from_shipped_agent", uncached)
-    assert Menu(None, [], 0).usual_seats(game)[1] == "mcts"
+    assert Menu(None, [], 0).default_seats(game)[1] == "mcts"
     assert "as champion estimates" in evaluators.evaluator_for(game, [], 0).measure
 
 

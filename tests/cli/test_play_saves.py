@@ -10,7 +10,7 @@ import pytest
 
 from gravity_cli.playing import saves
 from gravity_cli.playing.menu import Menu
-from gravity_cli.playing.open_games import MOST_OPEN_GAMES
+from gravity_cli.playing.open_games import MAX_OPEN_GAMES
 from gravity_cli.playing.server import make_app
 from gravity_cli.playing.session import Session
 from gravity_env import evaluate, load_game, read_record
@@ -127,7 +127,7 @@ def test_a_saved_game_that_cannot_be_opened_says_why_and_spoils_no_list(tmp_path
 
 @pytest.mark.parametrize("text", ["", '{"format": "gravity-env saved ga', "[]"])
 def test_a_damaged_game_is_listed_as_damaged_until_it_is_deleted(tmp_path, monkeypatch, text):
-    monkeypatch.setattr(saves, "MOST_UNPLAYED", 0)
+    monkeypatch.setattr(saves, "MAX_UNPLAYED", 0)
     (tmp_path / f"game-{STORED}.json").write_text(text)
     client = server(tmp_path)
     start(client)
@@ -183,13 +183,13 @@ def test_a_folder_that_cannot_be_written_costs_only_a_warning(tmp_path):
     client = server(tmp_path / "file/games")
     view = turn(client, start(client))
     assert "GRAVITY_GAMES" in view["note"]
-    for _ in range(MOST_OPEN_GAMES):
+    for _ in range(MAX_OPEN_GAMES):
         start(client)
     assert (reopened(client, view), list(listed(client))) == (view, [view["id"]])
 
 
 def test_only_games_that_no_person_has_played_are_removed_unasked(tmp_path, monkeypatch):
-    monkeypatch.setattr(saves, "MOST_UNPLAYED", 2)
+    monkeypatch.setattr(saves, "MAX_UNPLAYED", 2)
     client = server(tmp_path)
     finished = finish(client, start(client, MINIATURE, ["human", "greedy"]))
     begun = turn(client, start(client))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from gravity_env import InputError
-from gravity_env.errors import guess
+from gravity_env.errors import did_you_mean
 from gravity_env.schema import Schema
 from gravity_env.storage.documents import parse_yaml
 
@@ -54,7 +54,7 @@ class Run(Schema):
     ],
 )
 def test_a_guess_is_made_only_when_it_is_close(typed, meant):
-    assert guess(typed, KEYS) == (f" Did you mean {meant!r}?" if meant else "")
+    assert did_you_mean(typed, KEYS) == (f" Did you mean {meant!r}?" if meant else "")
 
 
 @pytest.mark.parametrize(

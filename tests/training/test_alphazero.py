@@ -10,7 +10,7 @@ from gravity_env import InputError, States, evaluate, examine, grade, load_game
 from gravity_env.solver.gaining.graph import states_at
 from gravity_env.solver.problems import problem_of
 from gravity_training import load_agent, load_config, train
-from gravity_training.agents.searching import Search
+from gravity_training.agents.searching import SearchSettings
 from gravity_training.learners.alphazero import Move, Replay, backpropagate_loss, lambda_returns
 from gravity_training.networks.compiled import CompiledNetwork
 from gravity_training.run.starting import new_learner
@@ -88,7 +88,7 @@ def test_values_reach_the_search_by_seat(every_seat):
     states = decisions(load_game("gravity_delta", players=3))
     own = np.array([0.6, -0.2, -0.4], "f4")
     outputs = lambda seen, players: (np.zeros((len(seen), 24)), own[players])  # noqa: E731
-    values = Search(every_seat=every_seat).evaluate(outputs, states)[1]
+    values = SearchSettings(every_seat=every_seat).evaluate(outputs, states)[1]
     for row, mover in zip(values, states.current_player, strict=True):
         shared = np.where(np.arange(3) == mover, own[mover], -own[mover] / 2)
         assert row == pytest.approx(own if every_seat else shared, abs=1e-6)

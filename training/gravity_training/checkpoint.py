@@ -12,7 +12,7 @@ import numpy as np
 
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
-from gravity_env.games.stamp import GameStamp, rules_of
+from gravity_env.games.stamp import GameStamp, stamp_fields
 from gravity_env.storage import tensor_files
 from gravity_env.storage.files import check_size
 from gravity_env.storage.formats import Contents, Format
@@ -21,7 +21,7 @@ from gravity_training.config.sb3_arguments import references_in
 from gravity_training.config.sections import with_keywords
 from gravity_training.networks import NETWORKS
 from gravity_training.networks.architecture import LAYERED, Network
-from gravity_training.preprocessing import NONE, PREFIX, Preprocessing
+from gravity_training.preprocessing import NO_PREPROCESSING, PREFIX, Preprocessing
 from gravity_training.value_units import NORMALISER, ValueUnits
 
 MAX_METADATA = 100_000  # characters
@@ -67,14 +67,16 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict)  # the run's config, steps and seconds
     search: dict[str, Any] = field(default_factory=dict)  # the agent's default parameters for play
     digest: str | None = None  # the SHA-256 of the file that it was loaded from
-    preprocessing: Preprocessing = NONE  # what wrappers did to the observations in training
+    preprocessing: Preprocessing = (
+        NO_PREPROCESSING  # what wrappers did to the observations in training
+    )
     value_units: ValueUnits = field(default_factory=ValueUnits)  # what was done to the rewards
 
     def save(self, path: str | Path) -> None:
         """Write the checkpoint to a file, in place of any that is there."""
         metadata = {
             **FORMAT.header,
-            **rules_of(self.game),
+            **stamp_fields(self.game),
             "options": self.game.options_dict(),  # a checkpoint holds the unused ones too
             "observation": self.observation,
             "architecture": self.network.model_dump(mode="json"),

@@ -16,7 +16,7 @@ PREFIX = "preprocessing/"  # begins the names of the statistics among a checkpoi
 MAX_FRAMES = 64
 
 
-class Step(Schema):
+class PreprocessingStep(Schema):
     """One step of preprocessing.
 
     `normalize` does what SB3's `VecNormalize` does, with `clip` and `epsilon`. `stack` does what
@@ -42,13 +42,13 @@ class Preprocessing:
     The statistics of step `n` are the tensors `preprocessing/n/mean` and `preprocessing/n/var`.
     """
 
-    steps: tuple[Step, ...]
+    steps: tuple[PreprocessingStep, ...]
     tensors: dict[str, Array]
 
     @classmethod
     def read(cls, steps: Iterable[Any], tensors: Mapping[str, Any]) -> Self:
         """The inverse of `plain`. `tensors` may hold others beside the statistics."""
-        parsed = tuple(Step.parse(step, "Its preprocessing") for step in steps)
+        parsed = tuple(PreprocessingStep.parse(step, "Its preprocessing") for step in steps)
         statistics = {
             name: np.asarray(tensor, np.float32)
             for name, tensor in tensors.items()
@@ -62,14 +62,18 @@ class Preprocessing:
 
     def then_normalize(self, mean: Array, var: Array, clip: float, epsilon: float) -> Self:
         """These steps, followed by one that normalises. The statistics are copied."""
-        step = Step.parse({"kind": "normalize", "clip": clip, "epsilon": epsilon}, "A normaliser")
+        step = PreprocessingStep.parse(
+            {"kind": "normalize", "clip": clip, "epsilon": epsilon}, "A normaliser"
+        )
         mean_name, var_name = _tensor_names(len(self.steps))
         statistics = {mean_name: np.array(mean, np.float32), var_name: np.array(var, np.float32)}
         return type(self)((*self.steps, step), self.tensors | statistics)
 
     def then_stack(self, frames: int, axis: int = -1) -> Self:
         """These steps, followed by one that stacks frames."""
-        step = Step.parse({"kind": "stack", "frames": frames, "axis": axis}, "A stack of frames")
+        step = PreprocessingStep.parse(
+            {"kind": "stack", "frames": frames, "axis": axis}, "A stack of frames"
+        )
         return type(self)((*self.steps, step), self.tensors)
 
     def statistics(self, number: int) -> tuple[Array, Array]:
@@ -132,14 +136,14 @@ class Preprocessing:
         return mean, np.sqrt(var + np.float32(self.steps[number].epsilon))
 
 
-NONE = Preprocessing((), {})
+NO_PREPROCESSING = Preprocessing((), {})
 
 
 def _tensor_names(number: int) -> tuple[str, str]:
     return f"{PREFIX}{number}/mean", f"{PREFIX}{number}/var"
 
 
-def _push_frame(step: Step, newest: Array, frames: Array) -> Array:
+def _push_frame(step: PreprocessingStep, newest: Array, frames: Array) -> Array:
     """Drop the oldest of each game's `frames`, append the newest, and return the stacks."""
     axis = 1 if step.axis == 0 else -1  # the batch is axis 0
     stacks = frames.reshape(-1, *step.shape_after(newest.shape[1:]))

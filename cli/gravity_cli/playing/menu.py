@@ -84,7 +84,7 @@ class Menu:
             }
             for name, game in self._games.items()
         ]
-        seats = self.usual_seats(self._games[self._first])
+        seats = self.default_seats(self._games[self._first])
         return {"variants": variants, "first": self._first, "seats": seats}
 
     def game(self, variant: str, options: dict[str, int]) -> Game:
@@ -149,7 +149,7 @@ class Menu:
                     return other
         return next(iter(at_same_path), None)
 
-    def usual_seats(self, game: Game) -> list[str]:
+    def default_seats(self, game: Game) -> list[str]:
         """The default player of each seat: the person, and the opponents repeated to fill up."""
         rivals = self._rivals_for(game) or [default_opponent(game)]
         seats = (rivals * game.num_players)[: game.num_players - 1]

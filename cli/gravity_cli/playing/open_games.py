@@ -19,7 +19,7 @@ from gravity_env.pictures.look import NAMES
 from gravity_env.records.history import History
 from gravity_env.records.replay import RecordedGame
 
-MOST_OPEN_GAMES = 16
+MAX_OPEN_GAMES = 16
 GAME_MOVED_ON = "The game has moved on, perhaps in another tab, so nothing was changed."
 
 
@@ -173,7 +173,7 @@ class OpenGames:
                 notes.append(f"{names[seat]} takes {NAMES[former_seat]}'s.")
             names[seat] = HUMAN
 
-        stand_in = next(name for name in self._menu.usual_seats(rules) if name != HUMAN)
+        stand_in = next(name for name in self._menu.default_seats(rules) if name != HUMAN)
         offered = self._offered_names(rules, names, old.sha256)
         for name in offered:
             if offered[name] is None:
@@ -227,7 +227,7 @@ class OpenGames:
         self._games[game.id] = game
         self._games.move_to_end(game.id)
         closable = [other.id for other in self._games.values() if not other.save_failure]
-        for game_id in closable[:-MOST_OPEN_GAMES]:
+        for game_id in closable[:-MAX_OPEN_GAMES]:
             del self._games[game_id]
         return game
 

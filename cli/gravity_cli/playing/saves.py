@@ -18,7 +18,7 @@ from gravity_env.records.history import History
 from gravity_env.storage.files import writing
 from gravity_env.storage.formats import Contents, Format, LaterReleaseError
 
-MOST_UNPLAYED = 200  # how many games that no person has played are kept
+MAX_UNPLAYED = 200  # how many games that no person has played are kept
 LOCK_SECONDS = 10
 _ID = re.compile(r"[A-Za-z0-9_-]{16}")
 
@@ -88,7 +88,7 @@ class StaleGameError(Exception):
     """Another server has changed the game since this one read it."""
 
 
-def usual_folder() -> Path:
+def default_folder() -> Path:
     """`$GRAVITY_GAMES`, or else `gravity-env/games` in the user's state folder."""
     state = os.environ.get("XDG_STATE_HOME") or "~/.local/state"
     folder = os.environ.get("GRAVITY_GAMES") or os.path.join(state, "gravity-env", "games")
@@ -145,7 +145,7 @@ class SavedGames:
 
     def prune(self) -> None:
         """Remove the oldest of the games that were only dealt or watched."""
-        if len(self._by_age()) <= MOST_UNPLAYED:
+        if len(self._by_age()) <= MAX_UNPLAYED:
             return
         with suppress(OSError), self._lock:
             unplayed = [
@@ -153,7 +153,7 @@ class SavedGames:
                 for listed in self.newest_first()
                 if listed.saved and not listed.saved.was_played_by_a_person
             ]
-            for game_id in unplayed[MOST_UNPLAYED:]:
+            for game_id in unplayed[MAX_UNPLAYED:]:
                 self._path(game_id).unlink()
 
     def _by_age(self) -> list[tuple[float, str]]:

@@ -26,7 +26,7 @@ from gravity_cli.playing.failures import guard
 from gravity_cli.playing.menu import Menu
 from gravity_cli.playing.open_games import OpenGame, OpenGames
 from gravity_cli.playing.review import review
-from gravity_cli.playing.saves import SavedGames, usual_folder
+from gravity_cli.playing.saves import SavedGames, default_folder
 from gravity_cli.playing.session import Session
 from gravity_cli.playing.uploads import Upload
 from gravity_env.schema import Schema
@@ -90,7 +90,7 @@ def listen(menu: Menu, port: int) -> Any:
 
     # With one thread, requests are meant to queue, so Waitress need not warn of it.
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    app = make_app(menu, listener.getsockname()[1], usual_folder())
+    app = make_app(menu, listener.getsockname()[1], default_folder())
     return waitress.create_server(
         app, sockets=[listener], threads=1, max_request_body_size=2 * MAX_RECORD
     )

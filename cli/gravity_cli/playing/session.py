@@ -11,7 +11,7 @@ from gravity_env import Agent, Game, InputError, State, States
 from gravity_env.engine.interface import Array
 from gravity_env.envs.seeding import derive_seed
 from gravity_env.records.history import Frame, History
-from gravity_env.records.writing import Recorder
+from gravity_env.records.writing import RecordWriter
 
 HUMAN = "human"
 
@@ -94,7 +94,7 @@ class Session:
             if frame.state.current_player == seat:
                 agent.answer(states, self._key(frame), memory)
             elif agent.watches:
-                agent.witness(states, np.array([self.history.actions[frame.actions]]), memory)
+                agent.checked_watch(states, np.array([self.history.actions[frame.actions]]), memory)
         self._memories[seat] = (len(past), memory)
         return memory.copy()
 
@@ -130,7 +130,7 @@ class Session:
 def as_record(history: History, seated: Sequence[tuple[str, str | None]]) -> str:
     """The text of a record of one game. `seated` has each agent's name and SHA-256."""
     file = io.StringIO()
-    recorder = Recorder(file, history.game)
+    recorder = RecordWriter(file, history.game)
     recorder.write_moves(seated, history.moves)
     recorder.finish()
     return file.getvalue()

@@ -134,7 +134,7 @@ def seats_view(menu: Menu, rules: Game) -> dict[str, Any]:
             offer._asdict() | {"label": label}
             for offer, label in zip(offers, short_names, strict=True)
         ],
-        "seats": menu.usual_seats(rules),
+        "seats": menu.default_seats(rules),
         "colours": NAMES[: rules.num_players],
         "length": length_in_words(rules),
         "has_hints": has_evaluator(rules),

@@ -36,7 +36,7 @@ from gravity_env.games.gaining_gravity.wording import GainingWording
 from gravity_env.games.game import BotKind
 from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
-from gravity_env.games.presentation import plain, within_set
+from gravity_env.games.presentation import apply_within_set, position_of
 from gravity_env.games.state import State, States
 from gravity_env.pictures.scene import Scene
 
@@ -119,7 +119,9 @@ class GainingGravity(GameWithLevels):
 
     def draw_text(self, state: State) -> str:
         moment = int(state.to_record()["moment"])
-        return self.headed(state, drawing.draw_text(self.options, state.to_dict(), moment))
+        return self.with_level_heading(
+            state, drawing.draw_text(self.options, state.to_dict(), moment)
+        )
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
         return self._draw(layout.Wide(self.options), state, trail)
@@ -128,15 +130,15 @@ class GainingGravity(GameWithLevels):
         return self._draw(layout.Upright(self.options), state, trail)
 
     def _draw(self, places: layout.Wide, state: State, trail: Sequence[State]) -> Scene:
-        now = plain(state)
+        now = position_of(state)
         landings = {}
         for action in state.legal_actions():
-            after = plain(within_set(state, action))
+            after = position_of(apply_within_set(state, action))
             landings[action] = after["pieces"][now["mover"]][action // ACTIONS_PER_PIECE]
 
         moment = int(state.to_record()["moment"])
-        past = [plain(earlier) for earlier in trail[-2:]]  # a turn has at most two legs
-        return self.captioned(state, picture.draw(places, now, past, moment, landings))
+        past = [position_of(earlier) for earlier in trail[-2:]]  # a turn has at most two legs
+        return self.with_level_caption(state, picture.draw(places, now, past, moment, landings))
 
     def rules_in_brief(self) -> list[str]:
         return narration.rules_in_brief(self.options)

@@ -11,7 +11,7 @@ from gravity_env.engine.interface import bounded
 from gravity_env.engine.intrinsics import count_bits, lowest_bit
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.afterstates import Afterstates
-from gravity_env.games.encoding import numbered, within
+from gravity_env.games.encoding import dotted_labels, numbered
 from gravity_env.games.gaining_gravity.dice import THROWS
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects
 from gravity_env.games.gaining_gravity.options import FIRST_BLUE_LINE, ROWS, Options
@@ -36,7 +36,7 @@ def afterstates(options: Options) -> Afterstates:
         "prospects",
     ]
     player = [
-        *within(numbered("piece", num_pieces), piece),
+        *dotted_labels(numbered("piece", num_pieces), piece),
         *numbered("lying", num_prey),
         *numbered("reach", num_prey),
         *numbered("lying_count", num_prey + 1),
@@ -45,7 +45,7 @@ def afterstates(options: Options) -> Afterstates:
         *numbered("moment_when_banked_knot", KNOTS),
     ]
     labels = (
-        *within(("mover", "other"), player),
+        *dotted_labels(("mover", "other"), player),
         "moment",
         *numbered("moment_knot", KNOTS),
         *numbered("load_gap", LOAD_GAPS, -(LOAD_GAPS // 2)),

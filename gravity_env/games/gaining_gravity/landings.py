@@ -21,7 +21,14 @@ from gravity_env.games.gaining_gravity import planes as channels
 from gravity_env.games.gaining_gravity.board import STEPS
 from gravity_env.games.gaining_gravity.options import MAX_PIECES, MAX_PREY, ROWS
 from gravity_env.games.gaining_gravity.records import ACTIONS_PER_PIECE, DIRECTIONS, LINES, RULES
-from gravity_env.games.landings import BAGS, InputTables, add_input, end_landing, whole, within
+from gravity_env.games.landings import (
+    BAGS,
+    InputTables,
+    add_input,
+    clamp_index,
+    end_landing,
+    rounded,
+)
 
 # How many values of each quantity are told apart.
 ACROSS = 7  # the distance between two columns
@@ -118,7 +125,7 @@ def _describe_side(board: Record, planes: Array, player: int, bags: Record) -> N
         piece = side.pieces[number]
         add_input(bags, LINE + player * LINES + piece.row, 1.0)
         add_input(bags, LOAD_ON_LINE + player * LINES + piece.row, piece.weight / 2)
-        add_input(bags, LOAD + player * LOADS + within(whole(piece.weight), LOADS), 1.0)
+        add_input(bags, LOAD + player * LOADS + clamp_index(rounded(piece.weight), LOADS), 1.0)
 
     lying_weight = 0.0
     for number in range(side.count):
@@ -142,12 +149,12 @@ def _describe_board(board: Record, planes: Array, bags: Record) -> None:
         _describe_side(board, planes, player, bags)
 
     moment = _entry(board, planes, channels.MOMENT, 0, 0)
-    nearest = whole((moment + 1) * (MOMENTS - 1) / 2)
-    add_input(bags, MOMENT + within(nearest, MOMENTS), 1.0)
+    nearest = rounded((moment + 1) * (MOMENTS - 1) / 2)
+    add_input(bags, MOMENT + clamp_index(nearest, MOMENTS), 1.0)
     add_input(bags, MOMENT + MOMENTS, 3 * moment)
 
     load_gap = board.sides[0].pieces[0].weight - board.sides[1].pieces[0].weight
-    add_input(bags, HEAVIER + within(whole(load_gap) + LOADS // 2, LOADS), 1.0)
+    add_input(bags, HEAVIER + clamp_index(rounded(load_gap) + LOADS // 2, LOADS), 1.0)
 
     for place in range(len(SHOWN_OPTIONS)):
         option = _entry(board, planes, channels.BY_ROW, SHOWN_OPTIONS[place], 0)
@@ -209,11 +216,11 @@ def _describe_action(board: Record, planes: Array, action: int, bags: Record) ->
     """Add a landing for each second leg after an action, or else one where the action ends."""
     piece = board.sides[0].pieces[action // ACTIONS_PER_PIECE]
     die = action // DIRECTIONS % 2
-    face = whole(_entry(board, planes, channels.DIE_0 + die, 0, 0) / PER_PIP)
-    other_face = whole(_entry(board, planes, channels.DIE_1 - die, 0, 0) / PER_PIP)
+    face = rounded(_entry(board, planes, channels.DIE_0 + die, 0, 0) / PER_PIP)
+    other_face = rounded(_entry(board, planes, channels.DIE_1 - die, 0, 0) / PER_PIP)
     down, across = STEPS[action % DIRECTIONS]
-    via_row = within(piece.row + face * down, LINES)
-    via_column = within(piece.column + face * across, board.width)
+    via_row = clamp_index(piece.row + face * down, LINES)
+    via_column = clamp_index(piece.column + face * across, board.width)
     via = (via_row, via_column)
 
     may_go_sideways = _entry(board, planes, channels.BY_ROW, SIDEWAYS, 0) > 0.5

@@ -8,7 +8,7 @@ from gravity_env.games.gaining_gravity import planes as channels
 from gravity_env.games.gaining_gravity.board import STEPS
 from gravity_env.games.gaining_gravity.options import ROWS
 from gravity_env.games.gaining_gravity.records import ACTIONS_PER_PIECE, DIRECTIONS, LINES
-from gravity_env.games.landings_in_torch import DenseBags, Slots, Tensor, whole, within
+from gravity_env.games.landings_in_torch import DenseBags, Slots, Tensor, clamp_index, rounded
 
 # An action has a slot for the second leg in each direction, and then one for having no second leg.
 _NO_SECOND_LEG = DIRECTIONS
@@ -43,7 +43,7 @@ class _Board:
 
         self.weights = self.flat[:, :2] / channels.PER_WEIGHT
         self.prey = (self.weights + 1) / 2 * (self.weights > 0)
-        self.dice = whole(self.flat[:, channels.DIE_0 : channels.DIE_1 + 1, 0] / PER_PIP)
+        self.dice = rounded(self.flat[:, channels.DIE_0 : channels.DIE_1 + 1, 0] / PER_PIP)
 
 
 def read(torch: Any, planes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -57,15 +57,17 @@ def read(torch: Any, planes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tens
 
     # By sample and action: where the first leg ends.
     face = board.dice[:, die]
-    via_row = within(board.piece_row[:, 0, piece] + face * down[direction], LINES)
-    via_column = within(board.piece_column[:, 0, piece] + face * across[direction], board.width)
+    via_row = clamp_index(board.piece_row[:, 0, piece] + face * down[direction], LINES)
+    via_column = clamp_index(
+        board.piece_column[:, 0, piece] + face * across[direction], board.width
+    )
 
     # By sample, action and slot: where the turn ends, and whether it may.
     other_face = board.dice[:, 1 - die, None]
     row = via_row[..., None] + other_face * down
     column = via_column[..., None] + other_face * across
-    end = within(row, LINES) * board.width + within(column, board.width)
-    is_on_board = (row == within(row, LINES)) & (column == within(column, board.width))
+    end = clamp_index(row, LINES) * board.width + clamp_index(column, board.width)
+    is_on_board = (row == clamp_index(row, LINES)) & (column == clamp_index(column, board.width))
     may_go_sideways = planes[:, channels.BY_ROW, inputs.SIDEWAYS, :1, None] > 0.5
     is_free = board.weights[:, 1].gather(1, end.flatten(1)).view(end.shape) == 0
     is_leg = (other_face > 0) & is_on_board & ((down != 0) | may_go_sideways) & is_free
@@ -81,7 +83,7 @@ def read(torch: Any, planes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tens
 
 def _offset(rows: Tensor, columns: Tensor) -> Tensor:
     """The place in a window of what lies so many rows and columns away."""
-    return (rows + LINES - 1) * inputs.ACROSS + within(columns.abs(), inputs.ACROSS)
+    return (rows + LINES - 1) * inputs.ACROSS + clamp_index(columns.abs(), inputs.ACROSS)
 
 
 def _boards(torch: Any, board: _Board) -> Tensor:
@@ -91,14 +93,14 @@ def _boards(torch: Any, board: _Board) -> Tensor:
     line = player[:, None] * LINES + board.piece_row
     bags.add(inputs.LINE + line, 1.0)
     bags.add(inputs.LOAD_ON_LINE + line, board.load / 2)
-    load = within(whole(board.load), inputs.LOADS)
+    load = clamp_index(rounded(board.load), inputs.LOADS)
     bags.add(inputs.LOAD + player[:, None] * inputs.LOADS + load, 1.0)
 
     from_rival = _offset(
         board.rows - board.piece_row[:, 1, :1], board.columns - board.piece_column[:, 1, :1]
     )
     bags.add(inputs.RIVALS_PREY + from_rival, board.prey[:, 1])
-    lying = within((board.weights > 0).sum(2), inputs.COUNTS)
+    lying = clamp_index((board.weights > 0).sum(2), inputs.COUNTS)
     bags.add(inputs.LYING + player * inputs.COUNTS + lying, 1.0)
     bags.add(inputs.LYING_WEIGHT + player, board.weights.sum(2) / 4)
     last_squares = [(LINES - 1) * board.width - 1, board.width]  # of each player's line 6
@@ -106,11 +108,11 @@ def _boards(torch: Any, board: _Board) -> Tensor:
 
     moment = board.planes[:, channels.MOMENT, 0, 0]
     # In doubles, so that a half rounds as it does in the routine.
-    nearest = whole((moment.double() + 1) * (inputs.MOMENTS - 1) / 2)
-    bags.add(inputs.MOMENT + within(nearest, inputs.MOMENTS), 1.0)
+    nearest = rounded((moment.double() + 1) * (inputs.MOMENTS - 1) / 2)
+    bags.add(inputs.MOMENT + clamp_index(nearest, inputs.MOMENTS), 1.0)
     bags.add(inputs.MOMENT + inputs.MOMENTS, 3 * moment)
-    load_gap = whole(board.load[:, 0, 0] - board.load[:, 1, 0])
-    bags.add(inputs.HEAVIER + within(load_gap + inputs.LOADS // 2, inputs.LOADS), 1.0)
+    load_gap = rounded(board.load[:, 0, 0] - board.load[:, 1, 0])
+    bags.add(inputs.HEAVIER + clamp_index(load_gap + inputs.LOADS // 2, inputs.LOADS), 1.0)
 
     options = board.planes[:, channels.BY_ROW, list(inputs.SHOWN_OPTIONS), 0]
     bags.add(inputs.OPTIONS + torch.arange(len(inputs.SHOWN_OPTIONS)), options)
@@ -149,7 +151,9 @@ def _landings(torch: Any, board: _Board, slots: Slots, via: Tensor, end: Tensor)
     bags.add((inputs.END + route * 4 * LINES + row)[:, None] + tables, amounts)
     bags.add(inputs.VIA + via_row[:, None] + tables[:3], amounts[:, :3] * has_two_legs[:, None])
 
-    bags.add(inputs.EDGE + within(column.minimum(width - 1 - column), inputs.EDGE_DISTANCES), 1.0)
+    bags.add(
+        inputs.EDGE + clamp_index(column.minimum(width - 1 - column), inputs.EDGE_DISTANCES), 1.0
+    )
     bags.add(inputs.TAKEN, first_prey.sign() + last_prey.sign())
     bags.add(inputs.TAKEN + 1, 2 * (first_prey + last_prey))
     return bags.rows(inputs.LANDING.size)

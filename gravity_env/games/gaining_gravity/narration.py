@@ -6,7 +6,7 @@ from gravity_env.engine.compiler import Record
 from gravity_env.engine.interface import NOBODY, WON
 from gravity_env.games.gaining_gravity.options import Options
 from gravity_env.games.gaining_gravity.records import ACTIONS_PER_PIECE, DIRECTIONS
-from gravity_env.games.presentation import within_set
+from gravity_env.games.presentation import apply_within_set
 from gravity_env.games.state import State
 
 DIRECTION_NAMES = (
@@ -94,7 +94,7 @@ def describe_leg(state: State, action: int) -> str:
     before = state.to_dict()
     piece, choice = divmod(action, ACTIONS_PER_PIECE)
     die, direction = divmod(choice, DIRECTIONS)
-    record_after = within_set(state, action).to_record()
+    record_after = apply_within_set(state, action).to_record()
     after = game.write_position(record_after)
     mover = before["mover"]
 

@@ -12,7 +12,7 @@ from gravity_env.engine.interface import DECISION, NOBODY, Array, bounded
 from gravity_env.engine.intrinsics import LANES, array_at, write_bits
 from gravity_env.engine.vector_memory import read_vector, write_rows, write_vector
 from gravity_env.engine.vectors import Numbers, as_float32, is_any, where
-from gravity_env.games.encoding import fill, numbered, within
+from gravity_env.games.encoding import dotted_labels, fill, numbered
 from gravity_env.games.gaining_gravity.bots import quarters_done
 from gravity_env.games.gaining_gravity.heuristics import danger, prospects, threat
 from gravity_env.games.gaining_gravity.options import ROWS, Options
@@ -104,13 +104,13 @@ def _labels(options: Options) -> tuple[str, ...]:
         *numbered("carried", num_prey),
     ]
     player = [
-        *within(numbered("piece", num_pieces), piece),
+        *dotted_labels(numbered("piece", num_pieces), piece),
         *numbered("lying", num_prey),
         *numbered("banked", num_prey),
     ]
     return (
-        *within(("own", "other"), player),
-        *within(numbered("die", 2), numbered("face", FACES, 1)),
+        *dotted_labels(("own", "other"), player),
+        *dotted_labels(numbered("die", 2), numbered("face", FACES, 1)),
         *numbered("moved_piece", num_pieces),
         "is_mover",
         "moment",

@@ -16,7 +16,7 @@ from numba import int64
 from gravity_env.engine.compiler import Record, compiled, inlined, routine
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, TRUNCATED, WON
 from gravity_env.engine.intrinsics import lowest_bit, overwrite
-from gravity_env.engine.levels import is_level_due, place_of
+from gravity_env.engine.levels import is_level_due, level_field
 from gravity_env.engine.vector_memory import look_up
 from gravity_env.engine.vectors import Numbers, is_any, where
 from gravity_env.games.gaining_gravity.levels import LEVEL_PREY
@@ -434,7 +434,7 @@ def play_within_set(rules: Record, state: Record, move: int) -> None:
     if state.phase == DECISION:
         play_leg(rules, state, move)
     elif is_level_due(rules, state):
-        set_up(rules, state, place_of(rules, move))
+        set_up(rules, state, level_field(rules, move))
     else:
         take_throw(rules, state, move // 10, move % 10)
 

@@ -20,7 +20,7 @@ from gravity_env.games.gaining_gravity.options import FIRST_BLUE_LINE, ROWS
 from gravity_env.games.gaining_gravity.records import LINES, RULES, STATE, layout_of, pieces
 from gravity_env.games.gaining_gravity.rules import half_sign
 from gravity_env.games.gaining_gravity.weights import FITTED
-from gravity_env.games.tables import Terms, band, bands, read_weights, starts, total
+from gravity_env.games.tables import Terms, band, bands, read_weights, table_offsets, weighted_sum
 
 # A table is indexed by the band that a number falls in. These are the bands' lowest numbers.
 PREY_BANDS = bands(1, 2, 3, 4, 6, 8)
@@ -56,7 +56,9 @@ SHAPES = {
     # One weight for each amount of `amount_terms`.
     "amounts": (2, NUM_AMOUNTS),
 }
-LYING, RACE, PROSPECTS, MARGIN, TILTING_PREY, LOADS, LINE, CHASE, AMOUNTS, SIZE = starts(SHAPES)
+LYING, RACE, PROSPECTS, MARGIN, TILTING_PREY, LOADS, LINE, CHASE, AMOUNTS, SIZE = table_offsets(
+    SHAPES
+)
 WEIGHTS = read_weights(FITTED)
 
 
@@ -194,9 +196,9 @@ def terms(rules: Record, state: Record, player: int) -> Terms:
 def score(rules: Record, own: Standing, rival: Standing, moment: int, weights: Array) -> float:
     """The weighted sum of `terms`, from standings that both players' scores can share."""
     return (
-        total(weights, prey_terms(rules, own, rival, moment))
-        + total(weights, piece_terms(rules, own, rival))
-        + total(weights, amount_terms(rules, own, rival, moment))
+        weighted_sum(weights, prey_terms(rules, own, rival, moment))
+        + weighted_sum(weights, piece_terms(rules, own, rival))
+        + weighted_sum(weights, amount_terms(rules, own, rival, moment))
     )
 
 

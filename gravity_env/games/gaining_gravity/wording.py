@@ -75,7 +75,7 @@ class GainingWording(Wording):
         moment = int(state.to_record()["moment"])
         sentences.append(f"The moment is {-moment if mover else moment}.")
         sentences.append(_task(game.options, position))
-        return game.headed(state, "\n".join(sentences))
+        return game.with_level_heading(state, "\n".join(sentences))
 
     def notation(self, state: State, action: int) -> str:
         piece, choice = divmod(action, ACTIONS_PER_PIECE)

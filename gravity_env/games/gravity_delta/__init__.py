@@ -32,7 +32,7 @@ from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.wording import DeltaWording
 from gravity_env.games.landings import Landings
 from gravity_env.games.levels import GameWithLevels
-from gravity_env.games.presentation import plain
+from gravity_env.games.presentation import position_of
 from gravity_env.games.state import State, States
 from gravity_env.pictures.scene import Scene
 
@@ -102,26 +102,30 @@ class GravityDelta(GameWithLevels):
 
     def draw_text(self, state: State) -> str:
         options = self.options_at(state.to_record())
-        return self.headed(state, drawing.draw_text(options, state.to_dict(), self.pull(state)))
+        return self.with_level_heading(
+            state, drawing.draw_text(options, state.to_dict(), self.pull(state))
+        )
 
     def picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        return self.captioned(state, self._draw(state, trail, narrow=False))
+        return self.with_level_caption(state, self._draw(state, trail, narrow=False))
 
     def narrow_picture(self, state: State, trail: Sequence[State] = ()) -> Scene:
-        return self.captioned(state, self._draw(state, trail, narrow=True))
+        return self.with_level_caption(state, self._draw(state, trail, narrow=True))
 
     def _draw(self, state: State, trail: Sequence[State], narrow: bool) -> Scene:
         options = self.options_at(state.to_record())
         layout = Layout(options, narrow, self._track_bottoms[narrow])
-        now = plain(state)
-        past = [plain(earlier) for earlier in trail]
+        now = position_of(state)
+        past = [position_of(earlier) for earlier in trail]
         if state.is_chance:  # a throw is shown only once it is whole
             no_dice = {"green": [0] * self.num_players, "yellow": [0] * self.num_players}
             return picture.draw(layout, now | no_dice, past, pull=0, after_doubles={})
 
         after_doubles = {}
         if now["doubles"]:
-            after_doubles = {action: plain(state.apply(action)) for action in state.legal_actions()}
+            after_doubles = {
+                action: position_of(state.apply(action)) for action in state.legal_actions()
+            }
         return picture.draw(layout, now, past, self.pull(state), after_doubles)
 
     @cached_property

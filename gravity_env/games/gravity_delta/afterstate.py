@@ -10,7 +10,7 @@ from numba import int64
 from gravity_env.engine.compiler import Record, routine
 from gravity_env.engine.sparse_network import INPUTS, put, put_one_of
 from gravity_env.games.afterstates import Afterstates
-from gravity_env.games.encoding import numbered, within
+from gravity_env.games.encoding import dotted_labels, numbered
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import RULES, STATE, on_track
 from gravity_env.games.gravity_delta.rules import apply, seat_after
@@ -39,8 +39,8 @@ def afterstates(options: Options) -> Afterstates:
     ]
     labels: list[str] = []
     for seats in range(players):
-        gap_labels = within(numbered("to_mover", seats), numbered("gap", GAPS, -(GAPS // 2)))
-        labels += within([f"mover_{seats}"], player_labels + gap_labels)
+        gap_labels = dotted_labels(numbered("to_mover", seats), numbered("gap", GAPS, -(GAPS // 2)))
+        labels += dotted_labels([f"mover_{seats}"], player_labels + gap_labels)
 
     pairs_of_players = math.comb(players, 2)
     active = _ACTIVE_PER_PLAYER * players + pairs_of_players

@@ -22,7 +22,7 @@ from gravity_env.games.gravity_delta.records import (
 )
 from gravity_env.games.gravity_delta.rules import play
 from gravity_env.games.gravity_delta.value import WEIGHTS, win_chances
-from gravity_env.games.values import NOTHING, WORST, Chances, added, keep_best
+from gravity_env.games.values import WORST, ZERO_CHANCES, Chances, add_weighted, keep_best
 from gravity_env.schema import Real, Schema
 
 
@@ -83,7 +83,7 @@ def round_chances(
     greedy_actions = (best_for_turn(rules, state) & choices) if styles.greedy else 0
     lookahead_actions = best_for_round(rules, state, choices) if styles.lookahead else 0
 
-    mean = best = NOTHING
+    mean = best = ZERO_CHANCES
     best_own_chance = WORST
     remaining = choices if styles.expert else (greedy_actions | lookahead_actions)
     while remaining:
@@ -94,17 +94,17 @@ def round_chances(
         chances = round_chances(rules, after, player, rivals, weights)
 
         by_greedy = styles.greedy * uniform_probability(action, greedy_actions)
-        mean = added(mean, by_greedy, chances)
+        mean = add_weighted(mean, by_greedy, chances)
         by_lookahead = styles.lookahead * uniform_probability(action, lookahead_actions)
-        mean = added(mean, by_lookahead, chances)
+        mean = add_weighted(mean, by_lookahead, chances)
         if chances[state.mover] > best_own_chance:
             best = chances
             best_own_chance = chances[state.mover]
-    return added(mean, styles.expert, best)
+    return add_weighted(mean, styles.expert, best)
 
 
 @inlined
-def best_plays(rules: Record, state: Record, rivals: Styles, weights: Array) -> int:
+def best_actions(rules: Record, state: Record, rivals: Styles, weights: Array) -> int:
     """The actions that give the mover its best chance to win, as a bit set."""
     mover = int64(state.mover)
     actions = 0
@@ -124,4 +124,4 @@ def best_plays(rules: Record, state: Record, rivals: Styles, weights: Array) -> 
 def expert(rules: Record, state: Record, bot: Record, key: int) -> int:
     greedy, lookahead = bot.parameters[0], bot.parameters[1]  # the fields of `Expert`
     rivals = Styles(greedy, (1 - greedy) * lookahead, (1 - greedy) * (1 - lookahead))
-    return best_plays(on_track(rules, state), state, rivals, WEIGHTS)
+    return best_actions(on_track(rules, state), state, rivals, WEIGHTS)

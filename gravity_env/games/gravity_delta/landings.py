@@ -15,7 +15,14 @@ from gravity_env.engine.intrinsics import array_at, lowest_bit, on_stack
 from gravity_env.games.encoding import PER_PIP
 from gravity_env.games.gravity_delta import planes as channels
 from gravity_env.games.gravity_delta.records import ACTIONS, FIRST_PUSH, FIRST_SHOVE, RULES
-from gravity_env.games.landings import BAGS, InputTables, add_input, end_landing, whole, within
+from gravity_env.games.landings import (
+    BAGS,
+    InputTables,
+    add_input,
+    clamp_index,
+    end_landing,
+    rounded,
+)
 
 SEATS = MAX_PLAYERS
 
@@ -94,28 +101,30 @@ def _read_position(position: Record, planes: Array, spaces: int) -> None:
         while space < spaces - 1 and planes[plane + space] < 0.5:
             space += 1
         position.space[seat] = space
-        position.height[seat] = whole(planes[plane + space]) - 1
-        position.pull[seat] = within(whole(planes[channels.PULL * spaces + space]) + 1, SIGNS) - 1
+        position.height[seat] = rounded(planes[plane + space]) - 1
+        position.pull[seat] = (
+            clamp_index(rounded(planes[channels.PULL * spaces + space]) + 1, SIGNS) - 1
+        )
         # There are as many dice of a colour as seats, so this loop reads the dice too.
-        position.green[seat] = whole(planes[plane + players * spaces] / PER_PIP)
-        position.yellow[seat] = whole(planes[plane + 2 * players * spaces] / PER_PIP)
+        position.green[seat] = rounded(planes[plane + players * spaces] / PER_PIP)
+        position.yellow[seat] = rounded(planes[plane + 2 * players * spaces] / PER_PIP)
 
     turn = (channels.MARKERS + 3 * players) * spaces  # the first channel of TURN is the doubles
-    position.doubles = whole(planes[turn] / PER_PIP)
-    starter = whole(channels.SEATS_PER_UNIT * planes[turn + channels.STARTER_IN_TURN * spaces])
-    position.later_players = within(starter + players - 1, 2 * players) % players
+    position.doubles = rounded(planes[turn] / PER_PIP)
+    starter = rounded(channels.SEATS_PER_UNIT * planes[turn + channels.STARTER_IN_TURN * spaces])
+    position.later_players = clamp_index(starter + players - 1, 2 * players) % players
 
 
 @inlined
 def _add_space(bags: Record, table: int, position: Record, space: int) -> None:
     """Describe a space in the PER_SPACE inputs from `table` on."""
-    add_input(bags, table + within(position.home_ship - space, TO_HOME), 1.0)
-    add_input(bags, table + TO_HOME + within(space, TO_HOLE), 1.0)
+    add_input(bags, table + clamp_index(position.home_ship - space, TO_HOME), 1.0)
+    add_input(bags, table + TO_HOME + clamp_index(space, TO_HOLE), 1.0)
 
 
 @inlined
 def _gap_index(gap: int) -> int:
-    return within(gap + GAPS // 2, GAPS)
+    return clamp_index(gap + GAPS // 2, GAPS)
 
 
 @inlined
@@ -129,7 +138,7 @@ def _describe_board(position: Record, bags: Record) -> None:
         space = position.space[seat]
         _add_space(bags, SPACE + seat * PER_SPACE, position, space)
         add_input(bags, PULL + SIGNS * seat + position.pull[seat] + 1, 1.0)
-        add_input(bags, HEIGHT + SEATS * seat + within(position.height[seat], SEATS), 1.0)
+        add_input(bags, HEIGHT + SEATS * seat + clamp_index(position.height[seat], SEATS), 1.0)
         lead = (space - position.space[0]) / LEAD_UNIT
         add_input(bags, LEAD + seat, max(-MAX_LEAD, min(MAX_LEAD, lead)))
         for other in range(seat):
@@ -148,7 +157,7 @@ def _describe_arrival(
     This sets `position.space_after`, and returns the space where the marker lands.
     """
     start = position.space[seat]
-    end = within(start + distance, position.home_ship + 1)
+    end = clamp_index(start + distance, position.home_ship + 1)
     _add_space(bags, ARRIVAL + seat * PER_SPACE, position, end)
     add_input(bags, TRAVEL + seat, (end - start) / TRAVEL_UNIT)
     position.space_after[seat] = end
@@ -180,8 +189,8 @@ def _describe_neighbours(position: Record, seat: int, bags: Record) -> int:
         ahead = min(ahead, gap) if gap > 0 else ahead
         # A marker in the Black Hole is no mass.
         behind = min(behind, -gap) if gap < 0 < position.space_after[other] else behind
-    add_input(bags, TO_NEIGHBOUR + 2 * seat * TO_HOLE + within(ahead, TO_HOLE), 1.0)
-    add_input(bags, TO_NEIGHBOUR + (2 * seat + 1) * TO_HOLE + within(behind, TO_HOLE), 1.0)
+    add_input(bags, TO_NEIGHBOUR + 2 * seat * TO_HOLE + clamp_index(ahead, TO_HOLE), 1.0)
+    add_input(bags, TO_NEIGHBOUR + (2 * seat + 1) * TO_HOLE + clamp_index(behind, TO_HOLE), 1.0)
 
     side = int64(behind > ahead) - int64(behind < ahead)  # the sign, without a branch
     table = NEARER_SIDE + (2 * seat + int64(_drafts_later(position, seat))) * SIGNS
@@ -194,11 +203,11 @@ def _describe_reply(position: Record, seat: int, move: int, mover_space: int, ba
     """Describe a reply in which the later player `seat` goes by `move` spaces."""
     space = position.space_after[seat] + move
     table = REPLY_MOVE + (position.later_players * SEATS + seat) * MOVES
-    add_input(bags, table + within(move + MOVES // 2, MOVES), 1.0)
+    add_input(bags, table + clamp_index(move + MOVES // 2, MOVES), 1.0)
     table = REPLY_GAP + (2 * seat + int64(move == 0)) * GAPS
     add_input(bags, table + _gap_index(space - mover_space), 1.0)
     table = REPLY_TO_HOME + seat * TO_HOME
-    add_input(bags, table + within(position.home_ship - space, TO_HOME), 1.0)
+    add_input(bags, table + clamp_index(position.home_ship - space, TO_HOME), 1.0)
 
 
 @compiled
@@ -259,8 +268,8 @@ def _describe_action(position: Record, action: int, bags: Record) -> None:
         end_landing(bags, action)
         return
 
-    green_die = within(action // 4, position.players)
-    yellow_die = within(action % 4, position.players)
+    green_die = clamp_index(action // 4, position.players)
+    yellow_die = clamp_index(action % 4, position.players)
     difference = position.green[green_die] - position.yellow[yellow_die]
     if difference:
         end = _describe_arrival(position, 0, difference * position.pull[0], True, bags)

@@ -7,7 +7,7 @@ from gravity_env.games.gravity_delta import landings as inputs
 from gravity_env.games.gravity_delta import planes as channels
 from gravity_env.games.gravity_delta.landings import GAPS, SEATS, SIGNS
 from gravity_env.games.gravity_delta.records import FIRST_PUSH, FIRST_SHOVE
-from gravity_env.games.landings_in_torch import DenseBags, Slots, Tensor, whole, within
+from gravity_env.games.landings_in_torch import DenseBags, Slots, Tensor, clamp_index, rounded
 
 # An action has a slot for each landing that it might have: one for each shove, then one for each
 # push, and a last one for an ordinary move.
@@ -42,14 +42,14 @@ def read(torch: Any, planes: Tensor, mask: Tensor) -> tuple[Tensor, Tensor, Tens
     # By sample and slot: whether that shove or push would be legal after a draft of doubles.
     shoved = 1 + slot[:_FIRST_PUSH_SLOT] // 2
     is_forward = slot[:_FIRST_PUSH_SLOT] % 2 == 0
-    can_shove = (shoved < players) & (is_forward | (space[:, within(shoved, players)] > 0))
+    can_shove = (shoved < players) & (is_forward | (space[:, clamp_index(shoved, players)] > 0))
     rides = (space == space[:, :1]) & (positions.height > positions.height[:, :1])
     can_push = rides.any(1, keepdim=True)
     can_follow = torch.cat([can_shove, can_push, can_push], 1)
 
     # By sample, action and slot: whether the slot is a landing.
-    green_die = within(action // 4, players)
-    yellow_die = within(action % 4, players)
+    green_die = clamp_index(action // 4, players)
+    yellow_die = clamp_index(action % 4, players)
     difference = positions.green[:, green_die] - positions.yellow[:, yellow_die]
     is_draft = action < FIRST_SHOVE
     follows_doubles = (is_draft & (difference == 0))[..., None] & can_follow[:, None]
@@ -68,16 +68,16 @@ def _read_positions(planes: Tensor) -> _Positions:
     markers, green, yellow, *_ = planes[:, channels.MARKERS :].split(players, 1)
     turn = planes[:, -len(channels.TURN) :, :1]
     space = markers.argmax(2)
-    starter = whole(channels.SEATS_PER_UNIT * turn[:, channels.STARTER_IN_TURN])
+    starter = rounded(channels.SEATS_PER_UNIT * turn[:, channels.STARTER_IN_TURN])
     return _Positions(
         home_ship=planes[:, channels.HOME_SHIP].argmax(1, keepdim=True),
-        doubles=whole(turn[:, channels.DOUBLES_IN_TURN] / PER_PIP),
-        later_players=within(starter + players - 1, 2 * players) % players,
+        doubles=rounded(turn[:, channels.DOUBLES_IN_TURN] / PER_PIP),
+        later_players=clamp_index(starter + players - 1, 2 * players) % players,
         space=space,
-        height=whole(markers.amax(2)) - 1,
-        pull=whole(planes[:, channels.PULL].gather(1, space)),
-        green=whole(green[..., 0] / PER_PIP),
-        yellow=whole(yellow[..., 0] / PER_PIP),
+        height=rounded(markers.amax(2)) - 1,
+        pull=rounded(planes[:, channels.PULL].gather(1, space)),
+        green=rounded(green[..., 0] / PER_PIP),
+        yellow=rounded(yellow[..., 0] / PER_PIP),
     )
 
 
@@ -85,12 +85,12 @@ def _add_space(
     bags: DenseBags, table: Tensor, positions: _Positions, space: Tensor, value: Tensor
 ) -> None:
     """Describe a space in the PER_SPACE inputs from `table` on."""
-    bags.add(table + within(positions.home_ship - space, inputs.TO_HOME), value)
-    bags.add(table + inputs.TO_HOME + within(space, inputs.TO_HOLE), value)
+    bags.add(table + clamp_index(positions.home_ship - space, inputs.TO_HOME), value)
+    bags.add(table + inputs.TO_HOME + clamp_index(space, inputs.TO_HOLE), value)
 
 
 def _gap_index(gap: Tensor) -> Tensor:
-    return within(gap + GAPS // 2, GAPS)
+    return clamp_index(gap + GAPS // 2, GAPS)
 
 
 def _board_inputs(torch: Any, positions: _Positions) -> Tensor:
@@ -100,7 +100,7 @@ def _board_inputs(torch: Any, positions: _Positions) -> Tensor:
 
     _add_space(bags, inputs.SPACE + seat * inputs.PER_SPACE, positions, space, 1.0)
     bags.add(inputs.PULL + SIGNS * seat + positions.pull + 1, 1.0)
-    bags.add(inputs.HEIGHT + SEATS * seat + within(positions.height, SEATS), 1.0)
+    bags.add(inputs.HEIGHT + SEATS * seat + clamp_index(positions.height, SEATS), 1.0)
     lead = (space - space[:, :1]) / inputs.LEAD_UNIT
     bags.add(inputs.LEAD + seat, lead.clamp(-inputs.MAX_LEAD, inputs.MAX_LEAD))
 
@@ -125,13 +125,13 @@ def _landing_inputs(torch: Any, positions: _Positions, slots: Slots) -> Tensor:
     is_push = ~(is_move | is_shove)
 
     # Which marker is sent, and where. `a.where(condition, b)` is `a` where the condition holds.
-    green_die = within(action // 4, players)
-    yellow_die = within(action % 4, players)
+    green_die = clamp_index(action // 4, players)
+    yellow_die = clamp_index(action % 4, players)
     face = positions.green.gather(1, green_die).where(is_draft, positions.doubles)
     move = (face - positions.yellow.gather(1, yellow_die)) * positions.pull[:, :1]
     shove = face * (1 - slot % 2 * 2)  # an odd slot sends the others back
     distance = move.where(is_move, shove.where(is_shove, -shove))
-    seat = within(1 + slot // 2, players) * is_shove  # all but a shove send the mover, seat 0
+    seat = clamp_index(1 + slot // 2, players) * is_shove  # all but a shove send the mover, seat 0
     start = space.gather(1, seat)
     end = (start + distance).clamp(min=0).minimum(positions.home_ship)
     _add_space(bags, inputs.ARRIVAL + seat * inputs.PER_SPACE, positions, end, 1.0)
@@ -171,9 +171,9 @@ def _add_rest_of_round(bags: DenseBags, after: _Positions, seat: Tensor) -> None
     behind = (-gap).where((gap < 0) & (space[:, None] > 0), far).amin(2)
     side = (behind - ahead).sign()
     tables = inputs.TO_NEIGHBOUR + 2 * seat * inputs.TO_HOLE
-    bags.add(tables + within(ahead, inputs.TO_HOLE), 1.0)
+    bags.add(tables + clamp_index(ahead, inputs.TO_HOLE), 1.0)
     tables = inputs.TO_NEIGHBOUR + (2 * seat + 1) * inputs.TO_HOLE
-    bags.add(tables + within(behind, inputs.TO_HOLE), 1.0)
+    bags.add(tables + clamp_index(behind, inputs.TO_HOLE), 1.0)
     bags.add(inputs.NEARER_SIDE + (2 * seat + drafts_later.long()) * SIGNS + side + 1, 1.0)
 
     # By landing, seat and pair of dice: the replies.
@@ -184,8 +184,8 @@ def _add_rest_of_round(bags: DenseBags, after: _Positions, seat: Tensor) -> None
     reached = space[..., None] + move
     seats = seat[:, None]
     tables = inputs.REPLY_MOVE + (after.later_players[..., None] * SEATS + seats) * inputs.MOVES
-    bags.add(tables + within(move + inputs.MOVES // 2, inputs.MOVES), is_reply)
+    bags.add(tables + clamp_index(move + inputs.MOVES // 2, inputs.MOVES), is_reply)
     tables = inputs.REPLY_GAP + (2 * seats + (move == 0).long()) * GAPS
     bags.add(tables + _gap_index(reached - space[:, :1, None]), is_reply)
-    to_home = within(home_ship[..., None] - reached, inputs.TO_HOME)
+    to_home = clamp_index(home_ship[..., None] - reached, inputs.TO_HOME)
     bags.add(inputs.REPLY_TO_HOME + seats * inputs.TO_HOME + to_home, is_reply)

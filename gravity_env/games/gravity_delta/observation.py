@@ -23,7 +23,7 @@ from gravity_env.engine.grids import (
 )
 from gravity_env.engine.interface import NOBODY, OBSERVATION_BOUND, Array
 from gravity_env.engine.intrinsics import array_at, count_bits, lowest_bit
-from gravity_env.games.encoding import within
+from gravity_env.games.encoding import dotted_labels
 from gravity_env.games.gravity_delta.options import Options
 from gravity_env.games.gravity_delta.records import (
     ACTIONS,
@@ -86,7 +86,11 @@ def observations(options: Options) -> dict[str, Observation]:
 
     by_seat = []
     for seats in range(options.players):
-        by_seat += [*within([f"seat_{seats}"], PLAYER_ENTRIES), f"green_{seats}", f"yellow_{seats}"]
+        by_seat += [
+            *dotted_labels([f"seat_{seats}"], PLAYER_ENTRIES),
+            f"green_{seats}",
+            f"yellow_{seats}",
+        ]
     labels = (*by_seat, "doubles")
     return {
         "board": Observation(board, size, ACTIONS, progress=0, labels=labels),

@@ -18,7 +18,16 @@ from gravity_env.games.gravity_delta.records import (
 from gravity_env.games.gravity_delta.track import BLACK_HOLE
 from gravity_env.pictures import look
 from gravity_env.pictures.look import FAINT, GOLD, INK, NAMES, NIGHT, PANEL, PLAYERS, RAISED, mix
-from gravity_env.pictures.scene import Box, Line, Point, Polygon, Scene, Text, circle, regular
+from gravity_env.pictures.scene import (
+    Box,
+    Line,
+    Point,
+    Polygon,
+    Scene,
+    Text,
+    circle,
+    regular_polygon,
+)
 
 
 class _Tray(NamedTuple):
@@ -286,7 +295,7 @@ def _draw_home_ship(scene: Scene, centre: Point, radius: float) -> None:
     scene.add(circle((x, y - radius / 6), 0.42 * radius, "#9be7ff"))
     hull = [
         (x + 0.85 * radius * dx, y + radius * (0.15 + 0.28 * dy))
-        for dx, dy in regular((0, 0), 1, 16)
+        for dx, dy in regular_polygon((0, 0), 1, 16)
     ]
     scene.add(Polygon(hull, INK))
     for porthole in (-1, 0, 1):
@@ -356,7 +365,7 @@ def _draw_dice(
         if shape.corners == 3:  # a triangle would seem to sit too high
             y += 5
         radius = shape.max_radius * min(1, area.width / 62)
-        outline = regular((x, y), radius, shape.corners, shape.turn)
+        outline = regular_polygon((x, y), radius, shape.corners, shape.turn)
 
         was_just_taken = earlier_faces and earlier_faces[-1][die]
         edge = PLAYERS[trail[-1]["mover"]] if was_just_taken else dim

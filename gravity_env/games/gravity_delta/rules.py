@@ -18,7 +18,7 @@ from gravity_env.engine.grids import (
     where,
 )
 from gravity_env.engine.interface import CHANCE, DECISION, NOBODY, TRUNCATED, WON
-from gravity_env.engine.levels import is_level_due, place_of
+from gravity_env.engine.levels import is_level_due, level_field
 from gravity_env.games.gravity_delta.levels import track_length
 from gravity_env.games.gravity_delta.records import (
     ARRIVED,
@@ -180,7 +180,7 @@ def take_throw(rules: Record, state: Record, face: int) -> None:
 def take_outcome(rules: Record, state: Record, outcome: int) -> None:
     """Apply the draw of the level or of the first starter, or one die."""
     if is_level_due(rules, state):
-        state.level = place_of(rules, outcome)
+        state.level = level_field(rules, outcome)
         state.level_track = track_length(outcome)
     elif state.mover == NOBODY:
         state.mover = state.starter = outcome

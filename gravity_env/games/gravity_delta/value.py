@@ -23,7 +23,7 @@ from gravity_env.games.gravity_delta.track import (
     space,
 )
 from gravity_env.games.gravity_delta.weights import FITTED
-from gravity_env.games.tables import Terms, band, bands, read_weights, starts, total
+from gravity_env.games.tables import Terms, band, bands, read_weights, table_offsets, weighted_sum
 from gravity_env.games.values import Chances
 
 STAGE_BANDS = bands(4, 7, 11, 17)
@@ -50,7 +50,7 @@ SHAPES = {
     "lag": (2, _STAGES),  # stage; the weight is multiplied by the root of the distance
     "rival": (2, _COARSE_STAGES, 2, _GAPS),  # stage, whether the rival moves later, its lead
 }
-DISTANCE, PLACE, STACK, LAG, RIVAL, SIZE = starts(SHAPES)
+DISTANCE, PLACE, STACK, LAG, RIVAL, SIZE = table_offsets(SHAPES)
 WEIGHTS = read_weights(FITTED)
 
 
@@ -125,7 +125,7 @@ def strength(rules: Record, state: Record, player: int, weights: Array) -> float
     """A number in proportion to a player's chance: exp(logit) while the game goes on."""
     if state.phase == WON or player >= rules.players:
         return 1.0 * (player == state.winner)  # 1 for the winner; 0 for a loser or an empty seat
-    return math.exp(total(weights, terms(rules, state, player)))
+    return math.exp(weighted_sum(weights, terms(rules, state, player)))
 
 
 @compiled

@@ -98,7 +98,7 @@ class DeltaWording(Wording):
             lines.append(f"You took doubles. Now shove or push by {position['doubles']}.")
         else:
             lines.append(f"{PULLS[game.pull(state)]} Now take a green and a yellow die.")
-        return game.headed(state, "\n".join(lines))
+        return game.with_level_heading(state, "\n".join(lines))
 
     def notation(self, state: State, action: int) -> str:
         if action < FIRST_SHOVE:

@@ -57,9 +57,9 @@ from gravity_env.solver.delta.tracks import row_of
 #   HERO        maximises both chances of a cell, which are a lower and an upper bound.
 #   OPPONENT    picks uniformly among the best keys, which keys.py has set beforehand.
 #   DICE_BLIND  is an OPPONENT whose key is the same whatever dice it leaves.
-#   SELFISH     maximises its own chance, as all the others do. That chance is the key, and the
+#   MAXN        maximises its own chance, as all the others do. That chance is the key, and the
 #               cell's other two are those of the next two seats.
-HERO, OPPONENT, DICE_BLIND, SELFISH = range(4)
+HERO, OPPONENT, DICE_BLIND, MAXN = range(4)
 
 
 class Turn(NamedTuple):
@@ -227,8 +227,8 @@ def choose_greens(turn: Turn, hand: int, style: int) -> Cells:
         return top
     for die in range(dice):
         total = add_if_tied(total, after_taking(turn.green_addresses, hand, die), top)
-    # Among SELFISH players, the cells go on to the previous seat, whose chance must be their key.
-    return rotated(with_keys(averaged(total), top)) if style == SELFISH else averaged(total)
+    # Among MAXN players, the cells go on to the previous seat, whose chance must be their key.
+    return rotated(with_keys(averaged(total), top)) if style == MAXN else averaged(total)
 
 
 @entry
@@ -241,7 +241,7 @@ def back_up(game: Array, turn: Turn, style: int, tracks: Array, batch: Array, ou
             choose_yellows(turn, turn.yellows[yellow], style)
             for green in range(0, len(turn.greens), WIDTH):
                 cells = choose_greens(turn, green, style)
-                store(target, cells if style == SELFISH else with_keys(cells, load(target)))
+                store(target, cells if style == MAXN else with_keys(cells, load(target)))
                 target += VECTOR_BYTES
 
 

@@ -13,7 +13,7 @@ from gravity_env.games.gravity_delta.bots import round_scores, score
 from gravity_env.games.gravity_delta.records import STATE
 from gravity_env.games.gravity_delta.rules import end_turn
 from gravity_env.solver.delta.cells import KEY
-from gravity_env.solver.delta.search import selfish_chances
+from gravity_env.solver.delta.search import maxn_chances
 
 RANDOM, GREEDY, LOOKAHEAD, EQUILIBRIUM = range(4)  # as in `table.OPPONENTS`
 
@@ -36,7 +36,7 @@ def opponent_key(
     if opponent == LOOKAHEAD:
         return round_scores(rules, state)[mover]
     if opponent == EQUILIBRIUM:
-        return selfish_chances(rules, rows, equilibrium, state)[mover]
+        return maxn_chances(rules, rows, equilibrium, state)[mover]
     return 0.0
 
 

@@ -17,7 +17,13 @@ from gravity_env.games.state import as_mask
 from gravity_env.solver.delta import search, squeeze
 from gravity_env.solver.delta.round import Round, bytes_per_track
 from gravity_env.solver.delta.tracks import START, all_tracks, count_tracks, index_rows
-from gravity_env.solver.problem import PROCESS_BYTES, Problem, inducted, narrowed, noted
+from gravity_env.solver.problem import (
+    PROCESS_BYTES,
+    Problem,
+    after_induction,
+    with_status,
+    with_tighter_bounds,
+)
 from gravity_env.solver.table import Table
 
 MAX_SWEEPS = 300  # in one call of `improve`
@@ -65,7 +71,7 @@ class DeltaProblem(Problem):
         while len(table.equilibrium) and not _is_induction_over(table, tolerance):
             chances = exact_round.back_up_equilibrium(table.equilibrium)
             drift = abs(chances - table.equilibrium).max()
-            table = inducted(table, chances, 1, drift)
+            table = after_induction(table, chances, 1, drift)
             yield table
 
         exact_round.set_opponent(table.against, table.equilibrium)
@@ -90,12 +96,12 @@ class DeltaProblem(Problem):
                 lower = table.lower
             if not is_upper:
                 upper = table.upper
-            table = narrowed(table, lower, upper, 1)
+            table = with_tighter_bounds(table, lower, upper, 1)
             guesser.learn(after, _last_seat_bounds(table), is_lower and is_upper)
 
             lower_at_start = float(table.lower[:, START].mean(dtype=float))
             upper_at_start = float(table.upper[:, START].mean(dtype=float))
-            yield noted(table, bounds=(lower_at_start, upper_at_start))
+            yield with_status(table, bounds=(lower_at_start, upper_at_start))
 
     def _sweep(self, exact_round: Round, bounds: Array) -> Array:
         """Back up a round for each seat of the hero, from `bounds` for the last seat.
@@ -120,7 +126,7 @@ class DeltaProblem(Problem):
 
     def equilibrium_policy(self, table: Table, states: Array) -> Array:
         actions = np.empty(len(states), np.int64)
-        search.write_selfish_actions(
+        search.write_maxn_actions(
             self.game.own_rules, self._rows, table.equilibrium, self.fields(states), actions
         )
         return as_mask(actions, self.game.num_actions)

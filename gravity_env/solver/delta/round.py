@@ -96,7 +96,7 @@ class Round:
         for mover, stage in enumerate(self._stages):
             # A winner has 1 in its own lane, and a stage's lanes start at the seat after the mover.
             stage[-3:, ..., :3] = np.roll(np.eye(3), mover + 1, axis=0)[:, None, None]
-        return self._back_up([backup.SELFISH] * 3)[:, :3].T
+        return self._back_up([backup.MAXN] * 3)[:, :3].T
 
     def _back_up(self, styles: list[int]) -> Array:
         """Each track's mean cell over all throws, as (tracks, LANES), given each seat's style."""

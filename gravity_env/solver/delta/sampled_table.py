@@ -32,8 +32,8 @@ from gravity_env.solver.policies import policy_of, tells_its_policy
 from gravity_env.solver.problems import problem_of
 from gravity_env.solver.solution import load_equilibrium
 
-FEWEST_THROWS = 2  # in a position: for a variance, and for each half of a sample
-MOST_ASKS = 12  # with evenly spaced keys, they show a tie of two, three or four actions exactly
+MIN_THROWS = 2  # in a position: for a variance, and for each half of a sample
+MAX_ASKS = 12  # with evenly spaced keys, they show a tie of two, three or four actions exactly
 MOST_ROUNDS = 6_000_000
 LONGEST_TRACK = 45
 
@@ -151,7 +151,7 @@ class _Sampler:
         throws_in_time = self._check_speed(allowance)
         if is_random and not tells_its_policy(agent):
             # Too few asks and too few throws both loosen the bound, so they share the time.
-            self.asks = int(np.clip(math.sqrt(throws_in_time / _THROWS_PER_ASK), 1, MOST_ASKS))
+            self.asks = int(np.clip(math.sqrt(throws_in_time / _THROWS_PER_ASK), 1, MAX_ASKS))
         self._stand_in = self._nearest_stand_in()
 
     def sample(
@@ -184,8 +184,8 @@ class _Sampler:
     def _blocks(
         self, shares: Array, size: int, allowance: Allowance, rng: np.random.Generator
     ) -> Iterator[Array]:
-        """The positions to throw in: FEWEST_THROWS in each, and then more by their `shares`."""
-        required = np.repeat(np.arange(len(shares)), FEWEST_THROWS)
+        """The positions to throw in: MIN_THROWS in each, and then more by their `shares`."""
+        required = np.repeat(np.arange(len(shares)), MIN_THROWS)
         yield from np.array_split(required, math.ceil(len(required) / _BLOCK_ROUNDS))
 
         # Systematic sampling: evenly spaced points, at one random offset, in the summed shares.
@@ -246,7 +246,7 @@ class _Sampler:
                 break
 
         seconds_per_throw = seconds_per_round * self.rounds.size / self._agent_threads
-        needed = 2 * FEWEST_THROWS * seconds_per_throw  # for the pilot and the table
+        needed = 2 * MIN_THROWS * seconds_per_throw  # for the pilot and the table
         if needed > allowance.seconds_left:
             raise SlowAgentError(
                 f"Agent {self._agent.name!r} is too slow for a table in this time. "

@@ -33,7 +33,7 @@ def table_chance(rules: Record, rows: Array, values: Array, state: Record, playe
 
 
 @compiled
-def selfish_chances(rules: Record, rows: Array, values: Array, state: Record) -> ThreeChances:
+def maxn_chances(rules: Record, rows: Array, values: Array, state: Record) -> ThreeChances:
     """Each of three players' chance if all maximise their own (max^n), with ties averaged.
 
     A mover compares its chances in float32, as the backup does, so that both see the same ties.
@@ -53,7 +53,7 @@ def selfish_chances(rules: Record, rows: Array, values: Array, state: Record) ->
         after = clone(state)
         play(rules, after, lowest_bit(remaining))
         remaining &= remaining - 1
-        chances = selfish_chances(rules, rows, values, after)
+        chances = maxn_chances(rules, rows, values, after)
         own = float32(chances[state.mover])
         if own > best + TIE:
             ties = 1
@@ -68,7 +68,7 @@ def selfish_chances(rules: Record, rows: Array, values: Array, state: Record) ->
 
 
 @compiled
-def selfish_actions(rules: Record, rows: Array, values: Array, state: Record) -> int:
+def maxn_actions(rules: Record, rows: Array, values: Array, state: Record) -> int:
     """The best actions of `equilibrium`, as a bit set."""
     actions = 0
     best = WORST
@@ -78,7 +78,7 @@ def selfish_actions(rules: Record, rows: Array, values: Array, state: Record) ->
         remaining &= remaining - 1
         after = clone(state)
         play(rules, after, action)
-        own = float32(selfish_chances(rules, rows, values, after)[state.mover])
+        own = float32(maxn_chances(rules, rows, values, after)[state.mover])
         actions, best = keep_best(actions, best, action, float(own))
     return actions
 
@@ -95,7 +95,7 @@ def hero_chance(rules: Record, tables: Tables, state: Record, hero: int) -> floa
     elif len(tables.bot):
         remaining = call(tables.bot[0].routine, (rules, state, tables.bot[0], 0))
     else:
-        remaining = selfish_actions(rules, tables.rows, tables.equilibrium, state)
+        remaining = maxn_actions(rules, tables.rows, tables.equilibrium, state)
 
     count = 0
     total = 0.0
@@ -134,8 +134,6 @@ def write_table_chances(
 
 
 @entry
-def write_selfish_actions(
-    game: Array, rows: Array, values: Array, states: Array, out: Array
-) -> None:
+def write_maxn_actions(game: Array, rows: Array, values: Array, states: Array, out: Array) -> None:
     for index in range(len(states)):
-        out[index] = selfish_actions(game[0], rows, values, states[index])
+        out[index] = maxn_actions(game[0], rows, values, states[index])

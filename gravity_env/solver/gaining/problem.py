@@ -27,14 +27,14 @@ from gravity_env.solver.gaining.graph import (
 )
 from gravity_env.solver.gaining.response import Response
 from gravity_env.solver.gaining.sides import Sides, all_sides, count_sides
-from gravity_env.solver.policies import PolicyOf, bot_policy
+from gravity_env.solver.policies import AgentPolicy, bot_policy
 from gravity_env.solver.problem import (
     PROCESS_BYTES,
     Responding,
     Responses,
-    inducted,
-    narrowed,
-    noted,
+    after_induction,
+    with_status,
+    with_tighter_bounds,
 )
 from gravity_env.solver.table import Table
 
@@ -90,7 +90,7 @@ class GainingProblem(Responding):
         graph = self.graph()
         while len(table.equilibrium) and not _is_induction_over(table):
             chances, drift = minimax.induct(graph, table.equilibrium[0], SWEEPS_AT_ONCE)
-            table = inducted(table, chances[None], SWEEPS_AT_ONCE, drift)
+            table = after_induction(table, chances[None], SWEEPS_AT_ONCE, drift)
             yield table
 
         # Start from the table's bounds. `lower` and `upper` are views, which the sweeps update.
@@ -100,8 +100,8 @@ class GainingProblem(Responding):
         np.minimum(upper, table.upper, out=upper)
         for _ in range(0, MOST_SWEEPS, SWEEPS_AT_ONCE):
             response.sweep(SWEEPS_AT_ONCE)
-            table = narrowed(table, lower, upper, SWEEPS_AT_ONCE)
-            yield noted(table, bounds=self.opening_bounds(response))
+            table = with_tighter_bounds(table, lower, upper, SWEEPS_AT_ONCE)
+            yield with_status(table, bounds=self.opening_bounds(response))
 
     def graph(self) -> Graph:
         return build_graph(self.game, self._sides)
@@ -129,7 +129,7 @@ class GainingProblem(Responding):
         seed: int,
         progress: Callable[[str, float, float], None],
     ) -> Responses:
-        policy = PolicyOf(agent, threads, seed)
+        policy = AgentPolicy(agent, threads, seed)
         graph = self.graph()
 
         def respond_to(seat: int) -> tuple[tuple[float, float], Array]:

@@ -29,7 +29,7 @@ from gravity_env.authoring import (
 from gravity_env.games import stored_game
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.gravity_delta import GravityDelta
-from gravity_env.games.registration import kinds
+from gravity_env.games.registration import game_classes
 from gravity_env.solver.delta.problem import DeltaProblem
 from gravity_env.solver.problems import problem_of
 from tests.env.games import race
@@ -48,7 +48,11 @@ def test_a_registered_game_has_a_name_and_ids():
     game = load_game("Little Race")
     assert game == load_game("little_race_v0") == load_game(REFERENCE)
     assert (game.title, game.reference, game.code) == ("Little Race", REFERENCE, REFERENCE)
-    assert [kind.name for kind in kinds.values()] == ["gaining_gravity", "gravity_delta", game.name]
+    assert [kind.name for kind in game_classes.values()] == [
+        "gaining_gravity",
+        "gravity_delta",
+        game.name,
+    ]
     assert pettingzoo.make("aec", "gravity_env/little_race-v0").game == game
     assert gymnasium.make_vec("gravity_env/LittleRace-v0", 2).unwrapped.game == game
     check_env(gymnasium.make("gravity_env/LittleRace-v0").unwrapped)
@@ -118,7 +122,7 @@ class Listed(Schema):
 def test_what_cannot_work_is_refused(parts, message):
     with pytest.raises(InputError, match=f"Cannot register the game Changed: .*{message}"):
         register_game(race_with(**parts))
-    assert len(kinds) == 2
+    assert len(game_classes) == 2
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from gravity_env import InputError, States, load_game
 from gravity_env.envs.aec import GravityAEC
 from gravity_env.envs.spaces import observation_box
 from gravity_env.games.gaining_gravity.board import STEPS
-from gravity_env.games.presentation import within_set
+from gravity_env.games.presentation import apply_within_set
 from tests.conftest import decisions, gym_id
 from tests.strategies import any_game, gaining_gravity_options, gravity_delta_options
 
@@ -139,7 +139,7 @@ def test_a_leg_lands_where_the_manual_says(options, steps):
         maps, scalars = read(state)
         for action in state.legal_actions():
             piece, face = f"own_piece_{action // 16}", 8 * scalars[f"die_{action // 8 % 2}"]
-            after, _ = read(within_set(state, action), state.current_player)
+            after, _ = read(apply_within_set(state, action), state.current_player)
             landing = where(maps[piece]) + face * np.array(STEPS[action % 8])
             assert where(after[piece]) == landing.tolist()
 

@@ -66,7 +66,7 @@ class NetworkAgent(TorchAgent):
         parameters = checkpoint.search | dict(parameters)
         super().__init__(game, name, parameters, seed, Conditions.of(checkpoint))
         spec = NetworkSpec.of(game, self.observation, self.preprocessing)
-        self.network = building.frozen(
+        self.network = building.build_for_play(
             lambda: building.build(checkpoint.network, spec), checkpoint.weights, name
         )
         self.thread_safe = not self._runs_users_code(checkpoint)

@@ -12,12 +12,12 @@ from gravity_env import Game, InputError, State, States
 from gravity_env.agents.abilities import GivesProbabilities
 from gravity_env.agents.agent import sample
 from gravity_env.agents.bot import MayHaveShortcut
-from gravity_env.agents.shortcut import Policy, Shortcut
+from gravity_env.agents.shortcut import PolicyGraph, Shortcut
 from gravity_env.engine.interface import Array
 from gravity_env.games.observations import FunctionObservation
 from gravity_env.schema import Real
 from gravity_training.agents.conditions import Conditions
-from gravity_training.agents.searching import Outputs, Search, masks_for
+from gravity_training.agents.searching import Outputs, SearchSettings, masks_for
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.networks.inference import Inference
 
@@ -28,7 +28,7 @@ Forward = Callable[[Array, Array], tuple[Array, Array]]
 """A network's scores and values, for observations and masks."""
 
 
-class PolicyParameters(Search):
+class PolicyParameters(SearchSettings):
     """What may follow the name of a policy network's agent."""
 
     sample: bool = False
@@ -109,7 +109,7 @@ class PolicyAgent(MayHaveShortcut, GivesProbabilities):
         if self._inference is None:
             return None
         graph, weights = self._inference.graph, self._inference.weights
-        policy = Policy(self.game, self.observation, graph, weights, self.hidden, self.sample)
+        policy = PolicyGraph(self.game, self.observation, graph, weights, self.hidden, self.sample)
         return policy.shortcut()
 
     @property

@@ -61,7 +61,7 @@ def stored_agent(
             keywords = sb3_arguments.with_classes("network", checkpoint.network.parameters)
             return new_policy(kind, inputs, actions, keywords)
 
-    policy = building.frozen(build, checkpoint.weights, name)
+    policy = building.build_for_play(build, checkpoint.weights, name)
     return SB3Agent(policy, game, name, parameters, seed, Conditions.of(checkpoint))
 
 

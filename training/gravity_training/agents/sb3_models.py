@@ -226,7 +226,7 @@ def _stored_conditions(
     units = ValueUnits()
     if not has_env and _was_under_normaliser(attributes):
         units = units.with_unknown(NORMALISER)
-    return Conditions("", preprocessing.NONE, units)
+    return Conditions("", preprocessing.NO_PREPROCESSING, units)
 
 
 def _with_wrappers(
@@ -259,7 +259,11 @@ def _with_statements(
                 f"frame_stack is {frames}, and the model stacks {stack.frames} frames."
             )
     elif stated.normalize.lower() == "false":
-        steps = preprocessing.NONE.then_stack(frames, axis) if frames else preprocessing.NONE
+        steps = (
+            preprocessing.NO_PREPROCESSING.then_stack(frames, axis)
+            if frames
+            else preprocessing.NO_PREPROCESSING
+        )
     else:
         normaliser = _load_normaliser(Path(stated.normalize).expanduser())
         steps = _stacked_and_normalised(normaliser, frames, axis, policy, game)
@@ -284,12 +288,16 @@ def _stacked_and_normalised(
 ) -> Preprocessing:
     """The two steps in their order, which the size of the normaliser's statistics tells."""
     if not frames:
-        return wrappers.after_normaliser(preprocessing.NONE, normaliser)
+        return wrappers.after_normaliser(preprocessing.NO_PREPROCESSING, normaliser)
     normalised_size = spaces.flatdim(normaliser.observation_space)
     input_size = spaces.flatdim(policy.observation_space)
     if input_size in (normalised_size, normalised_size + game.num_actions):
-        return wrappers.after_normaliser(preprocessing.NONE.then_stack(frames, axis), normaliser)
-    return wrappers.after_normaliser(preprocessing.NONE, normaliser).then_stack(frames, axis)
+        return wrappers.after_normaliser(
+            preprocessing.NO_PREPROCESSING.then_stack(frames, axis), normaliser
+        )
+    return wrappers.after_normaliser(preprocessing.NO_PREPROCESSING, normaliser).then_stack(
+        frames, axis
+    )
 
 
 # What a saved model shows of a normaliser that it does not hold. SB3 saves the last observations

@@ -18,7 +18,7 @@ _MAX_TREES = 4096  # in one call of `search`
 _MAX_NODES = MAX_EVALUATIONS // 8  # likewise, since several threads may search at once
 
 
-class Search(Schema):
+class SearchSettings(Schema):
     """The settings of a search over a policy network, and which values that network has learnt."""
 
     simulations: Whole = Field(default=0, ge=0, le=MAX_SIMULATIONS)

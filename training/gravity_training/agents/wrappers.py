@@ -61,7 +61,7 @@ def task_of(env: VecEnv) -> tuple[Game, str] | None:
 
 def preprocessing_of(env: VecEnv | None) -> Preprocessing:
     """What the normalisers and the frame stacks around `env` now do to an observation."""
-    steps = preprocessing.NONE
+    steps = preprocessing.NO_PREPROCESSING
     for wrapper in wrappers_of(env):
         if isinstance(wrapper, VecNormalize):
             steps = after_normaliser(steps, wrapper)

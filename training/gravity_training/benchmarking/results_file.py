@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from gravity_env import InputError
 from gravity_env.schema import Schema, Whole
-from gravity_env.storage.files import check_size, naming, writing
+from gravity_env.storage.files import check_size, errors_naming, writing
 from gravity_env.storage.formats import Format, LaterReleaseError
 from gravity_training.benchmarking import migration
 from gravity_training.benchmarking.entries import SweepPoint
@@ -58,7 +58,7 @@ class ResultsFile(Schema):
             raise InputError(f"{source} is no {FILE}, and no benchmark's folder that holds one.")
         check_size(path)
         try:
-            with naming(path):
+            with errors_naming(path):
                 contents = json.loads(path.read_bytes())
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not a benchmark's {FILE}: {error}.") from None

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from gravity_env import Game, InputError, load_game
-from gravity_env.errors import brief, guess, unknown
+from gravity_env.errors import brief, did_you_mean, unknown
 from gravity_env.schema import Schema, Weights, Whole
 from gravity_env.storage.documents import (
     find_document,
@@ -327,7 +327,7 @@ def _find(name: str | Path) -> Path:
         return find_document(name, "suite", "suites")
     with suppress(InputError):
         return config_path(name)
-    hint = guess(Path(name).stem, [*shipped("suites"), *shipped()])
+    hint = did_you_mean(Path(name).stem, [*shipped("suites"), *shipped()])
     raise InputError(
         f"There is no suite or config file {name}.{hint} The shipped suites are "
         f"{', '.join(shipped('suites'))}."

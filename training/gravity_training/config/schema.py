@@ -34,7 +34,7 @@ from gravity_training.config.hyperparameters import Hyperparameters
 from gravity_training.config.schedules import Schedule, Weight
 from gravity_training.config.sections import (
     MAX_NAMED_OPPONENTS,
-    League,
+    LeagueSettings,
     Part,
     Parts,
     PositionsFile,
@@ -65,7 +65,7 @@ class Config(Schema):
     wrappers: Parts = ()
     opponents: WeightsByName = {"greedy": 1.0}
     curriculum: tuple[Stage, ...] = ()
-    league: League = League()
+    league: LeagueSettings = LeagueSettings()
     network: Network = Field({}, validate_default=True)  # filled in by `defaults.for_network`
     hyperparameters: SerializeAsAny[Hyperparameters] = Field({}, validate_default=True)
     reward_shaping: Weight | Shaping = 0.0

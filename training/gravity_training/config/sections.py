@@ -23,7 +23,7 @@ class Stage(Schema):
     opponents: WeightsByName
 
 
-class League(Schema):
+class LeagueSettings(Schema):
     """The frozen snapshots of the learner that the opponent `self` stands for.
 
     The latest `size` snapshots are kept. One is taken every `snapshot_every` steps, which is a

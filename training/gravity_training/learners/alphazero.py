@@ -22,7 +22,7 @@ from gravity_env import Game, States
 from gravity_env.agents.agent import sample
 from gravity_env.engine.interface import ANY_STATE, Array
 from gravity_env.envs.seeding import derive_seed
-from gravity_training.agents.searching import Search, masks_for
+from gravity_training.agents.searching import SearchSettings, masks_for
 from gravity_training.checkpoint import Checkpoint
 from gravity_training.config.schema import Config
 from gravity_training.learners.alphazero_kernels import backpropagate_compiled
@@ -157,7 +157,7 @@ class AlphaZeroLearner(Learner):
         check_buffer(settings["buffer_size"], floats, "hyperparameters.buffer_size")
         floats_of_a_move = 2 * ANY_STATE.itemsize // 4 + game.num_actions
         check_buffer(config.num_envs * settings["n_steps"], floats_of_a_move, "num_envs or n_steps")
-        self.search = Search(
+        self.search = SearchSettings(
             simulations=settings["simulations"],
             afterstate_weight=settings["afterstate_weight"],
             value_scale=settings["value_scale"],

@@ -11,7 +11,7 @@ import numpy as np
 from gravity_env import Game, InputError
 from gravity_env.errors import brief
 from gravity_env.registry import Registry
-from gravity_training.preprocessing import NONE, Preprocessing
+from gravity_training.preprocessing import NO_PREPROCESSING, Preprocessing
 
 MASKED = -1e9  # the logit of an illegal action: finite, so that 0 times its log-probability is 0
 
@@ -40,7 +40,9 @@ class NetworkSpec:
         return math.prod(self.observation_shape)
 
     @classmethod
-    def of(cls, game: Game, observation: str, steps: Preprocessing = NONE) -> "NetworkSpec":
+    def of(
+        cls, game: Game, observation: str, steps: Preprocessing = NO_PREPROCESSING
+    ) -> "NetworkSpec":
         """The spec for an observation of `game`, after these steps of preprocessing."""
         kind = game.observation(observation)
         shape = steps.shape_after(kind.shape)

@@ -24,7 +24,9 @@ from gravity_training.networks.architecture import Network
 _SPEC = "_gravity_spec"  # the attribute in which a network keeps what it was built from
 _EXAMPLES = 32  # the games in an example batch
 _EXAMPLE_STEPS = 6  # the random actions that are played in each
-_SPARE_WEIGHTS = 10**7  # `frozen` builds at most so many weights beyond twice those it is given
+_SPARE_WEIGHTS = (
+    10**7
+)  # `build_for_play` builds at most so many weights beyond twice those it is given
 _TENSOR_OVERHEAD = 1000  # in weights, so that very many small tensors count as large too
 
 
@@ -132,7 +134,7 @@ def _describe_output(thing: Any) -> str:
     return f"a {type(thing).__name__}"
 
 
-def frozen(make: Callable[[], nn.Module], weights: Tensors, source: str) -> Any:
+def build_for_play(make: Callable[[], nn.Module], weights: Tensors, source: str) -> Any:
     """The network that `make` builds, with these weights, for play.
 
     Building it leaves torch's random generator as it was. The sizes of its layers come from a file,

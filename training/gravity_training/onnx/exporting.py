@@ -12,7 +12,7 @@ from gravity_env.agents.references import AgentReference
 from gravity_env.agents.registry import AgentLike, resolve, resolve_with_game
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.registry import is_reference
-from gravity_env.storage.files import held, new_file, replacing
+from gravity_env.storage.files import exclusive_write, new_file, replacing
 from gravity_training.agents.policy import PolicyAgent
 from gravity_training.agents.shipped import shipped_checkpoints
 from gravity_training.onnx.graph import INPUTS, Graph
@@ -48,7 +48,7 @@ def export_agent(
     (reference,), game = resolve_with_game([agent], game, trust)
     path = _destination(path, reference, force)
     policy = _exportable(reference.load(game))
-    with held(path):
+    with exclusive_write(path):
         states = _random_decisions(policy.game)
         inputs = [states.observe(policy.observation), states.action_mask]
         graph = Graph(policy)

@@ -57,7 +57,7 @@ def check_device(name: str) -> None:
         raise InputError(f"PyTorch finds no device {name!r} here. Use device=cpu.")
 
 
-def describe_run(folder: RunFolder, config: Config) -> None:
+def write_config_and_command(folder: RunFolder, config: Config) -> None:
     """Write a run's config and its command, and clear away files that a crash left half-written."""
     with replacing(folder.config) as draft:
         write_yaml(config.resolved(), draft)

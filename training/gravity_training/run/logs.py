@@ -22,7 +22,7 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 from gravity_env.registry import users_code
-from gravity_env.storage.files import as_text, writing
+from gravity_env.storage.files import escape_formula, writing
 from gravity_training.learners.recorder import Record
 from gravity_training.run_folder import RunFolder
 
@@ -70,7 +70,7 @@ class Logs:
     def write(self, timesteps: int, values: Mapping[str, float], records: Sequence[Record]) -> None:
         """Add a row, from the run's own values and from what its logger has recorded."""
         row = numbers_in(records, "csv") | dict(values)
-        cells = {as_text(name): f"{value:.6g}" for name, value in row.items()}
+        cells = {escape_formula(name): f"{value:.6g}" for name, value in row.items()}
         if cells.keys() - self._columns:
             self._csv_file.close()
             self._csv_file = self._reopen_csv(list(row), timesteps)
@@ -120,7 +120,7 @@ class Logs:
             last_kept = first_cells.index([str(timesteps)])
             del rows[last_kept + 1 :]
 
-        new = [name for name in map(as_text, ["timesteps", *columns]) if name not in header]
+        new = [name for name in map(escape_formula, ["timesteps", *columns]) if name not in header]
         self._columns = [*header, *dict.fromkeys(new)]
         with writing(self._csv_path) as file:
             padded = (row + [""] * (len(self._columns) - len(row)) for row in rows)

@@ -275,7 +275,7 @@ class Run:
         if self._logs:  # with whatever the callbacks recorded as they ended
             self._logs.write_events(self.learner.logger.take(self.learner.timesteps))
         else:  # it had finished, though perhaps not its last files
-            guards.describe_run(self.folder, self.config)
+            guards.write_config_and_command(self.folder, self.config)
         self.learner.progress = self._spent().share
         if checkpoint := self._checkpoint():
             checkpoint.save(self.folder.final)
@@ -316,7 +316,7 @@ class Run:
         with self._blaming():
             starting.check_checkpoint(self.learner)
         folder = self.folder
-        guards.describe_run(folder, self.config)
+        guards.write_config_and_command(folder, self.config)
         if not self._is_light:
             inputs.write_copies(self._input_files, folder.inputs)
         if self._keeps_state and not folder.resume.exists():
@@ -393,7 +393,7 @@ class Run:
                 f"resumed. To train on from it, begin a new run with start_from={folder.name}"
             )
         state = state_file.read(folder.resume) if folder.resume.exists() else {}
-        with state_file.blaming(folder.resume):
+        with state_file.errors_naming_file(folder.resume):
             origin = Origin(**state["origin"]) if "origin" in state else None
             self._counters = _Counters(**state.get("counters", {}))
             self._saved_steps = int(state["learner"]["timesteps"]) if "learner" in state else 0
@@ -401,7 +401,7 @@ class Run:
         return state
 
     def _restore(self, state: dict[str, Any]) -> None:
-        with state_file.blaming(self.folder.resume):
+        with state_file.errors_naming_file(self.folder.resume):
             if state.get("is_older"):
                 load_older_state(self.learner, state["learner"])
             else:

@@ -68,7 +68,7 @@ def check_checkpoint(learner: Learner) -> None:
         outputs = [_with_fixed_noise(agent.scores, states) for agent in agents]
     else:
         spec = learner.network_spec()
-        rebuilt = building.frozen(
+        rebuilt = building.build_for_play(
             lambda: building.build(checkpoint.network, spec), checkpoint.weights, "The checkpoint"
         )
         live = copy.deepcopy(learner.network).cpu().eval()

@@ -39,7 +39,7 @@ def read(path: Path) -> dict[str, Any]:
     """The state that `write` saved, in this release or an earlier one."""
     with tensor_files.opened(path, FORMAT) as file:
         contents: Contents = file.metadata | {"tensors": file.tensors()}
-    with blaming(path):
+    with errors_naming_file(path):
         contents = FORMAT.upgraded(contents, "it")
         if "state" in contents:  # a migration has decoded it
             return dict(contents["state"])
@@ -47,7 +47,7 @@ def read(path: Path) -> dict[str, Any]:
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def errors_naming_file(path: Path) -> Iterator[None]:
     """Report an error within the block as an `InputError` about the file at `path`."""
     try:
         yield
