@@ -26,9 +26,12 @@ def derive(key: int, label: int) -> int:
 
 @inlined
 def below(key: int, count: int) -> int:
-    """A uniform integer from 0 to `count` - 1."""
-    # The key's low 48 bits, read as a fraction, times `count`. Above 2 ** 15 that can overflow.
-    return ((key & 0xFFFFFFFFFFFF) * count) >> 48
+    """A uniform integer from 0 to `count` - 1. `count` may be up to 2 ** 38."""
+    # The key's low 48 bits, read as a fraction, times `count`. That product can overflow 64 bits,
+    # so each half of the fraction is multiplied alone.
+    high_half = (key >> 24) & 0xFFFFFF
+    low_half = key & 0xFFFFFF
+    return (high_half * count + ((low_half * count) >> 24)) >> 24
 
 
 @inlined

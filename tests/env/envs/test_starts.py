@@ -24,6 +24,14 @@ def test_a_share_of_new_games_begin_at_the_starts_with_the_caller_to_move(game):
     assert len(counts) == 4
 
 
+def test_every_part_of_a_long_list_of_starts_is_drawn():
+    game = load_game("miniature")
+    quarters = decisions(game, 4, steps=5)
+    starts = Starts(quarters[np.repeat(range(4), 50_000)], 1)
+    counts = Counter(game.batch(2000, 0, starts=starts).states)
+    assert [counts[state] for state in quarters] == pytest.approx([500] * 4, abs=80)
+
+
 def test_the_other_games_are_as_they_would_have_been_also_in_a_copy():
     game = load_game("miniature")
     starts = Starts(decisions(game, 4, steps=5), 0.5)
