@@ -45,6 +45,7 @@ pictures: .venv/installed-dev
 		$(BIN)/gravity replay build/pictures/$$game.jsonl --gif docs/pictures/$$game.gif; done
 	$(BIN)/python -m tools.page_pictures
 	$(BIN)/python -m tools.plane_pictures
+	$(BIN)/python -m tools.guide_pictures
 
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks.speed

@@ -4,6 +4,11 @@ use_directory_urls: false  # so that it can be read from the disk, with no serve
 
 nav:
   - Start: index.md
+  - Guides:
+      - guide-training.md
+      - guide-benchmarking.md
+      - guide-judging.md
+      - glossary.md
   - Games:
       - gaining-gravity.md
       - gravity-delta.md
@@ -23,11 +28,11 @@ nav:
       - benchmarks.md
       - ablations.md
       - solver.md
-      - speed.md
   - Extending:
       - own-code.md
       - own-game.md
       - architecture.md
+  - measurements.md
   - reference.md
 not_in_nav: /source/
 

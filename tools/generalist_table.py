@@ -1,4 +1,4 @@
-"""Measure the generalists on boards that they never saw, for docs/levels.md."""
+"""Measure the generalists on boards that they never saw, for docs/measurements.md."""
 
 from gravity_env import Game, evaluate, load_game
 

@@ -19,7 +19,9 @@ import numpy as np
 from gravity_env import States
 from gravity_env.agents import value_agent
 from gravity_env.agents.value_agent import ValueAgent
+from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import ANY_STATE, Array, apply_each
+from gravity_env.engine.intrinsics import call
 from gravity_env.games.mistakes import regrets_of
 
 MAX_TURNS = 100  # the network's value stands for the result of a rollout that lasts longer
@@ -117,12 +119,19 @@ def _finish_turns(agent: ValueAgent, states: States) -> States:
 
 
 def _chances_of_player_0(agent: ValueAgent, states: States) -> Array:
-    """V at depth 1, and T at depth 2. `agent.chances` would take only decisions."""
+    """V at depth 1, and T at depth 2. `agent.action_values` would take only decisions."""
     _, firsts, inverse = np.unique(_state_ids(states), return_index=True, return_inverse=True)
-    out = np.empty((len(firsts), 1))
+    out = np.empty(len(firsts))
     arguments = (states.game.rules, agent.record(), states[firsts].array, out)
-    value_agent._chances(value_agent._win_chance.address, *arguments)
-    return out[inverse, 0]
+    _write_chances(value_agent._win_chance.address, *arguments)
+    return out[inverse]
+
+
+@entry
+def _write_chances(address: int, game: Array, bots: Array, states: Array, out: Array) -> None:
+    for index in range(len(states)):
+        billionths = call(address, (game[0], states[index], bots[0], 0))
+        out[index] = billionths / 1e9
 
 
 def _state_ids(states: States) -> Array:

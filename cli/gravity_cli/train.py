@@ -66,7 +66,7 @@ def train(
                     output.print(status.execution)
                 bar(_summary(status), status.timesteps, status.total)
                 if not output.is_terminal and tenths > tenths_shown:
-                    output.print(f"{tenths / 10:4.0%} {_summary(status)}")
+                    output.print(f"{tenths / 10:4.0%} done: {_summary(status)}")
             tenths_shown = tenths
             execution_shown = status.execution
 

@@ -1,4 +1,4 @@
-# Four tracks over both games. docs/benchmarks.md has the protocol and the leaderboard. The tasks, the
+# Four tracks over both games. docs/benchmarks.md has the protocol. The tasks, the
 # budget and the seeds are fixed: a change to them is a new `protocol`, with new baselines.
 protocol: 2
 baselines: challenge

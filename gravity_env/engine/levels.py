@@ -27,7 +27,7 @@ def is_level_due(rules: Record, state: Record) -> bool:
 @inlined
 def draw_level(rules: Record, key: int) -> int:
     """The number of the level in the game whose dice come from `key`."""
-    # `below` would overflow for so many levels, so this takes a remainder of 62 random bits.
+    # A remainder, and not `below`, since a seed must keep the level that it has always drawn.
     bits = derive(key, _LEVEL_LABEL) & (2**62 - 1)
     return rules.start_level + bits % rules.num_levels
 

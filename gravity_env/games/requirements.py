@@ -110,7 +110,8 @@ def _check_rules_are_filled(game: Game) -> None:
     for field in own_fields(game.rules_dtype):
         if field not in options:
             raise InputError(
-                f"no option fills the field {field!r} of rules_dtype.{did_you_mean(field, options)} "
+                f"no option fills the field {field!r} of rules_dtype."
+                f"{did_you_mean(field, options)} "
                 "Add an option of that name, or fill the field in your own build_rules."
             )
     game.build_rules()

@@ -113,7 +113,8 @@ def checked_opponent(game: Game, against: str | None) -> str:
     against = problem.usual_opponent if against is None else against
     if not isinstance(against, str) or against not in OPPONENTS:
         raise InputError(
-            f"There are no exact values against {brief(against)}.{did_you_mean(against, OPPONENTS)} "
+            f"There are no exact values against {brief(against)}."
+            f"{did_you_mean(against, OPPONENTS)} "
             f"Solving and grading take one of: {', '.join(OPPONENTS)}. Against any other agent, "
             "`gravity evaluate AGENT --against OPPONENT` measures a win rate, and "
             "`gravity exploit OPPONENT` looks for the best response."

@@ -1,5 +1,6 @@
 """Each example and bridge works with its library's current release. -s prints the versions."""
 
+import csv
 import json
 import re
 import shlex
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.installs.conftest import ROOT, TORCH, Environment
+from tests.test_docs import blocks
 
 # The libraries' own wrappers for PettingZoo, which the examples do not use.
 WRAPPERS = {
@@ -85,6 +87,38 @@ def test_the_notebook_trains_an_agent_and_shows_its_curve_and_a_replay(wheel, tm
     print(printed := "".join(line for one in outputs for line in one.get("text", [])))
     assert float(re.search(r"against greedy: (\S+)%", printed)[1]) > 60
     assert "Warning" not in printed
+
+
+READ_MLFLOW = """
+import json, mlflow
+(run,) = mlflow.search_runs(output_format="list")
+curve = mlflow.MlflowClient().get_metric_history(run.info.run_id, "evaluation_win_rate")
+points = sorted([point.step, point.value] for point in curve)
+print(json.dumps([run.info.status, run.data.params["algorithm"], points]))
+"""
+
+
+def test_the_manuals_tracker_logs_a_run_to_mlflow(wheel, tmp_path):
+    environment = Environment(tmp_path, f"{wheel}[train]", "mlflow", TORCH)
+    print(versions(environment, "mlflow"))
+    store = f"sqlite:///{tmp_path / 'mlflow.db'}"
+    environment.variables |= {"MLFLOW_TRACKING_URI": store, "MLFLOW_DISABLE_TELEMETRY": "true"}
+    page = ROOT / "docs" / "own-code.md"
+    (code,) = (block for block in blocks(page, "python") if "class Track" in block)
+    (config,) = (block for block in blocks(page, "yaml") if "mine:Track" in block)
+    (environment.folder / "mine.py").write_text(code)
+    (environment.folder / "config.yaml").write_text(config)
+
+    short = ["total_timesteps=8192", "evaluation={games: 20, every: 4096}"]
+    output = environment.run("gravity", "train", "config.yaml", *short, "--out", "run")
+    assert "Traceback" not in output
+
+    with open(environment.folder / "run" / "progress.csv") as file:
+        rows = [row for row in csv.DictReader(file) if row["evaluation_win_rate"]]
+    curve = [[int(row["timesteps"]), float(row["evaluation_win_rate"])] for row in rows]
+    assert len(curve) == 2
+    stored = environment.run("python", "-c", READ_MLFLOW).splitlines()[-1]
+    assert json.loads(stored) == ["FINISHED", "maskable_ppo", curve]
 
 
 def bridged(name, wheel, folder, *for_tests):

@@ -1,7 +1,6 @@
 """Training on a file of positions: `imitation`, and games that begin from it."""
 
 import json
-import shlex
 import shutil
 import signal
 from pathlib import Path
@@ -15,7 +14,6 @@ from gravity_training import Checkpoint, load_agent, load_config, make_vec_env, 
 from gravity_training.benchmarking.merging import _file_digests
 from gravity_training.run.identity import Identity
 from gravity_training.run.starting import new_learner
-from tests.test_docs import blocks, section
 from tests.training.conftest import tiny
 from tests.training.test_runs import stop_at, weights
 
@@ -25,35 +23,6 @@ SAMPLE = ROOT / "tests" / "data" / "positions_v1.jsonl"
 
 def delta(algorithm, *overrides, file=SAMPLE):
     return tiny(algorithm, f"positions.file={file}", *overrides, name="gravity_delta_3")
-
-
-def test_the_manuals_walk_through_mends_a_short_run(gravity):
-    page = ROOT / "docs" / "exams.md"
-    shown = section(page, "From a diagnosis to a better agent")
-    scripts = [block for block in blocks(page, "sh") if block in shown]
-    lines = "".join(scripts).replace("\\\n", "").splitlines()
-    commands = [shlex.split(line, comments=True)[1:] for line in lines]
-    begin, diagnose, save, mend, gate, confirm = commands
-    assert "total_timesteps=100_000" in begin
-
-    def run(*words):
-        status, output, errors = gravity(*words)
-        assert status == 0, errors
-        return output
-
-    run(*begin)
-    worst = list(json.loads(run(*diagnose, "--json"))["by_theme"])[:2]
-    assert all(f"“{theme}”" in Path("first.html").read_text() for theme in worst)
-    assert all(theme in shown for theme in worst)
-    run(*save)
-    run(*mend)
-    assert float(gate[gate.index("--at-least") + 1]) == 0.1
-    run(*gate)
-    before, after = json.loads(run(*confirm, "--json"))
-    for theme in worst:
-        assert (
-            after["by_theme"][theme]["per_decision"] < before["by_theme"][theme]["per_decision"] / 2
-        )
 
 
 def test_imitation_learns_a_files_best_actions_and_its_values(tmp_path):
