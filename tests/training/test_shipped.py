@@ -3,13 +3,15 @@ import pickle
 
 import pytest
 
-from gravity_env import evaluate, load_game
+from gravity_env import evaluate, grade, load_game
 from gravity_env.storage.documents import shipped
 from gravity_training import load_agent, load_config
 from gravity_training.agents.shipped import shipped_checkpoints
 from gravity_training.run.identity import Identity
 from tests.conftest import decisions
 from tests.training.test_planes import WIDE
+from tools import agent_tables
+from tools.measurements import published
 
 SETS = load_game("gaining_gravity", sets_to_win=1)
 THREE, FOUR = load_game("gravity_delta", players=3), load_game("gravity_delta")
@@ -27,6 +29,9 @@ SHORT = load_game("short")
         ("champion", THREE, 900, 0.53),
         ("champion", SHORT, 3000, 0.47),
         ("champion:prune=true", FOUR, 400, 0.36),
+        ("adaptive", THREE, 900, 0.63),
+        ("adaptive", SHORT, 3000, 0.48),
+        ("adaptive", FOUR, 400, 0.39),
         ("master", SETS, 1000, 0.71),
         ("generalist", UNSEEN, 4000, 0.72),
         ("generalist", load_game("gaining_gravity", sets_to_win=1, layout=WIDE), 2000, 0.65),
@@ -48,8 +53,29 @@ def test_master_wins_more_than_its_share_against_expert(game, games):
     )
 
 
+def test_adaptive_gives_little_away_to_equilibrium_where_master_gives_away_much():
+    adaptive, master = (
+        grade(name, SHORT, "equilibrium", games=600).regret.per_game
+        for name in ("adaptive", "master")
+    )
+    assert adaptive < 0.01
+    assert master > 0.03
+
+
+@pytest.mark.parametrize("table", agent_tables.TABLES)
+def test_the_manual_has_the_stored_results(table):
+    assert published(table) == agent_tables.table_of(table, agent_tables.stored_results())
+
+
+@pytest.mark.parametrize("key", ["short/adaptive/lookahead", "short/champion/greedy"])
+def test_a_stored_result_is_that_of_the_shipped_weights(key):
+    stored = agent_tables.stored_results()[key]
+    measured = agent_tables.measure(key, stored["games"], minutes=0)
+    assert measured["win_rate"] == pytest.approx(stored["win_rate"], abs=0.005)
+
+
 def test_each_is_small_and_was_trained_with_its_shipped_config():
-    assert len(shipped_checkpoints()) == 14
+    assert len(shipped_checkpoints()) == 17
     for path, checkpoint in shipped_checkpoints().items():
         config = load_config(shipped()[f"{path.parent.name}_{path.stem}"])
         plays_itself = any("self" in stage.opponents for stage in config.stages())
