@@ -155,5 +155,5 @@ class GravityDelta(GameWithLevels):
         return narration.describe_action(state, move, self.pull(state))
 
     def length(self, draws: Array) -> Array:
-        dice_thrown = super().length(draws) - 1  # one draw is for the first starter
-        return dice_thrown // (2 * self.num_players)
+        # The division also drops the draw of the first starter, if the game had one.
+        return super().length(draws) // (2 * self.num_players)

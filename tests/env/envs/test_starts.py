@@ -32,6 +32,16 @@ def test_every_part_of_a_long_list_of_starts_is_drawn():
     assert [counts[state] for state in quarters] == pytest.approx([500] * 4, abs=80)
 
 
+def test_a_games_length_counts_from_its_start():
+    game = load_game("gravity_delta", players=3)
+    batch = game.batch(1, 0, starts=Starts(game.initial_states(1).sample_chance(0), 1))
+    step = batch.reset()
+    assert batch.lengths[0] == 0
+    while batch.states[0].to_dict()["round"] == 0:
+        step = batch.step(step.action_mask.argmax(1))
+    assert batch.lengths[0] == 1
+
+
 def test_the_other_games_are_as_they_would_have_been_also_in_a_copy():
     game = load_game("miniature")
     starts = Starts(decisions(game, 4, steps=5), 0.5)
