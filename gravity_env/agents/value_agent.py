@@ -268,11 +268,11 @@ class ValueAgent(Compiled, GivesActionValues):
                 number = list(self.replies).index(name)
                 search["shares"][kind, number] = share * weight / sum(weights.values())
 
-        search["listed"] = bool(afterstates.throws)
-        search["throws"] = len(afterstates.throws) or self.parameters.throws
+        search["lists_throws"] = bool(afterstates.throws)
+        search["num_throws"] = len(afterstates.throws) or self.parameters.throws
         for number, (outcome, chance) in enumerate(afterstates.throws):
-            search["outcome"][number] = outcome
-            search["chance"][number] = chance
+            search["throw_outcomes"][number] = outcome
+            search["throw_probabilities"][number] = chance
         return array, matrices
 
     def __getstate__(self) -> dict[str, Any]:

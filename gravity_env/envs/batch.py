@@ -158,7 +158,7 @@ class Batch:
         self._memories.array[chosen] = 0
         if start is not None:
             self._states[chosen] = start
-        command = loop.DEAL if start is None else loop.BEGIN
+        command = loop.RESET if start is None else loop.RESET_TO_STATE
         step = self._run(command, chosen, self._no_actions)
         self._dealt = True
         if mask is not None:  # fill the rows of the slots that were not reset
@@ -390,7 +390,7 @@ class Batch:
             if self._watch:
                 self._watch(waiting, answers[waiting])
             self._seats.show_watchers(self._slots, self._states, waiting, answers, self._memories)
-            self._run_loop(loop.ANSWER, waiting, answers, step)
+            self._run_loop(loop.AGENT_STEP, waiting, answers, step)
 
         if self.keep_final:
             self.final_observation = self._formatted_final(step.terminated | step.truncated)

@@ -1,7 +1,14 @@
-"""The compiled loop that plays games: it deals, throws the dice, and lets the bots move.
+"""The compiled loop that plays games: it begins them, throws the dice, and lets the bots move.
 
-A batch has a *slot* for each game in progress, and calls `run` to advance them. The *caller* is the
-code that steps the batch. A *role* is the number by which the loop knows a player; see `Seats`.
+Start reading at `run`.
+
+| Word | Meaning |
+|---|---|
+| Slot | The place of one game in a batch |
+| Caller | The code that steps the batch |
+| Seat | A player's number in a game |
+| Role | Who sits in a seat: an index into `Batch.seats`, or from MAX_PLAYERS on into the pool |
+| To deal | To reset a slot to a new game |
 
 Python passes a single record, such as the rules or the config, as an array of one.
 """
@@ -38,7 +45,7 @@ from gravity_env.games.requirements import MAX_REDEALS
 MAX_POOL = 32
 MAX_ROLES = MAX_PLAYERS + MAX_POOL
 CALLER, COMPILED, PYTHON, POOL = range(4)  # who plays a role
-STEP, ANSWER, DEAL, BEGIN, OBSERVE = range(5)  # the commands; see `run`
+STEP, AGENT_STEP, RESET, RESET_TO_STATE, OBSERVE = range(5)  # the commands; see `run`
 
 # The modes by name, and below them as the numbers that CONFIG holds.
 AUTORESET_MODES = ("same_step", "next_step", "disabled")
@@ -63,7 +70,7 @@ SLOT = np.dtype(
         ("dice_key", "i8"),  # for this episode's throws
         ("choice_key", "i8"),  # for the agents' random choices in this episode
         ("decisions", "i4"),  # made in this episode
-        ("draws", "i4"),  # the chance nodes of this episode
+        ("draws", "i4"),  # how many chance nodes this episode has had
         ("redeals", "i4"),  # games that ended unseen since the caller last acted
         ("seating", "i1", MAX_PLAYERS),  # by seat, a role, before rotation and the pool's draw
         ("roles", "i1", MAX_PLAYERS),  # by seat, the role in this episode
@@ -188,7 +195,8 @@ def play_on(rules: Record, config: Record, slot: Record, state: Record) -> bool:
             slot.observer = state.mover
             return True
 
-        # A Python agent may have a compiled shortcut, which gives no actions where it cannot help.
+        # A Python agent may have a compiled copy of its policy. If that gives no actions, the
+        # agent is asked in Python.
         bot = config.bots[role]
         key = choice_key(slot)
         best = best_actions(rules, state, bot, key) if bot.routine else 0
@@ -214,7 +222,7 @@ def action_taken(config: Record, slot: Record, state: Record, action: int) -> in
 def take_step(rules: Record, config: Record, slot: Record, state: Record, action: int) -> None:
     """Play the caller's action, or handle an illegal one as the config says."""
     taken = action_taken(config, slot, state, action)
-    slot.illegal = taken != action or taken < 0
+    slot.illegal = taken != action or taken < 0  # the second test catches the action -1
     if taken < 0:
         state.phase = FORFEITED
         state.legal = 0
@@ -226,20 +234,20 @@ def take_step(rules: Record, config: Record, slot: Record, state: Record, action
 def run_command(
     rules: Record, config: Record, slot: Record, state: Record, command: int, action: int
 ) -> bool:
-    """Run a command in one slot. Returns False if the game was over already, and stays so."""
+    """Run a command in one slot. Returns False if there is no game to play on."""
     was_over = state.phase >= WON
-    if command != ANSWER and command != OBSERVE:
+    if command != AGENT_STEP and command != OBSERVE:
         slot.redeals = 0
         slot.illegal = False
 
-    if command == DEAL or (command == STEP and was_over and config.autoreset == NEXT_STEP):
+    if command == RESET or (command == STEP and was_over and config.autoreset == NEXT_STEP):
         deal(rules, config, slot, state)
         return True
-    if command == BEGIN:
+    if command == RESET_TO_STATE:
         take_seats(rules, config, slot, int64(state.mover), begin_episode(slot))
-        # A game's length leaves out one draw for its level, so count one that is already made.
+        # `Game.length` subtracts the level's draw. This state has its level, so count that draw.
         slot.draws = config.has_levels and not is_initial(rules, state)
-    elif command == ANSWER:
+    elif command == AGENT_STEP:
         act(rules, slot, state, action)
     elif command == STEP and not was_over:
         take_step(rules, config, slot, state, action)
@@ -291,24 +299,27 @@ def run(
     | Command | Effect in a slot |
     |---|---|
     | STEP | plays the caller's action |
-    | ANSWER | plays the action of the Python agent that the slot waits for |
-    | DEAL | begins a new game |
-    | BEGIN | begins an episode from the state that is already in place |
+    | AGENT_STEP | plays the action of the Python agent that the slot waits for |
+    | RESET | begins a new game |
+    | RESET_TO_STATE | begins an episode from the state that is already in place |
     | OBSERVE | changes nothing |
 
     The arrays from `legal` on are the outputs, with a row for each slot. `rewards`, `terminated`
     and `truncated` come in as zeros. They and `final_observation` are written only where a game
-    ends. The threads of the `crew` take `chunk_size` slots at a time.
+    ends. `crew` is the address of the threads' shared record. Each takes `chunk_size` slots at
+    a time.
 
     Returns -1, or the index of a slot in which the caller never gets to act.
     """
     rules = rules_array[0]
     config = config_array[0]
-    given = (chunk_size, command, indices, actions, rules, config, slots, states, legal)
-    step = (current_player, observation, action_mask, rewards, terminated, truncated)
+    inputs = (chunk_size, command, indices, actions, rules, config, slots, states, legal)
+    outputs = (current_player, observation, action_mask, rewards, terminated, truncated)
     chunks = (len(indices) + chunk_size - 1) // chunk_size
-    fault = share_out(crew, chunks, job(_run_chunk, (*given, step, final_observation)))
-    return fault - 1
+    stuck_slot_plus_one = share_out(
+        crew, chunks, job(_run_chunk, (*inputs, outputs, final_observation))
+    )
+    return stuck_slot_plus_one - 1
 
 
 @compiled
@@ -324,14 +335,14 @@ def _run_chunk(
     slots: Array,
     states: Array,
     legal: Array,
-    step: tuple[Array, ...],
+    outputs: tuple[Array, ...],
     final_observation: Array,
 ) -> int:
     """Do the work of `run` for one chunk of the slots.
 
     Returns 0, or else 1 + the index of a slot in which the caller never gets to act.
     """
-    current_player, observation, action_mask, rewards, terminated, truncated = step
+    current_player, observation, action_mask, rewards, terminated, truncated = outputs
     first = chunk * chunk_size
     end = min((chunk + 1) * chunk_size, len(indices))
     for place in range(first, end):
@@ -408,7 +419,7 @@ def write_actions_taken(
             taken[index] = action_taken(config, slots[index], states[index], actions[index])
 
 
-# One game with no bots, for the AEC environment: fewer arguments make a call four times cheaper.
+# One game with no bots, for PettingZoo's AEC loop: fewer arguments make a call much cheaper.
 REFUSED, OVER = -2, -1
 
 

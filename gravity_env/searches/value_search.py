@@ -1,12 +1,14 @@
-"""A search over a network's values of afterstates, written once for all games.
+"""Expectimax with a value for each player (max^n), and a network at the leaves.
+
+It is written once for all games. Start reading at `value`.
 
 An *afterstate* is the chance node that a turn or a round leaves. The network gives each player's
 chance to win from there. Depth is counted in afterstates.
 
-Each seat holds a *kind* of player. A kind follows scripted bots, the *replies*, in some share of
-its decisions, and maximises its own chance in the others. The *searcher*, who is the player that
-the search is for, is of the kind STRONG, which follows no bot. The network may be told where each
-kind sits.
+Each seat holds a *kind* of player. A kind follows scripted bots in some share of its decisions, and
+maximises its own chance in the others. Those bots are the agent's parameter `replies`, so a *reply*
+here is a bot and not a move. The *searcher*, who is the player that the search is for, is of the
+kind STRONG, which follows no bot. The network may be told where each kind sits.
 
 The functions share two records: `search` (SEARCH) holds an agent's settings, and `work` (WORK)
 holds what changes during one search.
@@ -56,12 +58,12 @@ SEARCH = np.dtype(
         ("shares", "f8", (MAX_KINDS, MAX_REPLIES)),  # of a kind's decisions that each reply makes
         ("reply_share", "f8", MAX_KINDS),  # the sum of each kind's `shares`
         ("rival_kind", "i8"),  # the kind in the other seats, unless `seat_rivals` gives theirs
-        ("told_kinds", "i8"),  # the network has an input for each seat of the kinds below this
+        ("told_kinds", "i8"),  # kinds 0 to this - 1 each get one input for each seat
         ("doubt", "f8"),  # the temperature of the others' choices; at 0 they take their best
-        ("throws", "i8"),  # how many throws are made at a chance node
-        ("listed", "?"),  # whether the throws are those below, or else samples
-        ("outcome", "i8", MAX_LISTED_THROWS),
-        ("chance", "f8", MAX_LISTED_THROWS),  # the probability of each `outcome`
+        ("num_throws", "i8"),  # how many throws are tried at a chance node
+        ("lists_throws", "?"),  # whether those are `throw_outcomes`, or else samples
+        ("throw_outcomes", "i8", MAX_LISTED_THROWS),
+        ("throw_probabilities", "f8", MAX_LISTED_THROWS),
     ],
     align=True,
 )
@@ -72,7 +74,7 @@ WORK = np.dtype(
         ("inputs", INPUTS),
         ("searcher", "i8"),  # a seat
         ("kinds", "i8", MAX_PLAYERS),  # by seat
-        ("key", "i8"),
+        ("key", "i8"),  # the random bits from which throws are sampled
         ("simulated", "i8"),  # how many actions have been tried
         ("only_choosing", "?"),  # whether the next call needs an action, and no values
         # A cache of afterstates' values, since many orders of moves reach the same afterstate.
@@ -145,7 +147,8 @@ def estimate(rules: Record, search: Record, work: Record, state: Record) -> Chan
     encode(rules, search, work, state)
     forward(search.network, work.inputs, work.units)
 
-    # The logits begin with the mover's. The odds are written behind them, by seat.
+    # outputs[:4] are the logits, with the mover's first.
+    # outputs[4:8] are scratch space for the odds, by seat.
     outputs = work.units
     for seat in range(MAX_PLAYERS):
         log_odds = outputs[seats_from_mover(rules, state, seat)] - outputs[0]
@@ -221,12 +224,12 @@ def write_cache(work: Record, state_digest: int, values: Chances) -> Chances:
 @inlined
 def take_throw(rules: Record, search: Record, work: Record, state: Record, number: int) -> float:
     """Make one of the search's throws, and return its probability."""
-    if search.listed:
-        play(rules, search, state, search.outcome[number])
-        return search.chance[number]
+    if search.lists_throws:
+        play(rules, search, state, search.throw_outcomes[number])
+        return search.throw_probabilities[number]
     # Every afterstate meets the same samples, so their luck cancels.
     throw(rules, search, state, derive(work.key, number))
-    return 1 / search.throws
+    return 1 / search.num_throws
 
 
 @inlined
@@ -283,9 +286,11 @@ def value(
 ) -> tuple[Chances, int]:
     """Each seat's chance `depth` afterstates ahead, and the mover's best actions as a bit set.
 
-    The set is empty except at a decision. The seat `planner` follows no bot, even if it is not the
-    searcher. Depth 0 is a quick look at the next afterstate, in which everyone else plays as
-    `greedy`.
+    The set is empty except at a decision.
+
+    `planner` is a seat that follows no bot, whatever its kind. It is usually the searcher. In
+    training, and at depth 0, it is the player whose decision is being valued. Depth 0 is a quick
+    look at the next afterstate, in which everyone but the planner plays as `greedy`.
     """
     if state.phase == WON:
         return certain_win(state.winner), 0
@@ -316,7 +321,7 @@ def afterstate_value(
     rules: Record, search: Record, work: Record, state: Record, depth: int, planner: int
 ) -> Chances:
     """The network's estimate at the last depth, and before that the mean over the throws."""
-    state_digest = digest(search, state, max(1, depth))
+    state_digest = digest(search, state, max(1, depth))  # depths 0 and 1 share their estimates
     is_cached, cached = read_cache(work, state_digest)
     if is_cached:
         return cached
@@ -324,7 +329,7 @@ def afterstate_value(
         return write_cache(work, state_digest, estimate(rules, search, work, state))
 
     mean = ZERO_CHANCES
-    for number in range(search.throws):
+    for number in range(search.num_throws):
         if is_stopped():
             break
         after = clone(state)
@@ -342,7 +347,8 @@ def shortlist(
     mover = int64(state.mover)
     remaining = state.legal
     shallow_values = on_stack(_SCRATCH).shallow_values
-    # A deep search picks by one of depth 1. That picks by depth 0, where only the mover plans.
+    # Above depth 1, the actions are ranked by a search of depth 1. At depth 1 they are ranked by
+    # depth 0, with the mover as the planner.
     shallow_depth, planner = (1, planner) if depth > 1 else (0, mover)
     while remaining:
         action = lowest_bit(remaining)
@@ -373,17 +379,17 @@ def decision_value(
     has_choice = count_bits(state.legal) > 1
     reply_actions = on_stack(_SCRATCH).reply_actions
 
-    is_rival = mover != planner and (depth == 0 or mover != work.searcher)
-    if has_choice and is_rival and depth == 0:
+    is_modelled = mover != planner and (depth == 0 or mover != work.searcher)
+    if has_choice and is_modelled and depth == 0:
         candidates = 1 << lowest_bit(best_actions(rules, state, search.greedy, work.key))
-    elif has_choice and is_rival:
+    elif has_choice and is_modelled:
         share = search.reply_share[work.kinds[mover]]
     scripted = ask_replies(rules, search, work, state, share, reply_actions)
 
     if share == 1:
         candidates = 0
-    elif has_choice and depth + search.prunes > 1:  # from depth 2 on, or from 1 if it prunes
-        count = 1 if is_rival else CANDIDATES
+    elif has_choice and (depth >= 2 or (depth == 1 and search.prunes)):
+        count = 1 if is_modelled else CANDIDATES
         candidates = shortlist(rules, search, work, state, depth, planner, count)
         if only_choosing and count_bits(candidates) == 1:
             return ZERO_CHANCES, candidates
@@ -392,7 +398,7 @@ def decision_value(
     actions, best = 0, WORST
     searched_sum = replies_sum = ZERO_CHANCES
     weight_sum = 0.0
-    doubt = search.doubt if is_rival else 0.0
+    doubt = search.doubt if is_modelled else 0.0
     while remaining:
         action = lowest_bit(remaining)
         remaining &= remaining - 1
@@ -402,4 +408,6 @@ def decision_value(
         lead = values[mover] - best
         searched_sum, weight_sum = add_to_softmax(searched_sum, weight_sum, values, lead, doubt)
         actions, best = keep_best(actions, best, action, values[mover])
+
+    # `weight_sum` is at least 1 once an action has been tried, so the bound only rules out 0.
     return add_weighted(replies_sum, (1 - share) / max(1.0, weight_sum), searched_sum), actions

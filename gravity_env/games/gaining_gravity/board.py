@@ -92,7 +92,7 @@ def _fill_legs(rules: Record, options: Options) -> Array:
     may_hold_prey = own_half if options.num_levels else rival_prey
     clear_legs = np.delete(joins, may_hold_prey, axis=2).sum(axis=2)
     has_room = clear_legs >= 2 * len(options.pieces)  # by face and square
-    rules["roomy"][:squares, : FACES + 1] = _by_face(leg_bits @ has_room.T)
+    rules["sure_of_second_leg"][:squares, : FACES + 1] = _by_face(leg_bits @ has_room.T)
     return joins[1:].astype(np.float32)
 
 

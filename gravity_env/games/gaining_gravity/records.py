@@ -99,7 +99,7 @@ RULES = np.dtype(
         ("on_board", "u1", (MAX_SQUARES, FACE_SLOTS)),
         # By square, second face and first face: a bit set of the first leg's directions that are
         # sure to leave a second leg, wherever the other pieces stand.
-        ("roomy", "u1", (MAX_SQUARES, FACE_SLOTS, FACE_SLOTS)),
+        ("sure_of_second_leg", "u1", (MAX_SQUARES, FACE_SLOTS, FACE_SLOTS)),
         # For observations and bots. The chances are those of an otherwise empty board.
         ("heaviest_prey", "i8"),
         # By two squares, the chance that a throw lets a piece on the first land on the second.

@@ -1,5 +1,10 @@
 """The rules of Gaining Gravity. They throw no dice: a throw comes in as an outcome.
 
+Players carry weights (*prey*) home across a see-saw, whose rows are numbered *lines*. A turn is two
+*legs*, one for each die. A player wins a *set* by landing on a lighter rival (a *knock*), by
+bringing all its prey to its blue squares (*home*), or when the *moment* tips the board to its half
+(a *tilt*). docs/gaining-gravity.md has the rules in full.
+
 `begin_turn` and `play_leg` play a single set with no cap on its turns, which is the game that bots
 search. `apply` builds the match on them. An action is 16 * piece + 8 * die + direction. To *bank*
 prey is to unload it onto the blue squares.
@@ -45,7 +50,7 @@ class Landing(NamedTuple):
     line: Numbers
     load: Numbers  # the weight that the piece carries
     carried_count: Numbers
-    blue_moment: Numbers  # the moment that the load would have on the blue squares
+    moment_if_banked: Numbers  # the moment that the load would have on the blue squares
     lying: Numbers  # a bit set of the mover's prey that still lie on the board
     banked_count: Numbers
     moment: Numbers  # toward the mover's half
@@ -63,7 +68,10 @@ def half_sign(player: int) -> int:
 
 @inlined
 def rival_square(rules: Record, state: Record, piece: int) -> int:
-    """Where a rival piece stands, from the mover's seat."""
+    """Where a rival piece stands, from the mover's seat.
+
+    Each player numbers the squares from its own end, so the rival's numbers run backward.
+    """
     return rules.last_square - state.square[1 - state.mover, piece]
 
 
@@ -79,6 +87,7 @@ def is_on_rival(rules: Record, state: Record, square: Numbers) -> Numbers:
 @inlined
 def weight_of(rules: Record, layout: Record, prey: Numbers) -> Numbers:
     """The weight of the one prey in a bit set, or 0 if the set is empty."""
+    # `heavier[w]` holds the prey that weigh more than w, so each such set adds 1 to the weight.
     weight = where(prey, 1, 0)
     for lighter in range(1, rules.heaviest_prey):
         weight += (prey & layout.heavier[lighter]) != 0
@@ -98,7 +107,7 @@ def tilt(rules: Record, moment: Numbers) -> Numbers:
 
 
 @inlined
-def blue_moment(rules: Record, state: Record, piece: int, banked_count: Numbers) -> Numbers:
+def moment_if_banked(rules: Record, state: Record, piece: int, banked_count: Numbers) -> Numbers:
     """The moment that a piece's load would have on the blue squares after `banked_count` prey."""
     mover = state.mover
     moment = FIRST_BLUE_LINE * state.load[mover, piece]
@@ -122,7 +131,7 @@ def at_rest(rules: Record, state: Record, piece: int) -> Landing:
         line=int64(rules.line[square]),
         load=int64(state.load[mover, piece]),
         carried_count=int64(state.carried_count[mover, piece]),
-        blue_moment=blue_moment(rules, state, piece, banked_count),
+        moment_if_banked=moment_if_banked(rules, state, piece, banked_count),
         lying=int64(state.lying[mover]),
         banked_count=banked_count,
         moment=half_sign(mover) * state.moment,
@@ -134,15 +143,15 @@ def at_rest(rules: Record, state: Record, piece: int) -> Landing:
 
 
 @inlined
-def after_leg(rules: Record, state: Record, piece: int, moved: int, leg: Landing) -> Landing:
-    """One of the mover's pieces as it would stand, had the piece `moved` made `leg`."""
+def after_leg(rules: Record, state: Record, piece: int, moved_piece: int, leg: Landing) -> Landing:
+    """One of the mover's pieces as it would stand, had `moved_piece` made `leg`."""
     before = at_rest(rules, state, piece)
     unmoved = Landing(
         square=before.square,
         line=before.line,
         load=before.load,
         carried_count=before.carried_count,
-        blue_moment=blue_moment(rules, state, piece, leg.banked_count),
+        moment_if_banked=moment_if_banked(rules, state, piece, leg.banked_count),
         lying=leg.lying,
         banked_count=leg.banked_count,
         moment=leg.moment,
@@ -151,7 +160,7 @@ def after_leg(rules: Record, state: Record, piece: int, moved: int, leg: Landing
         knock=0,
         home=0,
     )
-    return where(piece == moved, leg, unmoved)
+    return where(piece == moved_piece, leg, unmoved)
 
 
 @inlined
@@ -171,8 +180,9 @@ def landing(
     load = start.load + taken
     carried_count = start.carried_count + (prey != 0)
     line_for_prey = blue_line(rules, start.banked_count + start.carried_count)
-    moment_on_blue = start.blue_moment + taken * line_for_prey
+    moment_on_blue = start.moment_if_banked + taken * line_for_prey
 
+    # A piece unloads on line 0 or its own half, and without `carry` it unloads anywhere.
     # A knock ends the set before any unloading.
     unloads = ((line >= 0) | (not rules.carry)) & (knock == 0)
     banked_count = start.banked_count + where(unloads, carried_count, 0)
@@ -184,7 +194,7 @@ def landing(
         line=line,
         load=where(unloads, 0, load),
         carried_count=where(unloads, 0, carried_count),
-        blue_moment=where(unloads, 0, moment_on_blue),
+        moment_if_banked=where(unloads, 0, moment_on_blue),
         lying=start.lying ^ prey,
         banked_count=banked_count,
         moment=moment + where(unloads, moment_on_blue - load * line, 0),
@@ -207,7 +217,7 @@ def onto_rival_prey(rules: Record, state: Record, square: Numbers, face: Numbers
     """A bit set of the directions in which the mover's leg from `square` ends on rival prey."""
     lying = int64(state.lying[1 - state.mover])
     directions = 0
-    if rules.num_levels:  # the table of sums exists only for a single layout
+    if rules.num_levels:  # `rules.onto_rival_prey` is worked out for one layout only
         layout = layout_of(rules, state)
         for prey in range(LEVEL_PREY):
             target = rules.last_square - layout.prey_square[prey]
@@ -222,21 +232,21 @@ def onto_rival_prey(rules: Record, state: Record, square: Numbers, face: Numbers
 
 @inlined
 def open_directions(
-    rules: Record, state: Record, piece: int, face: Numbers, moved: int, leg: Landing
+    rules: Record, state: Record, piece: int, face: Numbers, moved_piece: int, leg: Landing
 ) -> Numbers:
-    """A bit set of the directions in which a piece could go by `face`, had `moved` made `leg`.
+    """The directions, as a bit set, in which `piece` could go had `moved_piece` made `leg`.
 
     A leg may not end off the board, on rival prey, on another of the mover's pieces, or on a rival
     piece that is at least as heavy.
     """
     mover, rival = state.mover, 1 - state.mover
-    square = where(piece == moved, leg.square, state.square[mover, piece])
-    load = where(piece == moved, leg.load, state.load[mover, piece])
+    square = where(piece == moved_piece, leg.square, state.square[mover, piece])
+    load = where(piece == moved_piece, leg.load, state.load[mover, piece])
 
     blocked = onto_rival_prey(rules, state, square, face)
     for other in range(pieces(rules)):
         if other != piece:
-            own_square = where(other == moved, leg.square, state.square[mover, other])
+            own_square = where(other == moved_piece, leg.square, state.square[mover, other])
             blocked |= direction_to(rules, square, face, own_square)
         onto_rival = direction_to(rules, square, face, rival_square(rules, state, other))
         blocked |= where(state.load[rival, other] >= load, onto_rival, 0)
@@ -244,9 +254,9 @@ def open_directions(
 
 
 @inlined
-def second_leg_pieces(rules: Record, moved: int) -> range:
-    """The pieces that may make the second leg, when the piece `moved` made the first."""
-    return range(0, pieces(rules)) if rules.split_dice else range(moved, moved + 1)
+def second_leg_pieces(rules: Record, moved_piece: int) -> range:
+    """The pieces that may make the second leg, when `moved_piece` made the first."""
+    return range(0, pieces(rules)) if rules.split_dice else range(moved_piece, moved_piece + 1)
 
 
 @inlined
@@ -289,21 +299,25 @@ def second_legs(rules: Record, state: Record, die: int) -> int:
 
 
 @inlined
-def is_complete(rules: Record, state: Record, action: int) -> bool:
+def wins_or_allows_second_leg(rules: Record, state: Record, action: int) -> bool:
     """Whether a first leg wins at once or leaves a leg for the other die."""
-    moved = piece_of(rules, action)
+    moved_piece = piece_of(rules, action)
     leg = landing_of(rules, state, action)
     other_face = int64(state.dice[1 - die_of(action)])
 
     completions = leg.knock | leg.home
-    for piece in second_leg_pieces(rules, moved):
-        completions |= open_directions(rules, state, piece, other_face, moved, leg)
+    for piece in second_leg_pieces(rules, moved_piece):
+        completions |= open_directions(rules, state, piece, other_face, moved_piece, leg)
     return completions != 0
 
 
 @compiled
 def first_legs(rules: Record, state: Record) -> int:
-    """The legal actions of a fresh throw: the complete first legs, or all if none is complete."""
+    """The legal actions of a fresh throw.
+
+    Both dice must be used if they can be, as in backgammon. So the legal first legs are the
+    *complete* ones, which win at once or leave a second leg, or all of them if none is complete.
+    """
     possible = 0
     sure_of_second_leg = 0
     for piece in range(pieces(rules)):
@@ -312,7 +326,9 @@ def first_legs(rules: Record, state: Record) -> int:
             # Equal dice offer their first leg on die 0 only. Multiplying spares a branch.
             is_offered = die == 0 or state.dice[0] != state.dice[1]
             possible |= is_offered * open_actions(rules, state, piece, die)
-            directions = int64(rules.roomy[square, state.dice[1 - die], state.dice[die]])
+            directions = int64(
+                rules.sure_of_second_leg[square, state.dice[1 - die], state.dice[die]]
+            )
             sure_of_second_leg |= directions << (ACTIONS_PER_PIECE * piece + DIRECTIONS * die)
 
     # Only the legs that the table leaves in doubt have to be tried out.
@@ -321,7 +337,7 @@ def first_legs(rules: Record, state: Record) -> int:
     while in_doubt:
         action = lowest_bit(in_doubt)
         in_doubt &= in_doubt - 1
-        complete |= is_complete(rules, state, action) << action
+        complete |= wins_or_allows_second_leg(rules, state, action) << action
     return complete if complete else possible
 
 
@@ -372,7 +388,7 @@ def begin_turn(rules: Record, state: Record, one: int, other: int) -> None:
     state.legal = first_legs(rules, state)
     state.phase = DECISION
     if not state.legal:
-        end_turn(state, NOBODY, 0)
+        end_turn(state, NOBODY, 0)  # with no winner, the reason is not read
 
 
 @compiled
@@ -401,7 +417,7 @@ def play_leg(rules: Record, state: Record, action: int) -> None:
 
 @compiled
 def set_up(rules: Record, state: Record, level: int) -> None:
-    """Clear the board and the score, and lay out a level. `level` is as a state holds it."""
+    """Clear the board and the score, and lay out a level. `level` comes from `level_field`."""
     overwrite(state, rules.initial)
     state.level = level
     for piece in range(pieces(rules)):
@@ -448,7 +464,7 @@ def stop_at_cap(rules: Record, state: Record) -> None:
 
 @routine(RULES, STATE, int64)
 def apply(rules: Record, state: Record, move: int) -> int:
-    """Apply an action or a chance outcome to a match."""
+    """Apply an action or a chance outcome to a match. A routine must return some integer."""
     play_within_set(rules, state, move)
     if state.phase == WON:
         score_set(rules, state)
