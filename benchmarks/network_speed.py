@@ -12,13 +12,12 @@ from torch.utils.flop_counter import FlopCounterMode
 
 import gravity_training
 from benchmarks import processes
-from benchmarks.measure import Row, random_legal, side_by_side
-from benchmarks.train_speed import SELF_PLAY, our_training
+from benchmarks.measure import Row, random_legal
+from benchmarks.train_speed import OVERRIDES_BY_OPPONENT, STEPS, median_rates, our_training
 from gravity_training.run.starting import new_learner
 
-STEPS = "total_timesteps=1000000"
 WIDTH = 64
-EVALUATE = "from gravity_cli.main import main; main({})"
+MATRIX_SIZE = 1024  # of the products that show a core's peak speed
 
 
 class Plain(nn.Module):
@@ -37,7 +36,7 @@ class Plain(nn.Module):
 
 
 class Residual(nn.Module):
-    """The same linear layers, each with LayerNorm and GELU, and a sum around the second."""
+    """The layers of `Plain`, each with LayerNorm and GELU, and a sum around the second."""
 
     def __init__(self, spec):
         super().__init__()
@@ -53,8 +52,8 @@ class Residual(nn.Module):
 
 
 OURS = "our `mlp`"
-NETWORKS = {
-    OURS: "{kind: mlp, trunk: [64, 64]}",
+OUR_NETWORK = "{kind: mlp, trunk: [64, 64]}"
+OTHER_NETWORKS = {
     "ReLU": "benchmarks.network_speed:Plain",
     "Tanh": "{kind: 'benchmarks.network_speed:Plain', parameters: {activation: Tanh}}",
     "LayerNorm, GELU and a sum": "benchmarks.network_speed:Residual",
@@ -64,77 +63,99 @@ NETWORKS = {
 
 def own_networks() -> Iterator[Row]:
     """Whole runs of `quickstart`, with a user's network in the place of our `mlp` of that size."""
-    for title, more in (("against `greedy`", ()), ("in self-play", SELF_PLAY)):
+    networks = {OURS: OUR_NETWORK} | OTHER_NETWORKS
+    for opponent, overrides in OVERRIDES_BY_OPPONENT.items():
         samplers = {
-            name: our_training("quickstart", STEPS, f"network={network}", *more)
-            for name, network in NETWORKS.items()
+            name: our_training("quickstart", STEPS, f"network={network}", *overrides)
+            for name, network in networks.items()
         }
-        rates = side_by_side(samplers, 0, 3)
-        for name in list(NETWORKS)[1:]:
-            yield Row(f"{name}, {title}", rates[name], OURS.capitalize(), rates[OURS])
+        rates = median_rates(samplers)
+        for name in OTHER_NETWORKS:
+            yield Row(f"{name}, {opponent}", rates[name], OURS.capitalize(), rates[OURS])
 
 
 def against_checkpoints() -> Iterator[Row]:
     """Whole runs, with a shipped checkpoint in the place of `greedy`."""
-    opponents = {
+    checkpoints_by_config = {
         "quickstart": ("maskable_ppo", "generalist"),
         "gravity_delta_3": ("maskable_ppo",),
         "gravity_delta_4": ("maskable_ppo",),
     }
-    for config, names in opponents.items():
+    for config, checkpoints in checkpoints_by_config.items():
         samplers = {
-            name: our_training(config, STEPS, f"opponents={name}") for name in ("greedy", *names)
+            opponent: our_training(config, STEPS, f"opponents={opponent}")
+            for opponent in ("greedy", *checkpoints)
         }
-        rates = side_by_side(samplers, 0, 3)
-        for name in names:
-            yield Row(
-                f"`{config}` against `{name}`", rates[name], "Against `greedy`", rates["greedy"]
-            )
+        rates = median_rates(samplers)
+        for checkpoint in checkpoints:
+            what = f"`{config}` against `{checkpoint}`"
+            yield Row(what, rates[checkpoint], "Against `greedy`", rates["greedy"])
+
+
+def _seconds_to_evaluate(*arguments: str) -> float:
+    """The time of a new process of `gravity evaluate ARGUMENTS --against greedy --games 2000`."""
+    command = ["evaluate", *arguments, "--against", "greedy", "--games", "2000"]
+    return processes.run(f"from gravity_cli.main import main; main({command})").seconds
 
 
 def evaluating() -> Iterator[Row]:
-    """A whole process of `gravity evaluate RUN --against greedy --games 2000`, and of a bot's."""
+    """The time of `gravity evaluate` for a run, beside that for a bot in the same game."""
     for name in ("quickstart", "gravity_delta_4", "gaining_gravity_planes"):
         config = gravity_training.load_config(name, ["total_timesteps=100000"])
-        rules = ["--game", config.game]
+        game_arguments = ["--game", config.game]
         for option, value in config.options.items():
-            rules += ["--set", f"{option}={value}"]
+            game_arguments += ["--set", f"{option}={value}"]
+
+        run_times = []
+        bot_times = []
         with tempfile.TemporaryDirectory() as folder:
             gravity_training.train(config, folder)
-            codes = [
-                EVALUATE.format(["evaluate", *agent, "--against", "greedy", "--games", "2000"])
-                for agent in ([folder], ["greedy", *rules])
-            ]
-            turns = [[processes.run(code)[0] for code in codes] for _ in range(4)][1:]
-        run, bot = map(statistics.median, zip(*turns, strict=True))
-        yield Row(f"`gravity evaluate` of a run of `{name}`", run, "Of `greedy`", bot, "{:.2f} s")
+            for _ in range(4):
+                run_times.append(_seconds_to_evaluate(folder))
+                bot_times.append(_seconds_to_evaluate("greedy", *game_arguments))
+        run_seconds = statistics.median(run_times[1:])  # the first round is a warm-up
+        bot_seconds = statistics.median(bot_times[1:])
+
+        what = f"`gravity evaluate` of a run of `{name}`"
+        yield Row(what, run_seconds, "Of `greedy`", bot_seconds, unit="{:.2f} s")
 
 
 def _operations_per_step(config) -> float:
-    """Those in the network's matrix products: to choose an action, and to learn from it."""
+    """The floating-point operations in the network's matrix products, for one step of training.
+
+    A step takes a forward pass to choose its action, and a forward and a backward pass each epoch.
+    """
     learner = new_learner(config)
     batch = learner.game.batch(4096, 0, seats=[None, "greedy"], observation=config.observation)
-    step, rng = batch.reset(), np.random.default_rng(0)
-    for _ in range(100):
+    step = batch.reset()
+    rng = np.random.default_rng(0)
+    for _ in range(100):  # so that the positions are typical ones, and no openings
         step = batch.step(random_legal(step.action_mask, rng))
+    observation = torch.from_numpy(step.observation)
+    action_mask = torch.from_numpy(step.action_mask)
+
     with FlopCounterMode(display=False) as forward:
-        outputs = learner.network(*map(torch.from_numpy, (step.observation, step.action_mask)))
+        outputs = learner.network(observation, action_mask)
     with FlopCounterMode(display=False) as backward:
         sum(output.sum() for output in outputs).backward()
-    learning = forward.get_total_flops() + backward.get_total_flops()
-    return (forward.get_total_flops() + config.hyperparameters.n_epochs * learning) / batch.num_envs
+
+    to_act = forward.get_total_flops()
+    per_epoch = forward.get_total_flops() + backward.get_total_flops()
+    return (to_act + config.hyperparameters.n_epochs * per_epoch) / batch.num_envs
 
 
-def _peak(seconds: float) -> float:
-    """The operations a second of the quickest of some large products of float32 matrices."""
-    matrix = np.ones((1024, 1024), np.float32)
-    return 2 * 1024**3 / min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=30))
+def _peak_flops(_seconds: float) -> float:
+    """Floating-point operations per second, in the quickest of some large float32 products."""
+    matrix = np.ones((MATRIX_SIZE, MATRIX_SIZE), np.float32)
+    operations = 2 * MATRIX_SIZE**3  # a multiplication and an addition for each term
+    seconds = min(timeit.repeat(lambda: matrix @ matrix, number=1, repeat=30))
+    return operations / seconds
 
 
 def arithmetic() -> Iterator[Row]:
     """`quickstart` beside the speed at which this core could do its arithmetic alone."""
     operations = _operations_per_step(gravity_training.load_config("quickstart"))
-    rates = side_by_side({"ours": our_training("quickstart"), "peak": _peak}, 0, 3)
+    rates = median_rates({"ours": our_training("quickstart"), "peak": _peak_flops})
     what = f"`quickstart`, with {operations:,.0f} operations a step"
     limit = f"those alone, at {rates['peak'] / 1e9:.0f} GFLOPS"
     yield Row(what, rates["ours"], limit, rates["peak"] / operations)

@@ -1,4 +1,7 @@
-"""The peers, each set up as its own documentation shows."""
+"""The peers: other packages whose speed we compare with ours.
+
+Each is set up as its own documentation shows, and is imported only when it is measured.
+"""
 
 import itertools
 import time
@@ -9,18 +12,23 @@ from benchmarks.measure import Sampler, batch_sampler, random_legal
 
 
 def connect_four(**settings):
+    """PettingZoo's Connect Four, as an AEC environment."""
     import pettingzoo
 
     return pettingzoo.make("aec", "classic/connect_four-v3", **settings)
 
 
 def pgx_connect_four(slots: int) -> Sampler:
-    """Pgx's compiled, vectorised step with its own autoreset. It returns observation and mask."""
+    """Decisions per second of Pgx's Connect Four, with a call from Python for each step.
+
+    The step is compiled and vectorised, resets finished games, and gives observations and masks.
+    """
     import jax
     import pgx
     from pgx.experimental import auto_reset
 
-    env, rng = pgx.make("connect_four"), np.random.default_rng(0)
+    env = pgx.make("connect_four")
+    rng = np.random.default_rng(0)
     keys = jax.random.split(jax.random.PRNGKey(0), slots)
     step = jax.jit(jax.vmap(auto_reset(env.step, env.init)))
     state = jax.jit(jax.vmap(env.init))(keys)
@@ -37,9 +45,10 @@ def pgx_connect_four(slots: int) -> Sampler:
 
 
 def pgx_scan(env, slots: int, resets: bool, steps: int = 20) -> Sampler:
-    """Any `pgx.Env` under `vmap`, in one `scan` under `jit`, with or without Pgx's `auto_reset`.
+    """Decisions per second of any `pgx.Env` under `vmap`, in one `scan` of `steps` under `jit`.
 
-    An action is the first legal one from a random place on, which costs about the same in any game.
+    With `resets`, Pgx's `auto_reset` replaces finished games. An action is the first legal one from
+    a random index on, which costs about the same in any game.
     """
     import jax
     import jax.numpy as jnp
@@ -50,11 +59,17 @@ def pgx_scan(env, slots: int, resets: bool, steps: int = 20) -> Sampler:
 
     def act(state, key):
         action_key, dice_key = jax.random.split(key)
-        places = jax.random.randint(action_key, (slots, 1), 0, len(actions))
-        action = jnp.argmax(state.legal_action_mask * (1 + (actions >= places)), axis=1)
+        first_index = jax.random.randint(action_key, (slots, 1), 0, len(actions))
+        # Without branches: 0 if illegal, 1 if legal, and 2 if also at `first_index` or after it.
+        priority = state.legal_action_mask * (1 + (actions >= first_index))
+        action = jnp.argmax(priority, axis=1)
         return step(state, action, jax.random.split(dice_key, slots)), None
 
-    run = jax.jit(lambda state, key: jax.lax.scan(act, state, jax.random.split(key, steps))[0])
+    @jax.jit
+    def run(state, key):
+        last_state, _ = jax.lax.scan(act, state, jax.random.split(key, steps))
+        return last_state
+
     state = jax.jit(jax.vmap(env.init))(jax.random.split(jax.random.key(0), slots))
     seeds = itertools.count(1)
 
@@ -63,15 +78,16 @@ def pgx_scan(env, slots: int, resets: bool, steps: int = 20) -> Sampler:
         key = jax.block_until_ready(jax.random.key(next(seeds)))
         start = time.perf_counter()
         after = jax.block_until_ready(run(state, key))
-        spent = time.perf_counter() - start
+        seconds = time.perf_counter() - start
         if resets:  # otherwise each scan starts from the openings, since finished games cost less
             state = after
-        return spent
+        return seconds
 
     return batch_sampler(timed_scan, slots * steps)
 
 
 def envpool_backgammon(slots: int) -> Sampler:
+    """Decisions per second of EnvPool's Backgammon, on one thread."""
     import envpool
 
     env = envpool.make_gymnasium("Backgammon-v1", num_envs=slots, num_threads=1, seed=0)
@@ -89,33 +105,39 @@ def envpool_backgammon(slots: int) -> Sampler:
 
 
 def tutorial_training() -> Sampler:
-    """MaskablePPO as PettingZoo's tutorial sets it up: its defaults, on one Connect Four `env()` in
-    which the learner takes both sides. A sample is one rollout and its update."""
+    """Training steps per second of MaskablePPO, as PettingZoo's tutorial sets it up.
+
+    The model has its defaults, and one game of Connect Four. A sample is a rollout and its update.
+    """
     import gymnasium
     import torch
     from sb3_contrib import MaskablePPO
 
     class BothSides(gymnasium.Env):
+        """Connect Four in which the learner moves for both players."""
+
         def __init__(self):
             self.game = connect_four()
             self.observation_space = self.game.observation_space("player_0")["observation"]
             self.action_space = self.game.action_space("player_0")
 
-        def seen(self):
+        def observe_as_mover(self):
             return self.game.observe(self.game.agent_selection)
 
         def reset(self, *, seed=None, options=None):
             self.game.reset(seed)
-            return self.seen()["observation"], {}
+            return self.observe_as_mover()["observation"], {}
 
         def step(self, action):
             mover = self.game.agent_selection
             self.game.step(action)
-            flags = self.game.terminations[mover], self.game.truncations[mover]
-            return self.seen()["observation"], self.game.rewards[mover], *flags, {}
+            terminated = self.game.terminations[mover]
+            truncated = self.game.truncations[mover]
+            observation = self.observe_as_mover()["observation"]
+            return observation, self.game.rewards[mover], terminated, truncated, {}
 
         def action_masks(self):
-            return self.seen()["action_mask"]
+            return self.observe_as_mover()["action_mask"]
 
     torch.set_num_threads(1)
     model = MaskablePPO("MlpPolicy", BothSides(), seed=0, device="cpu")
@@ -129,7 +151,10 @@ def tutorial_training() -> Sampler:
 
 
 def torchrl_training(slots: int = 512, steps: int = 8, updates: int = 20) -> Sampler:
-    """TorchRL's masked PPO on our vector environment: one pass, in minibatches of 512."""
+    """Training steps per second of TorchRL's masked PPO, on our vector environment.
+
+    An update makes one pass over `slots * steps` transitions, in minibatches of 512.
+    """
     import gymnasium
     import torch
     from tensordict.nn import TensorDictModule, TensorDictSequential
@@ -139,34 +164,46 @@ def torchrl_training(slots: int = 512, steps: int = 8, updates: int = 20) -> Sam
     from torchrl.objectives.value import GAE
 
     torch.set_num_threads(1)
-    settings = {"observation": "features", "autoreset_mode": "same_step", "players": 3}
-    vector = gymnasium.make_vec("gravity_env:gravity_env/GravityDelta-v0", slots, **settings)
-    env, size = (
-        GymWrapper(vector, categorical_action_encoding=True),
-        vector.single_observation_space.shape[0],
+    vector_env = gymnasium.make_vec(
+        "gravity_env:gravity_env/GravityDelta-v0",
+        slots,
+        observation="features",
+        autoreset_mode="same_step",
+        players=3,
     )
-    scores = TensorDictSequential(
-        TensorDictModule(MLP(size, 24, num_cells=[64, 64]), ["observation"], ["logits"]),
+    env = GymWrapper(vector_env, categorical_action_encoding=True)
+    num_inputs = vector_env.single_observation_space.shape[0]
+    num_actions = 24
+
+    policy_network = MLP(num_inputs, num_actions, num_cells=[64, 64])
+    logits_and_mask = TensorDictSequential(
+        TensorDictModule(policy_network, ["observation"], ["logits"]),
         TensorDictModule(torch.Tensor.bool, ["action_mask"], ["mask"]),
     )
-    masked = {"distribution_class": MaskedCategorical, "return_log_prob": True}
-    actor = ProbabilisticActor(scores, in_keys=["logits", "mask"], **masked)
-    critic = ValueOperator(MLP(size, 1, num_cells=[64, 64]))
-    advantage, loss = GAE(gamma=1.0, lmbda=0.5, value_network=critic), ClipPPOLoss(actor, critic)
-    optimiser, now = torch.optim.Adam(loss.parameters(), 2e-3, fused=True), env.reset()
+    actor = ProbabilisticActor(
+        logits_and_mask,
+        in_keys=["logits", "mask"],
+        distribution_class=MaskedCategorical,
+        return_log_prob=True,
+    )
+    critic = ValueOperator(MLP(num_inputs, 1, num_cells=[64, 64]))
+    add_advantages = GAE(gamma=1.0, lmbda=0.5, value_network=critic)
+    loss = ClipPPOLoss(actor, critic)
+    optimiser = torch.optim.Adam(loss.parameters(), lr=2e-3, fused=True)
+    current = env.reset()
 
     def sample(_: float) -> float:
-        nonlocal now
+        nonlocal current
         start = time.perf_counter()
         for _ in range(updates):
             with torch.no_grad():
-                played = env.rollout(
-                    steps, actor, tensordict=now, auto_reset=False, break_when_any_done=False
+                rollout = env.rollout(
+                    steps, actor, tensordict=current, auto_reset=False, break_when_any_done=False
                 )
-                now = env.maybe_reset(env.step_mdp(played[:, -1]))
-                samples = advantage(played).reshape(-1)
-            for rows in torch.randperm(len(samples)).split(512):
-                terms = loss(samples[rows])
+                current = env.maybe_reset(env.step_mdp(rollout[:, -1]))
+                transitions = add_advantages(rollout).reshape(-1)
+            for minibatch in torch.randperm(len(transitions)).split(512):
+                terms = loss(transitions[minibatch])
                 optimiser.zero_grad()
                 (terms["loss_objective"] + terms["loss_critic"] + terms["loss_entropy"]).backward()
                 optimiser.step()

@@ -20,39 +20,57 @@ from gravity_env.solver.problems import problem_of
 from gravity_env.solver.table import Table
 
 BOTS = ("random", "greedy", "lookahead", "expert", "mcts", "equilibrium")
-SLOW_SHARE = 20  # `mcts` plays this many times fewer games
+MCTS_GAMES_DIVISOR = 20  # `mcts` is slow, so it plays this many times fewer games
+GAMES_TO_CHECK = 200_000
+GAMES_TO_GRADE = 6000
+HIGH_CAP = 30_000  # on the length of a game
 
 
-def time_solve(settings: argparse.Namespace) -> None:
-    """A solve from nothing, with whatever compiling it needs."""
-    game = load_game("gravity_delta", players=3, track_length=settings.track_length)
+def peak_bytes() -> int:
+    """The most memory that this process has held."""
+    bytes_per_unit = 1 if sys.platform == "darwin" else 1024
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * bytes_per_unit
+
+
+def time_solve(arguments: argparse.Namespace) -> None:
+    """Print the time and the memory of solving three-player Gravity Delta, compiling included."""
+    game = load_game("gravity_delta", players=3, track_length=arguments.track_length)
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
-        solution = solve(game, settings.against, out=Path(folder, "t"), threads=settings.threads)
-    seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        solution = solve(game, arguments.against, out=Path(folder, "t"), threads=arguments.threads)
+    seconds = time.perf_counter() - start
+    peak = peak_bytes()
+
     print(f"{solution}, {solution.table.status.sweeps} sweeps, gap {solution.table.gap:.1e}")
     print(f"{seconds:.0f} s, {time.process_time():.0f} s of CPU, {peak / 1e9:.2f} GB at the peak")
 
 
-def shipped() -> Iterator[tuple[Game, str]]:
+def shipped_tables() -> Iterator[tuple[Game, str]]:
+    """The game and the opponent of each shipped table.
+
+    A table's values ignore the cap on a game's length, so the cap is raised. The usual one stops 3%
+    of the games against `equilibrium`.
+    """
     for path in sorted(store.SHIPPED.glob("*.safetensors")):
         table = Table.read(path)
-        # The values ignore the cap, which stops 3% of the games against `equilibrium`.
-        yield as_game(table.game, {problem_of(table.game).cap: 30_000}), table.against
+        cap_option = problem_of(table.game).cap
+        yield as_game(table.game, {cap_option: HIGH_CAP}), table.against
 
 
-def check_tables(settings: argparse.Namespace) -> None:
-    """Each table's value beside games that `optimal` really plays."""
-    how = {"seed": settings.seed, "threads": settings.threads}
+def check_tables(arguments: argparse.Namespace) -> None:
+    """Print each shipped table's value beside the win rate of `optimal` in simulated games."""
+    games = arguments.games or GAMES_TO_CHECK
+    seed_and_threads = {"seed": arguments.seed, "threads": arguments.threads}
+
     print("| Game | Against | Value | Simulated | 95% interval | Inside | Regret |")
-    for game, against in shipped():
-        if settings.against not in (None, against):
+    for game, against in shipped_tables():
+        if arguments.against not in (None, against):
             continue
-        agent, value = f"optimal:against={against}", load_solution(game, against).value
-        result = evaluate(agent, game, against, games=settings.games or 200_000, **how).results[0]
+        agent = f"optimal:against={against}"
+        value = load_solution(game, against).value
+        result = evaluate(agent, game, against, games=games, **seed_and_threads).results[0]
         low, high = result.interval
-        regret = grade(agent, game, against, **how).regret.per_game
+        regret = grade(agent, game, against, **seed_and_threads).regret.per_game
         print(
             f"| {game.title} | {against} | {value:.3%} | {result.win_rate:.3%} "
             f"| {low:.3%} to {high:.3%} | {low <= value <= high} | {regret} |",
@@ -60,16 +78,21 @@ def check_tables(settings: argparse.Namespace) -> None:
         )
 
 
-def grade_bots(settings: argparse.Namespace) -> None:
-    """Each bot's distance from the optimum against each game's usual opponent."""
+def grade_bots(arguments: argparse.Namespace) -> None:
+    """Print each bot's win rate and regret against each solved game's usual opponent."""
     print("| Game | Bot | Games | Win rate | Gives away | Times fewer games |")
     for game in (load_game("gravity_delta", players=3), load_game("miniature")):
-        for bot in BOTS if not settings.game or load_game(settings.game).id == game.id else ():
-            games = (settings.games or 6000) // (SLOW_SHARE if bot == "mcts" else 1)
-            report = grade(bot, game, games=games, seed=settings.seed, threads=settings.threads)
-            reach = (report.interval[1] - report.interval[0]) / 2
+        if arguments.game and load_game(arguments.game).id != game.id:
+            continue
+        for bot in BOTS:
+            games = arguments.games or GAMES_TO_GRADE
+            if bot == "mcts":
+                games //= MCTS_GAMES_DIVISOR
+            report = grade(bot, game, games=games, seed=arguments.seed, threads=arguments.threads)
+            low, high = report.interval
+            margin = (high - low) / 2
             print(
-                f"| {game.title} | {bot} | {report.games:,} | {report.win_rate:.2%} ± {reach:.2%} "
+                f"| {game.title} | {bot} | {report.games:,} | {report.win_rate:.2%} ± {margin:.2%} "
                 f"| {report.regret.per_game:.2%} | {report.times_fewer_games or 0:,.1f} |",
                 flush=True,
             )
@@ -85,8 +108,8 @@ def main() -> None:
     parser.add_argument("--games", type=int)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--threads", type=int)
-    settings = parser.parse_args()
-    parts[settings.part](settings)
+    arguments = parser.parse_args()
+    parts[arguments.part](arguments)
 
 
 if __name__ == "__main__":

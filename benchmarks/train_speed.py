@@ -8,32 +8,44 @@ import gravity_training
 from benchmarks import peers, processes
 from benchmarks.measure import Row, Sampler, side_by_side
 
-GAMES = {"Gaining Gravity": "quickstart", "Gravity Delta": "gravity_delta_4"}
+CONFIGS = {"Gaining Gravity": "quickstart", "Gravity Delta": "gravity_delta_4"}
 STEPS = "total_timesteps=1000000"
 SELF_PLAY = ("opponents=self", "league.snapshot_every=50000")  # the league is soon full
+OVERRIDES_BY_OPPONENT = {"against `greedy`": (), "in self-play": SELF_PLAY}
+ROUNDS = 3
 
-# The seconds of training behind the first snapshot that wins 70% of 20,000 fresh sets.
+# It prints the seconds of training before the first snapshot that wins 70% of 20,000 new games.
 LEARNING = """
-import os, pathlib, signal, statistics, tempfile, gravity_env, gravity_training as t
-def seconds(seed):
-    found = []
-    def judge(status):
-        path = max(status.folder.glob("snapshots/*"), default=None)
-        if path and int(path.stem) == status.timesteps and not found:
-            result = gravity_env.evaluate(path, against="greedy", games=20_000).results[0]
+import os, signal, statistics, tempfile, gravity_env, gravity_training
+
+def seconds_to_goal(seed):
+    reached_at = []
+
+    def stop_at_goal(status):
+        snapshot = max(status.folder.glob("snapshots/*"), default=None)
+        is_new = snapshot and int(snapshot.stem) == status.timesteps
+        if is_new and not reached_at:
+            result = gravity_env.evaluate(snapshot, against="greedy", games=20_000).results[0]
             if result.win_rate >= 0.7:
-                found.append(status.seconds)
-                os.kill(os.getpid(), signal.SIGTERM)
+                reached_at.append(status.seconds)
+                os.kill(os.getpid(), signal.SIGTERM)  # `train` then stops and returns
+
     with tempfile.TemporaryDirectory() as folder:
-        settings = [f"seed={seed}", "evaluation={every: 16384, games: 2}"]
-        t.train(t.load_config("quickstart", settings), folder, progress=judge)
-    return found[0]
-print(statistics.median([seconds(seed) for seed in range(100, 106)][1:]))  # the first compiles
+        overrides = [f"seed={seed}", "evaluation={every: 16384, games: 2}"]
+        config = gravity_training.load_config("quickstart", overrides)
+        gravity_training.train(config, folder, progress=stop_at_goal)
+    return reached_at[0]
+
+seconds_to_goal(100)  # the first run compiles
+print(statistics.median(seconds_to_goal(seed) for seed in range(101, 106)))
 """
 
 
 def our_training(name: str, *overrides: str) -> Sampler:
-    """A whole run, with its logs, its checkpoints and the games that choose `best`."""
+    """Training steps per second of the config `name`.
+
+    A sample is a whole run, with its logs, its checkpoints and the games that choose `best`.
+    """
 
     def sample(_: float) -> float:
         with tempfile.TemporaryDirectory() as folder:
@@ -44,74 +56,91 @@ def our_training(name: str, *overrides: str) -> Sampler:
     return sample
 
 
+def median_rates(samplers: dict[str, Sampler]) -> dict[str, float]:
+    """`side_by_side` for samplers that do a fixed amount of work, and so ignore the seconds."""
+    return side_by_side(samplers, seconds=0, rounds=ROUNDS)
+
+
 def training() -> Iterator[Row]:
-    ours = {
-        f"{title}, {kind}": our_training(name, STEPS, *more)
-        for kind, more in (("against `greedy`", ()), ("in self-play", SELF_PLAY))
-        for title, name in GAMES.items()
-    }
-    rates = side_by_side(ours | {"tutorial": peers.tutorial_training()}, 0, 3)
-    for name in ours:
-        yield Row(name, rates[name], "PettingZoo's tutorial", rates["tutorial"])
+    """Training steps per second of shipped configs, beside PettingZoo's tutorial."""
+    ours = {}
+    for opponent, overrides in OVERRIDES_BY_OPPONENT.items():
+        for title, config in CONFIGS.items():
+            ours[f"{title}, {opponent}"] = our_training(config, STEPS, *overrides)
+
+    rates = median_rates(ours | {"tutorial": peers.tutorial_training()})
+    for what in ours:
+        yield Row(what, rates[what], "PettingZoo's tutorial", rates["tutorial"])
 
 
 def trainers() -> Iterator[Row]:
-    """Other trainers on our environment, with the same rollouts, minibatches and passes."""
-    sizes = "hyperparameters={n_steps: 8, batch_size: 512, n_epochs: 1}"
-    short = ("total_timesteps=200000", "evaluation={games: 2, every: 1000000}")
-    samplers = {
-        "ours": our_training("gravity_delta_3", *short, "network={kind: mlp, trunk: [64, 64]}"),
+    """Other trainers on our environment, with the same rollouts, minibatches and passes.
+
+    The last row is our trainer against a bot in Python, beside the same against a compiled one.
+    """
+    short_run = (
+        "gravity_delta_3",
+        "total_timesteps=200000",
+        "evaluation={games: 2, every: 1000000}",
+    )
+    ours = our_training(*short_run, "network={kind: mlp, trunk: [64, 64]}")
+    others = {
         "sb3-contrib's MaskablePPO": our_training(
-            "gravity_delta_3", *short, "algorithm=sb3_contrib:MaskablePPO", "num_envs=512", sizes
+            *short_run,
+            "algorithm=sb3_contrib:MaskablePPO",
+            "num_envs=512",
+            "hyperparameters={n_steps: 8, batch_size: 512, n_epochs: 1}",
         ),
         "TorchRL's PPO": peers.torchrl_training(),
     }
-    rates = side_by_side(samplers, 0, 3)
-    for peer in list(samplers)[1:]:
+    rates = median_rates({"ours": ours} | others)
+    for peer in others:
         yield Row("`maskable_ppo`", rates["ours"], peer, rates[peer])
-    opponents = {"Python": "examples.batched_bot:Weigher", "compiled": "greedy"}
-    samplers = {
-        kind: our_training("gravity_delta_3", *short, f"opponents={name}")
-        for kind, name in opponents.items()
+
+    by_opponent = {
+        "Python": our_training(*short_run, "opponents=examples.batched_bot:Weigher"),
+        "compiled": our_training(*short_run, "opponents=greedy"),
     }
-    rates = side_by_side(samplers, 0, 3)
+    rates = median_rates(by_opponent)
     what = "Against a batched Python bot"
     yield Row(what, rates["Python"], "Against `greedy`", rates["compiled"])
 
 
 class WithOneMoreTerm(gravity_training.MaskablePPO):
-    """Adds a penalty on the size of the values, which takes no network pass of its own."""
+    """PPO with a penalty on the size of the values, which takes no network pass of its own."""
 
     def loss(self, batch, logits, values):
         return super().loss(batch, logits, values) + 0.01 * values.square().mean()
 
 
 def own_loss() -> Iterator[Row]:
-    """`quickstart` with a term added to `loss`, beside the plain one."""
-    classes = {
-        "plain": "maskable_ppo",
+    """Training steps per second of `quickstart` with a user's loss, beside the plain one."""
+    subclasses = {
         "a term added to `loss`": "benchmarks.train_speed:WithOneMoreTerm",
         "examples/magnet_ppo.py": "examples.magnet_ppo:Magnet",
     }
+    classes = {"plain": "maskable_ppo"} | subclasses
     samplers = {
         title: our_training("quickstart", "total_timesteps=500000", f"algorithm={algorithm}")
         for title, algorithm in classes.items()
     }
-    rates = side_by_side(samplers, 0, 3)
-    for title in list(classes)[1:]:
+    rates = median_rates(samplers)
+    for title in subclasses:
         yield Row(f"With {title}", rates[title], "`maskable_ppo`", rates["plain"])
 
 
 def algorithms() -> Iterator[Row]:
-    """Each algorithm with its defaults, on three-player Gravity Delta."""
-    short = ("total_timesteps=100000", "evaluation={games: 600, every: 1000000}")
+    """Steps per second of each algorithm with its defaults, on three-player Gravity Delta."""
+    overrides = ("total_timesteps=100000", "evaluation={games: 600, every: 1000000}")
     samplers = {
-        algorithm: our_training("gravity_delta_3", f"algorithm={algorithm}", *short)
+        algorithm: our_training("gravity_delta_3", f"algorithm={algorithm}", *overrides)
         for algorithm in ("maskable_ppo", "ppo", "a2c", "dqn", "td")
     }
-    for algorithm, rate in side_by_side(samplers, 0, 3).items():
+    for algorithm, rate in median_rates(samplers).items():
         yield Row(f"`{algorithm}`", rate)
 
 
 def learning() -> Iterator[Row]:
-    yield Row("`quickstart` to 70%", float(processes.run(LEARNING)[1]), unit="{:.2f} s")
+    """The seconds for which `quickstart` trains until it wins 70% against `greedy`."""
+    seconds = float(processes.run(LEARNING).output)
+    yield Row("`quickstart` to 70%", seconds, unit="{:.2f} s")
