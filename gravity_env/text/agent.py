@@ -20,6 +20,8 @@ QUOTED = 200  # the characters, from the end of an invalid reply, that a retry s
 
 
 class _Question(NamedTuple):
+    """A prompt for one decision. Its `digest` finds a reply that was kept."""
+
     state: State
     key: int
     prompt: str
@@ -110,6 +112,7 @@ class TextAgent(Agent):
         return [next(new) if reply is None else reply for reply in kept]
 
     def _asked(self, questions: list[_Question]) -> list[str]:
+        """New replies from `ask`, which are also added to the log."""
         first = questions[0].state
         try:
             given = self.ask([question.prompt for question in questions])

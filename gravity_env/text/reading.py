@@ -126,6 +126,8 @@ _CUES = {
 
 
 class Sentence(NamedTuple):
+    """A sentence of a reply, and the moves that it names."""
+
     number: int
     text: str  # with a sign in place of each move
     named: list[str | None]  # the notation for each MOVE; `None` for one that is unclear or hedged
@@ -133,6 +135,8 @@ class Sentence(NamedTuple):
 
 
 class Declaration(NamedTuple):
+    """Words that put a move forward as the answer, and the number of their sentence."""
+
     firmness: Firmness
     sentence: int
     notation: str | None  # `None` if it declares no move, or several
@@ -159,7 +163,7 @@ def parse(state: State, reply: str) -> int | None:
     sentences = list(_sentences(state, _without_markup(spoken[-MAX_READ:])))
     declarations = _standing_declarations(sentences)
     if declarations:
-        notation = _last_word(declarations, len(sentences) - 1)
+        notation = _concluding_move(declarations, len(sentences) - 1)
     elif len(spoken) > MAX_READ:  # the part that was not read may name another move
         notation = None
     else:
@@ -179,6 +183,7 @@ def _without_markup(reply: str) -> str:
 
 
 def _sentences(state: State, text: str) -> Iterator[Sentence]:
+    """The sentences of `text`, with MOVE or REFUSED in place of each move."""
     pieces = []
     notations: dict[str, list[str | None]] = {MOVE: [], REFUSED: []}
     done = 0
@@ -239,10 +244,10 @@ def _standing_declarations(sentences: list[Sentence]) -> list[Declaration]:
 
 
 def _declarations(sentence: Sentence) -> Iterator[Declaration]:
-    """Those of the firmest kind that a sentence has."""
+    """A sentence's declarations, of the firmest kind that it has."""
     text = sentence.text
     for firmness, pattern in _CUES.items():
-        cues = [cue for cue in pattern.finditer(text) if _is_in_earnest(cue, firmness)]
+        cues = [cue for cue in pattern.finditer(text) if _is_real_declaration(cue, firmness)]
         for cue, next_cue in zip(cues, [*cues[1:], None], strict=False):
             answer = text[cue.end() : next_cue.start() if next_cue else None]
             if MOVE in answer:
@@ -258,7 +263,7 @@ def _declarations(sentence: Sentence) -> Iterator[Declaration]:
             return
 
 
-def _is_in_earnest(cue: re.Match[str], firmness: Firmness) -> bool:
+def _is_real_declaration(cue: re.Match[str], firmness: Firmness) -> bool:
     """Whether some words declare this move, and do not just ask, suppose, or speak of another."""
     before = cue.string[max(0, cue.start() - CONTEXT) : cue.start()]
     if firmness is Firmness.FINAL:
@@ -281,7 +286,7 @@ def _casts_doubt(sentence: Sentence, declared: Declaration, has_changed_its_mind
     )
 
 
-def _last_word(declarations: list[Declaration], last_sentence: int) -> str | None:
+def _concluding_move(declarations: list[Declaration], last_sentence: int) -> str | None:
     """The move of the last declaration, unless one of another move weighs as much."""
     last = declarations[-1]
     for other in declarations:
@@ -302,4 +307,5 @@ def _only_move(sentences: list[Sentence]) -> str | None:
 
 
 def _the_one(notations: set[str | None]) -> str | None:
+    """The only notation in the set, or `None` if there are more or fewer."""
     return next(iter(notations)) if len(notations) == 1 else None

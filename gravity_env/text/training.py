@@ -103,7 +103,8 @@ def reward(
         if action is None:
             rewards.append(INVALID)
         else:
-            rewards.append(0.0 - float(regrets[state.legal_actions().index(action)]))
+            regret = float(regrets[state.legal_actions().index(action)])
+            rewards.append(0.0 - regret)  # `-regret` would give the best move -0.0
     return rewards
 
 
@@ -121,7 +122,7 @@ def _apart_from_the_exams(positions: Positions) -> Positions:
 
 @lru_cache(maxsize=64)
 def _game(stamp: str) -> Game:
-    """A dataset may come from anywhere, so it imports no game."""
+    """The game in a row's `game` column. A dataset may come from anywhere, so none is imported."""
     return GameStamp.parse(json.loads(stamp), "The column 'game'").load_game()
 
 

@@ -36,12 +36,15 @@ class Aggregate(NamedTuple):
     degrees_of_freedom: float
 
     def margin(self) -> float:
-        """Half the width of its 95% interval."""
+        """Half the width of the score's 95% interval."""
         quantile = special.stdtrit(self.degrees_of_freedom, 1 - NOMINAL_LEVEL / 2)  # Student's
         return float(quantile * np.sqrt(self.variance))
 
     def with_interval(self) -> WithInterval:
-        """Seeds that agree exactly do not make a score certain, so they give no interval."""
+        """The score with its 95% interval.
+
+        Seeds that agree exactly do not make a score certain, so they give no interval.
+        """
         margin = self.margin() if self.variance > 0 else np.nan
         return WithInterval(*np.array([self.value, self.value - margin, self.value + margin]))
 

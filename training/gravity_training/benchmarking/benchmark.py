@@ -70,6 +70,7 @@ def benchmark(
     tell = progress or (lambda *_: None)
     added_with = entry_named(entry).get("config", entry) if entry else None
     earlier = _earlier_results(out)
+    # A new entry must not take the name of one that another `--with` added to this folder.
     taken = [
         one.swept.entry if one.swept else name
         for name, one in earlier.entries.items()
@@ -102,7 +103,7 @@ def benchmark(
             kept = store.set_aside(out, f"protocol-{earlier.protocol}")
             say(f"The folder's report was of protocol {earlier.protocol}, and is now in {kept}")
             earlier = ResultsFile()
-        gathered.keep_earlier(_what_stays(earlier, loaded, out), str(out), say)
+        gathered.keep_earlier(_results_to_keep(earlier, loaded, out), str(out), say)
         for name in loaded.entries_to_run if loaded.only else ():
             now = gathered.entries[name]
             before = earlier.entries.get(name, now)
@@ -119,10 +120,9 @@ def benchmark(
                 store.copy_from_other_entry(out, key, job)
         for key, result in finish(due, out, executor, tell, force).items():
             job = due[key]
-            seen = result.observation or (
-                None if isinstance(job, FixedAgentJob) else job.observation
-            )
-            gathered.runs[key] = StoredRun(**key._asdict(), observation=seen, result=result)
+            configured = None if isinstance(job, FixedAgentJob) else job.observation
+            observation = result.observation or configured
+            gathered.runs[key] = StoredRun(**key._asdict(), observation=observation, result=result)
             gathered.add_code(key.algorithm, job.code)
         measured = finish(for_scales, out / "scales", executor, lambda *_: None)
         gathered.scales |= scales_from(loaded, measured)
@@ -169,7 +169,7 @@ def _earlier_results(out: Path) -> ResultsFile:
         raise InputError(f"{error} Remove it, and the report is made anew from the runs.") from None
 
 
-def _what_stays(earlier: ResultsFile, suite: Suite, out: Path) -> ResultsFile:
+def _results_to_keep(earlier: ResultsFile, suite: Suite, out: Path) -> ResultsFile:
     """The earlier runs that were made in this folder, by entries that are not run now.
 
     An entry that was taken out of the suite's file goes. One that `--with` added never was in it.
@@ -255,6 +255,7 @@ def finish(
             results[key] = stored
     for name, count in Counter(key.algorithm for key in results).items():
         tell(f"Reusing {count} stored runs of {name}", len(results), len(jobs))
+
     due = {job: key for key, job in jobs.items() if key not in results}
     tell(f"{len(due)} runs to do", len(results), len(jobs))
     folders = {job: store.folder_of(out, key, job.fingerprint()) for job, key in due.items()}

@@ -56,4 +56,6 @@ def suite_of_config(
 
 def name_of(path: Path) -> str:
     """What a suite or a config is called. The config of a run folder has the folder's name."""
-    return (path.name == CONFIG and path.resolve().parent.name) or path.stem
+    if path.name == CONFIG:
+        return path.resolve().parent.name or path.stem
+    return path.stem

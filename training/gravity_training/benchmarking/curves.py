@@ -64,6 +64,8 @@ class CurveEvaluator(Evaluator):
 
 
 class _NoEvaluator(Evaluator):
+    """An evaluator that measures nothing."""
+
     def is_due(self, before: Spent, now: Spent) -> bool:
         return False
 
@@ -80,14 +82,13 @@ def warm_up(config: Config, trust: bool) -> None:
     stop = Event()
     stop.set()
     with temporary(Path(tempfile.mkdtemp(prefix="gravity-run-"))) as folder:
-        Run(without_callbacks, folder, evaluator=_NoEvaluator(), is_light=True, trust=trust).go(
-            stop
-        )
+        run = Run(without_callbacks, folder, evaluator=_NoEvaluator(), is_light=True, trust=trust)
+        run.go(stop)
     _warmed_up.add(kind)
 
 
 def _moved_to(agent: AgentLike, game: Game) -> AgentLike:
-    """An `Agent` is made for one game, and must now play the test's."""
+    """`agent` as a player of the test's `game`, whose options may differ from the training's."""
     if not isinstance(agent, Agent) or agent.game == game:
         return agent
     moved = copy.copy(agent)

@@ -45,7 +45,7 @@ class SweepPoint(Schema):
 
 
 class SuiteEntry(Schema):
-    """docs/benchmarks.md explains each key. Any further key is one of a training config."""
+    """An entry, with the keys of docs/benchmarks.md. Any further key is a training config's."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -62,7 +62,7 @@ class SuiteEntry(Schema):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, data: Any) -> Any:
-        """Any other key is for `Config` to judge, since it may be a flat hyperparameter."""
+        """Refuse the suite's own keys. `Config` checks the rest, which may be hyperparameters."""
         if not isinstance(data, dict):
             return data
         for key, value in data.items():
@@ -194,13 +194,14 @@ def _overridden(keys: dict[str, Any], values: Mapping[str, Any]) -> dict[str, An
     settings = {key: keys[key] for key in keys if key not in own_keys}
     changes = {key: values[key] for key in values if key not in own_values}
     if "algorithm" in changes:
-        settings = inheriting.handed_on(settings, changes["algorithm"])
+        settings = inheriting.without_unknown_hyperparameters(settings, changes["algorithm"])
     if changes:
         settings = dialects.overridden(settings, changes)
     return settings | dict(with_values(own_keys, own_values))
 
 
 def _without_keywords(parts: Any) -> Any:
+    """Callbacks or wrappers with a digest in place of their keywords. SB3's wrappers keep them."""
     if isinstance(parts, list):
         return [_without_keywords(part) for part in parts]
     if not isinstance(parts, dict):

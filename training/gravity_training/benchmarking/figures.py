@@ -103,8 +103,9 @@ class _Drawing:
                 if (level := self._level_of(name, task)) is not None:
                     panel.axhline(level, **self.styles[name])
             for name in reversed(learners):  # so that the user's lie on top
-                if found := report.band(task, name, axis):
-                    self._band(panel, name, found[0], *found[1])
+                if band := report.band(task, name, axis):
+                    places, heights = band
+                    self._band(panel, name, places, *heights)
             if measure == "win_rate" and task in report.optima:
                 panel.axhline(report.optima[task], **_OPTIMUM)
                 legend["Perfect play"] = _OPTIMUM
@@ -207,6 +208,7 @@ class _Drawing:
 
 
 def _below(best: float, row: dict[str, Any]) -> Estimate:
+    """How far the win rate in a row of `summary` lies below `best`."""
     if row["low"] is None:
         return Estimate(best - row["iqm"], None, None)
     return Estimate(best - row["iqm"], best - row["high"], best - row["low"])

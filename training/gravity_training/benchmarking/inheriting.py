@@ -22,7 +22,7 @@ def source_of_defaults(settings: Mapping[str, Any], new_name: Any) -> dict[str, 
     return {"defaults_from": settings.get("algorithm") or defaults.ALGORITHM}
 
 
-def handed_on(settings: dict[str, Any], new_name: Any) -> dict[str, Any]:
+def without_unknown_hyperparameters(settings: dict[str, Any], new_name: Any) -> dict[str, Any]:
     """An entry's settings without the hyperparameters that a new algorithm does not have."""
     old, new = dialects.algorithm_of(settings), dialects.algorithm_of({"algorithm": new_name})
     settings = dialects.respelled(settings)
@@ -57,6 +57,6 @@ def _shared(hyperparameters: dict[str, Any], old: Algorithm, new: Algorithm) -> 
 
 
 def _counts_steps_of_a_return(algorithm: Algorithm) -> bool:
-    """To SB3's off-policy classes `n_steps` is the length of a return, and not of a rollout."""
+    """Whether `n_steps` is a return's length, as in SB3's off-policy classes, not a rollout's."""
     is_declared = "n_steps" in algorithm.hyperparameters.model_fields
     return not is_declared and "train_freq" in (algorithm.keys() or ())

@@ -173,5 +173,5 @@ def _score(report: Report, name: str, scope: Scope, is_bold: bool) -> str:
 
 
 def _number(share: float) -> str:
-    """In points. A hyphen would be too short for a minus sign."""
+    """A share in points, with a true minus sign, since a hyphen would be too short."""
     return f"{100 * share:z.1f}".replace("-", "$-$")

@@ -80,9 +80,8 @@ class GatheredResults:
         for name, own_runs in _by_entry(runs).items():
             entry = earlier.entries[name]
             stale_terms = (self._stale_terms(earlier, run) for run in own_runs)
-            stale = next(filter(None, stale_terms), None) or self._stale_entry(
-                name, entry, own_runs
-            )
+            stale_task = next(filter(None, stale_terms), None)
+            stale = stale_task or self._stale_entry(name, entry, own_runs)
             if stale:
                 tell(f"Leaving out the earlier runs of {name}: {stale}")
                 continue
@@ -108,7 +107,7 @@ class GatheredResults:
         )
 
     def _take(self, name: str, entry: StoredEntry, runs: list[StoredRun], source: str) -> None:
-        """Add an entry's runs. One that is here already stays, unless it failed."""
+        """Add an entry's runs. A run that is here already stays, unless it failed."""
         budget = None if "agent" in entry.settings else self.suite.budget
         for run in runs:
             if lack := self.suite.tasks[run.task].what_it_lacks(run.result, budget):
@@ -124,6 +123,7 @@ class GatheredResults:
                 self.left_out.setdefault((runs.task, runs.algorithm), runs)
 
     def _has_terms(self, stored: ResultsFile, task: str) -> bool:
+        """Whether `stored` has this task of the suite, with the same terms (see `_terms_of`)."""
         return task in self.terms and stored.terms.get(task) == self.terms[task]
 
     def _stale_terms(self, stored: ResultsFile, run: StoredRun) -> str | None:
@@ -144,6 +144,7 @@ class GatheredResults:
                 return f"they had {key}: {brief(before)}, not {brief(now)}"
         if stored.files.get("positions") != known.files.get("positions"):
             return "they had other positions"
+
         code = {module: known.code[module] for module in known.code if module in stored.code}
         for task_name in dict.fromkeys(run.task for run in runs):
             task = self.suite.tasks[task_name]

@@ -39,6 +39,7 @@ class _Picture(NamedTuple):
 
 
 def write_report(report: Report, folder: Path) -> None:
+    """Write a report's files into `folder`, in place of an earlier report's."""
     folder.mkdir(exist_ok=True)
     for pattern, suffix in product(_OPTIONAL, (".csv", ".png", ".pdf")):
         for path in folder.glob(pattern + suffix):
@@ -71,14 +72,16 @@ def _write_figures(report: Report, folder: Path) -> list[_Picture]:
     """Write each figure as PNG and as PDF, and return what the page shows of them."""
     pictures = []
     with matplotlib.rc_context(STYLE):
-        both = zip(figures(report), figures(report, True), strict=True)
+        both = zip(figures(report), figures(report, is_narrow=True), strict=True)
         for (name, caption, figure), (_, _, narrow) in both:
             contents = {kind: _drawn(figure, kind) for kind in ("png", "pdf")}
             for kind, content in contents.items():
                 with replacing(folder / f"{name}.{kind}") as draft:
                     draft.write_bytes(content)
-            in_page = (b64encode(png).decode() for png in (contents["png"], _drawn(narrow, "png")))
-            pictures.append(_Picture(name, caption, round(100 * figure.get_figwidth()), *in_page))
+            wide_png = b64encode(contents["png"]).decode()
+            narrow_png = b64encode(_drawn(narrow, "png")).decode()
+            width = round(100 * figure.get_figwidth())  # the page shows 100 pixels to the inch
+            pictures.append(_Picture(name, caption, width, wide_png, narrow_png))
     return pictures
 
 

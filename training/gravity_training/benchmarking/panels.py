@@ -26,7 +26,8 @@ def grid(
         columns = 1
         width = NARROW_WIDTH
     else:
-        columns = count if count <= 3 else 3 if count in (5, 6, 9) else 4
+        most_columns = 3 if count in (5, 6, 9) else 4  # so that few panels are left empty
+        columns = min(count, most_columns)
         width = min(11.0, 2.5 + 2.7 * columns)
     rows = math.ceil(count / columns)
     figure = Figure((width, height * rows))
@@ -67,7 +68,7 @@ def as_scores(axis: Axis, report: Report) -> None:
 
 
 def points(share: float, _place: float) -> str:
-    """With no idle decimals, which would make the ticks of a narrow panel collide."""
+    """A tick in points, without trailing zeros, which would collide in a narrow panel."""
     return f"{round(100 * share, 6):zg}"
 
 

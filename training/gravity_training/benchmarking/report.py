@@ -140,7 +140,7 @@ class Report:
         """A task's or a track's rows of `summary`, the best first."""
         wanted = (task, self.suite.tasks[task].track if task else track)
         rows = (row for row in self.summary if (row["task"], row["track"]) == wanted)
-        return sorted(rows, key=lambda row: -self.headline(row)[0])
+        return sorted(rows, key=lambda row: -self.headline(row).value)
 
     def row_of(self, algorithm: str, scope: Scope) -> dict[str, Any] | None:
         """An entry's row of `summary`, if it ran every task of the scope."""
@@ -150,7 +150,9 @@ class Report:
         """One entry's score less another's, in the unit of the ranking, if both have a score."""
         if not all(self.scores(name, *scope).size for name in (algorithm, other)):
             return None
-        lead = aggregates.difference(self._to_test(algorithm, scope), self._to_test(other, scope))
+        lead = aggregates.difference(
+            self._score_to_compare(algorithm, scope), self._score_to_compare(other, scope)
+        )
         _, low, high = _cells(lead.with_interval())
         return Estimate(lead.value, low, high)
 
@@ -161,7 +163,9 @@ class Report:
         scope = Scope(task, track)
         if not all(self.scores(name, *scope).size for name in (algorithm, other)):
             return False
-        return aggregates.is_ahead(self._to_test(algorithm, scope), self._to_test(other, scope))
+        return aggregates.is_ahead(
+            self._score_to_compare(algorithm, scope), self._score_to_compare(other, scope)
+        )
 
     @cached_property
     def kinds(self) -> dict[str, str]:
@@ -233,6 +237,7 @@ class Report:
 
     @cached_property
     def runs(self) -> Rows:
+        """A row for each run, with its last measurement."""
         rows = []
         for key, result in self._in_order().items():
             end = result.curve[-1].model_dump() if result.curve else {}
@@ -255,6 +260,7 @@ class Report:
 
     @cached_property
     def curves(self) -> Rows:
+        """A row for each point of each run's learning curve."""
         return [
             self._with_swept_values(key._asdict() | point.model_dump())
             for key, result in self._in_order().items()
@@ -263,6 +269,7 @@ class Report:
 
     @cached_property
     def summary(self) -> Rows:
+        """A row for each scope and each entry that ran all of its tasks."""
         return [
             self._with_swept_values(self._summary_row(name, scope))
             for scope in [Scope(), *self._track_scopes, *self._task_scopes]
@@ -272,6 +279,7 @@ class Report:
 
     @cached_property
     def improvement(self) -> Rows:
+        """The probability of improvement, for each ordered pair of learners that ran every task."""
         rows = []
         for first, second in permutations(self._complete_learners, 2):
             scores = self.ranked_scores(first), self.ranked_scores(second)
@@ -282,6 +290,7 @@ class Report:
 
     @cached_property
     def profiles(self) -> Rows:
+        """Performance profiles: the share of each learner's runs above each threshold."""
         rows = []
         for name in self._complete_learners:
             profile = aggregates.share_above(self.ranked_scores(name), THRESHOLDS, self.weights())
@@ -293,6 +302,7 @@ class Report:
 
     @cached_property
     def settings(self) -> Rows:
+        """A row for each setting of each entry on each task."""
         return [
             {"algorithm": name, "task": task, "setting": key, "value": _as_cell(value)}
             for name in self.kinds
@@ -302,6 +312,7 @@ class Report:
 
     @cached_property
     def changes(self) -> Rows:
+        """A row for each setting and task in which an entry differs from its baseline."""
         rows = []
         for name, baseline in self.baselines.items():
             for key, *values, tasks in self.changes_of(name) or ():
@@ -315,6 +326,7 @@ class Report:
 
     @cached_property
     def differences(self) -> Rows:
+        """Each entry's score less its baseline's, for each scope."""
         unit = 100 if self.is_normalised else 1  # as in `summary`
         rows = []
         for (name, baseline), scope in product(self.baselines.items(), self.scopes):
@@ -339,19 +351,32 @@ class Report:
         ]
         if not curves or (axis == "seconds" and algorithm not in self.timed):
             return None
-        places = [[getattr(point, axis) for point in curve] for curve in curves]
-        heights = [[_height(point, is_gap) for point in curve] for curve in curves]
-        end = min(own[-1] for own in places)
-        start = min(end, max(own[0] for own in places))
-        grid = np.unique(np.clip(max(places, key=len), start, end))
-        by_seed = np.array([np.interp(grid, *curve) for curve in zip(places, heights, strict=True)])
+
+        # Seeds are measured at different steps or seconds, so each is interpolated on one grid.
+        xs = [[getattr(point, axis) for point in curve] for curve in curves]
+        ys = [[_height(point, is_gap) for point in curve] for curve in curves]
+        end = min(x[-1] for x in xs)
+        start = min(end, max(x[0] for x in xs))
+        grid = np.unique(np.clip(max(xs, key=len), start, end))
+        by_seed = np.array([np.interp(grid, x, y) for x, y in zip(xs, ys, strict=True)])
+
+        # Each point of the grid is aggregated as one task. The shape is (grid, 3).
         points = np.array([aggregate(at[None], np.ones(1)).with_interval() for at in by_seed.T])
-        return grid, WithInterval(*np.clip(np.exp(points) if is_gap else points, 0, 1).T)
+        if is_gap:
+            points = np.exp(points)
+        return grid, WithInterval(*np.clip(points, 0, 1).T)
 
     def tables(self) -> dict[str, Rows]:
-        names = ("summary", "runs", "curves", "improvement", "profiles")
+        """Every table, by the name of its CSV file."""
         return {
-            name: getattr(self, name) for name in (*names, "settings", "changes", "differences")
+            "summary": self.summary,
+            "runs": self.runs,
+            "curves": self.curves,
+            "improvement": self.improvement,
+            "profiles": self.profiles,
+            "settings": self.settings,
+            "changes": self.changes,
+            "differences": self.differences,
         }
 
     def _with_swept_values(self, row: dict[str, Any]) -> dict[str, Any]:
@@ -404,8 +429,8 @@ class Report:
         grid = self._grid(algorithm, scope)
         return np.array([list(map(self.scales[task].normalised, grid[task])) for task in grid])
 
-    def _to_test(self, algorithm: str, scope: Scope) -> Aggregate:
-        """An entry's score. Seeds that happen to agree still vary by the luck of their games."""
+    def _score_to_compare(self, algorithm: str, scope: Scope) -> Aggregate:
+        """An entry's score, with at least the variance that the luck of its games gives."""
         weights = self.weights(*scope)
         score = aggregate(self.ranked_scores(algorithm, *scope), weights)
         luck = [
@@ -463,7 +488,7 @@ class Report:
 
 
 def _height(point: CurvePoint, is_gap: bool) -> float:
-    """A gap is averaged as its logarithm, as it is scored."""
+    """A point's value on a curve: its win rate, or its gap's logarithm, as a gap is scored."""
     return float(np.log(max(point.gap or 0, SMALLEST_GAP))) if is_gap else point.win_rate
 
 

@@ -15,7 +15,8 @@ from gravity_training.benchmarking.scoring import MAX_GAMES, Scale
 from gravity_training.benchmarking.suite import Suite, Task, blaming
 from gravity_training.run import inputs
 
-TIMES_THE_GAMES = 5  # of a run, since every score depends on these measurements
+# A scale is measured in this many times the games of a run, since every score depends on it.
+TIMES_THE_GAMES = 5
 
 
 def optimum_of(task: Task) -> float | None:

@@ -28,7 +28,7 @@ from gravity_training.run.budget import Budget
 
 DECADES = 3  # a gap scores 100 at a thousandth of `random`'s
 MAX_GAMES = 10**7
-# A curve has an exploitability at every so many points, by where its agent plays.
+# Exploitability is costly, so a curve has it only at every so many points: see `_is_affordable`.
 STRIDE_IN_COMPILED_CODE = 2
 STRIDE_IN_PYTHON = 4
 
@@ -38,7 +38,7 @@ _exploitability_of_bots: dict[tuple[str, Game], float] = {}
 
 
 class CurveSettings(Schema):
-    """A curve has `points` even stretches. The last ends in the run's score, from `final_games`."""
+    """A learning curve's `points`, each from `games`. The last is the score, from `final_games`."""
 
     points: Whole = Field(default=10, ge=1, le=1000)
     games: Whole = Field(default=600, ge=1, le=MAX_GAMES)
@@ -59,10 +59,8 @@ class Scoring(Schema):
         game = config.load_game()
         test = self.test_game(game)
         judges = config.evaluation.opponents
-        trained, tested = (
-            (one.num_players, one.num_actions, one.observation(config.observation).shape)
-            for one in (game, test)
-        )
+        trained = (game.num_players, game.num_actions, game.observation(config.observation).shape)
+        tested = (test.num_players, test.num_actions, test.observation(config.observation).shape)
         if trained != tested:
             raise InputError(
                 "test_options must keep the players, the actions and the observation's shape, "
@@ -136,7 +134,10 @@ def _is_affordable(agent: Agent, point: int) -> bool:
 
 
 def _exploitability(agent: Agent, seed: int) -> float:
-    """A scripted bot's can take minutes. It is the same for every seed if it is exact."""
+    """An agent's exploitability.
+
+    A scripted bot's can take minutes, so an exact one is cached: it is the same for every seed.
+    """
     is_bot = type(agent) is Bot
     key = (agent.name, agent.game)
     if is_bot and key in _exploitability_of_bots:

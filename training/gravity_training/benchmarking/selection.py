@@ -11,7 +11,7 @@ COLOURS = (*progress_plot.COLOURS[:6], "#000000", "#882255", "#999933", "#332288
 DASHES = ("-", "--", "-.")
 MARKERS = "os^DvPX*<>p"
 
-NEAREST = 3  # so many entries stand beside the user's, its baseline included
+NEAREST = 3  # how many other entries are shown beside the user's, its baseline included
 MOST_LEARNERS = len(COLOURS)
 MOST_FIXED = 3
 
@@ -52,7 +52,7 @@ def styles(report: Report, names: list[str]) -> dict[str, Style]:
 
 
 def style_number(number: int) -> Style:
-    """The three lists have coprime lengths, so a style comes back only after 330 others."""
+    """A line's style. The three lists have coprime lengths, so 330 numbers differ in style."""
     return {
         "color": COLOURS[number % len(COLOURS)],
         "linestyle": DASHES[number % len(DASHES)],

@@ -12,10 +12,11 @@ from gravity_training.config.algorithms import ALGORITHMS
 from gravity_training.config.schedules import is_line
 from gravity_training.config.schema import SELF, Config
 from gravity_training.networks import is_policy_name
+from gravity_training.run.identity import flattened
 
 _SECTIONS = ("network", "hyperparameters", "league")
 # SB3's arguments for its console and for continuous actions, whose defaults would only be clutter.
-_IDLE_ARGUMENTS = ("verbose", "stats_window_size", "use_sde", "sde_sample_freq")
+_HIDDEN_ARGUMENTS = ("verbose", "stats_window_size", "use_sde", "sde_sample_freq")
 
 
 class Setting(NamedTuple):
@@ -43,7 +44,7 @@ class ResolvedSettings(Schema):
 
     @classmethod
     def of(cls, configs: Mapping[str, Config]) -> Self:
-        """From the entry's config on each task."""
+        """The settings of an entry, from its config on each task."""
         flat = {task: _flat_settings(config) for task, config in configs.items()}
         first = next(iter(flat.values()), {})
         common = {
@@ -58,6 +59,7 @@ class ResolvedSettings(Schema):
         return cls(common=common, by_task=by_task)
 
     def on(self, task: str) -> dict[str, Any]:
+        """All the settings on one task."""
         return self.common | self.by_task[task]
 
     def listed(self, tasks: Iterable[str]) -> list[Setting]:
@@ -111,20 +113,12 @@ def _flat_settings(config: Config) -> dict[str, Any]:
     for key in algorithm.keys() or ():
         default = algorithm.default_of(key)
         is_replaced = zoo.place_of(key, algorithm) is not None  # as by our DQN's `exploration`
-        if not (key in _IDLE_ARGUMENTS or is_replaced) and isinstance(
-            default, str | int | float | tuple
-        ):
+        is_plain = isinstance(default, str | int | float | tuple)
+        if is_plain and not is_replaced and key not in _HIDDEN_ARGUMENTS:
             resolved["hyperparameters"].setdefault(key, _as_json(default))
 
-    flat: dict[str, Any] = {}
-    for key, value in resolved.items():
-        if key in left_out:
-            continue
-        if key in _SECTIONS:
-            flat |= {f"{key}.{name}": part for name, part in value.items()}
-        else:
-            flat[key] = value
-    # This is no key of a config, but `ppo` differs in it from any class that takes its place.
+    flat = flattened(resolved, _SECTIONS, ignoring=left_out)
+    # No config has this key. It is shown since a class that replaces `ppo` can differ in it.
     if algorithm.model and not is_policy_name(config.network.kind):
         flat["masks_in_training"] = algorithm.learner_class().obeys_mask
     return {key: value for key, value in flat.items() if value not in (None, {})}

@@ -15,7 +15,7 @@ from gravity_training.benchmarking.results import RunKey, RunResult
 
 FORMAT = Format("run result", is_labelled=False)
 RESULT = "result.json"
-MARK = "suite-as-run.yaml"
+MARK = "suite-as-run.yaml"  # a copy of the suite, which marks a folder as a benchmark's
 
 
 def check_folder(out: Path, mark: str) -> None:
@@ -38,7 +38,7 @@ def set_aside(out: Path, name: str) -> Path:
 
 
 def folder_of(out: Path, key: RunKey, fingerprint: str) -> Path:
-    """Names make a run easy to find, and its fingerprint keeps it apart from other settings'."""
+    """A run's folder. The fingerprint keeps it apart from that run with other settings."""
     task, algorithm = (re.sub(r"[^\w-]+", "_", name, flags=re.ASCII) for name in key[:2])
     return out / "runs" / task / algorithm / f"seed-{key.seed}-{fingerprint[:12]}"
 
@@ -78,6 +78,7 @@ def has_runs_of(out: Path, task: str, algorithm: str) -> bool:
 
 
 def read(folder: Path) -> RunResult | None:
+    """The result in a run's folder, or `None` if there is none. A damaged one is refused."""
     path = folder / RESULT
     if not path.exists():
         return None

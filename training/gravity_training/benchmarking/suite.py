@@ -133,11 +133,13 @@ def _by_name(given: Any, key: str) -> Any:
 
 
 class _SeedCount(Schema):
+    """The check of `seeds` when it is a count, and no list."""
+
     seeds: Whole = Field(ge=1, le=MAX_SEEDS)
 
 
 class Suite(Schema):
-    """docs/benchmarks.md explains each key."""
+    """A benchmark's tasks, entries, seeds and budget. docs/benchmarks.md explains each key."""
 
     version: Literal[1] = 1
     tasks: Annotated[
@@ -211,6 +213,7 @@ class Suite(Schema):
             raise InputError(f"A suite may have {MAX_RUNS:,} runs, and this one has {count:,}.")
         swept = {entry.swept.entry for entry in self.algorithms.values() if entry.swept}
         advice = " To sweep one entry alone, add --with NAME." if len(swept) > 1 else ""
+
         unseeded = {}
         for task_name, name in product(self.tasks, self.entries_to_run):
             task, entry = self.tasks[task_name], self.algorithms[name]
@@ -230,6 +233,7 @@ class Suite(Schema):
                 "There is nothing to run: each task is skipped, or requires another observation."
             )
         self._check_swept_entries_differ(unseeded)
+
         return {
             RunKey(task_name, name, seed): job.with_seed(seed)
             for seed in self.seeds
@@ -259,7 +263,10 @@ class Suite(Schema):
         return kind(config, self.budget, self.evaluation, trust, scoring)
 
     def baselines_file(self, folder: Path) -> Path | None:
-        """A shipped suite's name stands for its results. A path is looked for in `folder` first."""
+        """The file that `baselines` names, if it is set.
+
+        A shipped suite's name stands for its results. A path is looked for in `folder` first.
+        """
         if self.baselines is None:
             return None
         if self.baselines in shipped("suites"):

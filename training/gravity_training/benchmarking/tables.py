@@ -28,6 +28,8 @@ class Cell(NamedTuple):
 
 
 class Row(NamedTuple):
+    """A row of a `Table`."""
+
     cells: list[Cell]
     is_own: bool = False  # whether it is about an entry of the user's, among others
 
@@ -233,6 +235,7 @@ def _compared(report: Report) -> dict[str, str]:
 
 
 def _is_own(report: Report, name: str) -> bool:
+    """Whether to highlight an entry as the user's. If every learner is, none is highlighted."""
     return name in report.own and not set(report.own) >= set(report.learners)
 
 

@@ -88,14 +88,16 @@ def verdict(report: Report) -> list[str]:
     learners = [name for name in ranked if report.kinds[name] != FIXED]
     own = _entry_to_lead_with(report, ranked)
 
-    lines = _of_own_entry(report, own, learners) if own else []
+    lines = _lines_on_own_entry(report, own, learners) if own else []
     if not ranked:
         lines.append("No entry ran every task, so none has a score over all tasks.")
     elif not own:
-        lines += _of_best(report, learners or ranked, "learner" if learners else "agent")
+        lines += _lines_on_best(report, learners or ranked, "learner" if learners else "agent")
     elif learners and learners[0] != own:
         best = learners[0]
-        lines.append(f"The best learner{_over(report)} is {best}, with {_score_of(report, best)}.")
+        lines.append(
+            f"The best learner{_over_all_tasks(report)} is {best}, with {_score_of(report, best)}."
+        )
     if learners and ranked[0] not in (learners[0], own):
         lines.append(
             f"The agent {ranked[0]}, which does not learn, has {_score_of(report, ranked[0])}, "
@@ -180,7 +182,7 @@ def left_out(report: Report, task: str | None = None, track: str | None = None) 
 
 
 def seed_counts(report: Report) -> list[int]:
-    """Merged entries may have other numbers of seeds than the suite."""
+    """The numbers of seeds that entries have on a task. A merged entry may have another."""
     return sorted({row["runs"] for row in report.summary if row["task"]})
 
 
@@ -197,7 +199,7 @@ def _latest_entries(report: Report) -> list[str]:
     return [name for name in report.own if name in report.suite.entries_to_run] or report.own
 
 
-def _of_own_entry(report: Report, name: str, learners: list[str]) -> list[str]:
+def _lines_on_own_entry(report: Report, name: str, learners: list[str]) -> list[str]:
     scope = report.scopes[0]
     if report.row_of(name, scope) is None:
         ran = f"{len(report.tasks_of(name))} of the {len(report.suite.tasks)} tasks"
@@ -215,36 +217,37 @@ def _of_own_entry(report: Report, name: str, learners: list[str]) -> list[str]:
         )
     baseline = report.baselines.get(name, "")
     if report.row_of(baseline, scope):
-        return [first_line, _of_baseline(report, name, baseline)]
+        return [first_line, _line_on_baseline(report, name, baseline)]
     if learners[:1] == [name] and len(learners) > 1:
-        return [first_line, _of_next_best(report, name, learners[1])]
+        return [first_line, _line_on_next_best(report, name, learners[1])]
     return [first_line]
 
 
-def _of_best(report: Report, ranked: list[str], noun: str) -> list[str]:
+def _lines_on_best(report: Report, ranked: list[str], noun: str) -> list[str]:
     if len(ranked) == 1:
         return [f"{ranked[0]} {_result_of(report, ranked[0])}."]
     first, second = ranked[:2]
     top_score = _score_of(report, first)
-    if len(level := [name for name in ranked if _score_of(report, name) == top_score]) > 1:
-        return [f"{listed(level)} share the top place{_over(report)}, with {top_score}."]
+    tied = [name for name in ranked if _score_of(report, name) == top_score]
+    if len(tied) > 1:
+        return [f"{listed(tied)} share the top place{_over_all_tasks(report)}, with {top_score}."]
     return [
         f"The best {noun} is {first}, which {_result_of(report, first)}.",
-        _of_next_best(report, first, second),
+        _line_on_next_best(report, first, second),
     ]
 
 
-def _of_baseline(report: Report, name: str, baseline: str) -> str:
-    difference = _of_difference(report, name, baseline, "your entry and its baseline")
+def _line_on_baseline(report: Report, name: str, baseline: str) -> str:
+    difference = _sentence_on_difference(report, name, baseline, "your entry and its baseline")
     return f"Its baseline is {baseline}, with {_score_of(report, baseline)}. {difference}"
 
 
-def _of_next_best(report: Report, best: str, second: str) -> str:
-    difference = _of_difference(report, best, second, "the best and the next best")
+def _line_on_next_best(report: Report, best: str, second: str) -> str:
+    difference = _sentence_on_difference(report, best, second, "the best and the next best")
     return f"The next best is {second}, with {_score_of(report, second)}. {difference}"
 
 
-def _of_difference(report: Report, first: str, second: str, both: str) -> str:
+def _sentence_on_difference(report: Report, first: str, second: str, both: str) -> str:
     """Whether the seeds tell two entries apart. `both` is what the sentence calls them."""
     scope = report.scopes[0]
     if min(report.scores(name, *scope).shape[1] for name in (first, second)) == 1:
@@ -255,12 +258,12 @@ def _of_difference(report: Report, first: str, second: str, both: str) -> str:
 
 
 def _result_of(report: Report, name: str) -> str:
-    """Such as "scores 61.2 over all 7 tasks (95% interval 59.0 to 63.4)"."""
+    """An entry's result, as in "scores 61.2 over all 7 tasks (95% interval 59.0 to 63.4)"."""
     estimate = _estimate_of(report, name)
     value = score(report, estimate.value)
     result = f"scores {value}" if report.is_normalised else f"wins {value} of its games"
     ends = interval(report, estimate)
-    return result + _over(report) + (f" (95% interval {ends})" if ends else "")
+    return result + _over_all_tasks(report) + (f" (95% interval {ends})" if ends else "")
 
 
 def _score_of(report: Report, name: str) -> str:
@@ -273,7 +276,7 @@ def _estimate_of(report: Report, name: str) -> Estimate:
     return report.headline(row)
 
 
-def _over(report: Report) -> str:
+def _over_all_tasks(report: Report) -> str:
     count = len(report.suite.tasks)
     if count == 1:
         return ""

@@ -63,7 +63,7 @@ class Identity:
         return inputs.digest(json.dumps([settings, self.code], sort_keys=True).encode())
 
     def differences(self, now: "Identity", ignoring: Collection[str] = ()) -> list[Difference]:
-        """The settings, other than the top-level keys in `ignoring`, that `now` has otherwise."""
+        """The settings that differ in `now`, apart from the top-level keys in `ignoring`."""
         old, new = self._settings(ignoring), now._settings(ignoring)
         return [
             Difference(key, old.get(key, "its default"), new.get(key, "its default"))
@@ -72,7 +72,7 @@ class Identity:
         ]
 
     def edited_modules(self, now: "Identity") -> list[str]:
-        """The user's modules whose content is another `now`.
+        """The user's modules whose content differs in `now`.
 
         A module that only one of the two lists is no edit: the module that imports it shows that.
         """
@@ -87,15 +87,25 @@ class Identity:
             if digest
         }
         settings = _normal_form(config.with_inputs(by_content), with_defaults)
-        flat: dict[str, Any] = {}
-        for key, value in settings.items():
-            if key in ignoring:
-                continue
-            if key in _SECTIONS:
-                flat |= {f"{key}.{name}": part for name, part in value.items()}
-            else:
-                flat[key] = value
-        return flat
+        return flattened(settings, _SECTIONS, ignoring)
+
+
+def flattened(
+    settings: Mapping[str, Any], sections: Collection[str], ignoring: Collection[str]
+) -> dict[str, Any]:
+    """`settings` with a key such as `league.size` for each key inside one of the `sections`.
+
+    The top-level keys in `ignoring` are left out.
+    """
+    flat: dict[str, Any] = {}
+    for key, value in settings.items():
+        if key in ignoring:
+            continue
+        if key in sections:
+            flat |= {f"{key}.{name}": part for name, part in value.items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def _place_in_config(key: str) -> int:
