@@ -113,17 +113,22 @@ class TextAgent(Agent):
 
     def _asked(self, questions: list[_Question]) -> list[str]:
         """New replies from `ask`, which are also added to the log."""
-        first = questions[0].state
         try:
             given = self.ask([question.prompt for question in questions])
             if isinstance(given, Iterable) and not isinstance(given, str | bytes | Mapping):
                 given = list(given)
         except Exception as error:
-            if len(questions) > 1:  # ask again by halves, to find the position at fault
-                middle = len(questions) // 2
-                self._asked(questions[:middle])
-                self._asked(questions[middle:])
-            raise self.raised(error, first) from error
+            if len(questions) == 1:
+                raise self.raised(error, questions[0].state) from error
+
+            # Ask again by halves, which raises if one position is at fault.
+            middle = len(questions) // 2
+            self._asked(questions[:middle])
+            self._asked(questions[middle:])
+            raise AgentError(
+                f"Agent {self.name!r}: ask raised {brief(error)} for {len(questions)} prompts "
+                "at once, and then answered each half of them."
+            ) from error
         replies = self._checked(given, questions)
         self.reply_log.add(
             [

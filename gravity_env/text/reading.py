@@ -91,12 +91,16 @@ _ALONE = re.compile(
 # Words before a declaration that make it a supposition, or one about another move than this.
 _ELSEWHERE = re.compile(
     rf"\b(?:if|suppose|unless|whether|maybe|perhaps|later|afterwards|after (?:that|{MOVE})"
+    r"|for (?:the|my|our) (?:rival|opponent)s?"
     r"|(?:next|second) (?:turn|round|leg|move|die))\b|^(?:then|next)\b|(?:\btheir|\w's) $"
 )
-_OTHER_LABEL = re.compile(
-    r"\b(?:possible|another|other|alternative|candidate|next|second|this|that|each|a|one|last"
-    r"|previous|legal|illegal|bad|worst|example|their|\w+'s)(?: best)? $"
+# Words before a label that leave it the reply's own. Any other word may make it another move's, as
+# in "Rejected move:".
+_OWN_LABEL = re.compile(
+    r"(?:^|[^\w' ] ?)"
+    r"(?:(?:so|and|but|here|is|my|our|the|best|optimal|correct|chosen|selected|recommended) )*$"
 )
+_SUPPOSITION = re.compile(r"(?:- )?(?:if|suppose|unless)\b")
 # Words after a declared move that end the answer, and begin its reasons or what comes next.
 _END_OF_ANSWER = re.compile(
     rf"\b(?:because|since|which|so|then|followed by|as (?:it|this|that))\b| as (?={MOVE})"
@@ -270,7 +274,9 @@ def _is_real_declaration(cue: re.Match[str], firmness: Firmness) -> bool:
         return True
     if firmness is Firmness.LABELLED:
         has_move = cue.string.find(MOVE, cue.end(), cue.end() + 2 * CONTEXT) >= 0
-        return not _OTHER_LABEL.search(before) if has_move else before in ("", "my ")
+        if not has_move:
+            return before in ("", "my ")
+        return bool(_OWN_LABEL.search(before)) and not _SUPPOSITION.match(cue.string)
     return not (cue.string.endswith("?") or _ELSEWHERE.search(before))
 
 

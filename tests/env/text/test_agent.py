@@ -116,6 +116,17 @@ def test_an_exception_names_the_position_whose_prompt_caused_it(exam):
     assert json.dumps(exam.states[70].to_dict()) in str(raised.value)
 
 
+def test_an_exception_that_only_a_large_batch_causes_blames_no_position(exam):
+    def ask(prompts):
+        if len(prompts) == len(exam):
+            raise MemoryError("too many")
+        return nonsense(prompts)
+
+    with pytest.raises(AgentError, match=r"too many.* prompts at once") as raised:
+        text.TextAgent("short", ask).act_batch(exam.states)
+    assert "spaces" not in str(raised.value)
+
+
 @pytest.mark.parametrize("error", [ConnectionError, KeyboardInterrupt])
 @pytest.mark.parametrize("run", [evaluate, grade])
 def test_after_an_exception_the_same_call_asks_only_for_the_rest(run, error):
