@@ -83,3 +83,7 @@ class FirstLegal(Agent):
 
     def choose(self, states, keys):
         return states.action_mask.argmax(axis=1)
+
+
+def first_legal_with_keywords(observation, mask, **_keywords):
+    return int(mask.argmax())

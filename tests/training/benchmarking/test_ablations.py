@@ -268,3 +268,12 @@ def test_a_bad_command_is_refused_before_any_work(name, how, message, tmp_path):
     with pytest.raises(InputError, match=message):
         benchmark(name, tmp_path / "out", **how)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_number_that_two_sweeps_spell_differently_has_one_place_in_the_figure(tmp_path):
+    entry = {"algorithm": SCRIPTED, "parameters": {"bot": "random"}}
+    path = written(tmp_path, suite({"one": entry, "two": entry}, seeds=1))
+    benchmark(path, tmp_path / "out", ["only=one"], sweep=["parameters.x=[0, 0.5]"])
+    report = benchmark(path, tmp_path / "out", ["only=two"], sweep=["parameters.x=[0.0, 1]"])
+    ((_name, _caption, figure),) = sweep_figures(report, is_narrow=False)
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == ["0", "0.5", "1"]

@@ -86,7 +86,7 @@ def test_a_tuned_config_that_spells_out_its_usual_network_runs_from_planes_too(t
     assert [config.network.kind for config in configs.values()][:2] == ["shared_head", "landing"]
 
 
-@pytest.mark.parametrize("name", ["FirstLegal", "first_legal"])
+@pytest.mark.parametrize("name", ["FirstLegal", "first_legal", "first_legal_with_keywords"])
 def test_an_agent_of_the_users_is_entered_as_an_agent(name, tmp_path):
     path = written(tmp_path, suite({"listed": OWN + name}, seeds=1))
     benchmark(path, tmp_path / "out")
@@ -203,3 +203,12 @@ def test_a_callbacks_keywords_stay_out_of_the_report_and_still_tell_runs_apart(t
     assert ran(suite_with(918273645), tmp_path / "new", merge=[tmp_path / "out"])[1] == 0
     with pytest.raises(InputError, match="stale: they had callbacks"):
         benchmark(suite_with(5), tmp_path / "new", merge=[tmp_path / "out"])
+
+
+def test_trust_reaches_an_opponent_that_scores_the_runs(run, tmp_path):
+    task = {"game": "gaining_gravity", "options": {"sets_to_win": 1}}
+    task["against"] = str(run / "final.zip")
+    path = written(tmp_path, suite({"bot": {"agent": "greedy"}}, tasks={"sets": task}, seeds=1))
+    with pytest.raises(InputError, match="trust"):
+        benchmark(path, tmp_path / "refused")
+    assert benchmark(path, tmp_path / "out", trust=True).failures == {}

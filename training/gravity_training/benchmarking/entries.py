@@ -242,4 +242,5 @@ def _is_agent(reference: str) -> bool:
         return False
     # An algorithm takes one Trial, and an agent's function takes an observation and a mask.
     parameters = inspect.signature(thing).parameters.values()
-    return sum(parameter.default is parameter.empty for parameter in parameters) == 2
+    named = [one for one in parameters if one.kind not in (one.VAR_POSITIONAL, one.VAR_KEYWORD)]
+    return sum(one.default is one.empty for one in named) == 2

@@ -21,6 +21,8 @@ TIMES_THE_GAMES = 5
 
 def optimum_of(task: Task) -> float | None:
     """The best possible win rate, if the task is solved against each of its judges."""
+    if any(resolve(judge).needs_trust() for judge in task.judges):
+        return None  # only our own agents are solved against, and loading this one would run code
     game = task.test_game(task.load_game())
     found = [optimum(game, make_agent(judge, game)) for judge in task.judges]
     solved = [rate for rate in found if rate is not None]

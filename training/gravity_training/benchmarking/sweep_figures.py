@@ -41,7 +41,7 @@ def _lines(report: Report, key: str) -> dict[str, Line]:
         if key in point.values:
             others = {other: value for other, value in point.values.items() if other != key}
             line = lines.setdefault(f"{point.entry} {label(others)}".strip(), {})
-            line[as_typed(point.values[key])] = name
+            line[_text_of(point.values[key])] = name
     return lines
 
 
@@ -94,13 +94,18 @@ def _places(values: list[Any]) -> tuple[dict[str, float], str]:
     """
     if all(map(_is_number, values)):
         values = sorted(set(values))
-        own_places = {as_typed(value): float(value) for value in values}
+        own_places = {_text_of(value): float(value) for value in values}
         if _are_spread(values):
             return own_places, "linear"
         if values[0] > 0 and _are_spread(np.log(values)):
             return own_places, "log"
-    texts = dict.fromkeys(map(as_typed, values))
+    texts = dict.fromkeys(map(_text_of, values))
     return {text: float(place) for place, text in enumerate(texts)}, "linear"
+
+
+def _text_of(value: Any) -> str:
+    """A value's label on the axis. Equal numbers, such as 0 and 0.0, have the same one."""
+    return as_typed(value).removesuffix(".0") if _is_number(value) else as_typed(value)
 
 
 def _is_number(value: Any) -> bool:
