@@ -3,7 +3,6 @@
 import csv
 import json
 import re
-import sys
 from pathlib import Path
 
 import pytest
@@ -18,7 +17,6 @@ def run(gravity, monkeypatch):
     def run(*words):
         status, output, errors = gravity(*words)
         assert status == 0, errors
-        print(output, file=sys.__stdout__)
         return output + errors
 
     return run

@@ -18,7 +18,7 @@ from tests.cli.test_page import BROWSER, FLAGS
 from tools.guides import DOCS, commands_of, save_files
 
 PICTURES = DOCS / "pictures"
-SCREEN = {"width": 1000, "height": 1000}
+SCREEN = {"width": 1000, "height": 640}
 
 
 def follow(guide: str, folder: Path, commands: int) -> None:
@@ -35,6 +35,8 @@ def screenshot(html: Path, picture: Path) -> None:
         browser = playwright.chromium.launch(executable_path=BROWSER, args=FLAGS)
         page = browser.new_page(viewport=SCREEN)
         page.goto(html.as_uri())
+        worst_decisions = page.get_by_role("heading", name="worst").first
+        worst_decisions.evaluate("heading => heading.scrollIntoView()")
         page.screenshot(path=picture)
 
 

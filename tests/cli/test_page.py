@@ -260,7 +260,7 @@ def test_a_hint_in_gravity_delta_is_for_a_whole_move_and_says_what_it_is(page):
 
 
 def test_the_page_says_what_adaptive_makes_of_the_players(page):
-    begin(page, game="Gravity Delta", seat2="greedy")
+    begin(page, game="Gravity Delta", seat1="adaptive", seat2="greedy")
     assert is_my_turn(page)
     [line] = page.locator("#beliefs li").all_inner_texts()
     assert re.fullmatch(r"\w+ sees \w+ as \w+ \(\d+%\), Orange as \w+ \(\d+%\)\.", line)

@@ -98,7 +98,7 @@ def test_a_run_is_described_by_its_steps_its_date_and_its_last_win_rate(tmp_path
 
 
 def test_the_view_has_what_adaptive_concludes_about_each_player(client):
-    first = start(client, {"variant": "gravity_delta"}, ["human", "adaptive", "random", "greedy"])
+    first = start(client, {"variant": "long"}, ["human", "adaptive", "random", "greedy"])
     last = finish(client, first)
     [belief] = last["beliefs"]
     assert belief["seat"] == 1

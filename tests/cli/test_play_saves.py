@@ -173,8 +173,8 @@ def test_a_game_whose_agent_is_gone_waits_for_it_or_takes_a_stand_in(tmp_path):
     waiting = without.get(path).json
     assert (waiting["moves"], f"gravity play {rival}" in waiting["note"]) == ([], True)
     new = change(without, waiting, "branch", frame=waiting["frame"]).json
-    assert (new["names"], new["position"]) == (["human", "master", "greedy"], view["position"])
-    assert ("master stands in" in new["note"], new["seed"]) == (True, view["seed"])
+    assert (new["names"], new["position"]) == (["human", "adaptive", "greedy"], view["position"])
+    assert ("adaptive stands in" in new["note"], new["seed"]) == (True, view["seed"])
     assert server(tmp_path, rival).get(path).json == view
 
 

@@ -68,7 +68,7 @@ def here(monkeypatch):
     monkeypatch.setattr(
         "gravity_training.benchmarking.benchmark.executor_for", lambda *_: Threads(1)
     )
-    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_: ())
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_, **__: ())
 
 
 def test_failures_stay_in_the_report_and_names_stay_text(gravity, tmp_path, monkeypatch):
@@ -112,7 +112,7 @@ def learn(trial):
 
 def test_an_edit_to_a_users_module_runs_it_again_and_so_does_force(gravity, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(ROOT)
-    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_: ())
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_, **__: ())
     path = written(tmp_path, suite({"own": "edited:learn", "same": OWN + "scripted"}, seeds=1))
 
     def score(*flags):
@@ -260,7 +260,7 @@ def test_scores_are_the_same_locally_after_a_kill_and_on_a_cluster_that_loses_a_
     assert curves(benchmark(path, tmp_path / "killed")) == curves(expected)
 
     monkeypatch.undo()
-    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_: ())
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_, **__: ())
     monkeypatch.setenv("PYTHONPATH", str(ROOT), prepend=os.pathsep)
     log.unlink()
     with Cluster(tmp_path) as cluster, Threads(1) as aside:
