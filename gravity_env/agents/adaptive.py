@@ -20,6 +20,7 @@ from scipy.special import softmax
 
 from gravity_env.agents.abilities import GivesActionValues, HoldsBeliefs
 from gravity_env.agents.agent import Agent, sample
+from gravity_env.agents.bot import Bot
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
@@ -33,7 +34,7 @@ from gravity_env.searches.value_search import STRONG, WORK
 
 MOST_TABLES = 4  # only so many of the likeliest tables are searched
 LEAST_LIKELY = 0.05  # a table is searched only if it has this share of the likeliest one's chance
-LEAST_DOUBT = 0.001  # the lowest temperature at which a strong rival's actions are explained
+LEAST_DOUBT = 0.005  # the lowest temperature at which a strong rival's actions are explained
 
 
 class BeliefParameters(Schema):
@@ -175,26 +176,33 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
 
             P(action | kind) = (1 - slip) * P(the kind intends it) + slip / legal actions
 
-        A kind intends its bots' actions in their shares of its decisions, and the best action in
-        the rest. The network's values are not exact, so the best action is a softmax over them.
+        A kind intends its bots' actions in their shares of its decisions, and a good action in the
+        rest. The network's values are not exact, so that is a softmax over them:
+
+            P(good action) ~ habit(action) * exp(Q(action) / temperature)
+
+        `habit` is the mean of the bots' policies and of uniform choice. Most decisions are close
+        calls, in which a good player often makes a bot's move. Without `habit`, each of those would
+        count as a sign of weakness, although it costs nothing.
         """
         legal = states.action_mask.astype(bool)
-        taken = (np.arange(len(states)), actions)
-        values = self._movers_values(states, self._all_strong(states))
-        doubt = max(LEAST_DOUBT, self._searcher.parameters.doubt)
-        logits = np.where(legal, values / doubt, -np.inf)
-        if_searching = softmax(logits, axis=1)[taken]
+        uniform = legal / legal.sum(axis=1, keepdims=True)
+        bot_policies = [_policy_of(bot, states) for bot in self._searcher.replies.values()]
+        habit = np.mean([uniform, *bot_policies], axis=0)
 
+        values = self._movers_values(states, self._all_strong(states))
+        temperature = max(LEAST_DOUBT, self._searcher.parameters.doubt)
+        good = habit * softmax(np.where(legal, values / temperature, -np.inf), axis=1)
+        good /= good.sum(axis=1, keepdims=True)
+
+        taken = (np.arange(len(states)), actions)
         search = self._searcher.search[0]
-        likelihoods = np.outer(if_searching, 1 - search["reply_share"][: len(self.kinds)])
-        for number, bot in enumerate(self._searcher.replies.values()):
-            best_set = bot.best_sets(states)
-            is_among_best = (best_set >> actions) & 1
-            if_following = is_among_best / np.bitwise_count(best_set)
-            likelihoods += np.outer(if_following, search["shares"][: len(self.kinds), number])
+        intended = np.outer(good[taken], 1 - search["reply_share"][: len(self.kinds)])
+        for number, policy in enumerate(bot_policies):
+            intended += np.outer(policy[taken], search["shares"][: len(self.kinds), number])
 
         slip = self._belief.slip
-        return np.asarray((1 - slip) * likelihoods + slip / legal.sum(axis=1, keepdims=True))
+        return np.asarray((1 - slip) * intended + slip * uniform[taken][:, None])
 
     def _all_strong(self, states: States) -> Array:
         """A table of strong rivals for each state."""
@@ -211,6 +219,12 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         is_quick = len(states) == 1 and not self.slow
         interruptibly(lambda: _table_values(*arguments), is_quick)
         return out
+
+
+def _policy_of(bot: Bot, states: States) -> Array:
+    """The probability that a bot takes each action, as (decisions, actions)."""
+    is_best = (bot.best_sets(states)[:, None] >> np.arange(states.game.num_actions)) & 1
+    return np.asarray(is_best / is_best.sum(axis=1, keepdims=True))
 
 
 def _has_choice(states: States) -> Array:
