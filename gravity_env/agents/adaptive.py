@@ -34,7 +34,8 @@ from gravity_env.searches.value_search import STRONG, WORK
 
 MOST_TABLES = 4  # only so many of the likeliest tables are searched
 LEAST_LIKELY = 0.05  # a table is searched only if it has this share of the likeliest one's chance
-LEAST_DOUBT = 0.005  # the lowest temperature at which a strong rival's actions are explained
+LEAST_DOUBT = 0.001  # stands in for a lower `doubt` when a rival's actions are explained
+RIVALS_DOUBT = 2.5  # a good rival is allowed so many times the errors that the search allows for
 
 
 class BeliefParameters(Schema):
@@ -191,7 +192,7 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         habit = np.mean([uniform, *bot_policies], axis=0)
 
         values = self._movers_values(states, self._all_strong(states))
-        temperature = max(LEAST_DOUBT, self._searcher.parameters.doubt)
+        temperature = RIVALS_DOUBT * max(LEAST_DOUBT, self._searcher.parameters.doubt)
         good = habit * softmax(np.where(legal, values / temperature, -np.inf), axis=1)
         good /= good.sum(axis=1, keepdims=True)
 
