@@ -19,7 +19,7 @@ def markdown_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
 
 
 def _holds_numbers(column: Sequence[str]) -> bool:
-    return all(re.match(r"[*+-]*\d", cell) for cell in column if cell)
+    return any(re.match(r"[*+-]*\d", cell) for cell in column)
 
 
 def _block(name: str, page: str) -> re.Match[str]:
