@@ -152,4 +152,4 @@ def slowest_moves() -> Iterator[Row]:
         for name in ("adaptive", "master"):
             if name in agent_names(game):
                 seconds = slowest_move(make_agent(name, game))
-                yield Row(f"{title}, `{name}`", 1000 * seconds, unit="{:.0f} ms")
+                yield Row(f"{title}, `{name}`", 1000 * seconds, unit="{:.1f} ms")

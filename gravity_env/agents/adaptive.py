@@ -20,7 +20,7 @@ from scipy.special import softmax
 
 from gravity_env.agents.abilities import GivesActionValues, HoldsBeliefs
 from gravity_env.agents.agent import Agent, sample
-from gravity_env.agents.bot import Bot
+from gravity_env.agents.bot import Compiled
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
@@ -222,7 +222,7 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         return out
 
 
-def _policy_of(bot: Bot, states: States) -> Array:
+def _policy_of(bot: Compiled, states: States) -> Array:
     """The probability that a bot takes each action, as (decisions, actions)."""
     is_best = (bot.best_sets(states)[:, None] >> np.arange(states.game.num_actions)) & 1
     return np.asarray(is_best / is_best.sum(axis=1, keepdims=True))
