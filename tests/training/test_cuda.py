@@ -79,5 +79,6 @@ def test_another_kind_of_run_trains_on_the_gpu_and_resumes_across_devices(
         timesteps = status.timesteps
 
     states = decisions(config.load_game())
-    actions = load_agent(tmp_path, states.game, trust=True).act_batch(states)
+    agent = load_agent(tmp_path, states.game, trust=True)
+    actions = agent.act_batch(states, agent.new_memory(len(states)))
     assert states.action_mask[range(len(states)), actions].all()
