@@ -109,7 +109,7 @@ def test_the_manuals_tracker_logs_a_run_to_mlflow(wheel, tmp_path):
     (environment.folder / "mine.py").write_text(code)
     (environment.folder / "config.yaml").write_text(config)
 
-    short = ["total_timesteps=8192", "evaluation={games: 20, every: 4096}"]
+    short = ["total_timesteps=32768", "evaluation={games: 20, every: 16384}"]
     output = environment.run("gravity", "train", "config.yaml", *short, "--out", "run")
     assert "Traceback" not in output
 
