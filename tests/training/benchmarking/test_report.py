@@ -189,7 +189,7 @@ def test_a_full_disk_under_a_figure_is_named(tmp_path, monkeypatch):
     figure = Figure((0.5, 0.5))
     figure.subplots().plot(np.random.default_rng(0).random(20_000), marker=".")
     monkeypatch.setattr(
-        "gravity_training.benchmarking.page.figures", lambda *_: [("f", "", figure)]
+        "gravity_training.benchmarking.page.figures", lambda *_, **__: [("f", "", figure)]
     )
     report = report_of({"a": [0.5]})
     write_report(report, tmp_path)
@@ -262,7 +262,7 @@ def test_the_latex_of_a_large_report_with_odd_names_compiles_and_fits_the_page(t
 
 
 def test_one_task_is_shown_once(tmp_path, monkeypatch):
-    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_: ())
+    monkeypatch.setattr("gravity_training.benchmarking.page.figures", lambda *_, **__: ())
     report = report_of({"a": [0.5, 0.6], "b": [0.3, 0.4]})
     write_report(report, tmp_path)
     page = (tmp_path / "index.html").read_text()
@@ -274,7 +274,8 @@ def test_one_task_is_shown_once(tmp_path, monkeypatch):
 @pytest.mark.skipif(not BROWSER, reason="Chromium is not on PATH: the page is untested")
 def test_every_number_and_every_panel_is_in_view_on_a_phone(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "gravity_training.benchmarking.page.figures", lambda *given: [next(figures(*given))]
+        "gravity_training.benchmarking.page.figures",
+        lambda *given, **named: [next(figures(*given, **named))],
     )
     scores = {"a_long_name_" * 6: [0.5, 0.6, 0.7], "b": [0.3, 0.4, None]}
     report = report_of(scores, {"miniature": None, "x" * 80: DELTA})
