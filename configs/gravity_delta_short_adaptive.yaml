@@ -13,6 +13,10 @@ hyperparameters:
     random: random
     erring: {self: 4, greedy: 3, lookahead: 3}
     sound: {self: 8, greedy: 1, lookahead: 1}
+  untrained_kinds:
+    expert-like: {plays: {expert: 3, self: 1}, valued_as: strong}
+    champion-like: {plays: {champion: 3, self: 1}, valued_as: strong}
+    amateur: {plays: {expert: 2, greedy: 1, lookahead: 1, self: 1}, valued_as: erring}
   strong_share: 0.6
   learning_rate: {start: 2e-3, end: 0}
   n_steps: 16

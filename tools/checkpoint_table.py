@@ -5,6 +5,7 @@ from pathlib import Path
 from gravity_env import Game, load_game
 from gravity_training.agents.shipped import shipped_checkpoints
 from gravity_training.checkpoint import Checkpoint
+from tools.measurements import markdown_table
 
 PAGE = Path(__file__).parents[1] / "checkpoints" / "README.md"
 COLUMNS = ("Game", "Name", "Config", "Observation", "Steps", "Time", "SHA-256")
@@ -16,7 +17,7 @@ again, run `gravity train CONFIG` and take the run's `best.safetensors`.
 
 Time is spent playing and learning, by the clock, with one thread on a two-core virtual machine
 while other jobs shared its cores. `master` starts from `champion`, whose time is not counted again.
-`python tools/checkpoint_table.py` writes this page.
+`python -m tools.checkpoint_table` writes this page.
 
 """
 
@@ -44,7 +45,6 @@ def row(path: Path, checkpoint: Checkpoint) -> list[str]:
 
 
 if __name__ == "__main__":
-    rows = [COLUMNS, ["---"] * len(COLUMNS)]
-    rows += [row(path, checkpoint) for path, checkpoint in shipped_checkpoints().items()]
-    table = "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+    rows = [row(path, checkpoint) for path, checkpoint in shipped_checkpoints().items()]
+    table = markdown_table(COLUMNS, rows)
     PAGE.write_text(HEAD + table, encoding="utf-8")

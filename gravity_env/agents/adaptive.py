@@ -1,8 +1,8 @@
 """`AdaptiveAgent`: an agent that infers whom it is playing, and plays its learnt response to them.
 
-A *table* is a *kind* of player for each rival. The agent's value network was told the table in
-training, so it gives the chance to win Q(a | table) of each action at any table. The agent weighs
-the tables by Bayes' rule,
+A *table* is a *kind* of player for each rival, and `kinds.py` explains those. The agent's search
+gives the chance to win Q(a | table) of each action at any table. The agent weighs the tables by
+Bayes' rule,
 
     P(table | decisions) ~ P(table) * product over the rivals' decisions of P(action | kind),
 
@@ -21,6 +21,7 @@ from scipy.special import softmax
 from gravity_env.agents.abilities import GivesActionValues, HoldsBeliefs
 from gravity_env.agents.agent import Agent, sample
 from gravity_env.agents.bot import Compiled
+from gravity_env.agents.kinds import bots_of
 from gravity_env.agents.value_agent import ValueAgent
 from gravity_env.engine.compiler import entry
 from gravity_env.engine.interface import Array
@@ -32,7 +33,7 @@ from gravity_env.schema import Real, Schema
 from gravity_env.searches import value_search
 from gravity_env.searches.value_search import STRONG, WORK
 
-MOST_TABLES = 4  # only so many of the likeliest tables are searched
+MAX_TABLES = 4  # only so many of the likeliest tables are searched
 LEAST_LIKELY = 0.05  # a table is searched only if it has this share of the likeliest one's chance
 LEAST_DOUBT = 0.001  # stands in for a lower `doubt` when a rival's actions are explained
 RIVALS_DOUBT = 2.5  # a good rival is allowed so many times the errors that the search allows for
@@ -41,7 +42,7 @@ RIVALS_DOUBT = 2.5  # a good rival is allowed so many times the errors that the 
 class BeliefParameters(Schema):
     """The prior over the rivals' kinds, and the noise in their play."""
 
-    strong: Real = Field(0.6, gt=0, lt=1)  # the chance that a rival is strong, before any evidence
+    strong: Real = Field(0.4, gt=0, lt=1)  # the chance that a rival is strong, before any evidence
     alike: Real = Field(0.8, ge=0, le=1)  # the chance that the rivals share one draw of a kind
     slip: Real = Field(0.02, gt=0, lt=1)  # the chance that a rival of any kind plays at random
 
@@ -103,11 +104,13 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
 
     def __init__(self, searcher: ValueAgent, belief: BeliefParameters, seed: int | None = None):
         super().__init__(searcher.game, searcher.name, seed)
-        self.kinds = ("strong", *searcher.parameters.kinds)
+        styles = searcher.parameters.styles_by_name()
+        self.kinds = tuple(styles)
         self.memory_size = self.game.num_players * len(self.kinds)
         self.slow = searcher.slow
         self._searcher = searcher
         self._belief = belief
+        self._habitual_bots = bots_of(styles[name] for name in searcher.parameters.kinds)
         self._tables = every_table(len(self.kinds), self.game.num_players - 1)
         prior = table_prior(self._tables, belief.strong, belief.alike)
         self._log_prior = np.log(prior + 1e-300)  # with `alike` at 1, a mixed table's prior is 0
@@ -117,7 +120,7 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
 
     def choose_with_memory(self, states: States, keys: Array, memory: Array) -> Array:
         posterior = self._posterior(memory, states.current_player)
-        likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MOST_TABLES]
+        likeliest = np.argsort(-posterior, axis=1, kind="stable")[:, :MAX_TABLES]
         weights = np.take_along_axis(posterior, likeliest, axis=1)
         is_searched = (weights >= LEAST_LIKELY * weights[:, :1]) & _has_choice(states)[:, None]
         decisions, ranks = np.nonzero(is_searched)
@@ -182,14 +185,15 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
 
             P(good action) ~ habit(action) * exp(Q(action) / temperature)
 
-        `habit` is the mean of the bots' policies and of uniform choice. Most decisions are close
-        calls, in which a good player often makes a bot's move. Without `habit`, each of those would
-        count as a sign of weakness, although it costs nothing.
+        `habit` is the mean of uniform choice and of the policies of the trained kinds' bots. Most
+        decisions are close calls, in which a good player often makes a bot's move. Without `habit`,
+        each of those would count as a sign of weakness, although it costs nothing. The bots of the
+        untrained kinds are left out, because close calls are what gives such a rival away.
         """
         legal = states.action_mask.astype(bool)
         uniform = legal / legal.sum(axis=1, keepdims=True)
-        bot_policies = [_policy_of(bot, states) for bot in self._searcher.replies.values()]
-        habit = np.mean([uniform, *bot_policies], axis=0)
+        policies = {name: _policy_of(bot, states) for name, bot in self._searcher.replies.items()}
+        habit = np.mean([uniform, *(policies[name] for name in self._habitual_bots)], axis=0)
 
         values = self._movers_values(states, self._all_strong(states))
         temperature = RIVALS_DOUBT * max(LEAST_DOUBT, self._searcher.parameters.doubt)
@@ -199,7 +203,7 @@ class AdaptiveAgent(Agent, GivesActionValues, HoldsBeliefs):
         taken = (np.arange(len(states)), actions)
         search = self._searcher.search[0]
         intended = np.outer(good[taken], 1 - search["reply_share"][: len(self.kinds)])
-        for number, policy in enumerate(bot_policies):
+        for number, policy in enumerate(policies.values()):
             intended += np.outer(policy[taken], search["shares"][: len(self.kinds), number])
 
         slip = self._belief.slip

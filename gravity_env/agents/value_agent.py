@@ -3,17 +3,18 @@
 `searches/value_search.py` explains afterstates, kinds and replies.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from typing import Annotated, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import int64
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from gravity_env.agents.abilities import GivesActionValues
 from gravity_env.agents.bot import Compiled, bot_kinds
+from gravity_env.agents.kinds import STRONG_STYLE, KindsOfRival, Style, bots_of
 from gravity_env.agents.references import Kind
 from gravity_env.agents.registry import make_bot, resolve
 from gravity_env.engine import sparse_network
@@ -25,68 +26,30 @@ from gravity_env.errors import InputError
 from gravity_env.games.afterstates import afterstates_of
 from gravity_env.games.game import Game
 from gravity_env.games.state import State, States
-from gravity_env.schema import Real, Schema, Weights, Whole
+from gravity_env.schema import Real, Weights, Whole
 from gravity_env.searches import value_search
-from gravity_env.searches.value_search import MAX_KINDS, MAX_REPLIES, SEARCH, STRONG, WORK
+from gravity_env.searches.value_search import MAX_REPLIES, SEARCH, STRONG, WORK
 
 LARGEST_INPUT = 16.0  # encodings keep well within this
 
-# The opponent that plays as the agent itself does. Among a kind's weights, it stands for the action
-# that is best for that player. Among a config's opponents, it stands for the learner.
-SELF = "self"
 
-
-def _bots_of(kinds: Mapping[str, Mapping[str, float]]) -> list[str]:
-    """The names of the bots that any of the kinds follows, each once."""
-    names = [name for weights in kinds.values() for name in weights if name != SELF]
-    return list(dict.fromkeys(names))
-
-
-def _check_kinds(kinds: dict[str, dict[str, float]]) -> dict[str, dict[str, float]]:
-    if "strong" in kinds:
-        raise ValueError("the kind `strong` is always there, and plays as `self`; leave it out")
-    bots = _bots_of(kinds)
-    if len(bots) > MAX_REPLIES:
-        raise ValueError(f"the kinds may name {MAX_REPLIES} bots in all, not {len(bots)}")
-    return kinds
-
-
-# Kinds of rival by name. Each has weights: how often it decides as a bot does, or as `self`.
-Kinds = Annotated[dict[str, Weights], Field(max_length=MAX_KINDS - 1), AfterValidator(_check_kinds)]
-
-
-class _Style(NamedTuple):
-    """How one kind of player decides."""
-
-    reply_share: float  # the share of its decisions in which it follows a bot
-    replies: Mapping[str, float]  # a weight for each such bot
-
-
-class SearchParameters(Schema):
+class SearchParameters(KindsOfRival):
     """How a value agent searches, and what it expects of its rivals."""
 
     depth: Whole = Field(1, ge=1, le=3)  # in afterstates
     throws: Whole = Field(16, ge=1, le=1000)  # how many to sample, where there are too many to list
     prune: bool = False  # whether to search only the actions that a quick look finds best
     doubt: Real = Field(0.0, ge=0, le=1)  # the temperature of the softmax over a rival's actions
-    # The bots that the rivals are expected to follow, and in what share of their decisions.
+    # Without `kinds`: the bots that the rivals are expected to follow, and in what share of their
+    # decisions.
     replies: Weights = Field({"greedy": 1.0}, max_length=MAX_REPLIES)
     reply_share: Real = Field(0.0, ge=0, le=1)
-    # In place of those two: the kinds of rival that the network can be told of.
-    kinds: Kinds = Field(default_factory=dict)
 
-    def styles(self) -> list[_Style]:
+    def styles(self) -> list[Style]:
         """How each kind decides. The strong kind comes first."""
-        strong = _Style(reply_share=0.0, replies={})
-        if not self.kinds:
-            return [strong, _Style(self.reply_share, self.replies)]
-
-        styles = [strong]
-        for weights in self.kinds.values():
-            replies = {name: weight for name, weight in weights.items() if name != SELF}
-            reply_share = 1 - weights.get(SELF, 0) / sum(weights.values())
-            styles.append(_Style(reply_share, replies))
-        return styles
+        if self.kinds:
+            return list(self.styles_by_name().values())
+        return [STRONG_STYLE, Style(self.reply_share, self.replies, valued_as=STRONG + 1)]
 
 
 @routine(ANY_RULES, ANY_STATE, BOT, int64)
@@ -213,8 +176,7 @@ class ValueAgent(Compiled, GivesActionValues):
         self.slow = parameters.depth > 1
         self._layers = list(layers)
         self._knows_seat = knows_seat
-        names = _bots_of(parameters.kinds) if parameters.kinds else parameters.replies
-        self.replies = {name: _reply(name, game) for name in names}
+        self.replies = {name: _reply(name, game) for name in bots_of(parameters.styles())}
 
     def action_values(self, states: Iterable[State]) -> Array:
         """For each decision, the mover's chance to win after each action; NaN for illegal ones."""
@@ -262,7 +224,8 @@ class ValueAgent(Compiled, GivesActionValues):
         search["greedy"] = make_bot("greedy", self.game).record()[0]
         for number, bot in enumerate(self.replies.values()):
             search["replies"][number] = bot.record()[0]
-        for kind, (share, weights) in enumerate(self.parameters.styles()):
+        for kind, (share, weights, valued_as) in enumerate(self.parameters.styles()):
+            search["valued_as"][kind] = valued_as
             search["reply_share"][kind] = share
             for name, weight in weights.items():
                 number = list(self.replies).index(name)

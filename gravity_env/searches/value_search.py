@@ -37,8 +37,8 @@ from gravity_env.engine.stopping import is_stopped
 from gravity_env.games.values import TIE, WORST, ZERO_CHANCES, Chances, add_weighted, keep_best
 
 MAX_LISTED_THROWS = 36
-MAX_REPLIES = 4
-MAX_KINDS = 8
+MAX_REPLIES = 6
+MAX_KINDS = 12
 STRONG = 0  # the kind that always maximises its own chance
 CANDIDATES = 3  # at most so many of a decision's actions are searched deeper,
 MARGIN = 0.03  # and only those whose chance to win is this near the best
@@ -59,6 +59,7 @@ SEARCH = np.dtype(
         ("reply_share", "f8", MAX_KINDS),  # the sum of each kind's `shares`
         ("rival_kind", "i8"),  # the kind in the other seats, unless `seat_rivals` gives theirs
         ("told_kinds", "i8"),  # kinds 0 to this - 1 each get one input for each seat
+        ("valued_as", "i8", MAX_KINDS),  # the kind that the network is told, for each kind
         ("doubt", "f8"),  # the temperature of the others' choices; at 0 they take their best
         ("num_throws", "i8"),  # how many throws are tried at a chance node
         ("lists_throws", "?"),  # whether those are `throw_outcomes`, or else samples
@@ -132,7 +133,7 @@ def encode(rules: Record, search: Record, work: Record, state: Record) -> None:
     work.inputs.count = 0
     size = call(search.encode_routine, (rules, state, work.inputs))
     for seat in range(rules.players):
-        kind = work.kinds[seat]
+        kind = search.valued_as[work.kinds[seat]]
         index = size + kind * rules.players + seats_from_mover(rules, state, seat)
         # `put` leaves out a value of 0, so this needs no branch.
         put(work.inputs, index, 1.0 * (kind < search.told_kinds))

@@ -15,6 +15,7 @@ from tests.training.plain_search import encoding
 SHORT = load_game("short")
 CONFIG = "gravity_delta_short_adaptive"
 KINDS = "hyperparameters.kinds={greedy: greedy, random: random, erring: {self: 1, greedy: 3}}"
+UNTRAINED = "hyperparameters.untrained_kinds={careful: {plays: lookahead, valued_as: erring}}"
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +43,8 @@ def chances_of(network, state, kinds):
     mover, inputs = int(state.to_array()["mover"][0]), np.zeros(size + 9, "f4")
     np.add.at(inputs, indices, values)
     for seat, kind in enumerate(kinds):
-        inputs[size + 3 * kind + (seat - mover) % 3] = 1
+        if kind < 3:  # the last kind has no inputs
+            inputs[size + 3 * kind + (seat - mover) % 3] = 1
     with torch.no_grad():
         return np.roll(network(torch.from_numpy(inputs)).softmax(0).numpy(), mover)
 
@@ -118,13 +120,76 @@ def test_its_chances_add_up_to_one_and_agree_with_its_action_values(folder):
     [
         ("opponents=greedy", "Write `opponents: self`"),
         ("hyperparameters.kinds.strong=greedy", "`strong` is always there"),
-        ("hyperparameters.kinds.more=[expert, mcts]", "4 bots in all, not 5"),
+        ("hyperparameters.kinds.more=[mcts, master]", "6 bots in all, not 7"),
+        (f"hyperparameters.kinds={dict.fromkeys('abcdefghi', 'greedy')}", "in all, not 12"),
+        ("hyperparameters.kinds.amateur=greedy", "'amateur' is in both kinds and untrained_kinds"),
+        ("hyperparameters.untrained_kinds.amateur.valued_as=ering", "Did you mean 'erring'"),
+        ("hyperparameters.untrained_kinds.amateur.valued_as=expert-like", "trained kind"),
+        ("hyperparameters.untrained_kinds.amateur.plays=exprt", "Did you mean 'expert'"),
         ("hyperparameters.kinds.more=gredy", "Did you mean 'greedy'"),
     ],
 )
 def test_unsound_kinds_are_refused(override, message, tmp_path):
     with pytest.raises(InputError, match=message):
         train(load_config(CONFIG, [override]), tmp_path)
+
+
+def test_untrained_kinds_need_trained_ones():
+    with pytest.raises(InputError, match="untrained_kinds are added to kinds"):
+        load_config("gravity_delta_3_champion", [UNTRAINED])
+
+
+def test_untrained_kinds_reach_the_checkpoint_and_leave_its_weights_alone(tmp_path):
+    settings = ["game=short", "algorithm=td", "opponents=self", "total_timesteps=16384", KINDS]
+    settings += ["network.trunk=[16]", "evaluation.games=3"]
+
+    def checkpoint(name, *more):
+        run = train(load_config("gravity_delta_3", [*settings, *more]), tmp_path / name)
+        return Checkpoint.load(run.folder / "final.safetensors")
+
+    plain, extended = checkpoint("plain"), checkpoint("extended", UNTRAINED)
+    np.testing.assert_equal(extended.weights, plain.weights)
+    assert load_agent(extended, SHORT).kinds == (*load_agent(plain, SHORT).kinds, "careful")
+
+
+def test_an_untrained_kind_is_played_out_as_itself_and_valued_as_another(folder):
+    checkpoint = Checkpoint.load(folder / "best.safetensors")
+    checkpoint.search["untrained_kinds"] = {
+        "careful": {"plays": "lookahead", "valued_as": "erring"}
+    }
+    checkpoint.search["doubt"] = 0
+    agent, network = load_agent(checkpoint, SHORT, seed=0), network_of(folder)
+    lookahead, erring = make_agent("lookahead", SHORT), agent.kinds.index("erring")
+
+    def value(state):
+        """Seat 0's chance, with `lookahead` in both other seats until the round ends."""
+        if state.current_player is None:
+            return chances_of(network, state, [0, erring, erring])[0]
+        if state.current_player == 0:
+            return max(value(state.apply(action)) for action in state.legal_actions())
+        return np.mean([value(state.apply(action)) for action in lookahead.best_actions(state)])
+
+    memory = after_watching(agent, ["lookahead", "lookahead"], 60)
+    assert agent.beliefs(memory, 0)[1]["careful"] > 0.99
+    states = decisions(SHORT, 90, steps=3)
+    for state in states[states.current_player == 0]:
+        values = {action: value(state.apply(action)) for action in state.legal_actions()}
+        assert values[agent.act(state, memory)] == pytest.approx(max(values.values()), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("rival", "kind"),
+    [
+        ("expert:greedy=0,lookahead=0", "expert-like"),
+        ("champion:reply_share=1", "champion-like"),
+        ("equilibrium", "strong"),
+        ("lookahead", "lookahead"),
+    ],
+)
+def test_the_shipped_agent_knows_a_rival_by_its_likeness(rival, kind):
+    agent = load_agent("adaptive", SHORT)
+    belief = agent.beliefs(after_watching(agent, [rival, rival], 100), 0)[1]
+    assert max(belief, key=belief.get) == kind
 
 
 def test_it_takes_no_replies_beside_its_kinds(folder):

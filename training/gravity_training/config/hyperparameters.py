@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, Field, model_validator
 
-from gravity_env.agents.value_agent import Kinds
+from gravity_env.agents.kinds import KindsOfRival
 from gravity_env.schema import Schema, Whole
 from gravity_training.config.schedules import (
     Fraction,
@@ -81,8 +81,8 @@ class DQN(Updates):
     exploration: ScheduledFraction = ScheduledFraction(start=1.0, end=0.05, until=0.2)
 
 
-class TD(Updates):
-    """The hyperparameters of `td`."""
+class TD(Updates, KindsOfRival):
+    """The hyperparameters of `td`, which include the kinds of rival that it tells apart."""
 
     learning_rate: ScheduledPositive = ScheduledPositive(start=2e-3, end=2e-5)
     batch_size: Whole = Field(512, ge=1, le=2**20)
@@ -91,7 +91,6 @@ class TD(Updates):
     prune: bool = False  # whether to search only the actions that a quick look finds best
     doubt: Fraction = 0.0  # the temperature of the rivals' choices, in training and in play
     balance_noise: bool = False  # whether noisy afterstates get more throws, each of less weight
-    kinds: Kinds = Field(default_factory=dict)  # the kinds of rival that the agent tells apart
     strong_share: Fraction = 0.3  # with `kinds`, the share of training rivals that are strong
     play_depth: Whole = Field(1, ge=1, le=3)  # the checkpoints' search depth; training uses 1
     exploration: ScheduledFraction = ScheduledFraction(start=0.1, end=0.02, until=0.5)

@@ -16,9 +16,9 @@ from pydantic import (
 )
 
 from gravity_env import Game, InputError, load_game
+from gravity_env.agents.kinds import SELF as SELF  # the trainer imports it from here
 from gravity_env.agents.references import Kind
 from gravity_env.agents.registry import resolve
-from gravity_env.agents.value_agent import SELF as SELF  # the trainer imports it from here
 from gravity_env.envs.batch import MAX_SLOTS
 from gravity_env.envs.threads import MAX_THREADS
 from gravity_env.schema import Schema, WeightsByName, Whole

@@ -200,8 +200,8 @@ class TDLearner(Learner):
         if named := self.config.named_opponents():
             parameters["replies"] = {name: weights[name] for name in named}
             parameters["reply_share"] = 1 - weights.get(SELF, 0) / sum(weights.values())
-        if kinds := self._hyperparameters.kinds:
-            parameters["kinds"] = kinds
+        kinds = {"kinds", "untrained_kinds"}
+        parameters |= self._hyperparameters.model_dump(include=kinds, exclude_defaults=True)
         if doubt := self._hyperparameters.doubt:
             parameters["doubt"] = doubt
         parameters["depth"] = self._hyperparameters.play_depth
