@@ -24,7 +24,7 @@ RESAMPLES = 1000
 WORK = 30_000  # for each pair of agents, in moves of an agent that does not search
 SEARCH_COST = 10  # a searching agent's move, in the same unit
 FEWEST_GAMES = 12
-MOST_ROUNDS = 300  # a few games of Gravity Delta would take most of the time
+MAX_ROUNDS = 300  # a few games of Gravity Delta would take most of the time
 
 
 def boards() -> list[Game]:
@@ -61,7 +61,7 @@ def rate(game: Game) -> dict[str, dict[str, int]]:
     names = sorted(set(agent_names(game)))
     others = game.num_players - 1
     has_rounds = "max_rounds" in game.episode_options
-    capped = as_game(game, {"max_rounds": MOST_ROUNDS} if has_rounds else {})
+    capped = as_game(game, {"max_rounds": MAX_ROUNDS} if has_rounds else {})
     lineups, wins = [], []
     for number, (alone, rival) in enumerate(pairings(names, game)):
         lineup = [alone] + [rival] * others

@@ -35,14 +35,14 @@ from gravity_env.nn.operations import Graph, Linear, SparseLinear
 from gravity_env.nn.program import Program, readers_of, run_forward
 
 # With more, the weights leave the processor's cache, and one product for a whole batch is quicker.
-_MOST_DENSE_WEIGHTS = 250_000
+_MAX_DENSE_WEIGHTS = 250_000
 
 # A routine allocates nothing, so a decision must fit in this much of the stack.
-_MOST_OBSERVED = 8192
-_MOST_OUTPUTS = 49_152
-_MOST_ACTIONS = 64
-_MOST_ENTRIES = 4096  # in the bag of a board, and in those of its landings together
-_MOST_LANDINGS = 256
+_MAX_OBSERVED = 8192
+_MAX_OUTPUTS = 49_152
+_MAX_ACTIONS = 64
+_MAX_ENTRIES = 4096  # in the bag of a board, and in those of its landings together
+_MAX_LANDINGS = 256
 
 _CACHE_LINE = 64  # bytes
 
@@ -65,21 +65,21 @@ _SHORTCUT = np.dtype(
 )
 _ROOM_FOR_BAGS = np.dtype(
     [
-        ("indices", "i4", _MOST_ENTRIES),
-        ("values", "f4", _MOST_ENTRIES),
-        ("ends", "i8", _MOST_LANDINGS),
-        ("actions", "i8", _MOST_LANDINGS),
-        ("samples", "i8", _MOST_LANDINGS),
+        ("indices", "i4", _MAX_ENTRIES),
+        ("values", "f4", _MAX_ENTRIES),
+        ("ends", "i8", _MAX_LANDINGS),
+        ("actions", "i8", _MAX_LANDINGS),
+        ("samples", "i8", _MAX_LANDINGS),
     ]
 )
 _WORK = np.dtype(
     [
-        ("observation", "f4", _MOST_OBSERVED),
+        ("observation", "f4", _MAX_OBSERVED),
         ("batch", BATCH),
-        ("samples", "i8", _MOST_ACTIONS),  # all 0, since there is one sample
-        ("actions", "i8", _MOST_ACTIONS),
-        ("running_sums", "f8", _MOST_ACTIONS),
-        ("outputs", "f4", _MOST_OUTPUTS + LANES),  # with room to start on a cache line
+        ("samples", "i8", _MAX_ACTIONS),  # all 0, since there is one sample
+        ("actions", "i8", _MAX_ACTIONS),
+        ("running_sums", "f8", _MAX_ACTIONS),
+        ("outputs", "f4", _MAX_OUTPUTS + LANES),  # with room to start on a cache line
         ("reading", READING),
         ("board", _ROOM_FOR_BAGS),
         ("landings", _ROOM_FOR_BAGS),
@@ -110,10 +110,10 @@ class PolicyGraph:
         There is none if Python has to make the observation, or if the policy is too large to gain.
         """
         observation = self.game.observation(self.observation)
-        if isinstance(observation, FunctionObservation) or observation.size > _MOST_OBSERVED:
+        if isinstance(observation, FunctionObservation) or observation.size > _MAX_OBSERVED:
             return None
         dense_weights = sum(layer.depth * layer.width for layer in self.layers(Linear))
-        if dense_weights > _MOST_DENSE_WEIGHTS:
+        if dense_weights > _MAX_DENSE_WEIGHTS:
             return None
         return Shortcut(self)
 
@@ -178,7 +178,7 @@ def _start_batch(work: Record, legal: int) -> None:
 
     batch = work.batch
     batch.observations = work.observation.ctypes.data
-    batch.observation_step = _MOST_OBSERVED
+    batch.observation_step = _MAX_OBSERVED
     batch.picks = work.samples.ctypes.data
     # The address is rounded up to the start of a cache line.
     batch.outputs = (int64(work.outputs.ctypes.data) + (_CACHE_LINE - 1)) & -_CACHE_LINE
@@ -193,8 +193,8 @@ def _start_batch(work: Record, legal: int) -> None:
 def _give_room(bags: Record, size: int, room: Record) -> None:
     """Point `bags`, for a layer of `size` inputs, at the arrays of `room`."""
     bags.size = size
-    bags.entry_room = _MOST_ENTRIES
-    bags.bag_room = _MOST_LANDINGS
+    bags.entry_room = _MAX_ENTRIES
+    bags.bag_room = _MAX_LANDINGS
     bags.indices = room.indices.ctypes.data
     bags.values = room.values.ctypes.data
     bags.ends = room.ends.ctypes.data
@@ -219,7 +219,7 @@ def _has_room(shortcut: Record, batch: Record) -> bool:
     floats = 0
     for kind in range(len(batch.rows)):
         floats += shortcut.floats_per_row[kind] * batch.rows[kind].count
-    return floats <= _MOST_OUTPUTS
+    return floats <= _MAX_OUTPUTS
 
 
 @inlined

@@ -27,7 +27,7 @@ Check = Callable[[Game, Sequence[State]], None]
 
 MARGIN = 4096  # floats on each side of an observation, which its routine must leave alone
 UNWRITTEN = np.float32(-1.2345e37)  # fills a buffer, to show which entries a routine wrote
-MOST_DESCRIBED = 1000  # outcomes of one chance node; a draw among levels can have far more
+MAX_DESCRIBED = 1000  # outcomes of one chance node; a draw among levels can have far more
 SLOW_BOT_DECISIONS = 5  # how many decisions a slow bot is checked on
 PICTURES = 50  # about how many states are drawn
 BATCH_SLOTS = 8
@@ -165,7 +165,7 @@ def _check_words(game: Game, states: Sequence[State]) -> None:
     require(is_list, f"rules_in_brief must give a list of str, not {brief(rules)}")
     for state in states:
         moves = state.legal_actions() or [move for move, _ in state.chance_outcomes()]
-        stride = 1 + len(moves) // MOST_DESCRIBED
+        stride = 1 + len(moves) // MAX_DESCRIBED
         for move in moves[::stride]:
             require(isinstance(game.describe(state, move), str), "describe must give a str", state)
         is_text = state.is_chance or isinstance(game.draw_text(state), str)

@@ -224,9 +224,9 @@ def _backward_to_bias_or_context(step: Record, batch: Record, grad_out: Matrix) 
         add_by_owner(grad_out, batch.rows[step.output.rows].samples, grad_of(batch, step.context))
 
 
-_MOST_LISTED = 4096
+_MAX_LISTED = 4096
 _LISTED = np.dtype(
-    [("end", "i8", 1), ("indices", "i4", _MOST_LISTED), ("values", "f4", _MOST_LISTED)]
+    [("end", "i8", 1), ("indices", "i4", _MAX_LISTED), ("values", "f4", _MAX_LISTED)]
 )
 _ROWS_AT_ONCE = 128  # in the sum for dW, so that those rows stay in the L1 cache
 
@@ -252,7 +252,7 @@ def _linear_forward(step: Record, batch: Record) -> int:
     x, out = value_of(batch, step.inputs[0]), value_of(batch, step.output)
     weights = _weights(step.weights, step.depth, out.columns)
     start, mode = _start_and_mode(step, batch, weights)
-    if x.rows == 1 and x.columns <= _MOST_LISTED:
+    if x.rows == 1 and x.columns <= _MAX_LISTED:
         _multiply_one_row(x, weights, start, mode, out)
     else:
         multiply(x, weights, start, mode, out, out)

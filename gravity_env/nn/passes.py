@@ -40,7 +40,7 @@ from gravity_env.nn.program import Program, run_forward, step_at
 
 TILE = 32  # samples
 FAULT = 1  # what an item of work returns if its reader failed
-MOST_SHARDS = 32
+MAX_SHARDS = 32
 _LEAST_SHARD = 64  # samples
 _SHARD_FLOATS = 2**19  # the shards' gradients together, unless there are only two
 
@@ -156,7 +156,7 @@ class Passes:
         """Name the arrays, one for each parameter, that `differentiate` is to write."""
         self.program.prepare_backward()
         # Room for every shard. The pages of those that no batch needs are never touched.
-        most = min(MOST_SHARDS, max(2, _SHARD_FLOATS // max(1, self.program.grad_floats)))
+        most = min(MAX_SHARDS, max(2, _SHARD_FLOATS // max(1, self.program.grad_floats)))
         if not len(self._shard_grads):
             self._shard_grads = aligned_zeros(most, self.program.grad_floats)
             self._record["shard_grads"] = self._shard_grads.ctypes.data

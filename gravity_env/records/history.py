@@ -10,7 +10,7 @@ from gravity_env.games.presentation import TRAIL, apply_within_set
 from gravity_env.games.state import State
 from gravity_env.pictures.scene import Scene
 
-MOST_GIF_FRAMES = 1000
+MAX_GIF_FRAMES = 1000
 END_SECONDS = 3  # the least time for which a GIF shows the end of a set or of the game
 
 
@@ -76,9 +76,9 @@ class History:
         """Write an animation with `seconds` for each move. This needs the `render` extra."""
         from gravity_env.pictures.raster import write_gif
 
-        if not 1 <= len(self.frames) <= MOST_GIF_FRAMES:
+        if not 1 <= len(self.frames) <= MAX_GIF_FRAMES:
             raise InputError(
-                f"A GIF has from 1 to {MOST_GIF_FRAMES:,} frames, and this game would need "
+                f"A GIF has from 1 to {MAX_GIF_FRAMES:,} frames, and this game would need "
                 f"{len(self.frames):,}. Step through it with `gravity play` instead."
             )
         if not 0.02 <= seconds <= 60:

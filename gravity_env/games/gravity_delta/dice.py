@@ -9,7 +9,7 @@ from gravity_env.engine.randomness import below, derive
 from gravity_env.games.gravity_delta.records import GREEN_DICE, RULES, STATE, YELLOW_DICE
 from gravity_env.games.gravity_delta.rules import begin_round, take_outcome
 
-_MOST_DICE = 8  # in one round
+_MAX_DICE = 8  # in one round
 
 
 @inlined
@@ -29,7 +29,7 @@ def outcomes(players: int, state: Record) -> list[tuple[int, float]]:
 @inlined
 def roll(key: int, round_number: int, thrown: int, size: int) -> int:
     """The face of one die. It depends on the key, the round and the die, and not on the play."""
-    die_key = derive(key, 1 + _MOST_DICE * round_number + thrown)  # 0 is for the first starter
+    die_key = derive(key, 1 + _MAX_DICE * round_number + thrown)  # 0 is for the first starter
     return 1 + below(die_key, size)
 
 

@@ -34,7 +34,7 @@ from gravity_env.solver.solution import load_equilibrium
 
 MIN_THROWS = 2  # in a position: for a variance, and for each half of a sample
 MAX_ASKS = 12  # with evenly spaced keys, they show a tie of two, three or four actions exactly
-MOST_ROUNDS = 6_000_000
+MAX_ROUNDS = 6_000_000
 LONGEST_TRACK = 45
 
 _ROUND_BYTES = 250  # the memory for one round, with the copies that solving makes
@@ -81,7 +81,7 @@ def sample_table(
     """
     sampler = _Sampler(agent, threads, seed, allowance)
     rounds = sampler.rounds
-    max_size = min(MOST_ROUNDS, memory.available() // 2 // _ROUND_BYTES)
+    max_size = min(MAX_ROUNDS, memory.available() // 2 // _ROUND_BYTES)
     size = min(throws * rounds.size, max_size)
 
     prior = _prior(rounds)

@@ -38,11 +38,11 @@ from gravity_env.solver.problem import (
 )
 from gravity_env.solver.table import Table
 
-MOST_SWEEPS = 3000  # of backward induction, and again of a best response, in one solve
+MAX_SWEEPS = 3000  # of backward induction, and again of a best response, in one solve
 SWEEPS_AT_ONCE = 10
 _CONVERGED = 1e-7  # a change this small no longer improves a table of float32
 _NODE_BYTES = 170  # a node with its edges, and the copies that the search for loops makes
-_MOST_PREY_OFFERED = 6  # by `what_fits`
+_MAX_PREY_OFFERED = 6  # by `what_fits`
 
 
 class GainingProblem(Responding):
@@ -71,7 +71,7 @@ class GainingProblem(Responding):
         for width in sorted(widths):
             fitting = [
                 prey
-                for prey in range(1, _MOST_PREY_OFFERED + 1)
+                for prey in range(1, _MAX_PREY_OFFERED + 1)
                 if _bytes_needed(_simple_options(width, prey)) <= room
             ]
             if fitting:
@@ -98,7 +98,7 @@ class GainingProblem(Responding):
         lower, upper = response.before_throws
         np.maximum(lower, table.lower, out=lower)
         np.minimum(upper, table.upper, out=upper)
-        for _ in range(0, MOST_SWEEPS, SWEEPS_AT_ONCE):
+        for _ in range(0, MAX_SWEEPS, SWEEPS_AT_ONCE):
             response.sweep(SWEEPS_AT_ONCE)
             table = with_tighter_bounds(table, lower, upper, SWEEPS_AT_ONCE)
             yield with_status(table, bounds=self.opening_bounds(response))
@@ -146,7 +146,7 @@ class GainingProblem(Responding):
                 return policy(States.unchecked(agent.game, states.array))
 
             response = self.response(graph, 1 - seat, ask)
-            for _ in range(0, MOST_SWEEPS, SWEEPS_AT_ONCE):
+            for _ in range(0, MAX_SWEEPS, SWEEPS_AT_ONCE):
                 response.sweep(SWEEPS_AT_ONCE)
                 low, high = self.opening_bounds(response)
                 if high - low <= tolerance:
@@ -232,4 +232,4 @@ def _simple_options(width: int, prey: int) -> Options:
 def _is_induction_over(table: Table) -> bool:
     """Whether the equilibrium is final. It must not change once bounds against it exist."""
     status = table.status
-    return status.sweeps > 0 or status.inductions >= MOST_SWEEPS or status.drift <= _CONVERGED
+    return status.sweeps > 0 or status.inductions >= MAX_SWEEPS or status.drift <= _CONVERGED

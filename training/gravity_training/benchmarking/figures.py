@@ -24,7 +24,7 @@ STYLE: dict[Any, Any] = {
     "font.size": 9,
     "pdf.fonttype": 42,
 }
-MOST_PAIRS = 45  # in the figure of the probability of improvement
+MAX_PAIRS = 45  # in the figure of the probability of improvement
 
 _OPTIMUM: Style = {"color": "0.55", "linestyle": "-", "linewidth": 0.8}
 
@@ -74,7 +74,7 @@ def _pairs(report: Report, learners: list[str]) -> list[tuple[str, str]]:
     """The pairs that have one of the user's entries, or else all. Too many give none."""
     pairs = list(combinations(learners, 2))
     pairs = [pair for pair in pairs if pair[0] in report.own] or pairs
-    return pairs if len(pairs) <= MOST_PAIRS else []
+    return pairs if len(pairs) <= MAX_PAIRS else []
 
 
 class _Drawing:

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from gravity_training.benchmarking import tables, wording
 from gravity_training.benchmarking.report import Report, Scope
 
-MOST_COLUMNS = 5  # of scores. Further ones go into another table
-MOST_LINES = 36  # of text in the entries' rows, likewise
+MAX_COLUMNS = 5  # of scores. Further ones go into another table
+MAX_LINES = 36  # of text in the entries' rows, likewise
 LETTERS_IN_NAME = 20  # a longer name gets a column that wraps
 LETTERS_IN_WORD = 12  # a longer word may be broken anywhere
 LETTERS_IN_LINE = 70  # across an article's page, in the tables' font
@@ -58,10 +58,10 @@ def latex_table(report: Report) -> str:
     caption = _caption(report, has_bold=any(best.values()))
     # A row has a line for its scores and one for their intervals, or more for a long name.
     longest_name = max(len(name) for _, name in entries)
-    most_rows = MOST_LINES // max(2, math.ceil(longest_name / LETTERS_IN_NAME))
+    most_rows = MAX_LINES // max(2, math.ceil(longest_name / LETTERS_IN_NAME))
     lines = [r"% Needs \usepackage{booktabs}"]
-    for first_column in range(0, len(scopes), MOST_COLUMNS):
-        columns = {one: best[one] for one in scopes[first_column : first_column + MOST_COLUMNS]}
+    for first_column in range(0, len(scopes), MAX_COLUMNS):
+        columns = {one: best[one] for one in scopes[first_column : first_column + MAX_COLUMNS]}
         for first_row in range(0, len(entries), most_rows):
             lines += _table(report, caption, columns, entries[first_row : first_row + most_rows])
             caption = "The table before, continued."

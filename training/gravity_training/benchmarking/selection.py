@@ -12,8 +12,8 @@ DASHES = ("-", "--", "-.")
 MARKERS = "os^DvPX*<>p"
 
 NEAREST = 3  # how many other entries are shown beside the user's, its baseline included
-MOST_LEARNERS = len(COLOURS)
-MOST_FIXED = 3
+MAX_LEARNERS = len(COLOURS)
+MAX_FIXED = 3
 
 Style = dict[str, Any]
 
@@ -32,7 +32,7 @@ def shown_entries(report: Report) -> list[str]:
     if not own:
         learners = [name for name in others if report.kinds[name] != FIXED]
         fixed = [name for name in others if report.kinds[name] == FIXED]
-        return learners[:MOST_LEARNERS] + fixed[:MOST_FIXED]
+        return learners[:MAX_LEARNERS] + fixed[:MAX_FIXED]
     baselines = [report.baselines.get(name) for name in own]
     others.sort(key=lambda name: (name not in baselines, _distance(report, own[0], name)))
     return own + others[:NEAREST]
@@ -63,7 +63,7 @@ def style_number(number: int) -> Style:
 def _leading_own(report: Report) -> list[str]:
     """The user's entries. If they would use up the colours, the latest and then the best."""
     has_other_learners = not set(report.own) >= set(report.learners)
-    room = MOST_LEARNERS - NEAREST if has_other_learners else MOST_LEARNERS
+    room = MAX_LEARNERS - NEAREST if has_other_learners else MAX_LEARNERS
     latest = report.suite.entries_to_run
     best_first = [name for name in _best_first(report) if name in report.own]
     kept = sorted(best_first, key=lambda name: name not in latest)[:room]

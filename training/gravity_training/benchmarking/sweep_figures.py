@@ -27,8 +27,8 @@ def sweep_figures(report: Report, is_narrow: bool) -> Iterator[tuple[str, str, F
             f"{wording.score_name(report)} at the end of training, for each value of {key}. "
             "A bar or a band is a 95% interval."
         )
-        if len(lines) > selection.MOST_LEARNERS:
-            caption += f" These are the best {selection.MOST_LEARNERS} of {len(lines)} lines."
+        if len(lines) > selection.MAX_LEARNERS:
+            caption += f" These are the best {selection.MAX_LEARNERS} of {len(lines)} lines."
             lines = _best_lines(report, lines)
         name = PREFIX + re.sub(r"[^\w-]+", "_", key, flags=re.ASCII)[:80]
         yield name, caption, _figure(report, key, lines, is_narrow)
@@ -49,7 +49,7 @@ def _best_lines(report: Report, lines: dict[str, Line]) -> dict[str, Line]:
     line_of = {name: text for text, line in lines.items() for name in line.values()}
     ranked = [row["algorithm"] for scope in report.scopes for row in report.ranking(*scope)]
     best = list(dict.fromkeys(line_of[name] for name in ranked if name in line_of))
-    return {text: line for text, line in lines.items() if text in best[: selection.MOST_LEARNERS]}
+    return {text: line for text, line in lines.items() if text in best[: selection.MAX_LEARNERS]}
 
 
 def _figure(report: Report, key: str, lines: dict[str, Line], is_narrow: bool) -> Figure:

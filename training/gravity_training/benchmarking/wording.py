@@ -15,7 +15,7 @@ from gravity_training.benchmarking.report import (
 )
 from gravity_training.benchmarking.results import LeftOut
 
-MOST_SEATINGS = 24  # a number of games is rounded up, so that every seating is played as often
+MAX_SEATINGS = 24  # a number of games is rounded up, so that every seating is played as often
 GROUPS = {
     LEARNER: "Learners that do not search",
     SEARCHER: "Learners that search with the rules",
@@ -113,7 +113,7 @@ def effort(report: Report) -> str:
     suite = report.suite
     played = sorted({row["games"] for row in report.runs if not row["failed"]})
     asked = suite.evaluation.final_games
-    if all(abs(count - asked) < MOST_SEATINGS for count in played):
+    if all(abs(count - asked) < MAX_SEATINGS for count in played):
         games = counted(asked, "game")
     else:
         games = f"{played[0]:,} to {played[-1]:,} games"

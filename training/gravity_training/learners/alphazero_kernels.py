@@ -12,7 +12,7 @@ from gravity_env.nn.memory import ACTIONS, grad_of, integers, value_of
 from gravity_env.nn.outputs import Inputs
 from gravity_env.nn.passes import (
     FAULT,
-    MOST_SHARDS,
+    MAX_SHARDS,
     TILE,
     backward,
     clear_grads,
@@ -34,7 +34,7 @@ def backpropagate_compiled(
     targets = np.ascontiguousarray(samples["values"][rows], np.float32)
     if policies.shape != inputs[1].shape:
         raise ValueError(f"The policies must have the masks' shape, not {policies.shape}.")
-    sums = np.zeros((MOST_SHARDS, 2))
+    sums = np.zeros((MAX_SHARDS, 2))
     network.differentiate(len(rows), _loss, *inputs, policies, targets, float(vf_coef), sums)
     policy_loss, value_loss = (sums.sum(axis=0) / len(rows)).tolist()
     return policy_loss, value_loss

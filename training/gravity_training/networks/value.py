@@ -18,7 +18,7 @@ from gravity_env.nn.bags import Bags
 from gravity_env.nn.matrices import add, get
 from gravity_env.nn.memory import grad_of, value_of
 from gravity_env.nn.passes import (
-    MOST_SHARDS,
+    MAX_SHARDS,
     TILE,
     PaddedBags,
     backward,
@@ -64,7 +64,7 @@ class CompiledValueNetwork(CompiledModule):
             targets: each player's chance to win, as float32 of (samples, players).
             rows: the samples of this minibatch.
         """
-        losses = np.zeros(MOST_SHARDS)
+        losses = np.zeros(MAX_SHARDS)
         self.differentiate(len(rows), _cross_entropy, inputs, targets, rows, losses)
         return float(losses.sum()) / len(rows)
 

@@ -21,7 +21,7 @@ from torch import Tensor
 from gravity_env.engine.interface import Array
 from gravity_env.envs.threads import MAX_THREADS
 from gravity_env.nn.lanes import aligned_zeros
-from gravity_env.nn.passes import MOST_SHARDS
+from gravity_env.nn.passes import MAX_SHARDS
 from gravity_training.networks import compiled
 from gravity_training.networks.adam import step_function
 from gravity_training.policies import MaskablePolicy, network_of
@@ -236,7 +236,7 @@ class CompiledDescent:
     def forward(self, rows: Any) -> dict[str, float]:
         """Compute a minibatch's loss and its gradient. Returns the numbers to log."""
         rollout = self._rollout
-        sums = np.zeros((MOST_SHARDS, ppo_kernels.TERMS))
+        sums = np.zeros((MAX_SHARDS, ppo_kernels.TERMS))
         self._network.differentiate(
             len(rows),
             ppo_kernels.differentiate_loss,

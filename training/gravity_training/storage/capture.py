@@ -25,7 +25,7 @@ from gravity_training.storage.saved import (
 )
 from gravity_training.storage.sorting import Unsaved, fingerprint
 
-MOST_DEPTH = 120  # of objects within objects, to stay within Python's limit on recursion
+MAX_DEPTH = 120  # of objects within objects, to stay within Python's limit on recursion
 
 
 def attributes_of(thing: Any, inventory: Inventory | None = None) -> dict[str, Any]:
@@ -65,8 +65,8 @@ class _Capture:
         self._seen[id(thing)] = (thing, saved)
         kind = None
         try:
-            if depth > MOST_DEPTH:
-                raise CannotSaveError(f"it is nested more than {MOST_DEPTH} deep")
+            if depth > MAX_DEPTH:
+                raise CannotSaveError(f"it is nested more than {MAX_DEPTH} deep")
             kind = self._kind_of(thing, address)
             if kind is not None:
                 self._take_apart(thing, kind, saved, name, depth + 1)

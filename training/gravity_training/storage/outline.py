@@ -18,7 +18,7 @@ from gravity_training.storage.saved import LOST, Raw, Saved
 
 OUTLINE = "outline.json"
 _POOL = "further arrays"  # the bytes of those that have no tensor of their own
-_MOST_TENSORS = 1000  # a file's header lists each, and its size is limited
+_MAX_TENSORS = 1000  # a file's header lists each, and its size is limited
 
 
 class Encoded:
@@ -76,7 +76,7 @@ class Encoded:
         dtype = array.dtype
         is_finite = dtype.kind == "f" and bool(np.isfinite(array).all())
         is_usual = dtype.kind in "biuf" and dtype.itemsize <= 8 and dtype.isnative
-        if is_usual and len(self.tensors) < _MOST_TENSORS:
+        if is_usual and len(self.tensors) < _MAX_TENSORS:
             name = f"{ascii(place)[1:-1]}{len(self.tensors)}"
             self.tensors[name] = array
             return {"tensor": name, "finite": is_finite}

@@ -18,7 +18,7 @@ FORMAT = Format(
     version_key="format_version",
 )
 
-_MOST_NAMED = 5  # in a warning, of the things that could not be saved
+_MAX_NAMED = 5  # in a warning, of the things that could not be saved
 _MAX_REASON_LENGTH = 400  # characters
 
 
@@ -31,7 +31,7 @@ def write(path: Path, state: dict[str, Any]) -> str | None:
     tensor_files.write(path, encoded.tensors, FORMAT.header)
     if not encoded.lost:
         return None
-    lost = " and ".join(dict.fromkeys(encoded.lost[:_MOST_NAMED]))
+    lost = " and ".join(dict.fromkeys(encoded.lost[:_MAX_NAMED]))
     return f"This run cannot be resumed: {advice(lost)}"
 
 
