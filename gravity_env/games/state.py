@@ -57,13 +57,18 @@ def as_action(action: Any) -> int:
     return number if 0 <= number < 2**31 and not isinstance(action, bool) else -1
 
 
-def random_keys(rng: object, count: int, name: str) -> Array:
-    """Draw `count` random keys from a generator or a seed. Error messages call `rng` `name`."""
+def _generator(rng: object, name: str) -> np.random.Generator:
+    """`rng` itself, or a generator with that seed. Error messages call `rng` `name`."""
     if not (rng is None or isinstance(rng, np.random.Generator)):
         if not isinstance(rng, int | np.integer):
             raise InputError(f"{name} must be a NumPy Generator, a seed or None, not {brief(rng)}.")
         rng = whole_number(name, rng, 0)
-    return np.random.default_rng(rng).integers(2**63, size=count)
+    return np.random.default_rng(rng)
+
+
+def random_keys(rng: object, count: int, name: str) -> Array:
+    """Draw `count` random keys from a generator or a seed. Error messages call `rng` `name`."""
+    return _generator(rng, name).integers(2**63, size=count)
 
 
 def illegal_action(action: object, legal: Sequence[int], where: str = "") -> InputError:
@@ -170,7 +175,7 @@ class State:
 
     def sample_chance(self, rng: np.random.Generator | int | None = None) -> "State":
         """Throw dice with `rng`, a generator or a seed, up to the next decision or the end."""
-        generator = np.random.default_rng(rng)
+        generator = _generator(rng, "rng")
         state = self
         while state.is_chance:
             state = state.apply(state.outcome_for(int(generator.integers(2**63))))

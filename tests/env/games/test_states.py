@@ -93,6 +93,8 @@ def test_other_bad_input_is_refused():
         (lambda: game.initial_states(2**21), "count must be .* 1,048,576"),
         (lambda: states.sample_chance("a"), "rng must be a NumPy Generator"),
         (lambda: states.sample_chance(-1), "rng must be a whole number"),
+        (lambda: states[0].sample_chance("a"), "rng must be a NumPy Generator"),
+        (lambda: states[0].sample_chance(-1), "rng must be a whole number"),
         (lambda: States.concatenate([]), "one or more States"),
         (lambda: States.concatenate([states, states[0]]), "Part 1 must be States, not State"),
         (lambda: States.concatenate([states, others]), "Part 1 is of gravity_delta"),
