@@ -1,6 +1,7 @@
 """Each guide's commands run as they are written, and end as its text says."""
 
 import csv
+import itertools
 import json
 import re
 from pathlib import Path
@@ -32,10 +33,10 @@ def test_the_training_guide(run):
 
     run(*first)
     assert win_rate("greedy", run(*evaluate)) > 44
-    run(*plot)
+    assert "The plot is in progress.png" in run(*plot)
     assert Path("progress.png").stat().st_size
     assert "runs in compiled code" in run(*network)
-    assert "but for its loss" in run(*loss)
+    assert "except for your loss" in run(*loss)
 
     table = run(*compare)
     assert 25 < win_rate("runs/network", table) < win_rate("runs/first", table)
@@ -44,7 +45,7 @@ def test_the_training_guide(run):
 
 def test_the_benchmarking_guide(run):
     save_files("benchmarking", Path())
-    suite, sweep, challenge = commands_of("benchmarking")
+    suite, sweep, check, challenge = commands_of("benchmarking")
 
     assert "hyperparameters.kl_coef" in run(*suite, "--workers", 1)
     run(*sweep, "--workers", 1)
@@ -56,6 +57,11 @@ def test_the_benchmarking_guide(run):
     means = {entry: sum(seeds) / 5 for entry, seeds in scores.items()}
     assert means["magnet kl_coef=0"] == pytest.approx(means["maskable_ppo"], abs=0.03)
     assert means["magnet kl_coef=100"] < means["maskable_ppo"] - 0.05
+
+    run(*check, "--workers", 1)
+    with open("runs/check/report/runs.csv", encoding="utf-8") as file:
+        checked = {(row["algorithm"], int(row["seed"])) for row in csv.DictReader(file)}
+    assert checked == set(itertools.product(["magnet", "maskable_ppo"], range(10, 15)))
 
     # The whole challenge takes minutes, so this runs one seed of one task.
     others = "raw_sets, raw_race, levels_sets, opponents_sets, self_play_sets, self_play_race"
@@ -70,12 +76,14 @@ def test_the_judging_guide(run):
 
     run(*train)
     assert win_rate("lookahead", run(*evaluate)) < 33
-    run(*diagnose)
+    diagnosis = run(*diagnose)
+    assert "Blunder 1" not in diagnosis
+    assert "The worst decisions are in mistakes.html" in diagnosis
     assert all(f"“{theme}”" in Path("mistakes.html").read_text("utf-8") for theme in themes)
     assert float(re.search(r"a gain of ([\d.]+) points", run(*exploit))[1]) > 15
 
-    run(*save)
-    run(*mend)
+    assert "The graded decisions are in decisions.jsonl" in run(*save)
+    assert "win rate" not in run(*mend).partition("Trained")[0]
     assert float(gate[gate.index("--at-least") + 1]) == 0.1
     run(*gate)
     before, after = json.JSONDecoder().raw_decode(run(*confirm, "--json"))[0]
@@ -83,3 +91,4 @@ def test_the_judging_guide(run):
     for theme in themes:
         regrets = [report["by_theme"][theme]["per_decision"] for report in (before, after)]
         assert regrets[1] < regrets[0] / 2
+    assert next(iter(after["by_theme"])) == "needless doubles"

@@ -210,6 +210,8 @@ def _evaluate_snapshots(
                 _print_win_rates(f"Against {results[0].opponent}", labels, results)
         if plot:
             write_progress(plot, common.printable(run), game, by_steps)
+    if plot and not as_json:
+        print(common.printable(f"The plot is in {plot}"))
 
 
 def _by_opponent(evaluations: list["Evaluation"]) -> Iterator[tuple["Result", ...]]:
@@ -286,7 +288,7 @@ def _print_evaluation(evaluation: "Evaluation") -> None:
     endings = list(results[0].wins_by)
     unit = results[0].length["unit"]
     common.print_table(
-        ["Won-lost by", *endings, "Truncated", f"Median {unit}"],
+        ["Wins-losses by ending", *endings, "Truncated", f"Median {unit}"],
         (
             [
                 result.opponent,

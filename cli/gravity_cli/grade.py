@@ -156,9 +156,16 @@ def grade(
     print(f"{rules!r}, seed {seed}")
     for report, measured in zip(reports, exploitabilities, strict=True):
         _print_report(rules, report, measured)
+        if not html:  # the page draws them, and here they would push the tables off the screen
+            for number, blunder in enumerate(report.blunders, 1):
+                _print_blunder(rules, number, blunder, report.estimate)
     if len(reports) > 1:
         print()
         common.print_table(*grade_wording.comparison(reports))
+    if html:
+        print(common.printable(f"The worst decisions are in {html}"))
+    if save_positions:
+        print(common.printable(f"The graded decisions are in {save_positions}"))
 
 
 def _check_options(
@@ -217,8 +224,6 @@ def _print_report(game: "Game", report: "Report", exploitability: "Exploitabilit
     if exploitability:
         _print_exploitability(exploitability)
     _print_themes(report)
-    for number, blunder in enumerate(report.blunders, 1):
-        _print_blunder(game, number, blunder, report.estimate)
 
 
 def _print_examination(report: "Examination") -> None:
@@ -237,7 +242,7 @@ def _print_themes(report: "Report") -> None:
         return
     print()
     common.print_table(
-        ["Theme", "Decisions", "Mistakes", "Per decision", "Share of regret"],
+        ["Theme", "Decisions", "Mistakes", "Regret per decision", "Share of regret"],
         ([name, *grade_wording.theme_figures(regret)] for name, regret in report.by_theme.items()),
     )
     print(grade_wording.overlap(report))
@@ -245,7 +250,7 @@ def _print_themes(report: "Report") -> None:
 
 def _print_grade(report: "Grade") -> None:
     rates = {
-        "Less the regret": (report.win_rate, report.interval),
+        "Perfect play minus regret": (report.win_rate, report.interval),
         "Wins counted": (report.counted_win_rate, report.counted_interval),
     }
     rows = [
@@ -258,7 +263,10 @@ def _print_grade(report: "Grade") -> None:
     if report.lost_to_cap:
         print(f"Games that were stopped at the cap cost {report.lost_to_cap:.2%} more.")
     if report.times_fewer_games:
-        print(f"Counting wins takes {report.times_fewer_games:,.1f} times the games to be as sure.")
+        print(
+            f"Counting wins would need {report.times_fewer_games:,.1f} times as many games "
+            "to be as precise."
+        )
 
 
 def _print_estimate(report: "EstimatedGrade") -> None:

@@ -109,7 +109,7 @@ def comparison(reports: Sequence[Report]) -> tuple[list[str], list[list[str]]]:
 
     columns = [regret_name(first), "Per decision"]
     if isinstance(first, Examination):
-        columns += ["95% interval", "Less the first", "Paired 95% interval"]
+        columns += ["95% interval", "Minus the first", "Paired 95% interval"]
     else:
         columns.append("Per game")
     return columns, rows

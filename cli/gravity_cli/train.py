@@ -107,5 +107,8 @@ def _default_folder(config: str, resume: bool) -> Path:
 
 
 def _summary(status: "Status") -> str:
-    win_rate = "-" if status.win_rate is None else f"{status.win_rate:.1%}"
-    return f"win rate {win_rate:>5}, {status.timesteps:,} steps, {status.speed:,.0f}/s"
+    """A line of progress. It has no win rate if the learner has played no games."""
+    pace = f"{status.timesteps:,} steps, {status.speed:,.0f}/s"
+    if status.win_rate is None:
+        return pace
+    return f"win rate {status.win_rate:5.1%}, {pace}"

@@ -252,7 +252,7 @@ def test_the_example_stays_nearer_to_its_average_and_resumes(tmp_path):
         ("maskable_ppo", ["network=MlpPolicy"], "PPO runs in compiled code"),
         ("maskable_ppo", [f"network={HERE}OwnPolicy"], "since the policy is a OwnPolicy"),
         ("maskable_ppo", CASES["own network"], "since the network cannot be compiled"),
-        (HERE + "AddsNothing", [], "but for its loss, which is your own"),
+        (HERE + "AddsNothing", [], "except for your loss"),
         ("sb3_contrib:TRPO", ["observation=board", "network=mlp"], "mask after each observation"),
     ],
 )

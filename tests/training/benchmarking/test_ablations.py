@@ -153,6 +153,21 @@ def test_a_sweep_replaces_one_over_the_same_keys_and_stays_beside_others(tmp_pat
     assert report.baselines == {"a nap=0": "a", "a bot=lookahead": "a"}
 
 
+def test_a_sweep_names_the_entries_that_it_takes_out_of_the_report(tmp_path):
+    path, out = written(tmp_path, suite({"a": SCRIPTED}, seeds=1)), tmp_path / "out"
+
+    def notices(values):
+        told = []
+        sweep = f"parameters.bot={values}"
+        benchmark(path, out, sweep=sweep, progress=lambda text, *_: told.append(text))
+        return [text for text in told if "replaces an earlier one" in text]
+
+    assert notices("[random]") == notices("[random, greedy]") == []
+    (notice,) = notices("[greedy]")
+    assert "the report loses a bot=random." in notice
+    assert ran(path, out, sweep="parameters.bot=[random, greedy]")[1] == 0
+
+
 def test_a_sweep_of_a_baseline_runs_alone_and_is_plotted_with_intervals_beside_it(tmp_path):
     path = written(tmp_path, suite({"a": SCRIPTED, "b": SCRIPTED}, seeds=3))
     benchmark(path, tmp_path / "first")

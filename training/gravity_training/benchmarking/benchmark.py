@@ -103,6 +103,13 @@ def benchmark(
             kept = store.set_aside(out, f"protocol-{earlier.protocol}")
             say(f"The folder's report was of protocol {earlier.protocol}, and is now in {kept}")
             earlier = ResultsFile()
+        if dropped := [
+            one for one in _in_same_sweeps(earlier, loaded) if one not in loaded.algorithms
+        ]:
+            say(
+                f"This sweep replaces an earlier one, so the report loses {', '.join(dropped)}. "
+                "Their runs are kept, and come back if you list their values again"
+            )
         gathered.keep_earlier(_results_to_keep(earlier, loaded, out), str(out), say)
         for name in loaded.entries_to_run if loaded.only else ():
             now = gathered.entries[name]
@@ -169,6 +176,14 @@ def _earlier_results(out: Path) -> ResultsFile:
         raise InputError(f"{error} Remove it, and the report is made anew from the runs.") from None
 
 
+def _in_same_sweeps(earlier: ResultsFile, suite: Suite) -> list[str]:
+    """The earlier entries that come from sweeping an entry over the same keys as the suite does."""
+    sweeps_now = {entry.swept.sweep for entry in suite.algorithms.values() if entry.swept}
+    return [
+        name for name, one in earlier.entries.items() if one.swept and one.swept.sweep in sweeps_now
+    ]
+
+
 def _results_to_keep(earlier: ResultsFile, suite: Suite, out: Path) -> ResultsFile:
     """The earlier runs that were made in this folder, by entries that are not run now.
 
@@ -185,11 +200,7 @@ def _results_to_keep(earlier: ResultsFile, suite: Suite, out: Path) -> ResultsFi
             added_with = str(entries[name].settings.get("algorithm", name))
             entries[name] = entries[name].model_copy(update={"added_with": added_with})
     names = {name for name, one in entries.items() if one.added_with or name in suite.algorithms}
-    sweeps_now = {entry.swept.sweep for entry in suite.algorithms.values() if entry.swept}
-    replaced = {
-        name for name, one in entries.items() if one.swept and one.swept.sweep in sweeps_now
-    }
-    staying = names - replaced - set(suite.entries_to_run)
+    staying = names - set(_in_same_sweeps(earlier, suite)) - set(suite.entries_to_run)
     runs = [
         run
         for run in earlier.runs

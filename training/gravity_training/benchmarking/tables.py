@@ -90,7 +90,7 @@ def ranking(report: Report, scope: Scope) -> Table:
 
 
 def best_of(report: Report, names: Iterable[str], scope: Scope) -> set[str]:
-    """The best of some learners, and those that the seeds cannot tell from it.
+    """The best of some learners, and those that are not significantly worse.
 
     It is empty where that would say nothing: for one learner, or with one seed.
     """
@@ -143,19 +143,19 @@ def changes(report: Report) -> Table | None:
 
 
 def differences(report: Report) -> Table | None:
-    """Each entry's score less its baseline's."""
+    """Each entry's score minus its baseline's."""
     scopes = report.main_scopes
     rows = []
     for name, baseline in _compared(report).items():
         if baseline in report.kinds:
             cells = [_difference_cell(report.difference(name, baseline, one)) for one in scopes]
-            rows.append(Row([Cell(name, f"less {baseline}"), *cells]))
+            rows.append(Row([Cell(name, f"minus {baseline}"), *cells]))
     if not rows:
         return None
     return Table(
         ["Entry", *map(wording.column, scopes)],
         {"": rows},
-        note=f"The entry's {wording.score_name(report).lower()} less its baseline's, in points, "
+        note=f"The entry's {wording.score_name(report).lower()} minus its baseline's, in points, "
         "with the 95% interval. Above 0, the entry is the better.",
         mark="a difference whose interval leaves out 0",
     )
@@ -263,13 +263,16 @@ def _difference_cell(estimate: Estimate | None) -> Cell:
 def _note_on_scores(report: Report) -> str:
     if wording.seed_counts(report) == [1]:
         return f"{wording.meaning_of_scores(report)} One seed gives no intervals."
-    return f"{wording.meaning_of_scores(report)} The ranges are 95% intervals."
+    return (
+        f"{wording.meaning_of_scores(report)} A task has the interquartile mean over the seeds. "
+        "The ranges are 95% intervals."
+    )
 
 
 def _mark_of_best(headings: Iterable[str]) -> str:
     groups_of_learners = set(headings) - {wording.GROUPS[FIXED]}
     best = "the best learner of each group" if len(groups_of_learners) > 1 else "the best learner"
-    return f"{best}, and each one that the seeds cannot tell from it"
+    return f"{best}, and each one that is not significantly worse"
 
 
 def _gaps_in_runs(report: Report, name: str) -> str:
@@ -302,7 +305,7 @@ def _measure_column(report: Report, task: str) -> str | None:
         return measure.capitalize()
     if report.is_normalised:
         return "Win rate"
-    return "Less perfect play's" if task in report.optima else None
+    return "Gap to perfect play" if task in report.optima else None
 
 
 def _measurement(report: Report, row: dict[str, Any]) -> str:

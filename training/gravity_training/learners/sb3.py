@@ -108,10 +108,8 @@ class SB3Learner(Learner):
         if model.why_not_compiled:
             return f"PPO runs in SB3 and torch, since {model.why_not_compiled}."
         if model.has_own_loss():
-            return (
-                "PPO runs in compiled code, but for its loss, which is your own and runs in torch."
-            )
-        return "PPO runs in compiled code, since nothing could tell the difference."
+            return "PPO runs in compiled code, except for your loss, which runs in torch."
+        return "PPO runs in compiled code."
 
     def start_from(self, checkpoint: Checkpoint) -> None:
         super().start_from(checkpoint)
