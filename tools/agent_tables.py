@@ -109,9 +109,7 @@ def optimum(game: Game, opponent: str) -> str:
         return ""
 
 
-def exploit_cell(result: Result | None) -> str:
-    if result is None:
-        return "not measured"
+def exploit_cell(result: Result) -> str:
     gain = with_margin(result["gain"], result["interval"])
     if result["at_most"] is None:
         return gain
@@ -133,7 +131,7 @@ def table_of(table: str, results: dict[str, Result]) -> str:
         rows.append([f"`{opponent}`", *cells, optimum(game, opponent)])
     rows.append(["**Mean**", *(f"**{100 * sum(one) / len(one):.1f}**" for one in rates), ""])
     rows.append(["**Worst case**", *(f"**{100 * min(one):.1f}**" for one in rates), ""])
-    gains = [exploit_cell(results.get(f"{table}/{agent}/{EXPLOIT}")) for agent in agents]
+    gains = [exploit_cell(results[f"{table}/{agent}/{EXPLOIT}"]) for agent in agents]
     rows.append(["A responder's gain", *gains, ""])
     return markdown_table(header, rows)
 
@@ -158,7 +156,7 @@ def main() -> None:
             print(key, result, f"{time.process_time() - began:.0f} s", flush=True)
 
     results = stored_results()
-    missing = [key for key in every_key() if key not in results and not key.endswith(EXPLOIT)]
+    missing = [key for key in every_key() if key not in results]
     if missing:
         print(f"The page is not written, as {len(missing)} results are missing.")
     else:

@@ -63,12 +63,17 @@ def test_rules_that_were_not_rated_show_no_ratings():
 def test_the_preferred_agents_decide_the_default_opponent_and_the_evaluator(monkeypatch):
     game = load_game("short")
     assert Menu(None, [], 0).default_seats(game) == ["human", "adaptive", "adaptive"]
-    other = catalogue.catalogue().model_copy(update={"preferred": ["nobody", "mcts", "champion"]})
+    other = catalogue.catalogue().model_copy(update={"preferred": ["nobody", "expert", "champion"]})
     monkeypatch.setattr(catalogue, "catalogue", lambda: other)
     uncached = evaluators._from_shipped_agent.__wrapped__
     monkeypatch.setattr(evaluators, "_from_shipped_agent", uncached)
-    assert Menu(None, [], 0).default_seats(game)[1] == "mcts"
+    assert Menu(None, [], 0).default_seats(game)[1] == "expert"
     assert "as champion estimates" in evaluators.evaluator_for(game, [], 0).measure
+
+
+def test_the_default_opponent_is_not_one_that_plays_these_rules_badly():
+    assert catalogue.default_opponent(load_game("long", players=3)) == "champion"
+    assert catalogue.default_opponent(load_game("gravity_delta", track_length=21)) == "adaptive"
 
 
 def test_a_move_that_the_page_would_show_as_equal_is_not_called_worse(monkeypatch):

@@ -40,7 +40,7 @@ def catalogue() -> Catalogue:
 
 def opponents(game: Game) -> list[Opponent]:
     """The bots and shipped agents that play `game`: strongest first if rated, else by name."""
-    ratings = _read_measurements(RATINGS)["boards"].get(board_of(game), {})
+    ratings = _ratings(game)
     found = []
     for name in sorted(set(agent_names(game))):
         description = catalogue().agents.get(name, "Comes with this game.")
@@ -61,9 +61,17 @@ def preferred_agents(game: Game) -> list[str]:
 
 
 def default_opponent(game: Game) -> str:
+    """The first preferred agent that is not rated clearly below another under these rules."""
     if game.code:  # a game from outside declares its own
         return game.usual_bot
-    return preferred_agents(game)[0]
+
+    names = preferred_agents(game)
+    ratings = _ratings(game)
+    if not ratings.keys() >= set(names):
+        return names[0]
+    lows = [ratings[name]["rating"] - ratings[name]["margin"] for name in names]
+    highs = [ratings[name]["rating"] + ratings[name]["margin"] for name in names]
+    return next(name for name, high in zip(names, highs, strict=True) if high >= max(lows))
 
 
 def length_in_words(game: Game) -> str:
@@ -81,6 +89,11 @@ def length_in_words(game: Game) -> str:
         f"About {strong['median']:,} {game.length_unit} among strong players ({tail}), "
         f"and {greedy['median']:,} among greedy ones."
     )
+
+
+def _ratings(game: Game) -> dict[str, dict[str, int]]:
+    """Each agent's `rating` and `margin`. It is empty for rules that were not rated."""
+    return dict(_read_measurements(RATINGS)["boards"].get(board_of(game), {}))
 
 
 @cache

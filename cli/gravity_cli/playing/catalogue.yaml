@@ -1,7 +1,7 @@
 # What the page says of the shipped agents and variants.
 
-# The first of these that plays the chosen rules is the default opponent, and the first that has
-# `action_values` gives the hints.
+# The first of these that plays the chosen rules is the default opponent, unless another is rated
+# clearly higher there. The first that has `action_values` gives the hints.
 preferred: [adaptive, master, champion, expert]
 
 # The page lists those that play the chosen rules, in the order of ratings.json.
