@@ -44,7 +44,8 @@ def to_onnx(graph: Graph, examples: Sequence[Array], name: str) -> Any:
     model = exported.model_proto
     for value in (*model.graph.input, *model.graph.output):
         value.type.tensor_type.shape.dim[0].dim_param = "batch"
-    for part in (model.graph, *model.graph.node, *model.graph.value_info):
+    parts: list[Any] = [model.graph, *model.graph.node, *model.graph.value_info]
+    for part in parts:
         del part.metadata_props[:]  # tracebacks, with the paths of this machine
     return model
 
