@@ -128,7 +128,8 @@ def bridged(name, wheel, folder, *for_tests):
     """
     environment = Environment(folder, f"{wheel}[{name.replace('_', '-')}]", "pytest", *for_tests)
     environment.variables |= {"OMP_NUM_THREADS": "1", "MINARI_DATASETS_PATH": str(folder / "data")}
-    shutil.copytree(ROOT / "tests", environment.folder / "tests")
+    for part in ("tests", "examples"):  # the tests bridge the examples' games too
+        shutil.copytree(ROOT / part, environment.folder / part)
     shutil.copy(ROOT / "constraints.txt", environment.folder)  # conftest.py reads it
     print(environment.run("pytest", "-qs", f"tests/installs/bridges/test_{name}.py"))
     print(versions(environment, name))
