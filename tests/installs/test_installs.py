@@ -96,7 +96,8 @@ def test_the_lowest_versions_work_installed_from_a_git_url(tmp_path):
     environment = Environment(tmp_path, url, *lowest, "pytest", "hypothesis")
     run_every_command(environment)
     environment.variables["PYTHONPATH"] = str(tmp_path / "my work")
-    (environment.folder / "tests").symlink_to(ROOT / "tests")
+    for part in ("tests", "examples"):  # the tests play the examples' games too
+        (environment.folder / part).symlink_to(ROOT / part)
     environment.run(
         "pytest",
         "-q",
